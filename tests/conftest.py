@@ -1,0 +1,95 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import AGENTS, ModelServer, Sandbox, clis
+from tests.support.sandbox import make_tools, scratch_environment
+
+IN_CI = bool(os.environ.get("CI"))
+SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("real_cli"):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_cli") and (reason := clis.why_missing()):
+        if IN_CI:
+            pytest.fail(f"CI must run the real CLIs, but {reason}", pytrace=False)
+        pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def _tools(tmp_path_factory):
+    return make_tools(tmp_path_factory.mktemp("bin"))
+
+
+@pytest.fixture(autouse=True)
+def _scratch_environment(tmp_path_factory, _tools):
+    """No test sees this machine's variables, home folder or agents."""
+    saved = dict(os.environ)
+    scratch = scratch_environment(tmp_path_factory.mktemp("env"), _tools)
+    tempfile.gettempdir()  # it is cached at first use, and must not be one test's folder
+    os.environ.clear()
+    os.environ.update(scratch | {name: value for name, value in saved.items() if name.startswith("PYTEST_")})
+    yield
+    os.environ.clear()
+    os.environ.update(saved)
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def sandbox(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("box")) as box:
+        yield box
+
+
+@pytest.fixture
+def inside(sandbox, monkeypatch):
+    """Call it, after `sandbox.install`, to move this process into the sandbox's environment and project."""
+
+    def enter():
+        os.environ.update(sandbox.env)
+        monkeypatch.chdir(sandbox.project)
+
+    return enter
+
+
+@pytest.fixture(params=[pytest.param(agent, marks=pytest.mark.real_cli) for agent in AGENTS])
+def agent(request, sandbox, model):
+    """The id of each real CLI in turn, installed in `sandbox`."""
+    sandbox.install(request.param, model)
+    return request.param
+
+
+@pytest.fixture
+def samples():
+    if not SAMPLES.is_dir():
+        pytest.skip("the sample sessions are not beside this checkout")
+    return SAMPLES
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"

@@ -1,0 +1,121 @@
+"""Where the real CLIs are, and how each is pointed at the scripted model and kept off the network."""
+
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import tomlkit
+
+BIN = Path(__file__).parents[1] / "clis" / "node_modules" / ".bin"
+COMMANDS = {"claude-code": "claude", "codex": "codex", "gemini": "gemini", "opencode": "opencode"}
+AGENTS = tuple(COMMANDS)
+APIS = {
+    "claude-code": "anthropic",
+    "codex": "openai-responses",
+    "gemini": "google",
+    "opencode": "openai-chat",
+}
+DUMMY_KEY = "dummy-key-for-tests"
+# Looked up once, before any test replaces PATH.
+NODE = shutil.which("node")
+
+# Each CLI's own headless command, with everything allowed. The prompt goes to stdin.
+BARE = {
+    "claude-code": "-p --output-format stream-json --verbose"
+    " --permission-mode acceptEdits --allowedTools Bash",
+    "codex": "exec --json --skip-git-repo-check -s danger-full-access -",
+    "gemini": "-o stream-json --skip-trust --approval-mode yolo",
+    "opencode": "run --format json",
+}
+
+
+def why_missing():
+    """Why the real CLIs cannot run here, or None."""
+    if NODE is None:
+        return "Node is not installed, and the real CLIs need it"
+    if absent := [command for command in COMMANDS.values() if not (BIN / command).exists()]:
+        return f"{', '.join(absent)} not installed: run `npm install` in tests/clis"
+    return None
+
+
+def configure(agent, sandbox, model, **options):
+    setups = {"claude-code": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode, "hub": _hub}
+    setups[agent](sandbox, model, **options)
+
+
+def _claude(sandbox, model, subscription=False):
+    sandbox.env |= {
+        "ANTHROPIC_BASE_URL": model.url,
+        "CLAUDE_CODE_OAUTH_TOKEN" if subscription else "ANTHROPIC_API_KEY": DUMMY_KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_TMPDIR": str(sandbox.tmp),
+        "DISABLE_AUTOUPDATER": "1",
+    }
+
+
+def _codex(sandbox, model):
+    sandbox.env["LOCAL_KEY"] = DUMMY_KEY
+    provider = {
+        "name": "local",
+        "base_url": f"{model.url}/v1",
+        "env_key": "LOCAL_KEY",
+        "wire_api": "responses",
+    }
+    config = {
+        "model": "scripted",
+        "model_provider": "local",
+        "check_for_update_on_startup": False,
+        "allow_login_shell": False,
+        "analytics": {"enabled": False},
+        "features": {"plugins": False, "shell_snapshot": False},
+        "model_providers": {"local": provider},
+    }
+    sandbox.write(sandbox.home / ".codex/config.toml", tomlkit.dumps(config))
+
+
+def _gemini(sandbox, model):
+    sandbox.env |= {
+        "GEMINI_API_KEY": DUMMY_KEY,
+        "GOOGLE_GEMINI_BASE_URL": model.url,
+        "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(sandbox.root / "etc/gemini-cli/settings.json"),
+        "GEMINI_FORCE_FILE_STORAGE": "true",
+    }
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "model": {"name": "gemini-2.5-flash"},
+    }
+    sandbox.write(sandbox.home / ".gemini/settings.json", json.dumps(settings))
+
+
+def _opencode(sandbox, model):
+    switches = ("MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+    sandbox.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in switches} | {"npm_config_offline": "true"}
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{model.url}/v1", "apiKey": DUMMY_KEY},
+        "models": {"scripted": {}},
+    }
+    config = {
+        "$schema": "https://opencode.ai/config.json",
+        "model": "local/scripted",
+        "enabled_providers": ["local"],
+        "provider": {"local": provider},
+    }
+    sandbox.write(sandbox.home / ".config/opencode/opencode.json", json.dumps(config))
+
+
+def _hub(sandbox, model, api="openai-chat", context_window=200_000):
+    sandbox.env["LOCAL_KEY"] = DUMMY_KEY
+    path = sandbox.aahub_home / "config.toml"
+    config = tomllib.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+    config["model"] = "local:scripted"
+    config.setdefault("providers", {})["local"] = {
+        "api": api,
+        "base_url": model.base_url(api),
+        "api_key_env": "LOCAL_KEY",
+        "context_window": context_window,
+    }
+    sandbox.write(path, tomlkit.dumps(config))

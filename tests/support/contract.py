@@ -1,0 +1,55 @@
+"""Checks what a command printed against the committed JSON Schemas."""
+
+import json
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+SCHEMAS = Path(__file__).parents[2] / "schemas" / "json"
+
+# The longest match of a command's first words wins.
+COMMAND_SCHEMAS = {
+    "agents": "agents",
+    "agents show": "agent-status",
+    "doctor": "doctor",
+    "sessions": "sessions",
+    "sessions show": "transcript",
+    "brief": "brief",
+    "run": "task",
+    "review": "task",
+    "chat": "task",
+    "compare": "tasks",
+    "tasks": "tasks",
+    **{f"tasks {verb}": "task" for verb in ("show", "wait", "approve", "deny", "cancel", "reply")},
+    **{f"tasks {verb}": "task" for verb in ("accept", "discard")},
+    "schedule": "schedule",
+    "schedule list": "schedules",
+}
+
+
+@cache
+def _validator(name):
+    from jsonschema import Draft202012Validator
+
+    return Draft202012Validator(json.loads((SCHEMAS / f"{name}.json").read_text(encoding="utf-8")))
+
+
+def validate(value, name):
+    _validator(name).validate(value)
+
+
+def check_output(args, stdout, schema=None):
+    if "--mode=json" in args or ("--mode", "json") in pairwise(args):
+        for line in filter(None, stdout.split("\n")):
+            value = json.loads(line)
+            validate(value, "error" if set(value) == {"error"} else schema or "event")
+    elif "--json" in args:
+        value = json.loads(stdout)
+        validate(value, "error" if set(value) == {"error"} else schema or _schema_for(args))
+
+
+def _schema_for(args):
+    words = [arg for arg in args if not arg.startswith("-")]
+    name = COMMAND_SCHEMAS.get(" ".join(words[:2])) or COMMAND_SCHEMAS.get(" ".join(words[:1]))
+    assert name, f"No schema is known for `aahub {' '.join(args)}`: pass schema=NAME."
+    return name

@@ -1,0 +1,61 @@
+"""Turns Shell, Write and Read into the call that the asking agent understands."""
+
+import shlex
+
+from tests.support.steps import Call, Read, Shell, Write
+
+# The shell, write and read tools of each agent, and what the last two call their path.
+TOOLS = {
+    "claude-code": ("Bash", "Write", "Read", "file_path"),
+    "gemini": ("run_shell_command", "write_file", "read_file", "file_path"),
+    "opencode": ("bash", "write", "read", "filePath"),
+    "hub": ("execute", "write_file", "read_file", "path"),
+}
+
+
+def native_call(part, request):
+    """A tool that is not on offer is called all the same, as a disobedient model would."""
+    agent = _agent(request)
+    if agent == "codex":
+        return _codex_call(part, request)
+    shell, write, read, path_name = TOOLS[agent]
+    match part:
+        case Shell(command):
+            described = "description" in request.tools.get(shell, {}).get("required", [])
+            return Call(shell, {"command": command} | ({"description": "Run it"} if described else {}))
+        case Write(path, content):
+            return Call(write, {path_name: str(path), "content": content})
+        case Read(path):
+            return Call(read, {path_name: str(path)})
+    return part
+
+
+def _agent(request):
+    if "exec_command" in request.tools:
+        return "codex"
+    for agent, (shell, _, read, path_name) in TOOLS.items():
+        if shell in request.tools or path_name in request.tools.get(read, {}).get("properties", {}):
+            return agent
+    return request.client
+
+
+def _codex_call(part, request):
+    match part:
+        case Shell(command, escalate):
+            args = {"cmd": command}
+            if _may_escalate(request) if escalate is None else escalate:
+                args |= {"sandbox_permissions": "require_escalated", "justification": "The task needs it."}
+            return Call("exec_command", args)
+        case Write(path, content):
+            lines = "".join(f"+{line}\n" for line in content.removesuffix("\n").split("\n"))
+            patch = f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"
+            return Call("exec_command", {"cmd": f"apply_patch <<'PATCH'\n{patch}PATCH"})
+        case Read(path):
+            return Call("exec_command", {"cmd": f"cat {shlex.quote(str(path))}"})
+    return part
+
+
+def _may_escalate(request):
+    """Codex explains how to ask only under the approval policy that lets the model ask."""
+    notes = [text for text in request.texts("system") if "<permissions instructions>" in text]
+    return bool(notes) and "require_escalated" in notes[-1]

@@ -1,0 +1,249 @@
+"""A scratch machine: its own HOME, PATH, environment and git project."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from tests.support import clis
+from tests.support.contract import check_output
+from tests.support.terminal import Terminal
+from tests.support.waiting import PATIENCE
+
+AAHUB = Path(sys.executable).with_name("aahub.exe" if os.name == "nt" else "aahub")
+HOST_PATH = os.environ.get("PATH", os.defpath)
+WINDOWS_ENV = {name: os.environ[name] for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT") if name in os.environ}
+TOOLS = """
+    sh bash git node env cat ls echo printf true false test sleep touch mkdir rmdir rm cp mv ln chmod
+    wc sort uniq cut tr tee sed awk grep find xargs diff dirname basename readlink realpath mktemp
+    pwd head tail date seq yes uname id ps pgrep kill nohup setsid timeout stat dd printenv which
+"""
+
+
+@cache
+def _host_tool(name):
+    return shutil.which(name, path=HOST_PATH)
+
+
+def make_tools(folder):
+    """Fill a folder for PATH with the chosen tools alone, so that no agent of this machine can be found."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for found in filter(None, map(_host_tool, TOOLS.split())):
+        (folder / Path(found).name).symlink_to(found)
+    # A link to a virtual environment's python would lose that environment.
+    for name in ("python", "python3"):
+        _write_program(folder / name, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    return folder
+
+
+def _write_program(path, text):
+    path.unlink(missing_ok=True)  # never write through a link to a real tool
+    path.write_text(text, encoding="utf-8")
+    path.chmod(0o755)
+
+
+def scratch_environment(root, tools):
+    """A whole environment that knows only `root` and `tools`."""
+    for name in ("home", "tmp"):
+        (root / name).mkdir(parents=True, exist_ok=True)
+    windows = {"USERPROFILE": str(root / "home"), "TEMP": str(root / "tmp"), **WINDOWS_ENV}
+    return {
+        "HOME": str(root / "home"),
+        "TMPDIR": str(root / "tmp"),
+        "AAHUB_HOME": str(root / "aahub"),
+        "AAHUB_SYSTEM_BIN_DIRS": "",
+        "PATH": str(tools),
+        "SHELL": str(tools / "bash"),
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CEILING_DIRECTORIES": str(root),
+        **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
+        **{f"GIT_{role}_EMAIL": "test@example.com" for role in ("AUTHOR", "COMMITTER")},
+        **(windows if os.name == "nt" else {}),
+    }
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def events(self):
+        """One object for each line of stdout."""
+        return [json.loads(line) for line in self.stdout.split("\n") if line]
+
+    def ok(self):
+        assert self.code == 0, self
+        return self
+
+    def __repr__(self):
+        return f"exit {self.code}\nstdout: {self.stdout[-3000:]}\nstderr: {self.stderr[-3000:]}"
+
+
+class Sandbox:
+    """With no `root`, it lives in a temporary folder that `close` removes."""
+
+    def __init__(self, root=None):
+        self._temporary = root is None
+        self.root = Path(root or tempfile.mkdtemp(prefix="aahub-")).resolve()
+        self.home = self.root / "home"
+        self.tmp = self.root / "tmp"
+        self.aahub_home = self.root / "aahub"
+        self.project = self.root / "project"
+        self.bin = make_tools(self.root / "bin")
+        self.env = scratch_environment(self.root, self.bin)
+        self._started = []
+        self._terminals = []
+        (self.bin / AAHUB.name).symlink_to(AAHUB)
+        self.write("README.md", "# Project\n")
+        self.git("init", "-q", "-b", "main")
+        self.commit("Start")
+
+    def install(self, agent, model, **options):
+        """Put a real CLI on PATH, or set up "hub", to talk to `model` alone."""
+        if agent != "hub":
+            command = clis.COMMANDS[agent]
+            (self.bin / command).unlink(missing_ok=True)
+            (self.bin / command).symlink_to((clis.BIN / command).resolve(strict=True))
+            self.env |= {"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1,localhost,::1"}
+            # A login shell would take the machine's PATH from /etc/profile.
+            for profile in (".profile", ".zprofile"):
+                self.write(self.home / profile, f"export PATH={shlex.quote(self.env['PATH'])}\n")
+        clis.configure(agent, self, model, **options)
+
+    def program(self, name, text):
+        """Put a script on PATH. Without a `#!` line it is a shell script."""
+        _write_program(self.bin / name, text if text.startswith("#!") else f"#!/bin/sh\n{text}\n")
+        return self.bin / name
+
+    def write(self, path, content):
+        """Write text or bytes; a relative path is in the project."""
+        path = self.project / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def read(self, path):
+        return (self.project / path).read_text(encoding="utf-8")
+
+    def git(self, *args, cwd=None):
+        return self.run("git", *args, cwd=cwd).ok().stdout
+
+    def commit(self, message="Change"):
+        self.git("add", "-A")
+        self.git("commit", "-q", "-m", message)
+
+    def aahub(self, *args, schema=None, **options):
+        """Run the installed command. JSON output must fit its schema; `schema=False` skips that."""
+        result = self.run(AAHUB, *args, **options)
+        if schema is not False:
+            try:
+                check_output([str(arg) for arg in args], result.stdout, schema)
+            except json.JSONDecodeError:
+                raise AssertionError(f"The output is not JSON: {result}") from None
+        return result
+
+    def bare(self, agent, prompt, *args, **options):
+        """Run a CLI by itself with everything allowed, which leaves a real stored session."""
+        return self.run(clis.COMMANDS[agent], *clis.BARE[agent].split(), *args, input=prompt, **options)
+
+    def run(self, *argv, input=None, env=None, cwd=None, timeout=PATIENCE):
+        stdin = subprocess.DEVNULL if input is None else subprocess.PIPE
+        process = self.start(*argv, env=env, cwd=cwd, stdin=stdin, encoding=None)
+        data = input.encode() if isinstance(input, str) else input
+        try:
+            out, err = process.communicate(data, timeout)
+        except subprocess.TimeoutExpired as late:
+            raise AssertionError(f"{argv} ran for {timeout} s: {late.stdout!r} {late.stderr!r}") from None
+        return Result(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+
+    def popen(self, *args, **options):
+        """Start `aahub` and return its Popen, with text pipes for stdout and stderr."""
+        return self.start(AAHUB, *args, **options)
+
+    def start(self, *argv, env=None, cwd=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options = pipes | {"encoding": "utf-8", "start_new_session": True} | options
+        process = subprocess.Popen([str(arg) for arg in argv], **self._place(env, cwd), **options)
+        self._started.append(process)
+        return process
+
+    def terminal(self, *args, env=None, cwd=None, **options):
+        """Start `aahub` on a pseudo-terminal."""
+        place = self._place({"TERM": "xterm-256color"} | (env or {}), cwd)
+        terminal = Terminal([str(arg) for arg in (AAHUB, *args)], **place, **options)
+        self._started.append(terminal.process)
+        self._terminals.append(terminal)
+        return terminal
+
+    def _place(self, env, cwd):
+        """In `env`, None removes a variable."""
+        folder = self.project / (cwd or "")
+        merged = self.env | {"PWD": folder} | (env or {})
+        return {
+            "cwd": folder,
+            "env": {name: str(value) for name, value in merged.items() if value is not None},
+        }
+
+    def processes(self):
+        """The live processes that were started in this sandbox, and their descendants."""
+        found = {}
+        started = {process.pid for process in self._started if process.poll() is None}
+        me = psutil.Process()
+        born = me.create_time()
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process == me or process.create_time() < born:
+                    continue
+                if process.pid in started or self._owns(process):
+                    found |= {each.pid: each for each in (process, *process.children(recursive=True))}
+        return [process for process in found.values() if _is_alive(process)]
+
+    def _owns(self, process):
+        if process.environ().get("HOME") == str(self.home):
+            return True
+        # After `env -i` only the folder tells. A person's own shell in there has a HOME.
+        return "HOME" not in process.environ() and Path(process.cwd()).is_relative_to(self.root)
+
+    def close(self):
+        for _ in range(5):
+            if not (left := self.processes()):
+                break
+            for process in left:
+                with suppress(psutil.Error):
+                    process.kill()
+        for process in self._started:
+            with suppress(BrokenPipeError), process:  # closes its pipes and reaps it
+                pass
+        for terminal in self._terminals:
+            terminal.close()
+        if self._temporary:
+            shutil.rmtree(self.root, ignore_errors=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+def _is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
