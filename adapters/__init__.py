@@ -1,0 +1,1 @@
+"""All that aahub knows about other programs' formats and processes."""

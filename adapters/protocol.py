@@ -1,0 +1,139 @@
+"""What the hub asks of an agent that runs a task. Provisional for third-party adapters."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from schemas.agents import Limits
+from schemas.events import Event
+from schemas.policy import Access, Decision, Rule
+from schemas.task import PromptPart, Task, TaskSpec, prompt_text
+from schemas.tools import ToolCall
+
+Emit = Callable[[Event], None]
+
+
+@dataclass(kw_only=True)
+class Launch:
+    """How to start an agent, as detection found it.
+
+    `env` is the whole environment, with a PATH that finds the CLI's `node` and without the variables
+    that would override the user's billing choice. `features` are the flags and subcommands that the
+    installed `--help` lists.
+    """
+
+    agent: str
+    command: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    version: str | None = None
+    connection: str = "auto"
+    features: frozenset[str] = frozenset()
+    warnings: list[str] = field(default_factory=list)
+
+
+class Decide(Protocol):
+    async def __call__(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
+        """Answer a call by the policy, or by the user, which can take hours. A rejection has `feedback`.
+
+        `editable`: the agent can run the call with other arguments (`edited_args` replaces `call.args`).
+        `always_ask`: ask even where the policy would allow the call.
+        """
+
+
+class ChildTask(Protocol):
+    id: str
+
+    async def wait(self) -> Task: ...
+    def cancel(self) -> None: ...
+
+
+class Spawn(Protocol):
+    def __call__(
+        self, spec: TaskSpec, *, on_event: Emit | None = None, run: "Run | None" = None
+    ) -> ChildTask:
+        """Start a child in this process and return at once. It ends with its parent at the latest."""
+
+
+@dataclass(kw_only=True)
+class AgentRequest:
+    """`scratch` is a private folder that is removed after the run. `trusted` says whether the
+    repository's own agent settings may take effect. `launch.env` carries the task's marker.
+    """
+
+    task_id: str
+    prompt: list[PromptPart]
+    cwd: Path
+    launch: Launch
+    scratch: Path
+    access: Access
+    decide: Decide
+    spawn: Spawn
+    rules: list[Rule] = field(default_factory=list)
+    trusted: bool = False
+    model: str | None = None
+    resume: str | None = None
+    schema: dict[str, Any] | None = None
+    role: str | None = None
+    on_process: Callable[[int], None] = lambda pid: None
+    on_limits: Callable[[Limits], None] = lambda limits: None
+
+    @property
+    def text(self) -> str:
+        return prompt_text(self.prompt)
+
+
+@dataclass(kw_only=True)
+class Outcome:
+    """`structured` is set by an agent with a channel for it; otherwise the hub parses `result`."""
+
+    result: str = ""
+    structured: Any = None
+
+
+Run = Callable[[AgentRequest, Emit], Awaitable[Outcome]]
+
+
+class Runner(Protocol):
+    """An adapter's `run` module."""
+
+    async def run(self, request: AgentRequest, emit: Emit) -> Outcome:
+        """Run one prompt to its end.
+
+        Emit `Started` once the session id is known, then progress, and never `Interrupt`, `Decided`,
+        `Done` or `Failed`: those are the hub's. Raise HubError, with its class, on a failure or where
+        the access level cannot be enforced. On cancellation ask the agent to stop, shielded and for
+        under a second; the hub then ends whatever is left of the process tree.
+        """
+
+
+class ProjectConfig(Protocol):
+    """An adapter's `project` module: what a repository can bring for this agent."""
+
+    PATTERNS: tuple[str, ...]
+    """Globs, from a project folder, of the settings, hooks and plugins that need the user's trust."""
+
+    HOUSEKEEPING: tuple[str, ...]
+    """Globs of files that the CLI writes in a project for itself, which are not the agent's edits."""
+
+
+class NativeUI(Protocol):
+    """An adapter's `native` module: the agent's own terminal UI, and its traces in a shell."""
+
+    MESSAGE_ON_RESUME: bool
+    """Whether the UI can safely be given a message together with a session to resume."""
+
+    def arguments(self, *, cwd: Path, message: str | None, resume: str | None) -> list[str]:
+        """What follows the program's name to open the UI with a first message, a session, or both."""
+
+    def takes_as_text(self, message: str) -> bool:
+        """Whether this first message would reach the model unchanged, with no `@path` expanded."""
+
+    def outer_session(self, env: Mapping[str, str]) -> str | None:
+        """The id of this agent's session whose shell has this environment, if any."""
+
+    def without_outer_session(self, env: Mapping[str, str]) -> dict[str, str]:
+        """The environment less what this agent exports to its shell, which misleads a nested CLI."""
+
+    def is_open(self, session_id: str, env: Mapping[str, str]) -> bool:
+        """Whether a running process of this agent has the session open, as far as can be told."""

@@ -1,0 +1,66 @@
+"""The agent CLIs that aahub knows: one row each, or an `aahub.adapters` entry point."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from adapters.detection import Detector
+    from adapters.protocol import NativeUI, ProjectConfig, Runner
+    from adapters.stored import SessionReader
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    """An agent's parts are modules of `package`, each imported when it is first needed.
+
+    `detect` and `run` are required. `modules` names a part that lives outside the package.
+    `instruction_files` are the project files that the agent loads by itself.
+    """
+
+    id: str
+    label: str
+    package: str
+    aliases: tuple[str, ...] = ()
+    instruction_files: tuple[str, ...] = ()
+    modules: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def _part(self, name: str) -> Any:
+        module = self.modules.get(name, f"{self.package}.{name}")
+        return import_module(module) if find_spec(module) else None
+
+    @property
+    def detect(self) -> "Detector":
+        return cast("Detector", self._part("detect"))
+
+    @property
+    def runner(self) -> "Runner":
+        return cast("Runner", self._part("run"))
+
+    @property
+    def sessions(self) -> "SessionReader | None":
+        return cast("SessionReader | None", self._part("sessions"))
+
+    @property
+    def project(self) -> "ProjectConfig | None":
+        return cast("ProjectConfig | None", self._part("project"))
+
+    @property
+    def native(self) -> "NativeUI | None":
+        return cast("NativeUI | None", self._part("native"))
+
+
+CLIS = (
+    Adapter(
+        id="claude-code",
+        label="Claude Code",
+        package="adapters.claude_code",
+        aliases=("claude",),
+        instruction_files=("CLAUDE.md",),
+    ),
+    Adapter(id="codex", label="Codex", package="adapters.codex", instruction_files=("AGENTS.md",)),
+    Adapter(id="gemini", label="Gemini CLI", package="adapters.gemini", instruction_files=("GEMINI.md",)),
+    Adapter(id="opencode", label="OpenCode", package="adapters.opencode", instruction_files=("AGENTS.md",)),
+)

@@ -1,0 +1,1 @@
+"""Pure functions from a transcript to a provenance-labelled brief, and back."""

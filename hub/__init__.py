@@ -1,0 +1,1 @@
+"""The hub: everything that acts on agents, sessions and tasks."""

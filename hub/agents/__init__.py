@@ -1,0 +1,1 @@
+"""Which agents work, and which one to use."""

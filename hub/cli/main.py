@@ -1,0 +1,108 @@
+"""The root command, and the one place where a failure is printed and becomes an exit code."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import takewhile
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from hub.cli.output import print_failure
+from hub.version import VERSION
+from schemas.errors import Failure, sole_exception
+
+COMMANDS = (
+    *("agents", "doctor", "sessions", "brief", "handoff", "run", "tasks", "review", "compare", "chat"),
+    *("schedule", "ui", "mcp", "trust", "config", "schema", "pw", "gen"),
+)
+
+
+class LazyCommands(TyperGroup):
+    """Imports a command's module only when that command is wanted."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"hub.cli.commands.{name}")]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            self.commands = dict.fromkeys(COMMANDS, self)  # the names that "Did you mean" picks from
+            return None
+        command = typer.main.get_command(import_module(f"hub.cli.commands.{cmd_name}").app)
+        command.name = cmd_name
+        command.params = [param for param in command.params if not str(param.name).endswith("_completion")]
+        return command
+
+
+app = typer.Typer(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    ctx: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Log to stderr, with secrets redacted.")] = False,
+) -> None:
+    """See which coding agents work, move a session from one to another, and delegate tasks to them."""
+    if version:
+        print(f"aahub {VERSION}")
+        raise typer.Exit
+    if ctx.invoked_subcommand is None:
+        from hub.cli.overview import show_overview
+
+        show_overview()
+
+
+def run(arguments: list[str]) -> int:
+    _prepare_streams()
+    options = list(takewhile(lambda argument: argument != "--", arguments))
+    if "--debug" in options:  # accepted after any command too
+        from hub.cli.debug import start_debug_log
+
+        arguments.remove("--debug")
+        start_debug_log()
+    try:
+        code = typer.main.get_command(app).main(arguments, prog_name="aahub", standalone_mode=False)
+        sys.stdout.flush()
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer's way out on a closed pipe
+            return _end_quietly()
+        raise
+    except Exception as error:
+        if isinstance(sole_exception(error), BrokenPipeError):
+            return _end_quietly()
+        failure = _failure(error)
+        print_failure(failure, as_json=_wants_json(options))
+        return failure.exit_code
+    return code if isinstance(code, int) else 0
+
+
+def _prepare_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+
+
+def _wants_json(options: list[str]) -> bool:
+    joined = f" {' '.join(options)} "
+    return "--json" in options or " --mode json " in joined or "--mode=json" in options
+
+
+def _failure(error: Exception) -> Failure:
+    if isinstance(error, typer.TyperException):
+        command = getattr(getattr(error, "ctx", None), "command_path", "aahub")
+        return Failure("usage", error.format_message() or "A command is missing.", f"See `{command} --help`.")
+    from hub.failures import explain
+
+    return explain(error)
+
+
+def _end_quietly() -> int:
+    """The reader has what it wanted. Python flushes stdout once more at exit, so point it nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    return 0

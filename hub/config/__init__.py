@@ -1,0 +1,1 @@
+"""Settings, secrets and the folders that aahub owns."""

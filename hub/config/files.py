@@ -1,0 +1,39 @@
+"""Reading the files that users bring, and replacing files without ever leaving half of one."""
+
+import os
+import stat
+from pathlib import Path
+
+from schemas.errors import HubError
+from schemas.text import decode
+
+
+def read_user_file(path: Path, *, what: str, limit: int) -> str:
+    """The text of a file of at most `limit` bytes, with LF line endings. `what` names it in errors."""
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise HubError(
+            f"Cannot read the {what} {path}: {error.strerror}.",
+            recovery="Check the path and its permissions.",
+        ) from None
+    if len(data) > limit:
+        raise HubError(f"The {what} {path} is over {limit:,} bytes.", recovery="Use a smaller file.")
+    return decode(data).replace("\r\n", "\n")
+
+
+def write_atomically(path: Path, data: str | bytes, *, new_mode: int = 0o600) -> None:
+    """Replace `path`, or the file that it links to, whole or not at all. An existing mode is kept."""
+    path = path.resolve()
+    temporary = path.with_name(f".{path.name[:64]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, new_mode)) as file:
+            if path.exists():
+                temporary.chmod(stat.S_IMODE(path.stat().st_mode))
+            file.write(data.encode() if isinstance(data, str) else data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,39 @@
+"""aahub's own folders, private to the user, and how files in them are written."""
+
+import os
+from pathlib import Path
+
+
+def _home() -> Path | None:
+    home = os.environ.get("AAHUB_HOME")
+    return Path(home).expanduser().absolute() if home else None
+
+
+def config_dir() -> Path:
+    if home := _home():
+        return home
+    import platformdirs
+
+    return platformdirs.user_config_path("aahub", appauthor=False)
+
+
+def data_dir() -> Path:
+    if home := _home():
+        return home
+    import platformdirs
+
+    return platformdirs.user_data_path("aahub", appauthor=False)
+
+
+def config_file() -> Path:
+    return config_dir() / "config.toml"
+
+
+def private_dir(*names: str) -> Path:
+    """A folder in the data folder, made if it is missing."""
+    folder = data_dir()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in names:
+        folder /= name
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Access levels, rules and trust."""

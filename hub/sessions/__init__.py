@@ -1,0 +1,1 @@
+"""Find and read sessions, and brief them."""

@@ -1,0 +1,129 @@
+"""The database: one connection per thread, WAL, and migrations that only go forward."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hub.config.paths import data_dir, private_dir
+from schemas.errors import HubError
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+BUSY_SECONDS = 30
+
+_local = threading.local()
+
+
+def database_path() -> Path:
+    return data_dir() / "aahub.db"
+
+
+def connect() -> sqlite3.Connection:
+    """This thread's connection, in autocommit mode. Write inside `transaction()`."""
+    path = database_path()
+    if getattr(_local, "path", None) != path:
+        close()
+        _local.connection = _open(path)
+        _local.path = path
+    connection: sqlite3.Connection = _local.connection
+    return connection
+
+
+def close() -> None:
+    if getattr(_local, "path", None):
+        _local.path = None
+        _local.connection.close()
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection | None = None) -> Iterator[sqlite3.Connection]:
+    """Take the write lock at once: a reader that turns writer cannot wait for it. Never await inside."""
+    connection = connection or connect()
+    if connection.in_transaction:
+        yield connection
+        return
+    connection.execute("BEGIN IMMEDIATE")
+    try:
+        yield connection
+        connection.commit()
+    except BaseException:
+        connection.rollback()
+        raise
+
+
+def storage_error(error: sqlite3.Error) -> HubError:
+    path = database_path()
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        recovery = "Restore it from a backup, or move it away to start afresh. aahub has not changed it."
+    elif code == sqlite3.SQLITE_BUSY:
+        recovery = "Another program holds it. Close that program and try again."
+    else:
+        recovery = "Check that the disk has room and that you can write there, or set AAHUB_HOME."
+    return HubError(f"Cannot use the database {path}: {error}.", recovery=recovery, error_class="storage")
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    private_dir()
+    if not path.exists():
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    try:
+        connection.row_factory = sqlite3.Row
+        _migrate(connection)
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA foreign_keys = ON")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    scripts = sorted(MIGRATIONS.glob("*.sql"))
+    version = _version(connection)
+    if version > len(scripts):
+        raise HubError(
+            f"The database {database_path()} is from a newer aahub (format {version}; this one reads "
+            f"up to {len(scripts)}). It was left untouched.",
+            recovery="Upgrade aahub, or set AAHUB_HOME to another folder.",
+            error_class="storage",
+        )
+    if version == len(scripts):
+        return
+    _use_wal(connection)
+    with transaction(connection):
+        for script in scripts[_version(connection) :]:  # another process may have been first
+            for statement in _statements(script.read_text(encoding="utf-8")):
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {len(scripts)}")
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """The switch ignores the busy timeout, so it is retried."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+def _statements(script: str) -> Iterator[str]:
+    """`executescript` would commit first, and so give up the write lock."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

@@ -1,0 +1,1 @@
+"""Run a task on any agent, and control it from any process."""

@@ -1,0 +1,45 @@
+"""A session, cut down to what the next agent needs."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from schemas.codec import Record
+
+Provenance = Literal["user_facts", "assistant_interpretation", "unverified_assumption", "observed"]
+Section = Literal[
+    "User Goal",
+    "User-Provided Context",
+    "Assistant Interpretation",
+    "Constraints And Preferences",
+    "Observed Work",
+    "Open Questions",
+    "Suggested Next Step",
+    "Source Notes",
+]
+
+
+@dataclass(slots=True, kw_only=True)
+class BriefItem(Record):
+    section: Section
+    provenance: Provenance
+    text: str
+    turn: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class BriefMetadata(Record):
+    source: Literal["aahub"] = "aahub"
+    kind: Literal["agent-task-brief"] = "agent-task-brief"
+    schema_version: int = 1
+    session_id: str
+    generated_at: datetime
+
+
+@dataclass(slots=True, kw_only=True)
+class Brief(Record):
+    markdown: str
+    metadata: BriefMetadata
+    warnings: list[str] = field(default_factory=list)
+    items: list[BriefItem] = field(default_factory=list)
+    omitted: list[str] = field(default_factory=list)

@@ -1,0 +1,38 @@
+"""The published JSON Schemas. `python -m schemas.catalog` rewrites the copies in `schemas/json/`."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+
+from schemas.codec import adapter_for
+
+PUBLISHED = {
+    "AgentStatus": "agents",
+    "AgentList": "agents",
+    "Transcript": "transcript",
+    "SessionList": "transcript",
+    "Brief": "brief",
+    "Task": "task",
+    "TaskList": "task",
+    "Event": "events",
+    "PolicyFile": "policy",
+    "ErrorReport": "errors",
+}
+"""A type's name, and the module that defines it."""
+
+_WRITTEN_BY_USERS = {"PolicyFile"}
+
+
+def json_schema(name: str) -> str:
+    kind = getattr(import_module(f"schemas.{PUBLISHED[name]}"), name)
+    schema = adapter_for(kind).json_schema(
+        mode="validation" if name in _WRITTEN_BY_USERS else "serialization"
+    )
+    document = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": name, **schema}
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+if __name__ == "__main__":
+    for published in PUBLISHED:
+        target = Path(__file__).parent / "json" / f"{published}.json"
+        target.write_text(json_schema(published), encoding="utf-8", newline="\n")

@@ -1,0 +1,89 @@
+"""Records to and from JSON.
+
+Records are plain dataclasses, cheap to import and to make by the million. Pydantic validates them
+where they come in from outside, and generates their JSON Schemas.
+"""
+
+import json
+from dataclasses import fields
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import orjson
+
+from schemas.text import well_formed
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+_OPTIONS = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS
+
+
+def _json_name(field_name: str) -> str:
+    return field_name.removesuffix("_")  # `class_` is `class` in JSON
+
+
+class Record:
+    """Base of every dataclass that is written as JSON."""
+
+    __slots__ = ()
+    __pydantic_config__: ClassVar[dict[str, Any]] = {
+        "alias_generator": _json_name,
+        "json_schema_serialization_defaults_required": True,
+        "use_attribute_docstrings": False,
+    }
+
+
+@cache
+def _field_names(kind: type) -> list[tuple[str, str]]:
+    return [(field.name, _json_name(field.name)) for field in fields(kind)]
+
+
+def _expand(value: Any) -> Any:
+    if isinstance(value, Record):
+        return {key: getattr(value, name) for name, key in _field_names(type(value))}  # type: ignore[arg-type]
+    if hasattr(value, "__fspath__"):
+        return str(value)
+    if hasattr(value, "isoformat"):
+        return value.isoformat().replace("+00:00", "Z")
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def to_json(value: Any, *, indent: bool = False) -> str:
+    try:
+        options = _OPTIONS | orjson.OPT_INDENT_2 if indent else _OPTIONS
+        return orjson.dumps(value, default=_expand, option=options).decode()
+    except orjson.JSONEncodeError:  # a lone surrogate, or an integer past 64 bits
+        text = json.dumps(value, default=_expand, ensure_ascii=False, indent=2 if indent else None)
+        return well_formed(text)
+
+
+def parse_json(data: bytes | bytearray | str) -> Any:
+    """Parse foreign JSON, replacing lone surrogates and bad UTF-8. Raises ValueError."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        text = data if isinstance(data, str) else data.decode("utf-8", "replace")
+        try:
+            return json.loads(well_formed(json.dumps(json.loads(text, strict=False), ensure_ascii=False)))
+        except RecursionError:
+            raise ValueError("JSON is nested too deeply") from None
+
+
+@cache
+def adapter_for(kind: Any) -> "TypeAdapter[Any]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def from_json(kind: type[T], data: str | bytes) -> T:
+    """Validate JSON text as `kind`. Raises ValueError."""
+    return adapter_for(kind).validate_json(data)  # type: ignore[arg-type, no-any-return]
+
+
+def from_data(kind: type[T], data: Any) -> T:
+    """Validate parsed JSON as `kind`. Raises ValueError."""
+    return adapter_for(kind).validate_python(data)  # type: ignore[arg-type, no-any-return]

@@ -1,0 +1,50 @@
+"""Access levels, rules, and the decisions that answer a tool call."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from schemas.codec import Record
+from schemas.tools import ToolCall
+
+Access = Literal["read", "ask", "edit", "full"]
+ACCESS_LEVELS: tuple[Access, ...] = ("read", "ask", "edit", "full")
+
+Verdict = Literal["allow", "ask", "deny"]
+DecisionKind = Literal["approve", "reject", "edit"]
+
+
+def lower_access(first: Access, second: Access) -> Access:
+    return min(first, second, key=ACCESS_LEVELS.index)
+
+
+@dataclass(slots=True, kw_only=True)
+class Rule(Record):
+    """`match` is a glob on the command, path or URL of a call to `tool`."""
+
+    tool: str
+    match: str = "*"
+    decision: Verdict
+
+
+@dataclass(slots=True)
+class PolicyFile(Record):
+    rules: list[Rule]
+
+
+@dataclass(slots=True, kw_only=True)
+class Approval(Record):
+    """A call that waits for the user."""
+
+    id: str
+    tool_call: ToolCall
+    allowed_decisions: list[DecisionKind] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class Decision(Record):
+    """`always` approves the same call for the rest of the task."""
+
+    decision: DecisionKind
+    edited_args: dict[str, Any] | None = None
+    feedback: str | None = None
+    always: bool = False

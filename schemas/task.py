@@ -1,0 +1,133 @@
+"""One prompt, run to one end, on any agent."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from schemas.codec import Record
+from schemas.errors import Failure
+from schemas.policy import Access, Approval, Rule
+from schemas.tools import ToolCall
+from schemas.transcript import Author
+
+Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
+LIVE_STATUSES = ("queued", "running", "waiting")
+
+
+@dataclass(slots=True)
+class PromptPart(Record):
+    """A brief is a `harness` part: its items carry their own labels. Piped data is a `tool` part."""
+
+    author: Author
+    text: str
+
+
+def prompt_text(parts: list[PromptPart]) -> str:
+    return "\n\n".join(part.text for part in parts)
+
+
+@dataclass(slots=True, kw_only=True)
+class Usage(Record):
+    """`input_tokens` includes the cached ones."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            cost_usd=sum(costs) if costs else None,
+        )
+
+
+@dataclass(slots=True, kw_only=True)
+class TaskSpec(Record):
+    """What to run. `agent` and `access` left out mean the defaults; `resume` is the agent's session id."""
+
+    prompt: list[PromptPart]
+    cwd: str
+    agent: str | None = None
+    model: str | None = None
+    access: Access | None = None
+    rules: list[Rule] = field(default_factory=list)
+    approval_timeout: float | None = None
+    timeout: float | None = None
+    worktree: bool = False
+    check: str | None = None
+    retries: int = 0
+    schema: dict[str, Any] | None = None
+    fallback: list[str] = field(default_factory=list)
+    resume: str | None = None
+    role: str | None = None
+    name: str | None = None
+    parent: str | None = None
+    previous: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class CheckResult(Record):
+    command: str
+    exit_code: int | None
+    output: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Worktree(Record):
+    """A task's own checkout at `path`, made from the commit `base`: what the user saw in `repository`."""
+
+    path: str
+    repository: str
+    base: str
+    state: Literal["open", "accepted", "discarded"] = "open"
+
+
+@dataclass(slots=True, kw_only=True)
+class Task(Record):
+    """`previous` is the task that this one continues; `next` is the one that took over by failover."""
+
+    id: str
+    agent: str
+    status: Status = "queued"
+    prompt: str
+    access: Access
+    cwd: str
+    created_at: datetime
+    ended_at: datetime | None = None
+    result: str | None = None
+    structured: Any = None
+    error: Failure | None = None
+    session_id: str | None = None
+    pending: list[Approval] = field(default_factory=list)
+    denied: list[ToolCall] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    parent: str | None = None
+    previous: str | None = None
+    worker_pid: int | None = None
+    next: str | None = None
+    name: str | None = None
+    model: str | None = None
+    context_tokens: int | None = None
+    check: CheckResult | None = None
+    worktree: Worktree | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE_STATUSES
+
+    @property
+    def exit_code(self) -> int:
+        return self.error.exit_code if self.error else 0
+
+
+@dataclass(slots=True)
+class TaskList(Record):
+    tasks: list[Task]

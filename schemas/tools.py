@@ -1,0 +1,49 @@
+"""Tool calls and their results, the same in stored sessions and in running tasks."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from schemas.codec import Record
+
+READ_TOOLS = frozenset({"ls", "read_file", "glob", "grep", "outline"})
+EDIT_TOOLS = frozenset({"write_file", "edit_file"})
+WEB_TOOLS = frozenset({"webfetch", "web_search"})
+SUBAGENT_TOOLS = frozenset({"subagent", "spawn"})
+BOOKKEEPING_TOOLS = frozenset({"write_todos", "ask_user", "plan", "skill", "structured_output"})
+"""Tools that touch nothing outside the conversation."""
+
+EXCERPT_LIMIT = 2_000
+
+ToolOutcome = Literal["ok", "failed", "rejected", "interrupted", "unknown"]
+
+
+@dataclass(slots=True, kw_only=True)
+class ToolCall(Record):
+    """`name` is the built-in agent's name for the tool: `execute`, one from the sets above,
+    `mcp__SERVER__TOOL`, or else the native name. `command` has no shell wrapper around it.
+    A web call has `url` or `query` in `args`. `diff` is set on an edit that waits for a decision.
+    """
+
+    id: str
+    name: str
+    native_name: str = ""
+    command: str | None = None
+    paths: list[str] = field(default_factory=list)
+    args: dict[str, Any] = field(default_factory=dict)
+    diff: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class ToolResult(Record):
+    """`rejected` means that the call did not run; an `interrupted` one may have run in part."""
+
+    call_id: str
+    outcome: ToolOutcome
+    exit_code: int | None = None
+    excerpt: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Todo(Record):
+    text: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"

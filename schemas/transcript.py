@@ -1,0 +1,77 @@
+"""Whatever an agent stored, with the true author of every entry."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from schemas.codec import Record
+from schemas.tools import Todo, ToolCall, ToolResult
+
+Author = Literal["human", "model", "tool", "harness", "delegator", "unknown"]
+
+EntryKind = Literal[
+    "message",  # prose; from the harness, injected context
+    "command",  # a slash command as the human typed it: "/name arguments"
+    "shell",  # a shell command that the human ran
+    "answer",  # the human's answer to the agent's question, which is in `in_reply_to`
+    "feedback",  # what the human typed on rejecting a call
+    "plan",  # a plan that a model wrote
+    "summary",  # a compaction summary that a model wrote
+    "todos",
+    "tool_call",
+    "tool_result",
+    "interrupt",  # the turn was stopped
+    "error",  # the turn failed, with `error_class`
+    "mode",  # the agent's mode changed; `text` is "plan" or another mode's name
+]
+
+
+@dataclass(slots=True, kw_only=True)
+class Entry(Record):
+    """`turn` counts the prompts (a human's or a delegator's) up to here; it is 0 before the first."""
+
+    author: Author
+    text: str = ""
+    turn: int = 0
+    kind: EntryKind = "message"
+    tool_call: ToolCall | None = None
+    tool_result: ToolResult | None = None
+    todos: list[Todo] | None = None
+    attachments: list[str] | None = None
+    in_reply_to: str | None = None
+    error_class: str | None = None
+    at: datetime | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Transcript(Record):
+    """`finished` is the agent's own record of whether its last turn ended, where it keeps one."""
+
+    agent: str
+    id: str
+    title: str | None = None
+    cwd: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    model: str | None = None
+    version: str | None = None
+    branch: str | None = None
+    updated_at: datetime | None = None
+    is_subagent: bool = False
+    finished: bool | None = None
+    unknown_records: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class SessionSummary(Record):
+    agent: str
+    id: str
+    title: str | None = None
+    cwd: str | None = None
+    updated_at: datetime
+    is_subagent: bool = False
+
+
+@dataclass(slots=True)
+class SessionList(Record):
+    sessions: list[SessionSummary]
