@@ -1,0 +1,75 @@
+"""The built-in agent's part of the settings. Every command imports this, so it holds only the models."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Api = Literal["openai-chat", "openai-responses", "anthropic", "google"]
+Thinking = Literal["auto", "off", "minimal", "low", "medium", "high"]
+
+Url = Annotated[str, Field(pattern=r"^https?://[^\s/]")]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True, hide_input_in_errors=True)
+
+
+class ProviderSettings(Section):
+    """For a predefined provider, what is left out keeps its predefined value."""
+
+    api: Api | None = None
+    base_url: Url | None = None
+    api_key_env: VariableName | None = None
+    context_window: int | None = Field(None, ge=256)
+    max_output_tokens: int | None = Field(None, ge=1)
+    images: bool | None = None
+    require_finish_reason: bool = True
+    timeout: float = Field(600, gt=0)
+
+
+class ToolSettings(Section):
+    virtual_paths: bool = False
+    max_file_bytes: int = Field(10 * 1024 * 1024, ge=1)
+    max_output_bytes: int = Field(100_000, ge=200)
+    execute_timeout: float = Field(120, gt=0)
+
+
+class CompactionSettings(Section):
+    enabled: bool = True
+    reserve_tokens: int = Field(16_384, ge=1)
+    keep_recent_tokens: int = Field(20_000, ge=0)
+    keep_tool_results: int = Field(5, ge=0)
+    instructions: str | None = None
+    before_hook: str | None = None
+    after_hook: str | None = None
+
+
+class McpServerSettings(Section):
+    """`pass_env` and `token_env` name secrets. A secret's value is never in the file."""
+
+    command: str | None = None
+    args: list[str] = []
+    pass_env: list[VariableName] = []
+    url: Url | None = None
+    token_env: VariableName | None = None
+    enabled: bool = True
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> "McpServerSettings":
+        if bool(self.command) == bool(self.url):
+            raise ValueError("an MCP server needs either `command` or `url`")
+        return self
+
+
+class RuntimeSettings(Section):
+    model: Annotated[str, Field(pattern=r"^[\w.-]+:\S")] | None = None
+    thinking: Thinking = "auto"
+    max_steps: int = Field(200, ge=1)
+    model_retries: int = Field(4, ge=0)
+    providers: dict[str, ProviderSettings] = {}
+    tools: ToolSettings = Field(default_factory=ToolSettings)
+    compaction: CompactionSettings = Field(default_factory=CompactionSettings)
+    mcp_servers: dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$")], McpServerSettings
+    ] = {}
