@@ -1,0 +1,78 @@
+"""Claude Code's own terminal UI, and its traces in a shell."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from schemas.codec import parse_json
+
+MESSAGE_ON_RESUME = True
+
+# The other CLAUDE_CODE_* variables are the user's own, and some carry the login.
+_EXPORTED = frozenset(
+    {
+        "AI_AGENT",
+        "CLAUDECODE",
+        "CLAUDE_EFFORT",
+        "CLAUDE_PID",
+        "CLAUDE_CODE_CHILD_NOTES_DIR",
+        "CLAUDE_CODE_CHILD_SESSION",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_EXECPATH",
+        "CLAUDE_CODE_MESSAGING_SOCKET",
+        "CLAUDE_CODE_MESSAGING_TOKEN",
+        "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+        "CLAUDE_CODE_SESSION_ATTENDED",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+    }
+)
+_INTERPRETED = re.compile(r"\A\s*[/!]|(?<![A-Za-z0-9_])@\S")
+
+
+def config_folder(env: Mapping[str, str]) -> Path:
+    if chosen := env.get("CLAUDE_CONFIG_DIR"):
+        return Path(chosen)
+    return Path(env.get("HOME") or Path.home()) / ".claude"
+
+
+def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str]:
+    # Left alone, a resumed session opens in `auto` mode, whatever it was allowed before.
+    session = [f"--resume={resume}", "--permission-mode", "default"] if resume else []
+    return [*session, "--", message] if message else session
+
+
+def takes_as_text(message: str) -> bool:
+    # One word alone could be taken for a subcommand.
+    return len(message.split(maxsplit=1)) > 1 and not _INTERPRETED.search(message)
+
+
+def outer_session(env: Mapping[str, str]) -> str | None:
+    return env.get("CLAUDE_CODE_SESSION_ID") or None
+
+
+def without_outer_session(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in _EXPORTED}
+
+
+def is_open(session_id: str, env: Mapping[str, str]) -> bool:
+    for path in (config_folder(env) / "sessions").glob("*.json"):
+        try:
+            record, written = parse_json(path.read_bytes()), path.stat().st_mtime
+        except (OSError, ValueError):
+            continue
+        match record:
+            case {"sessionId": found, "pid": int(pid)} if found == session_id and _ran_at(pid, written):
+                return True
+    return False
+
+
+def _ran_at(pid: int, moment: float) -> bool:
+    """A killed process leaves its record behind, and its pid may since have gone to another."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= moment + 2
+    except (psutil.Error, ValueError, OverflowError):
+        return False
