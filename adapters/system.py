@@ -1,0 +1,136 @@
+"""Every call that differs between POSIX and Windows."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+if sys.platform == "win32":
+    import msvcrt
+
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+
+    def _lock(descriptor: int, shared: bool) -> None:
+        # Windows has no shared lock here, so a probe tries to read the locked byte instead.
+        if shared:
+            os.read(descriptor, 1)
+        else:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+
+    def own_group() -> dict[str, Any]:
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+
+    def signal_group(pid: int, *, force: bool) -> None:
+        """Windows has no group signals; the caller ends the tree process by process."""
+
+    def shell_arguments(command: str, search_path: str | None = None) -> list[str] | str:
+        return command  # a string goes to cmd.exe as it is; a list would be quoted for another parser
+
+    def has_input(descriptor: int, seconds: float) -> bool:
+        import _winapi
+        import time
+
+        deadline = time.monotonic() + seconds
+        try:
+            while not _winapi.PeekNamedPipe(msvcrt.get_osfhandle(descriptor), 0)[0]:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.02)
+        except OSError:  # a file, or a pipe at its end: a read will not block
+            pass
+        return True
+
+    def reap(pid: int) -> None:
+        """Windows has no zombies."""
+
+    def is_root() -> bool:
+        return False
+
+else:
+    import fcntl
+
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def _lock(descriptor: int, shared: bool) -> None:
+        # Not lockf: that lock is dropped when the process closes any descriptor of the file.
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+
+    def own_group() -> dict[str, Any]:
+        """Popen options for a process that the terminal's Ctrl-C and hang-up do not reach."""
+        return {"start_new_session": True}
+
+    def signal_group(pid: int, *, force: bool) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL if force else signal.SIGTERM)
+
+    def shell_arguments(command: str, search_path: str | None = None) -> list[str] | str:
+        return [shutil.which("bash", path=search_path) or "/bin/sh", "-c", command]
+
+    def has_input(descriptor: int, seconds: float) -> bool:
+        """Whether a read would return, with data or at the end, after waiting at most `seconds`."""
+        import select
+
+        return bool(select.select([descriptor], [], [], seconds)[0])
+
+    def reap(pid: int) -> None:
+        with suppress(ChildProcessError):
+            os.waitpid(pid, os.WNOHANG)
+
+    def is_root() -> bool:
+        return os.geteuid() == 0
+
+
+def try_lock(path: Path) -> int | None:
+    """Lock a file until the returned descriptor is closed or the process dies. None if it is held."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        _lock(descriptor, shared=False)
+    except (BlockingIOError, PermissionError):
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def is_locked(path: Path) -> bool:
+    """Probes share the lock, so that they do not take each other for its holder."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        _lock(descriptor, shared=True)
+    except (BlockingIOError, PermissionError):
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def adopt_orphans() -> None:
+    """On Linux, become the parent of every descendant that loses its own, so that none gets away."""
+    if sys.platform == "linux":
+        import ctypes
+
+        set_child_subreaper = 36
+        ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0)
+
+
+def descendants(pid: int) -> list[int]:
+    if not Path(f"/proc/self/task/{os.getpid()}/children").exists():
+        import psutil
+
+        with suppress(psutil.Error):
+            return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+        return []
+    # Linux lists them, which is far cheaper than the scan of all processes that psutil makes.
+    found = [pid]
+    for parent in found:
+        with suppress(OSError):
+            for thread in os.listdir(f"/proc/{parent}/task"):  # noqa: PTH208
+                with suppress(OSError), open(f"/proc/{parent}/task/{thread}/children", "rb") as listing:  # noqa: PTH123
+                    found += map(int, listing.read().split())
+    return found[1:]

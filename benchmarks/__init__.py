@@ -1,0 +1,1 @@
+"""Speed and memory targets, each measured beside its peer or baseline. Run `python -m benchmarks`."""
