@@ -9,21 +9,20 @@ SCHEMAS = Path(__file__).parents[2] / "schemas" / "json"
 
 # The longest match of a command's first words wins.
 COMMAND_SCHEMAS = {
-    "agents": "agents",
-    "agents show": "agent-status",
-    "doctor": "doctor",
-    "sessions": "sessions",
-    "sessions show": "transcript",
-    "brief": "brief",
-    "run": "task",
-    "review": "task",
-    "chat": "task",
-    "compare": "tasks",
-    "tasks": "tasks",
-    **{f"tasks {verb}": "task" for verb in ("show", "wait", "approve", "deny", "cancel", "reply")},
-    **{f"tasks {verb}": "task" for verb in ("accept", "discard")},
-    "schedule": "schedule",
-    "schedule list": "schedules",
+    "agents": "AgentList",
+    "agents show": "AgentStatus",
+    "sessions": "SessionList",
+    "sessions show": "Transcript",
+    "brief": "Brief",
+    "run": "Task",
+    "review": "Task",
+    "chat": "Task",
+    "compare": "TaskList",
+    "tasks": "TaskList",
+    **{f"tasks {verb}": "Task" for verb in ("show", "wait", "approve", "deny", "cancel", "reply")},
+    **{f"tasks {verb}": "Task" for verb in ("accept", "discard")},
+    "schedule": "Schedule",
+    "schedule list": "ScheduleList",
 }
 
 
@@ -42,10 +41,10 @@ def check_output(args, stdout, schema=None):
     if "--mode=json" in args or ("--mode", "json") in pairwise(args):
         for line in filter(None, stdout.split("\n")):
             value = json.loads(line)
-            validate(value, "error" if set(value) == {"error"} else schema or "event")
+            validate(value, "ErrorReport" if set(value) == {"error"} else schema or "Event")
     elif "--json" in args:
         value = json.loads(stdout)
-        validate(value, "error" if set(value) == {"error"} else schema or _schema_for(args))
+        validate(value, "ErrorReport" if set(value) == {"error"} else schema or _schema_for(args))
 
 
 def _schema_for(args):
