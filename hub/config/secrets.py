@@ -1,0 +1,118 @@
+"""Secrets live in the environment or the OS keyring, never in a file of ours."""
+
+import logging
+import os
+import re
+from typing import TYPE_CHECKING
+
+from schemas.errors import HubError
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
+
+SERVICE = "aahub"
+MASK = "[REDACTED]"
+_SHORTEST_SECRET = 8
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:(?:API|ACCESS|SECRET)?KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|CREDENTIALS?|PAT|AUTH|COOKIE|DSN)"
+    r"(?:_|$)|PASSWORD$|TOKEN$",
+    re.IGNORECASE,
+)
+_NAMES_A_PLACE = re.compile(r"_(?:FILE|PATH|DIR|SOCK|HELPER|TYPE|MODE|ENV|NAME)$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _NAMES_A_PLACE.search(name)
+
+
+def mask_environment_secrets(text: str) -> str:
+    """Mask the values of secret-looking variables, and the passwords in any variable's URL."""
+    values = {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
+    values |= {password for value in os.environ.values() for password in _URL_PASSWORD.findall(value)}
+    for value in sorted(values | _read_from_keyring, key=len, reverse=True):
+        if len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, MASK)
+    return text
+
+
+_read_from_keyring: set[str] = set()
+
+
+def get_secret(name: str) -> str | None:
+    """The variable of this name, else what `aahub config set-secret` stored under it."""
+    if value := os.environ.get(name):
+        return value
+    if not _marker_exists(name):
+        return None
+    try:
+        value = _keyring(name).get_password(SERVICE, name)
+    except Exception as error:  # each backend has errors of its own
+        logging.getLogger("aahub").debug("the keyring gave no %s: %s", name, error)
+        return None
+    if value:
+        _read_from_keyring.add(value)
+    return value or None
+
+
+def has_secret(name: str) -> bool:
+    """Whether a secret is set, told without opening the keyring, which is slow and can prompt."""
+    return bool(os.environ.get(name)) or _marker_exists(name)
+
+
+def check_secret_name(name: str) -> None:
+    if not _is_variable_name(name):
+        raise HubError(
+            "A secret's name is that of an environment variable: letters, digits and _.",
+            recovery="Give the name alone, such as ANTHROPIC_API_KEY. The value is asked for next.",
+        )
+
+
+def require_keyring(name: str) -> None:
+    """Fail before a value is asked for, where it could not be kept."""
+    check_secret_name(name)
+    _keyring(name)
+
+
+def set_secret(name: str, value: str) -> None:
+    from hub.config.paths import private_dir
+
+    check_secret_name(name)
+    if not value:
+        raise HubError("The secret is empty.", recovery="Type it at the prompt, or pipe it in.")
+    backend = _keyring(name)
+    try:
+        backend.set_password(SERVICE, name, value)
+    except Exception as error:
+        raise _no_keyring(f"The keyring refused the secret ({type(error).__name__}).", name) from None
+    (private_dir("secret-names") / name).touch(mode=0o600)
+
+
+def _is_variable_name(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name))
+
+
+def _marker_exists(name: str) -> bool:
+    """An empty file for each stored name says that the keyring is worth opening."""
+    from hub.config.paths import data_dir
+
+    return _is_variable_name(name) and (data_dir() / "secret-names" / name).exists()
+
+
+def _keyring(name: str) -> "KeyringBackend":
+    try:
+        import keyring
+    except ImportError:
+        raise _no_keyring(
+            "Keeping a secret needs the keyring extra: install agent-adapter-hub[keyring].", name
+        ) from None
+    chosen = keyring.get_keyring()
+    # Below priority 1 are the backends that store nothing, or store it in a plain file.
+    for backend in getattr(chosen, "backends", [chosen]):
+        if backend.priority >= 1:
+            return backend
+    raise _no_keyring("This system has no keyring, and aahub never keeps a secret in a file.", name)
+
+
+def _no_keyring(message: str, name: str) -> HubError:
+    return HubError(message, recovery=f"Set the environment variable {name} instead.", error_class="config")
