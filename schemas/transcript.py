@@ -43,6 +43,20 @@ class Entry(Record):
     at: datetime | None = None
 
 
+def is_prompt(entry: Entry) -> bool:
+    """Whether the entry starts a turn. A bare slash command, a shell command or a picked answer does not."""
+    if entry.author != "human" and entry.author != "delegator":
+        return False
+    return entry.kind in ("message", "feedback") or (entry.kind == "command" and " " in entry.text)
+
+
+def number_turns(entries: list[Entry]) -> None:
+    turn = 0
+    for entry in entries:
+        turn += is_prompt(entry)
+        entry.turn = turn
+
+
 @dataclass(slots=True, kw_only=True)
 class Transcript(Record):
     """`finished` is the agent's own record of whether its last turn ended, where it keeps one."""

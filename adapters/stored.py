@@ -1,0 +1,51 @@
+"""What the hub asks of an adapter's `sessions` module. Provisional for third-party adapters."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from schemas.transcript import SessionSummary, Transcript
+
+
+@dataclass(slots=True, kw_only=True)
+class StoredSession:
+    """A session that has been found and not yet opened.
+
+    `id` may be only the start of the id. `place` is whatever its reader needs to open it, such as a path.
+    `stamp` changes whenever the session does; with none, its summary is never cached. `title` and `cwd`
+    hold what is kept outside the session, and `summary` saves the call of `summarise`. `file` is set where
+    one file holds all of its text, which lets a search rule it out unparsed.
+    """
+
+    id: str
+    place: str
+    stamp: str | None = None
+    modified: float = 0
+    title: str | None = None
+    cwd: str | None = None
+    summary: SessionSummary | None = None
+    file: str | None = None
+
+
+class SessionReader(Protocol):
+    """Reading changes nothing, and works while the agent is writing. Titles are returned uncut and unredacted."""
+
+    def find(self, env: Mapping[str, str], folders: Sequence[Path]) -> Iterable[StoredSession]:
+        """Every session of every project, cheaply. `folders` name projects that are stored only as a hash."""
+
+    def summarise(self, session: StoredSession) -> SessionSummary | None:
+        """Its row in a listing, from as little of it as will do. None if it holds no conversation."""
+
+    def read(self, session: StoredSession, *, whole: bool = False) -> Transcript:
+        """Unless `whole`, the early part of a very large session may be skimmed. Raises HubError or OSError."""
+
+
+@runtime_checkable
+class FileReader(Protocol):
+    """A `sessions` module whose sessions can also be given as a file."""
+
+    def recognises(self, record: dict[str, Any]) -> bool:
+        """Whether this record, one of a file's first lines or its whole JSON, is in this agent's format."""
+
+    def read_file(self, path: Path, *, whole: bool = False) -> Transcript: ...

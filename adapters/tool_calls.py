@@ -1,0 +1,90 @@
+"""What the adapters' `tools` modules share: paths, patches, to-dos and excerpts of output."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from adapters.shapes import Json, as_text, dicts, texts
+from schemas.tools import EXCERPT_LIMIT, Todo
+
+_PATCHED_FILE = re.compile(r"^[^\S\n]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.MULTILINE)
+_FAILURE_WORDS = ("fail", "error", "panic", "exception", "assert", "not ok", "fatal", "✗", "✕", "×", "●")
+_NO_FAILURE = re.compile(
+    r"^\s*(?:\(?pass|ok\b|✓|✔|--- pass|=== run)|\b0 (?:fail|error)|\bpassed\s*(?:\[.*)?$"
+)
+_COUNTED_FAILURE = re.compile(r"\b[1-9]\d{0,8} (?:fail|error)")
+_LINE_LIMIT = 240
+_SEARCHED = 200_000
+
+
+def paths_in(args: Json, *keys: str) -> list[str]:
+    return unique(path for key in keys if key in args for path in texts(args[key]))
+
+
+def unique(paths: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(path for path in paths if path))
+
+
+def patch_paths(patch: str) -> list[str]:
+    """Every file that an `apply_patch` text adds, changes, deletes or moves to."""
+    return unique(path.strip() for path in _PATCHED_FILE.findall(patch))
+
+
+def todo_list(items: Any) -> list[Todo]:
+    """Any CLI's list of to-dos. Cancelled ones are left out."""
+    todos = []
+    for item in dicts(items):
+        text = as_text(item.get("content") or item.get("step") or item.get("description") or item.get("text"))
+        status = item.get("status")
+        if not text or status == "cancelled":
+            continue
+        if status == "completed" or item.get("completed") is True:
+            todos.append(Todo(text=text, status="completed"))
+        elif status in ("in_progress", "inProgress"):
+            todos.append(Todo(text=text, status="in_progress"))
+        else:
+            todos.append(Todo(text=text))
+    return todos
+
+
+def excerpt(output: str, limit: int = EXCERPT_LIMIT) -> str:
+    """At most `limit` characters of output: its start, its end, and between them the lines that name a failure."""
+    if len(output) <= limit:
+        return output
+    head = cut(output, limit // 5).removesuffix("…")
+    tail = output[-(limit * 2 // 5) :]
+    tail = tail.partition("\n")[2] or tail.partition(" ")[2]
+    room = limit - len(head) - len(tail) - len("\n[…]\n") * 2
+    start = output.rfind("\n", 0, len(head)) + 1
+    failures = _failure_lines(output[start : len(output) - len(tail)][-_SEARCHED:], room)
+    return "\n[…]\n".join(part for part in (head, failures, tail) if part) or "[…]"
+
+
+def cut(text: str, limit: int) -> str:
+    """Cut between words, since half a secret would no longer be recognised and redacted."""
+    if len(text) <= limit:
+        return text
+    end = max(text.rfind(" ", 0, limit), text.rfind("\n", 0, limit))
+    if end < 0:
+        return "…" if text[:limit].isascii() else text[: limit - 1] + "…"
+    return text[:end] + "…"
+
+
+def _failure_lines(text: str, room: int) -> str:
+    lowered = text.lower()
+    if not any(word in lowered for word in _FAILURE_WORDS):
+        return ""
+    kept: dict[str, None] = {}
+    for (
+        word
+    ) in _FAILURE_WORDS:  # in this order, so that failed tests get the room before mere mentions of errors
+        if word not in lowered:
+            continue
+        for line, low in zip(text.split("\n"), lowered.split("\n"), strict=True):
+            if word in low and (_COUNTED_FAILURE.search(low) or not _NO_FAILURE.search(low[:_LINE_LIMIT])):
+                line = cut(line.rstrip(), _LINE_LIMIT)
+                room -= 0 if line in kept else len(line) + 1
+                if room < 0:
+                    return "\n".join(kept)
+                kept[line] = None
+    return "\n".join(kept)
