@@ -16,6 +16,7 @@ PUBLISHED = {
     "TaskList": "task",
     "Event": "events",
     "PolicyFile": "policy",
+    "TrustReport": "policy",
     "ErrorReport": "errors",
 }
 """A type's name, and the module that defines it."""

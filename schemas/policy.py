@@ -19,11 +19,15 @@ def lower_access(first: Access, second: Access) -> Access:
 
 @dataclass(slots=True, kw_only=True)
 class Rule(Record):
-    """`match` is a glob on the command, path or URL of a call to `tool`."""
+    """`match` is a glob on the command, path or URL of a call to `tool`.
+
+    A call that the globs in `unless` wholly cover is exempt, so a `deny` rule with them means "only these".
+    """
 
     tool: str
     match: str = "*"
     decision: Verdict
+    unless: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -33,11 +37,12 @@ class PolicyFile(Record):
 
 @dataclass(slots=True, kw_only=True)
 class Approval(Record):
-    """A call that waits for the user."""
+    """A call that waits for the user. `name` is the subagent that asks."""
 
     id: str
     tool_call: ToolCall
     allowed_decisions: list[DecisionKind] = field(default_factory=list)
+    name: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -48,3 +53,21 @@ class Decision(Record):
     edited_args: dict[str, Any] | None = None
     feedback: str | None = None
     always: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class ProjectFile(Record):
+    """Settings or code that a project brings for `agent`. `path` is from the project's folder."""
+
+    path: str
+    agent: str
+    state: Literal["trusted", "new", "changed"]
+
+
+@dataclass(slots=True, kw_only=True)
+class TrustReport(Record):
+    """A project that brings no such file has nothing to trust, and counts as trusted."""
+
+    project: str
+    trusted: bool
+    files: list[ProjectFile]

@@ -22,6 +22,7 @@ COMMAND_SCHEMAS = {
     **{f"tasks {verb}": "Task" for verb in ("show", "wait", "approve", "deny", "cancel", "reply")},
     **{f"tasks {verb}": "Task" for verb in ("accept", "discard")},
     "schedule": "Schedule",
+    "trust": "TrustReport",
     "schedule list": "ScheduleList",
 }
 

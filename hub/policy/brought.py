@@ -1,0 +1,157 @@
+"""Finds the settings, hooks and plugins that a project brings, and tells their contents apart."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.registry import CLIS
+from hub.config.paths import config_dir, data_dir
+from hub.policy import globs
+from hub.policy.places import real_path
+from schemas.errors import HubError
+
+MAX_FILES = 5_000
+MAX_FILE_BYTES = 50_000_000
+OWN_FOLDER = ".aahub"
+
+_SCHEMA_LINE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{\s*(?:"\$schema"\s*:\s*"https?://[\w./-]*"\s*,?\s*)?')
+
+
+@dataclass(frozen=True, slots=True)
+class BroughtFile:
+    """Trust is stored under `project` and `name`, which a repository and its worktrees share."""
+
+    path: Path
+    project: Path
+    name: str
+    agent: str
+    digest: str
+
+
+def project_folders(cwd: Path) -> list[Path]:
+    """Where agents look for a project's settings: `cwd` and upwards, to the repository's top.
+
+    The home folder holds the user's own settings, so it is never one of them.
+    """
+    home = real_path(Path.home())
+    ceilings = {Path(each) for each in os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)}
+    cwd = real_path(Path(cwd).absolute())
+    folders: list[Path] = []
+    for folder in (cwd, *cwd.parents):
+        if folder == home or (folders and folder in ceilings):
+            break
+        folders.append(folder)
+        if os.path.lexists(folder / ".git"):
+            break
+    return folders
+
+
+def project_of(folder: Path) -> tuple[Path, Path]:
+    """The project that a folder belongs to, and the top of the checkout that it is in."""
+    top = (project_folders(folder) or [folder])[-1]
+    return (_main_checkout(top), top) if os.path.lexists(top / ".git") else (folder, folder)
+
+
+def brought_files(cwd: Path) -> list[BroughtFile]:
+    patterns = [("hub", OWN_FOLDER)]
+    patterns += [(each.id, pattern) for each in CLIS if each.project for pattern in each.project.PATTERNS]
+    found: dict[Path, BroughtFile] = {}
+    for folder in reversed(project_folders(cwd)):
+        for agent, pattern in patterns:
+            for path in _matching_files(folder, pattern):
+                if path not in found:
+                    found[path] = describe(path, folder, agent, read_content(path))
+                if len(found) > MAX_FILES:
+                    raise HubError(
+                        f"{folder} brings over {MAX_FILES:,} files of agent settings, too many to check.",
+                        recovery=f"Move what is not settings out of {pattern}.",
+                        error_class="untrusted",
+                    )
+    return list(found.values())
+
+
+def describe(path: Path, folder: Path, agent: str, content: bytes) -> BroughtFile:
+    project, top = project_of(folder)
+    digest = hashlib.sha256(essence(path.name, content)).hexdigest()
+    return BroughtFile(path, project, path.relative_to(top).as_posix(), agent, digest)
+
+
+def read_content(path: Path) -> bytes:
+    """Empty for a device, a broken link, or a file that the agents could not read either."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError:
+        return b""
+    if len(content) > MAX_FILE_BYTES:
+        raise HubError(
+            f"{path} is over {MAX_FILE_BYTES:,} bytes, too large to check as agent settings.",
+            recovery="Move it out of the agent's settings folder.",
+            error_class="untrusted",
+        )
+    return content
+
+
+def essence(name: str, content: bytes) -> bytes:
+    """Settings without what changes by itself: the `$schema` that a CLI adds, a checkout's line endings."""
+    if name.endswith((".json", ".jsonc")):
+        content = _SCHEMA_LINE.sub(b"{", content)
+    return content.replace(b"\r\n", b"\n") if name.endswith((".json", ".jsonc", ".toml", ".md")) else content
+
+
+def is_housekeeping(name: str) -> bool:
+    """Whether a CLI writes this file, named with slashes from any folder above it, for itself."""
+    patterns = (pattern for each in CLIS if each.project for pattern in each.project.HOUSEKEEPING)
+    return any(
+        pattern.partition("/")[0].strip("*") in name
+        and (globs.matches(f"**/{pattern}", name) or globs.matches(f"**/{pattern}/*", name))
+        for pattern in patterns
+    )
+
+
+def _matching_files(folder: Path, pattern: str) -> Iterator[Path]:
+    pattern = pattern.removesuffix("/**/*").removesuffix("/**")
+    for match in [folder / pattern] if globs.literal(pattern) else sorted(folder.glob(pattern)):
+        if os.path.lexists(match) and not _is_users_own(match):
+            yield from _files_in(match, folder) if os.path.isdir(match) else [match]  # noqa: PTH112
+
+
+def _is_users_own(path: Path) -> bool:
+    """AAHUB_HOME can be a folder in a project."""
+    return any(own in (path, path.parent) for own in (real_path(config_dir()), real_path(data_dir())))
+
+
+def _files_in(top: Path, folder: Path) -> Iterator[Path]:
+    """Links are followed, as the agents follow them, but each folder once."""
+    seen = set()
+    for current, subfolders, files in os.walk(top, followlinks=True):
+        here, real = Path(current), os.path.realpath(current)
+        if real in seen or is_housekeeping(f"{here.relative_to(folder).as_posix()}/"):
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        for path in (here / name for name in sorted(files) if name != ".DS_Store"):
+            if not is_housekeeping(path.relative_to(folder).as_posix()):
+                yield path
+
+
+def _main_checkout(top: Path) -> Path:
+    """A worktree shares its repository's trust, if that repository really lists it."""
+    try:
+        if (top / ".git").is_file():
+            link = os.fsdecode(read_content(top / ".git")).removeprefix("gitdir:").strip()
+            entry = real_path(top / link)
+            back = os.fsdecode(read_content(entry / "gitdir")).strip()
+            if entry.parent.name == "worktrees" and real_path(entry / back) == top / ".git":
+                common = entry.parent.parent
+                # A bare repository has no checkout, and a folder of that name must not borrow its parent's.
+                return common.parent if common.name == ".git" else common
+    except OSError:
+        pass
+    return top

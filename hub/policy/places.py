@@ -1,0 +1,125 @@
+"""Where a path really leads, and which rule patterns it falls under."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePath
+
+from adapters.registry import CLIS
+from hub.config.paths import config_dir, data_dir
+from hub.policy import globs
+
+MAX_PATH_LENGTH = 4_096
+WORKTREES_FOLDER = "worktrees"
+
+# Git and aahub run what these say. Each adapter adds its own.
+_RUNS_CODE = (".git", ".aahub", ".husky", ".githooks", ".gitconfig")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A path as it was written, made absolute, and the `real` one that its links lead to."""
+
+    written: Path
+    real: Path
+    workspace: Path
+
+    @property
+    def inside(self) -> bool:
+        return self.real.is_relative_to(self.workspace)
+
+    @property
+    def shown(self) -> str:
+        return self._name(self.real)
+
+    def _name(self, path: Path) -> str:
+        return (path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path).as_posix()
+
+    @property
+    def is_aahubs(self) -> bool:
+        """Whether it is in aahub's own folders. A workspace in there, such as a worktree, is not."""
+        worktrees = real_path(data_dir()) / WORKTREES_FOLDER
+        exempt = next((each for each in self.workspace.parents if each.parent == worktrees), self.workspace)
+        for folder in {real_path(config_dir()), real_path(data_dir())}:
+            in_workspace = folder in exempt.parents and self.real.is_relative_to(exempt)
+            if _folded(self.real).is_relative_to(_folded(folder)) and not in_workspace:
+                return True
+        return False
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether git or an agent would run what is written there."""
+        return any(names_config(self._name(path)) for path in (self.written, self.real))
+
+    def is_caught_by(self, pattern: str) -> bool:
+        """The wide reading, for `deny` and `ask`: by either name, at any depth, in any letter case."""
+        anchored = pattern.startswith("./")
+        pattern = _normal(pattern)
+        if not anchored and not _is_absolute(pattern):
+            pattern = f"**/{pattern}"
+        paths = (self.written, self.real)
+        names = {path.as_posix() if _is_absolute(pattern) else self._name(path) for path in paths}
+        patterns = {pattern, _through_links(pattern)}
+        return any(_within(each.casefold(), name.casefold()) for each in patterns for name in names)
+
+    def is_covered_by(self, patterns: list[str]) -> bool:
+        """The narrow reading, for `allow` and `unless`: by the real path, from the workspace."""
+        for pattern in map(_normal, patterns):
+            if _is_absolute(pattern) or pattern.startswith("../"):
+                absolute = Path(globs.escape(str(self.workspace)), pattern).as_posix()
+                if _within(_through_links(absolute), self.real.as_posix()):
+                    return True
+            elif self.inside and _within(pattern, self.shown):
+                return True
+        return False
+
+
+def locate(path: str, workspace: Path, start: Path | None = None) -> Place:
+    """`workspace` is a real path. A relative `path` is from `start`, or else from the workspace."""
+    joined = (start or workspace) / os.path.expanduser(path.replace("\0", ""))  # noqa: PTH111
+    return Place(Path(os.path.normpath(joined)), real_path(joined), workspace)
+
+
+def real_path(path: Path) -> Path:
+    """A path that cannot be followed counts as the root, which is outside every workspace."""
+    try:
+        if len(str(path)) <= MAX_PATH_LENGTH:
+            # After a loop of links, `realpath` leaves the rest of the path unresolved.
+            return Path(os.path.realpath(os.path.realpath(path)))
+    except (OSError, ValueError, RecursionError):
+        pass
+    return Path(path.anchor)
+
+
+def names_config(name: str) -> bool:
+    # Windows drops the dots and spaces that end a name.
+    name = "/".join(part.rstrip(". ") for part in name.casefold().split("/"))
+    return any(_within(f"**/{pattern}", name) for pattern in _config_patterns())
+
+
+@cache
+def _config_patterns() -> tuple[str, ...]:
+    brought = (pattern for adapter in CLIS if adapter.project for pattern in adapter.project.PATTERNS)
+    return (*_RUNS_CODE, *(pattern.casefold() for pattern in brought))
+
+
+def _within(pattern: str, name: str) -> bool:
+    """A pattern for a folder covers all that is in it."""
+    return pattern == "." or globs.matches(pattern, name) or globs.matches(f"{pattern}/*", name)
+
+
+def _normal(pattern: str) -> str:
+    return PurePath(os.path.expanduser(pattern)).as_posix().rstrip("/") or "/*"  # noqa: PTH111
+
+
+def _is_absolute(pattern: str) -> bool:
+    return bool(PurePath(pattern).anchor)
+
+
+def _through_links(pattern: str) -> str:
+    """So that `/tmp/*` holds where /tmp is a link."""
+    return real_path(Path(pattern)).as_posix() if _is_absolute(pattern) else pattern
+
+
+def _folded(path: Path) -> PurePath:
+    return PurePath(str(path).casefold())

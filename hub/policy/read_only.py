@@ -1,0 +1,103 @@
+"""The commands that cannot write, and the options that would make them write or run something else."""
+
+import re
+
+READERS = frozenset(
+    {"cat", "head", "tail", "wc", "ls", "stat", "du", "nl", "cut", "tac", "cmp", "comm", "diff", "od"}
+    | {"grep", "egrep", "fgrep", "rg", "find", "sed", "sort", "uniq", "tree", "file", "git", "pwd"}
+    | {"realpath", "readlink", "md5sum", "sha1sum", "sha256sum"}
+)
+"""Programs whose work is to read files."""
+
+NO_FILES = frozenset(
+    {
+        "echo",
+        "printf",
+        "true",
+        "false",
+        "tr",
+        "basename",
+        "dirname",
+        "seq",
+        "sleep",
+        "uname",
+        "whoami",
+        "which",
+    }
+)
+"""Programs that open no file."""
+
+# Short options, then long ones, that write, run a program, or read files that the line does not name.
+_UNSAFE = {
+    "sort": ("oT", "output compress-program temporary-directory files0-from"),
+    "rg": ("zL", "pre hostname-bin search-zip follow"),
+    **dict.fromkeys(("grep", "egrep", "fgrep"), ("R", "dereference-recursive")),
+    **dict.fromkeys(("wc", "du"), ("", "files0-from")),
+    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum"), ("c", "check")),
+    "tree": ("oRl", ""),
+    "file": ("CzZf", "compile uncompress files-from"),
+    "diff": ("l", "paginate"),
+    "printf": ("v", ""),
+    "git": ("O", "output ext-diff textconv filters open-files-in-pager show-signature help"),
+}
+_UNSAFE_IN_FIND = ("-delete", "-exec", "-ok", "-fprint", "-fls", "-files0-from", "-follow", "-L")
+_GIT_READERS = {
+    *("status", "diff", "log", "show", "blame", "grep", "ls-files", "ls-tree", "rev-parse", "rev-list"),
+    *("cat-file", "merge-base", "shortlog", "show-ref", "check-ignore"),
+}
+# These only list when they are given nothing but these words.
+_GIT_LISTERS = {
+    "branch": {"-a", "-r", "-v", "-vv", "--all", "--list", "--remotes", "--show-current"},
+    "tag": {"-l", "--list", "-n"},
+    "remote": {"-v", "--verbose"},
+}
+_SED_ADDRESS = r"(?:\d++|\$|/[\w ^$.*:(){}=#-]*+/)"
+_SED_PRINT = re.compile(rf"(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?[pq](?:; ?|\Z))++")
+
+
+def cannot_write(words: list[str]) -> bool:
+    """`words` are what the program would get, with globs expanded. One named by a path could be anything."""
+    program, arguments = words[0], words[1:]
+    if program not in READERS and program not in NO_FILES:
+        return False
+    if program in _UNSAFE and has_option(arguments, *_UNSAFE[program]):
+        return False
+    match program:
+        case "find":
+            return not any(argument.startswith(_UNSAFE_IN_FIND) for argument in arguments)
+        case "uniq":  # its second file is its output
+            return "--" not in arguments and not any(map(_is_operand, arguments[:-1]))
+        case "sed":
+            rest = [argument for argument in arguments if argument not in ("-n", "-E")]
+            return bool(rest and _SED_PRINT.fullmatch(rest[0])) and all(map(_is_operand, rest))
+        case "git":
+            return _git_only_reads(arguments)
+    return True
+
+
+def has_option(arguments: list[str], short: str, long: str = "") -> bool:
+    """Short options may be run together, and long ones cut short."""
+    for argument in arguments:
+        if argument.startswith("--"):
+            name = argument[2:].partition("=")[0]
+            if name and any(option.startswith(name) for option in long.split()):
+                return True
+        elif argument.startswith("-") and any(letter in argument for letter in short):
+            return True
+    return False
+
+
+def _is_operand(argument: str) -> bool:
+    return argument == "-" or not argument.startswith("-")
+
+
+def _git_only_reads(arguments: list[str]) -> bool:
+    """`-C`, `-c` and `--git-dir` are left out: each brings other settings, and settings can run programs."""
+    match arguments[1:] if arguments[:1] == ["--no-pager"] else arguments:
+        case ["stash" | "worktree", "list"] | ["--version"]:
+            return True
+        case [subcommand, *rest] if subcommand in _GIT_LISTERS:
+            return set(rest) <= _GIT_LISTERS[subcommand]
+        case [subcommand, *_]:
+            return subcommand in _GIT_READERS
+    return False

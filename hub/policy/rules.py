@@ -1,0 +1,257 @@
+"""The one policy: whether a tool call runs, asks or is refused, on every agent."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import unquote, urlsplit
+
+from hub.policy import globs
+from hub.policy.command_line import CommandLine
+from hub.policy.places import Place, locate, names_config, real_path
+from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS, allow_rule, load_policy_file
+from schemas.policy import Access, Rule, Verdict
+from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
+
+__all__ = ["Judgement", "allow_rule", "exact_rule", "exact_rules", "judge", "load_policy_file", "may_read"]
+
+_SHOWS_CONTENT = {"read_file", "grep", "outline"}
+_ALWAYS_ALLOWED = BOOKKEEPING_TOOLS | SUBAGENT_TOOLS | COORDINATION_TOOLS
+_FOLDER_ARGUMENTS = ("cwd", "workdir", "dir_path", "directory")
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+
+
+class _Subject(Protocol):
+    """What a rule's globs are matched against."""
+
+    def is_caught_by(self, pattern: str) -> bool: ...
+    def is_covered_by(self, patterns: list[str]) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class _Text:
+    """A URL, a query or an agent's name. Empty where a call has nothing to match."""
+
+    text: str
+
+    def is_caught_by(self, pattern: str) -> bool:
+        spellings = (self.text, *_url_spellings(self.text), *_url_spellings(unquote(self.text)))
+        return any(globs.matches(pattern.casefold(), each.casefold()) for each in spellings)
+
+    def is_covered_by(self, patterns: list[str]) -> bool:
+        return any(self._is_covered_by(pattern) for pattern in patterns)
+
+    def _is_covered_by(self, pattern: str) -> bool:
+        if pattern == "*" or globs.literal(pattern) == self.text:
+            return True
+        if not (spellings := _url_spellings(self.text)):
+            return "://" not in self.text and globs.matches(pattern, self.text)
+        # Matched apart, or the star in `*.example.com/*` would let any host through.
+        scheme, _, rest = pattern.rpartition("://")
+        host, slash, path = rest.partition("/")
+        given_scheme, _, given = spellings[0].partition("://")
+        given_host, _, given_path = given.partition("/")
+        return (
+            globs.matches(scheme or "*", given_scheme)
+            and globs.matches(host.lower(), given_host)
+            and globs.matches(path if slash else "*", given_path)
+            and "\\" not in self.text
+            and ".." not in unquote(given_path).split("/")
+        )
+
+
+def judge(call: ToolCall, *, access: Access, rules: list[Rule], workspace: Path) -> Judgement:
+    """In order: `deny` rules, what `read` refuses, `ask` rules, `allow` rules, then the level."""
+    workspace = real_path(Path(workspace))
+    if call.name == "execute":
+        return _judge_command(call, access, rules, workspace)
+    if call.name in READ_TOOLS | EDIT_TOOLS | TODO_EDIT_TOOLS:
+        places = [locate(path, workspace) for path in _paths(call)]
+        if not places:
+            return _judge_other(call, access, rules)
+        return _strictest(*(_judge_file(call.name, place, access, rules) for place in places))
+    if any(locate(path, workspace).is_aahubs for path in call.paths):
+        return Judgement("deny", "aahub's own folders are closed to tools")
+    return _judge_other(call, access, rules)
+
+
+def may_read(path: Path | str, *, rules: list[Rule], workspace: Path) -> bool:
+    """Whether a search of a folder may show this file's content."""
+    place = locate(str(path), real_path(workspace))
+    return not place.is_aahubs and _restriction(_rules_for("read_file", rules), place) is None
+
+
+def exact_rule(call: ToolCall) -> Rule:
+    """A rule that allows this call again and no other. Of an edit to several files, it allows the first."""
+    return exact_rules(call)[0]
+
+
+def exact_rules(call: ToolCall) -> list[Rule]:
+    if call.name == "execute":
+        subjects = [_command(call).strip(" \t\n")]
+    elif call.name in READ_TOOLS | EDIT_TOOLS:
+        subjects = _paths(call)
+    else:
+        subjects = [text] if (text := _text(call)) else []
+    patterns = [globs.escape(subject) for subject in subjects] or ["*"]
+    return [Rule(tool=globs.escape(call.name), match=pattern, decision="allow") for pattern in patterns]
+
+
+def _judge_command(call: ToolCall, access: Access, rules: list[Rule], workspace: Path) -> Judgement:
+    folder = next((str(call.args[key]) for key in _FOLDER_ARGUMENTS if call.args.get(key)), ".")
+    line = CommandLine(_command(call), workspace, locate(folder, workspace).real)
+    own = _rules_for("execute", rules)
+    found = [_restriction(own, line)]
+    for tool, places in (("read_file", line.files_read), ("write_file", line.files_written)):
+        # A role without the file tools may still have a shell, so only rules that name paths reach it.
+        on_paths = [rule for rule in _rules_for(tool, rules) if rule.match != "*" or rule.unless]
+        if on_paths := [rule for rule in on_paths if rule.decision != "allow" and rule not in own]:
+            found += [_restriction(on_paths, place) for place in places()]
+    if line.everything.opaque and any(rule.decision != "allow" for rule in own):
+        exact = any(rule.decision == "allow" and globs.literal(rule.match) == line.text for rule in own)
+        found.append(None if exact else Judgement("ask", "what it runs cannot be checked against the rules"))
+    harmless = bool(line.text) and line.cannot_write
+    if access == "read" and not harmless:
+        found.append(
+            Judgement("deny", "the access level is read, and this command is not known to only read")
+        )
+    if restrictions := [judgement for judgement in found if judgement]:
+        return _strictest(*restrictions)
+    if access == "full":
+        return Judgement("allow", "the access level is full")
+    if harmless and line.stays_inside and (access == "read" or line.reads_files):
+        return Judgement("allow", "it only reads")
+    allowed = [rule.match for rule in own if rule.decision == "allow" and not _exempts(rule, line)]
+    if line.is_covered_by(allowed, or_harmless=True):
+        return Judgement("allow", "a rule allows it")
+    outside = harmless and line.reads_files
+    return Judgement("ask", "it reads outside the workspace" if outside else "commands need approval")
+
+
+def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule]) -> Judgement:
+    if place.is_aahubs:
+        return Judgement("deny", f"{place.shown} is in aahub's own folders, which are closed to tools")
+    changes = tool not in READ_TOOLS
+    own = _rules_for(tool, rules)
+    restriction = _restriction(own, place)
+    if changes and access == "read":
+        return _strictest(*filter(None, [restriction]), _READ_REFUSES)
+    if restriction:
+        return restriction
+    if access == "full":
+        return Judgement("allow", "the access level is full")
+    runs_code = changes and place.runs_code
+    for rule in own:
+        # A wide rule such as `*` does not reach files that run code; one that names them does.
+        reaches = not runs_code or names_config(rule.match)
+        if (
+            rule.decision == "allow"
+            and reaches
+            and place.is_covered_by([rule.match])
+            and not _exempts(rule, place)
+        ):
+            return Judgement("allow", "a rule allows it")
+    if not place.inside:
+        return Judgement("ask", f"{place.shown} is outside the workspace")
+    if runs_code:
+        return Judgement("ask", f"git or an agent would run what is written to {place.shown}")
+    if changes and access != "edit":
+        return Judgement("ask", "edits need approval")
+    return Judgement("allow", "it edits inside the workspace" if changes else "it only reads")
+
+
+def _judge_other(call: ToolCall, access: Access, rules: list[Rule]) -> Judgement:
+    subject = _Text(_text(call))
+    own = _rules_for(call.name, rules)
+    restriction = _restriction(own, subject)
+    if access == "read" and call.name not in _ALWAYS_ALLOWED | WEB_TOOLS:
+        return _strictest(*filter(None, [restriction]), _READ_REFUSES)
+    if restriction:
+        return restriction
+    if call.name == "config_write":
+        return Judgement("ask", "a change to aahub's settings always needs approval")
+    if call.name in EDIT_TOOLS and any(rule.decision != "allow" for rule in own):
+        return Judgement("ask", "it names no file to check against the rules")
+    if access == "full":
+        return Judgement("allow", "the access level is full")
+    if call.name in _ALWAYS_ALLOWED:
+        return Judgement("allow", "it changes nothing by itself")
+    allowed = [rule.match for rule in own if rule.decision == "allow" and not _exempts(rule, subject)]
+    if subject.is_covered_by(allowed):
+        return Judgement("allow", "a rule allows it")
+    return Judgement("ask", f"{call.name} needs approval")
+
+
+_READ_REFUSES = Judgement("deny", "the access level is read, which refuses whatever may change something")
+
+
+def _strictest(*judgements: Judgement) -> Judgement:
+    return min(judgements, key=lambda judgement: ("deny", "ask", "allow").index(judgement.verdict))
+
+
+def _rules_for(tool: str, rules: list[Rule]) -> list[Rule]:
+    """Agents differ in which tool makes a change, so the two edit tools share their rules."""
+    names = EDIT_TOOLS if tool in EDIT_TOOLS else {tool}
+    return [
+        rule
+        for rule in rules
+        if any(globs.matches(rule.tool, name) for name in names)
+        or (rule.tool == "read_file" and tool in _SHOWS_CONTENT and (rule.match != "*" or rule.unless))
+    ]
+
+
+def _restriction(rules: list[Rule], subject: _Subject) -> Judgement | None:
+    """What the `deny` and `ask` rules say, if any applies."""
+    for rule in sorted(
+        (rule for rule in rules if rule.decision != "allow"), key=lambda rule: rule.decision != "deny"
+    ):
+        if (rule.match == "*" or subject.is_caught_by(rule.match)) and not subject.is_covered_by(rule.unless):
+            verb = "denies" if rule.decision == "deny" else "asks about"
+            scope = "" if rule.match == "*" else f" `{rule.match}`"
+            exception = (
+                f" for all but {', '.join(f'`{each}`' for each in rule.unless)}" if rule.unless else ""
+            )
+            return Judgement(rule.decision, f"a rule {verb} {rule.tool}{scope}{exception}")
+    return None
+
+
+def _exempts(allowing: Rule, subject: _Subject) -> bool:
+    return any(subject.is_caught_by(pattern) for pattern in allowing.unless)
+
+
+def _command(call: ToolCall) -> str:
+    return call.command if call.command is not None else str(call.args.get("command") or "")
+
+
+def _paths(call: ToolCall) -> list[str]:
+    paths = call.paths or [str(call.args[key]) for key in ("path", "file_path") if call.args.get(key)]
+    if call.name == "glob":  # its pattern can lead out of the folder
+        pattern = str(call.args.get("pattern", ""))
+        if pattern.startswith(("/", "~")) or ".." in pattern:
+            return [*paths, str(Path(paths[0] if paths else "", pattern))]
+    if call.name in TODO_EDIT_TOOLS:
+        return paths or ["TODO.md"]
+    return paths or (["."] if call.name in READ_TOOLS else [])
+
+
+def _text(call: ToolCall) -> str:
+    keys = ("url", "query") if call.name in WEB_TOOLS else ("agent",) if call.name in SUBAGENT_TOOLS else ()
+    return next((str(call.args[key]) for key in keys if call.args.get(key)), "")
+
+
+def _url_spellings(url: str) -> list[str]:
+    """The URL without a login or a fragment first; then without its scheme or port, and its host alone."""
+    try:
+        parts = urlsplit(url.strip())
+        host, port = (parts.hostname or "").rstrip("."), parts.port
+    except ValueError:
+        return []
+    if not host:
+        return []
+    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    address = f"{host}:{port}" if port else host
+    return [f"{parts.scheme}://{address}{path}", f"{parts.scheme}://{host}{path}", host + path, address, host]

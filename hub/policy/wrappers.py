@@ -1,0 +1,139 @@
+"""Finds every command that a command line would start, through `sudo`, `xargs`, `bash -c` and the like."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise, takewhile
+
+from hub.policy.shell import MAX_DEPTH, Command, Script, Word, read_script
+
+MAX_COMMANDS = 2_000
+MAX_WRAPPER_WORDS = 32
+
+_SHELLS = {
+    "sh",
+    "bash",
+    "zsh",
+    "dash",
+    "ksh",
+    "ash",
+    "fish",
+    "csh",
+    "tcsh",
+    "su",
+    "pwsh",
+    "powershell",
+    "cmd",
+}
+_RUN_TEXT = {"eval", "trap", "watch", "alias"}
+# Each runs the command that follows its own options, and this many arguments of its own.
+_WRAPPERS = {
+    **dict.fromkeys(
+        ("env", "sudo", "doas", "xargs", "nohup", "nice", "ionice", "time", "exec", "command"), 0
+    ),
+    **dict.fromkeys(("builtin", "setsid", "stdbuf", "busybox", "strace", "caffeinate", "unbuffer"), 0),
+    **dict.fromkeys(("npx", "bunx", "uvx", "noglob", "parallel", "unshare", "xvfb-run"), 0),
+    **dict.fromkeys(("timeout", "flock", "chroot", "taskset", "chrt"), 1),
+}
+_RUN_SUBCOMMANDS = {
+    **dict.fromkeys(("uv", "poetry", "pipenv", "pdm", "hatch", "conda", "pipx"), "run"),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bundle"), "exec"),
+}
+_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_COMMAND_OPTION = re.compile(r"-(?=[a-z]*c)[a-z]{1,8}|--?command|/c", re.IGNORECASE)
+
+
+def unwrapped(script: Script) -> Script:
+    """The script's commands, and all that they may start. It can list too much, so it serves only to deny."""
+    found = Script(plain=False, opaque=script.opaque)
+    pending = [(command, 0) for command in reversed(script.commands)]
+    while pending:
+        command, depth = pending.pop()
+        if depth > MAX_DEPTH or len(found.commands) >= MAX_COMMANDS:
+            found.opaque = True
+            break
+        found.commands.append(command)
+        if not command.words:
+            continue
+        found.opaque |= _has_unknown_name(command.words[0])
+        for inner in _started_by(command):
+            if isinstance(inner, Word):
+                nested = read_script(inner.text)
+                found.opaque |= nested.opaque
+                pending += [(each, depth + 1) for each in reversed(nested.commands)]
+            elif inner is None:
+                found.opaque = True
+            else:
+                pending.append((inner, depth + 1))
+    return found
+
+
+def _has_unknown_name(word: Word) -> bool:
+    name = word.text.rpartition("/")[2]
+    return (word.dynamic or word.glob) and not (name != word.text and re.fullmatch(r"[\w.+-]+", name))
+
+
+def _started_by(command: Command) -> Iterator[Command | Word | None]:
+    """Commands, words that are run as shell text, and None for what cannot be seen."""
+    program, arguments = command.program, command.words[1:]
+    if program in _SHELLS:
+        yield from _shell_input(command)
+    elif program in _RUN_TEXT:
+        text = " ".join(word.text for word in _after_options(arguments))
+        yield Word(text.partition("=")[2] if program == "alias" else text)
+    elif program in ("find", "fd"):
+        actions = _FIND_ACTIONS if program == "find" else ("-x", "-X", "--exec", "--exec-batch")
+        starts = [index + 1 for index, word in enumerate(arguments) if word.text in actions]
+        for start, end in pairwise([*starts, len(arguments)]):
+            yield Command(list(takewhile(lambda word: word.text not in (";", "+"), arguments[start:end])))
+    elif program == "git":
+        yield from (Word(word.text.partition("=!")[2]) for word in arguments if "=!" in word.text)
+    elif program.startswith("python") and arguments and arguments[0].text == "-m":
+        yield Command(arguments[1:])
+    elif program in _WRAPPERS:
+        if program != "command" or not arguments or arguments[0].text not in ("-v", "-V"):
+            yield from _wrapped(command, arguments, _WRAPPERS[program])
+    elif arguments and arguments[0].text == _RUN_SUBCOMMANDS.get(program):
+        yield from _wrapped(command, arguments[1:], 0)
+
+
+def _after_options(words: list[Word]) -> list[Word]:
+    start = next((i for i, word in enumerate(words) if not re.match(r"[-+\d]", word.text)), len(words))
+    return words[start:]
+
+
+def _shell_input(command: Command) -> Iterator[Word | None]:
+    arguments = command.words[1:]
+    for index, word in enumerate(arguments):
+        if _COMMAND_OPTION.fullmatch(word.text):
+            rest = _after_options(arguments[index + 1 :])
+            if command.program in ("cmd", "pwsh", "powershell"):
+                yield Word(" ".join(word.text for word in rest))
+            else:
+                yield from rest or [None]
+            return
+    script = _after_options(arguments)
+    if command.stdin:
+        yield command.stdin
+    elif not script or script[0].text.startswith(("<(", "/dev/")) or Word("-s") in arguments:
+        yield from [] if Word("--version") in arguments else [None]
+
+
+def _wrapped(wrapper: Command, arguments: list[Word], own_arguments: int) -> Iterator[Command | Word | None]:
+    """A word after an option may be that option's value or the command, so both readings are given."""
+    after_option = False
+    for index, word in enumerate(arguments):
+        if index > MAX_WRAPPER_WORDS:
+            yield None
+            return
+        if word.text.startswith("-"):
+            after_option = word.text != "--" and "=" not in word.text
+            if wrapper.program == "env" and word.text.startswith(("-S", "--split-string=")):
+                yield Word(word.text.removeprefix("-S").removeprefix("--split-string="))
+            continue
+        if not re.match(r"\w+=", word.text):
+            yield Command(arguments[index:], stdin=wrapper.stdin)
+            if " " in word.text:
+                yield word
+            if not after_option and (own_arguments := own_arguments - 1) < 0:
+                return
+        after_option = False
