@@ -50,6 +50,9 @@ if sys.platform == "win32":
     def is_root() -> bool:
         return False
 
+    def user_id() -> int:
+        return 0
+
 else:
     import fcntl
 
@@ -82,6 +85,9 @@ else:
 
     def is_root() -> bool:
         return os.geteuid() == 0
+
+    def user_id() -> int:
+        return os.getuid()
 
 
 def try_lock(path: Path) -> int | None:
