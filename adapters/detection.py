@@ -4,6 +4,7 @@ A detector starts no process and writes nothing. It describes its program, which
 probes, and judges the login from the names and shapes of files and variables.
 """
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +32,18 @@ class Program:
     helps: tuple[tuple[str, ...], ...] = ()
     scratch_variables: Mapping[str, bool] = field(default_factory=dict)
     probe_env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Probe:
+    """What a program's `--version` and `--help` gave, or the cause of their `failure`."""
+
+    version: str | None = None
+    features: list[str] = field(default_factory=list)
+    failure: str | None = None
+    timed_out: bool = False
+    node_problem: str | None = None
+    checked_at: float = field(default_factory=time.time)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,12 +101,14 @@ class Findings:
     """`credentials` are in the order in which a headless run prefers them, `connection_modes` best first.
 
     The hub words the problem of a login that is missing or unknown, with `login_help` as the way out,
-    unless `login_problem` does. `modes_without_bridge` cannot ask before a call.
+    unless `login_problem` does. `free_without_login`: with none it sends the work to a free service.
+    `modes_without_bridge` cannot ask before a call.
     """
 
     login: Login = "unknown"
     login_help: str = "Log in with the agent's own command."
     login_problem: Problem | None = None
+    free_without_login: bool = False
     credentials: list[Credential] = field(default_factory=list)
     connection_modes: list[str] = field(default_factory=list)
     modes_without_bridge: tuple[str, ...] = ()
@@ -115,10 +130,9 @@ def all_capabilities(**exceptions: bool) -> Capabilities:
     return Capabilities(**dict.fromkeys(Capabilities.__dataclass_fields__, True) | exceptions)
 
 
-def missing_features(missing: list[str], impact: str, program: Program, *, blocks: bool = False) -> Problem:
+def missing_features(missing: list[str], impact: str, program: Program) -> Problem:
     return Problem(
         reason=f"This version's --help does not list {', '.join(missing)}.",
         impact=impact,
         recovery=f"Update it: {program.install}",
-        error_class="unsupported" if blocks else None,
     )

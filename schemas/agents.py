@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from schemas.codec import Record
 
@@ -51,8 +51,64 @@ class AgentStatus(Record):
     reason: str | None = None
     impact: str | None = None
     recovery: str | None = None
+    login_source: str | None = None
+    shadowed_paths: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class AgentList(Record):
     agents: list[AgentStatus]
+
+
+@dataclass(slots=True, kw_only=True)
+class AgentReport(Record):
+    """`binary` is a base name, unless the user asked to share paths."""
+
+    id: str
+    state: State
+    version: str | None
+    binary: str | None
+    connection_modes: list[str]
+    capabilities: Capabilities
+    last_error_class: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class TaskReport(Record):
+    """`events` are types in their order, with a count after one that repeats."""
+
+    agent: str
+    status: str
+    access: str
+    error_class: str | None
+    events: list[str]
+    stderr: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class SessionReport(Record):
+    agent: str
+    version: str | None
+    entries: int
+    warnings: int
+    unknown_records: dict[str, int]
+
+
+@dataclass(slots=True, kw_only=True)
+class Diagnostics(Record):
+    """A bug report. Its fields are the allow-list of what one may hold."""
+
+    aahub_version: str
+    os: str
+    python: str
+    settings_error_class: str | None = None
+    agents: list[AgentReport]
+    task: TaskReport | None = None
+    session: SessionReport | None = None
+    markdown: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class ConfigReport(Record):
+    path: str
+    settings: dict[str, Any]

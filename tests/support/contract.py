@@ -10,7 +10,10 @@ SCHEMAS = Path(__file__).parents[2] / "schemas" / "json"
 # The longest match of a command's first words wins.
 COMMAND_SCHEMAS = {
     "agents": "AgentList",
-    "agents show": "AgentStatus",
+    **{f"agents {verb}": "AgentStatus" for verb in ("show", "enable", "disable", "default")},
+    **{f"agents {verb}": "AgentStatus" for verb in ("set-path", "billing")},
+    "doctor": "Diagnostics",
+    "config show": "ConfigReport",
     "sessions": "SessionList",
     "sessions show": "Transcript",
     "brief": "Brief",
@@ -24,6 +27,7 @@ COMMAND_SCHEMAS = {
     "schedule": "Schedule",
     "trust": "TrustReport",
     "schedule list": "ScheduleList",
+    "schedule install": "Service",
 }
 
 

@@ -1,0 +1,106 @@
+"""Whether Gemini CLI is usable, and who pays for it."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from adapters.detection import Credential, Findings, Machine, Program, all_capabilities, missing_features
+from adapters.evidence import dotenv_names, is_on, read_json, size_of, table_at
+
+PROGRAM = Program(
+    name="gemini",
+    install="npm install -g @google/gemini-cli",
+    npm_package="@google/gemini-cli",
+    tested_version="0.72.0",
+    helps=(("--help",),),
+    scratch_variables={"GEMINI_CLI_HOME": True},
+    probe_env={"GEMINI_CLI_NO_RELAUNCH": "true"},
+)
+
+_SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
+_KEY = Credential(billing="api_key", source="GEMINI_API_KEY", variables=("GEMINI_API_KEY",))
+_GOOGLE = Credential(
+    billing="subscription", source="the saved Google login", env={"GOOGLE_GENAI_USE_GCA": "true"}
+)
+
+
+def examine(machine: Machine) -> Findings:
+    findings = Findings(
+        login_help="Run `gemini` and sign in, or set GEMINI_API_KEY.",
+        connection_modes=["acp", "json-stream"],
+        modes_without_bridge=("json-stream", "cli"),
+        capabilities=all_capabilities(),
+    )
+    if machine.lacks("--acp") and machine.lacks("--experimental-acp"):
+        findings.connection_modes.remove("acp")
+        findings.problems.append(missing_features(["--acp"], "It cannot ask before a call.", PROGRAM))
+    if machine.lacks("--output-format"):
+        findings.connection_modes.remove("json-stream")
+    if missing := machine.lacks("--policy"):
+        findings.capabilities.permission_bridge = False
+        findings.problems.append(missing_features(missing, "It can run only with `full` access.", PROGRAM))
+    _judge_login(findings, machine)
+    return findings
+
+
+def _judge_login(findings: Findings, machine: Machine) -> None:
+    folder = machine.folder("GEMINI_CLI_HOME", "") / ".gemini"
+    env = dict.fromkeys(_dotenv(machine, folder), "true") | dict(machine.env)
+    selected = _selected_method(machine, folder)
+    has_google = size_of(folder / "oauth_creds.json") > 2
+    match selected or _method_from(env):
+        case "oauth-personal":
+            if has_google or size_of(Path(env.get("GOOGLE_APPLICATION_CREDENTIALS", ""))):
+                findings.credentials = [Credential(billing="subscription", source=_GOOGLE.source)]
+            elif not is_on(env, "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE"):
+                findings.login = "missing"
+        case "gemini-api-key" if env.get("GEMINI_API_KEY"):
+            # A method that was selected in Gemini's own settings wins over any variable.
+            if selected:
+                findings.credentials = [Credential(billing="api_key", source=_KEY.source)]
+            else:
+                findings.credentials = [_KEY, _GOOGLE] if has_google else [_KEY]
+        case "vertex-ai":
+            if env.get("GOOGLE_API_KEY"):
+                findings.credentials = [Credential(billing="api_key", source="GOOGLE_API_KEY, for Vertex AI")]
+            elif not any(map(env.get, ("GOOGLE_CLOUD_PROJECT", "GOOGLE_APPLICATION_CREDENTIALS"))):
+                findings.login = "missing"
+                findings.login_help = "Set GOOGLE_API_KEY, or GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION."
+        case None if has_google:
+            findings.credentials = [_GOOGLE]
+        case None:
+            findings.login = "missing"
+    if findings.credentials:
+        findings.login = "present"
+
+
+def _selected_method(machine: Machine, folder: Path) -> str | None:
+    system = Path(_SYSTEM_FOLDERS.get(sys.platform, "/etc/gemini-cli")) / "settings.json"
+    for file in (
+        Path(machine.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or system),
+        folder / "settings.json",
+    ):
+        settings = read_json(file)
+        if method := table_at(settings, "security", "auth").get("selectedType") or settings.get(
+            "selectedAuthType"
+        ):
+            return str(method)
+    return None
+
+
+def _method_from(env: Mapping[str, str]) -> str | None:
+    signs = {
+        "oauth-personal": is_on(env, "GOOGLE_GENAI_USE_GCA"),
+        "vertex-ai": is_on(env, "GOOGLE_GENAI_USE_VERTEXAI"),
+        "gemini-api-key": env.get("GEMINI_API_KEY"),
+        "gateway": env.get("GOOGLE_GEMINI_BASE_URL"),
+        "compute-default-credentials": is_on(env, "CLOUD_SHELL") or is_on(env, "GEMINI_CLI_USE_COMPUTE_ADC"),
+    }
+    return next((method for method, sign in signs.items() if sign), None)
+
+
+def _dotenv(machine: Machine, folder: Path) -> set[str]:
+    """Gemini loads only the first `.env` that it finds."""
+    places = (machine.cwd, *machine.cwd.parents, folder.parent)
+    files = (place / name for place in places for name in (".gemini/.env", ".env"))
+    return next((dotenv_names(file) for file in files if size_of(file)), set())

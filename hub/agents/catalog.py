@@ -1,0 +1,49 @@
+"""Every agent: the four CLIs, those of other packages, ACP agents from the settings, and the built-in one."""
+
+from adapters.registry import CLIS, Adapter
+from hub.config.agent_names import BUILT_IN, agent_hint, agent_id, plugin_adapters
+from hub.config.settings import load_settings
+from schemas.errors import HubError
+from schemas.text import one_line
+
+HUB = Adapter(
+    id=BUILT_IN,
+    label="Built-in agent",
+    package="hub.agents",
+    instruction_files=("AGENTS.md",),
+    modules={"detect": "hub.agents.builtin", "sessions": "hub.sessions.threads", "run": "hub.runtime.agent"},
+)
+
+
+def all_adapters() -> list[Adapter]:
+    """In the user's order."""
+    adapters = {adapter.id: adapter for adapter in (*CLIS, *plugin_adapters(), *_added(), HUB)}
+    return [adapters[name] for name in dict.fromkeys([*load_settings().agent_order, *adapters])]
+
+
+def find_adapter(id_or_alias: str) -> Adapter:
+    adapters = {adapter.id: adapter for adapter in (*CLIS, HUB)}
+    if id_or_alias in adapters:  # needs no settings, so it works while they are broken
+        return adapters[id_or_alias]
+    added = {adapter.id: adapter for adapter in _added()}
+    found = agent_id(id_or_alias, added)
+    if found is None:
+        raise HubError(
+            f"There is no agent `{one_line(id_or_alias)}`.",
+            recovery=agent_hint(id_or_alias, added),
+            error_class="usage",
+        )
+    return (adapters | added).get(found) or next(p for p in plugin_adapters() if p.id == found)
+
+
+def _added() -> list[Adapter]:
+    return [
+        Adapter(
+            id=name,
+            label=one_line(table.label or name),
+            package="hub.agents",
+            modules={"detect": "hub.agents.added", "run": "adapters.acp.run"},
+        )
+        for name, table in load_settings().agents.items()
+        if table.command
+    ]

@@ -1,0 +1,93 @@
+"""Which agent a name means, in the settings and on the command line."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from adapters.registry import CLIS, Adapter
+from hub.config.keys import Key, SettingError, folded, nearest
+from schemas.text import one_line
+
+BUILT_IN = "hub"
+ENTRY_POINTS = "aahub.adapters"
+
+_SHIPPED = {folded(name): cli.id for cli in CLIS for name in (cli.id, *cli.aliases)} | {BUILT_IN: BUILT_IN}
+
+
+@cache
+def plugin_adapters() -> tuple[Adapter, ...]:
+    """The adapters of other packages. A broken one must not take the rest of aahub with it."""
+    import logging
+    from importlib.metadata import entry_points
+
+    found: dict[str, Adapter] = {}
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            adapter = entry.load()
+            if not isinstance(adapter, Adapter):
+                raise TypeError("it is not an adapters.registry.Adapter")
+        except Exception as error:
+            logging.getLogger("aahub").warning("warning: the adapter %s was left out: %s", entry.name, error)
+            continue
+        if folded(adapter.id) not in _SHIPPED:
+            found.setdefault(adapter.id, adapter)
+    return tuple(found.values())
+
+
+def agent_id(name: str, added: Collection[str]) -> str | None:
+    """`added` are the ACP agents of the settings. Entry points are slow to scan, so they come last."""
+    wanted = folded(name)
+    if found := _SHIPPED.get(wanted) or next((known for known in added if folded(known) == wanted), None):
+        return found
+    return next((p.id for p in plugin_adapters() if wanted in map(folded, (p.id, *p.aliases))), None)
+
+
+def agent_hint(name: str, added: Collection[str]) -> str:
+    known = [*dict.fromkeys(_SHIPPED.values()), *added, *(plugin.id for plugin in plugin_adapters())]
+    near = nearest(name, known, 0.5)
+    return f"{f'Did you mean `{near}`? ' if near else ''}The agents are: {', '.join(known)}."
+
+
+def canonical_agent_names(data: dict[str, Any]) -> dict[str, Any]:
+    """The settings with every agent under its id. Values of the wrong type are left to validation."""
+    tables = data.get("agents")
+    tables = tables if isinstance(tables, dict) else {}
+    added = [name for name, table in tables.items() if isinstance(table, dict) and "command" in table]
+    for name in added:
+        _check_new_agent(name)
+
+    def resolve(name: Any, key: Key, more: str = "") -> Any:
+        if not isinstance(name, str):
+            return name
+        if found := agent_id(name, added):
+            return found
+        raise SettingError(key, f"There is no agent `{one_line(name)}`.", agent_hint(name, added) + more)
+
+    renamed = {}
+    for name, table in tables.items():
+        found = resolve(name, ("agents", name), " To add one that speaks ACP, give it a `command`.")
+        if found in renamed:
+            raise SettingError(("agents", name), f"The agent `{found}` has two tables.", "Merge them.")
+        renamed[found] = table
+    data = data | {"agents": renamed} if renamed else dict(data)
+    if "default_agent" in data:
+        data["default_agent"] = resolve(data["default_agent"], ("default_agent",))
+    if isinstance(order := data.get("agent_order"), list):
+        data["agent_order"] = [resolve(name, ("agent_order",)) for name in order]
+    return data
+
+
+def _check_new_agent(name: str) -> None:
+    key = ("agents", name, "command")
+    if folded(name) in _SHIPPED:
+        raise SettingError(
+            key,
+            f"`{name}` is built in, so it takes no `command`.",
+            "Use `path` to say where it is, or another name to add an agent that speaks ACP.",
+        )
+    # An id is part of a REF and of --fallback, where these words and : and , mean something else.
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name) or name.lower() in ("wait", "last", "example"):
+        raise SettingError(
+            key[:2], f"`{one_line(name)}` cannot name an agent.", "Use up to 40 letters, digits, - and _."
+        )
