@@ -1,0 +1,9 @@
+"""The built-in agent as a task's runner."""
+
+from adapters.protocol import AgentRequest, Emit, Outcome
+from hub.runtime.conversation import open_conversation
+
+
+async def run(request: AgentRequest, emit: Emit) -> Outcome:
+    async with open_conversation(request, emit) as conversation:
+        return Outcome(result=await conversation.send(request.prompt) or "")

@@ -1,0 +1,102 @@
+"""How a model's window is shared out, and how much of it is in use."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from briefs.tokens import estimate_tokens
+from hub.config.runtime_settings import CompactionSettings
+from hub.runtime.thread import as_message, is_prompt, tokens_of
+from schemas.rpc import ContextUse
+
+if TYPE_CHECKING:
+    from hub.runtime.conversation import Conversation
+
+TURNS_AVERAGED = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Tokens. Past `threshold` the thread is compacted; the rest are the most that each thing may take."""
+
+    window: int
+    threshold: int
+    recent: int
+    rules: int
+    summary: int
+    notes: int
+    instructions: int
+    tool_output: int
+
+    @classmethod
+    def of(cls, window: int, settings: CompactionSettings) -> "Budget":
+        scale = min(1, window / 2 / (settings.reserve_tokens + settings.keep_recent_tokens))
+        return cls(
+            window=window,
+            threshold=window - int(settings.reserve_tokens * scale),
+            recent=int(settings.keep_recent_tokens * scale),
+            rules=min(window // 4, 30_000),
+            summary=min(window // 12, 4_000),
+            notes=min(window // 24, 2_000),
+            instructions=min(window // 8, 16_000),
+            tool_output=window // 4,
+        )
+
+
+class Meter:
+    """Our estimate of a request, corrected upwards by what the provider last counted."""
+
+    def __init__(self, conversation: "Conversation") -> None:
+        self._conversation = conversation
+        self.reset()
+
+    def reset(self) -> None:
+        self._density = 1.0
+        self._missed = 0
+
+    def calibrate(self, counted: int) -> None:
+        estimate = self.fixed + self._conversation.thread.tokens
+        self._density = min(2, max(1, counted / max(1, estimate)))
+        self._missed = max(0, counted - int(estimate * self._density))
+
+    def forget_surplus(self) -> None:
+        """After a compaction, the last count is of a request that no longer exists."""
+        self._missed = 0
+
+    @property
+    def tools(self) -> int:
+        return sum(tool.spec.tokens for tool in self._conversation.tools.values())
+
+    @property
+    def fixed(self) -> int:
+        return estimate_tokens(self._conversation.system_prompt) + self.tools
+
+    @property
+    def used(self) -> int:
+        return self.with_messages(self._conversation.thread.tokens) + self._missed
+
+    def with_messages(self, tokens: int) -> int:
+        return int((self.fixed + tokens) * self._density)
+
+    def room_under(self, limit: int) -> int:
+        """The estimated tokens of messages that make a request of `limit`."""
+        return int(limit / self._density) - self.fixed
+
+    def report(self) -> ContextUse:
+        conversation = self._conversation
+        steps, budget = conversation.thread.steps, conversation.budget
+        starts = [at for at, step in enumerate(steps) if is_prompt(step)][-TURNS_AVERAGED:]
+        turns_left = None
+        if starts:
+            per_turn = sum(tokens_of(as_message(step)) for step in steps[starts[0] :]) / len(starts)
+            turns_left = max(0, int((budget.threshold - self.used) / (per_turn * self._density)))
+        return ContextUse(
+            model=str(conversation.client.choice),
+            window=budget.window,
+            used=self.used,
+            compacts_at=budget.threshold,
+            system=self.fixed - self.tools,
+            tools=self.tools,
+            messages=self.used - self.fixed,
+            turns_left=turns_left,
+            compactions=conversation.thread.compactions,
+        )

@@ -1,0 +1,123 @@
+"""From a call that the model wrote to its result: check it, have it decided, run it."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from briefs.tokens import clip
+from hub.runtime.model import Answer
+from hub.runtime.tools.base import Action, Room, Tool, ToolError
+from hub.sessions.threads import call_of, result_of
+from schemas.codec import to_json
+from schemas.errors import HubError
+from schemas.events import ToolCalled, ToolFinished
+from schemas.policy import Decision
+from schemas.text import one_line, well_formed
+from schemas.thread import Began, Part, Returned
+from schemas.tools import ToolCall
+
+if TYPE_CHECKING:
+    from hub.runtime.conversation import Conversation
+
+SMALLEST_ROOM = 60
+
+
+class Calls:
+    """The calls of one turn. They run in order, as a later one may count on an earlier one."""
+
+    def __init__(self, conversation: "Conversation") -> None:
+        self._conversation = conversation
+        self._recent: list[tuple[object, str]] = []
+
+    async def run_all(self, answer: Answer) -> None:
+        conversation, parts = self._conversation, answer.reply.calls
+        tokens = max(SMALLEST_ROOM, conversation.budget.tool_output // len(parts))
+        room = Room(conversation.settings.tools.max_output_bytes, tokens)
+        for part in parts:
+            result = await self._run(part, room, cut_off=answer.cut_off and part is parts[-1])
+            result.call_id, result.name = part.call_id, part.name
+            result.text = well_formed(conversation.hide_keys(result.text))
+            conversation.thread.append(result)
+            conversation.emit(ToolFinished(tool_result=result_of(result)))
+
+    async def _run(self, part: Part, room: Room, *, cut_off: bool) -> Returned:
+        conversation, call = self._conversation, call_of(part)
+        try:
+            tool = self._check(part, cut_off=cut_off)
+            action = tool.prepare(conversation, call.args)
+        except (ToolError, HubError, OSError) as error:
+            conversation.emit(ToolCalled(tool_call=call))
+            return _failed(error, room)
+        call = _described(call, action, call.args)
+        conversation.emit(ToolCalled(tool_call=replace(call, diff=None)))
+        result = await self._decide_and_run(tool, call, action, room)
+        self._recent = [*self._recent[-1:], ((part.name, call.args), result.text)]
+        return result
+
+    def _check(self, part: Part, *, cut_off: bool) -> Tool:
+        tools, args = self._conversation.tools, part.arguments()
+        if part.name not in tools:
+            raise ToolError(f"Unknown tool {one_line(part.name)!r}. The tools are: {', '.join(tools)}.")
+        if cut_off:
+            raise ToolError(
+                "Your reply hit the output limit, so this call was not run. Do it in smaller pieces."
+            )
+        if args is None:
+            raise ToolError("Invalid arguments: they are not a valid JSON object. Send the call again.")
+        # Only when the result stays the same too: asking again until something changes is no runaway.
+        if len(self._recent) == 2 and self._recent[0] == self._recent[1] == (
+            (part.name, args),
+            self._recent[0][1],
+        ):
+            raise ToolError(
+                "Repeated call, not run: this identical call gave the same result twice. "
+                "Use that result, try something else, or answer."
+            )
+        return tools[part.name]
+
+    async def _decide_and_run(self, tool: Tool, call: ToolCall, action: Action, room: Room) -> Returned:
+        conversation, written = self._conversation, call.args
+        decision = Decision(decision="approve")
+        try:
+            while True:
+                decision = await conversation.request.decide(
+                    call, editable=True, always_ask=action.always_ask
+                )
+                if decision.decision != "edit":
+                    break
+                args, judged = decision.edited_args or call.args, action.paths
+                call = replace(call, args=args)
+                action = tool.prepare(conversation, args)
+                call = _described(call, action, args)
+                if action.paths == judged:  # only the tool knows where other arguments lead
+                    break
+            if decision.decision == "reject":
+                result = Returned(
+                    outcome="rejected", text=f"Rejected, and not run. {decision.feedback or ''}"
+                )
+            else:
+                conversation.thread.append(Began(call_id=call.id))
+                result = await action.run(room)
+        except (ToolError, HubError, OSError) as error:
+            result = _failed(error, room)
+        result.command, result.paths = call.command, result.paths or call.paths
+        if decision.by_user and decision.feedback:
+            result.feedback = decision.feedback
+            if decision.decision != "reject":
+                result.text += f"\n[The user adds: {decision.feedback}]"
+        if call.args != written:
+            changes = {name: value for name, value in call.args.items() if written.get(name) != value}
+            shown = clip(to_json(changes), room.tokens // 2)
+            result.text = f"[The user edited this call, and changed its arguments to {shown}]\n{result.text}"
+        return result
+
+
+def _described(call: ToolCall, action: Action, args: dict[str, Any]) -> ToolCall:
+    return replace(call, args=args, command=action.command, paths=action.paths, diff=action.diff)
+
+
+def _failed(error: Exception, room: Room) -> Returned:
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}"
+    else:
+        text = str(error)
+    return Returned(outcome="failed", text=clip(f"Error: {text}", max(room.tokens, 200)))

@@ -1,0 +1,207 @@
+"""read_file, write_file and edit_file."""
+
+import base64
+import hashlib
+import os
+import stat
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field
+
+from hub.config.files import write_atomically
+from hub.config.secrets import MASK
+from hub.policy.places import real_path
+from hub.runtime.tools.base import Action, Room, ToolError, tool
+from hub.runtime.tools.text_files import TextFile, parse_text, unified_diff
+from schemas.thread import Image, Returned
+
+if TYPE_CHECKING:
+    from hub.runtime.conversation import Conversation
+
+PAGE_LINES = 2_000
+MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the lowest of the providers' limits
+_IMAGE_TYPES = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
+_CHANGED = "The file has changed since you read it, so nothing was written. Read it again."
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        raise ToolError("That is a folder. Use ls.")
+    if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device may never end
+        raise ToolError("That is not a regular file.")
+    if status.st_size > limit:
+        raise ToolError(f"The file has {status.st_size:,} bytes, over the limit of {limit:,}. Use execute.")
+    with path.open("rb") as file:
+        return file.read(limit)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+class ReadArguments(BaseModel):
+    path: str
+    offset: int = Field(1, ge=0, description="First line, from 1")
+    limit: int = Field(PAGE_LINES, ge=1, description="Number of lines")
+
+
+@tool(ReadArguments)
+def read_file(conversation: "Conversation", args: ReadArguments) -> Action:
+    """Read a text file, a page at a time, or an image."""
+    path = conversation.workspace.locate(args.path)
+
+    async def run(room: Room) -> Returned:
+        conversation.workspace.locate(args.path)  # a link may have moved while the user was deciding
+        data = read_bytes(path, conversation.settings.tools.max_file_bytes)
+        if kind := image_type(data):
+            result = _image(data, kind, conversation)
+        elif file := parse_text(data):
+            result = _page(file.text, max(1, args.offset), args.limit, room)
+        else:
+            raise ToolError(f"That is a binary file of {len(data):,} bytes.")
+        result.paths, result.digest = [str(real_path(path))], _digest(data)
+        return result
+
+    return Action(run=run, paths=[str(path)])
+
+
+def image_type(data: bytes) -> str | None:
+    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
+        return "webp"
+    return next((kind for magic, kind in _IMAGE_TYPES.items() if data.startswith(magic)), None)
+
+
+def _image(data: bytes, kind: str, conversation: "Conversation") -> Returned:
+    if not conversation.client.takes_images:
+        raise ToolError(
+            "That is an image, and this model is not set to take images (the provider's `images`)."
+        )
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ToolError(f"The image is over {MAX_IMAGE_BYTES:,} bytes. Make a smaller copy and read that.")
+    image = Image(media_type=f"image/{kind}", base64=base64.b64encode(data).decode())
+    return Returned(text=f"A {kind} image of {len(data):,} bytes.", image=image)
+
+
+def _page(text: str, first: int, limit: int, room: Room) -> Returned:
+    if not text:
+        return Returned(text="[The file is empty.]")
+    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    if first > len(lines):
+        raise ToolError(f"The file has only {len(lines)} lines.")
+    page, used = [], 0.0
+    for line in lines[first - 1 : first - 1 + limit]:
+        used += room.share(f"{line}\n")
+        if used > 1 and page:
+            break
+        page.append(line)
+    whole = "\n".join(page)
+    shown = room.fit(whole)  # one line may be longer than a page
+    last = first + len(page) - 1
+    rest = (
+        f"\n[Lines {first}-{last} of {len(lines)}. Go on with offset={last + 1}.]"
+        if last < len(lines)
+        else ""
+    )
+    return Returned(text=shown + rest or "[An empty line.]", truncated=bool(rest) or shown != whole)
+
+
+class WriteArguments(BaseModel):
+    path: str
+    content: str
+
+
+@tool(WriteArguments)
+def write_file(conversation: "Conversation", args: WriteArguments) -> Action:
+    """Create a file, with its folders, or replace all of it."""
+
+    def change(file: TextFile | None) -> tuple[str, str]:
+        return (file.with_own_newlines(args.content), "Replaced") if file else (args.content, "Created")
+
+    return _changing(conversation, args.path, change)
+
+
+class EditArguments(BaseModel):
+    path: str
+    old_string: str = Field(min_length=1)
+    new_string: str
+    replace_all: bool = False
+
+
+@tool(EditArguments)
+def edit_file(conversation: "Conversation", args: EditArguments) -> Action:
+    """Replace exact text in a file. old_string must match one place, unless replace_all."""
+
+    def change(file: TextFile | None) -> tuple[str, str]:
+        if file is None:
+            raise ToolError("There is no such file. Use write_file to create it.")
+        if args.old_string == args.new_string:
+            raise ToolError("old_string and new_string are the same.")
+        text, places = file.replace(args.old_string, args.new_string, everywhere=args.replace_all)
+        return text, "Edited" if places == 1 else f"Edited {places} places in"
+
+    return _changing(conversation, args.path, change)
+
+
+def _changing(
+    conversation: "Conversation", written: str, change: Callable[[TextFile | None], tuple[str, str]]
+) -> Action:
+    """`change` gives the new text, and a verb for what it did."""
+    workspace, limit = conversation.workspace, conversation.settings.tools.max_file_bytes
+    path = workspace.locate(written, to_write=True)
+    target = real_path(path)
+
+    def present() -> bytes | None:
+        return read_bytes(target, limit) if os.path.lexists(target) else None
+
+    try:
+        before = present()
+        known = conversation.thread.digests.get(str(target))
+        if before is not None and known not in (None, _digest(before)):
+            raise ToolError(_CHANGED)
+        file = _editable(target, before)
+        text, verb = change(file)
+        file = file or TextFile()
+        data = file.encode(text)
+        if len(data) > limit:
+            raise ToolError(f"The file would be over the limit of {limit:,} bytes.")
+        if (
+            known
+            and text.count(MASK) > file.text.count(MASK)
+            and conversation.hide_keys(file.text) != file.text
+        ):
+            raise ToolError(f"{MASK} stands for a key in this file, which would be lost. Edit around it.")
+    except (ToolError, OSError) as error:
+        if workspace.reads_unasked(path):
+            raise
+        return _failing(error, path)
+
+    async def run(room: Room) -> Returned:
+        if real_path(path) != target or present() != before:
+            raise ToolError(_CHANGED)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(target, data, new_mode=0o666)
+        return Returned(text=f"{verb} {workspace.show(path)}.", paths=[str(target)], digest=_digest(data))
+
+    return Action(run=run, paths=[str(path)], diff=unified_diff(workspace.show(path), file.text, text))
+
+
+def _editable(path: Path, data: bytes | None) -> TextFile | None:
+    if data is None:
+        return None
+    if not os.access(path, os.W_OK):  # replacing it would succeed all the same
+        raise ToolError("The file is read-only.")
+    if (file := parse_text(data)) is None:
+        raise ToolError("That is a binary file, which this tool does not change.")
+    return file
+
+
+def _failing(error: Exception, path: Path) -> Action:
+    """Why an edit fails tells of the file's content, so that too waits for permission."""
+
+    async def run(room: Room) -> Returned:
+        raise error
+
+    return Action(run=run, paths=[str(path)])

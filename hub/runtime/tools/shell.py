@@ -1,0 +1,53 @@
+"""execute."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field
+
+from adapters.shell import run_shell
+from hub.runtime.tools.base import Action, Room, ToolError, tool
+from schemas.text import printable
+from schemas.thread import Returned
+
+if TYPE_CHECKING:
+    from hub.runtime.conversation import Conversation
+
+_UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+
+
+class ExecuteArguments(BaseModel):
+    command: str = Field(min_length=1)
+
+
+@tool(ExecuteArguments)
+def execute(conversation: "Conversation", args: ExecuteArguments) -> Action:
+    """Run a shell command in the workspace. It gets no input, has a time limit, and whatever it starts ends
+    with it."""
+    if "\0" in args.command:
+        raise ToolError("A command cannot hold a NUL character.")
+
+    async def run(room: Room) -> Returned:
+        timeout = conversation.settings.tools.execute_timeout
+        result = await run_shell(
+            args.command,
+            cwd=conversation.request.cwd,
+            env=conversation.child_environment() | _UNATTENDED,
+            timeout=timeout,
+            limit=room.bytes,
+        )
+        # Before the cut: half of a key would no longer be recognised.
+        stdout, stderr = (printable(conversation.hide_keys(text)) for text in (result.stdout, result.stderr))
+        lines = [stdout.rstrip("\n"), *(f"[stderr] {line}" for line in stderr.splitlines())]
+        output = "\n".join(filter(None, lines))
+        shown = room.fit(output)
+        truncated = result.truncated or shown != output
+        code = result.exit_code
+        ending = f"timed out after {timeout:g} s, exit code null" if code is None else f"exit code {code}"
+        return Returned(
+            text=f"{shown}\n[{ending}{', output truncated' * truncated}]".lstrip("\n"),
+            outcome="ok" if code == 0 else "failed",
+            exit_code=code,
+            truncated=truncated,
+        )
+
+    return Action(run=run, command=args.command)

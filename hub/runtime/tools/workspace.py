@@ -1,0 +1,46 @@
+"""From a path that the model wrote to a file, and which files are out of its reach."""
+
+import os
+from pathlib import Path
+
+from adapters.protocol import AgentRequest
+from hub.policy import places
+from hub.policy.brought import OWN_FOLDER
+from hub.policy.rules import judge, may_read
+from hub.runtime.tools.base import ToolError
+from schemas.tools import ToolCall
+
+
+class Workspace:
+    def __init__(self, request: AgentRequest, *, virtual: bool) -> None:
+        self.root = places.real_path(request.cwd)
+        self._request = request
+        self._virtual = virtual
+
+    def locate(self, written: str, *, to_write: bool = False) -> Path:
+        """Absolute, with its links unresolved: the policy judges both the name and the target."""
+        if "\0" in written or len(written) > places.MAX_PATH_LENGTH // 2:
+            raise ToolError("That is no path: it is too long, or holds a NUL character.")
+        if self._virtual:
+            path = Path(written)
+            path = path if path.is_relative_to(self.root) else self.root / written.lstrip("/\\")
+        else:
+            path = self.root / os.path.expanduser(written)  # noqa: PTH111 - Path's raises on an unknown user
+        place = places.locate(str(path), self.root)
+        names = f"{self.show(place.written)}/{place.shown}".casefold().split("/")
+        if place.is_aahubs or (to_write and place.inside and OWN_FOLDER in names):
+            raise ToolError(f"{written} is in aahub's own folders, which the file tools cannot reach.")
+        return path
+
+    def reads_unasked(self, path: Path) -> bool:
+        call = ToolCall(id="", name="read_file", paths=[str(path)])
+        request = self._request
+        return judge(call, access=request.access, rules=request.rules, workspace=self.root).verdict == "allow"
+
+    def may_search(self, path: Path) -> bool:
+        return may_read(path, rules=self._request.rules, workspace=self.root)
+
+    def show(self, path: Path) -> str:
+        if not path.is_relative_to(self.root):
+            return str(path)
+        return ("/" if self._virtual else "") + path.relative_to(self.root).as_posix()

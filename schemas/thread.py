@@ -1,0 +1,153 @@
+"""The built-in agent's conversation: a list of steps that only ever grows."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from schemas.codec import Record, parse_json
+from schemas.errors import Failure
+from schemas.tools import Todo, ToolOutcome
+from schemas.transcript import Author
+
+STEP_FORMAT = 1
+"""Raised when an older aahub could no longer read a step rightly. A new field with a default needs none."""
+
+
+@dataclass(slots=True, kw_only=True)
+class BaseStep(Record):
+    type: str
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+
+@dataclass(slots=True, kw_only=True)
+class Said(BaseStep):
+    """Anything that is put to the model but a tool's result."""
+
+    type: Literal["said"] = "said"
+    author: Author
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Part(Record):
+    """A call's `text` is its arguments as the model wrote them. The last four go back to the provider."""
+
+    kind: Literal["text", "thinking", "call"]
+    text: str
+    call_id: str = ""
+    name: str = ""
+    id: str | None = None
+    signature: str | None = None
+    provider: str | None = None
+    details: dict[str, Any] | None = None
+
+    def arguments(self) -> dict[str, Any] | None:
+        """None if they are no JSON object."""
+        try:
+            parsed = parse_json(self.text.strip() or "{}")
+        except ValueError:
+            return None
+        return parsed if isinstance(parsed, dict) else None
+
+
+@dataclass(slots=True, kw_only=True)
+class Reply(BaseStep):
+    type: Literal["reply"] = "reply"
+    parts: list[Part]
+    model: str | None = None
+    provider: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if part.kind == "text")
+
+    @property
+    def calls(self) -> list[Part]:
+        return [part for part in self.parts if part.kind == "call"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Began(BaseStep):
+    """Stored just before a call runs: without a result after it, the call may have run."""
+
+    type: Literal["began"] = "began"
+    call_id: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Image(Record):
+    media_type: str
+    base64: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Returned(BaseStep):
+    """`command` and `paths` are those of the call as it ran. `digest` is of the file as the model now
+    knows it. `feedback` is what the user typed on deciding.
+    """
+
+    type: Literal["returned"] = "returned"
+    text: str
+    call_id: str = ""
+    name: str = ""
+    outcome: ToolOutcome = "ok"
+    exit_code: int | None = None
+    truncated: bool = False
+    command: str | None = None
+    paths: list[str] = field(default_factory=list)
+    digest: str | None = None
+    feedback: str | None = None
+    image: Image | None = None
+    todos: list[Todo] | None = None
+
+
+CompactionTrigger = Literal["manual", "threshold", "overflow"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Compacted(BaseStep):
+    """From here on the model gets `preamble` in place of the steps before the index `kept_from`,
+    and no tool output from before `pruned_before`.
+    """
+
+    type: Literal["compacted"] = "compacted"
+    trigger: CompactionTrigger = "threshold"
+    kept_from: int = 0
+    pruned_before: int = 0
+    summary: str = ""
+    preamble: str = ""
+    tokens_before: int = 0
+    tokens_after: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Stopped(BaseStep):
+    """The turn failed with `error`, or else was interrupted."""
+
+    type: Literal["stopped"] = "stopped"
+    error: Failure | None = None
+
+
+Step = Said | Reply | Began | Returned | Compacted | Stopped
+STEP_TYPES: dict[str, type[Step]] = {
+    kind.__dataclass_fields__["type"].default: kind for kind in Step.__args__
+}
+
+
+@dataclass(slots=True, kw_only=True)
+class ThreadInfo(Record):
+    """`origin` is the session, as AGENT:ID, that it was forked from or briefed on."""
+
+    id: str
+    title: str | None = None
+    cwd: str
+    created_at: datetime
+    updated_at: datetime
+    origin: str | None = None
+    is_subagent: bool = False
+    compaction_instructions: str | None = None
+
+
+@dataclass(slots=True)
+class ThreadList(Record):
+    threads: list[ThreadInfo]
