@@ -1,0 +1,85 @@
+"""The command line and environment of a headless Claude Code."""
+
+from typing import Any
+
+from adapters.claude_code import native
+from adapters.claude_code.instructions import project_instructions
+from adapters.protocol import AgentRequest
+from schemas.codec import to_json
+from schemas.errors import HubError
+
+READ_ONLY_TOOLS = "Read,Grep,Glob"
+
+_DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "6"}  # half a minute of an outage; its own ten take three minutes
+_FORCED = {
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # else the first result may hold only interim text
+    "CLAUDE_CODE_STARTUP_FAILURE_RESULTS": "1",
+}
+
+
+def environment(request: AgentRequest) -> dict[str, str]:
+    return _DEFAULTS | native.without_outer_session(request.launch.env) | _FORCED
+
+
+def command_line(request: AgentRequest, *, fork: bool) -> list[str]:
+    """Writes the files that it names into the request's scratch folder."""
+    words = [*request.launch.command, "-p", "--verbose", "--permission-prompt-tool", "stdio"]
+    words += _needed(request, "--input-format", "stream-json")
+    words += _needed(request, "--output-format", "stream-json")
+    words += _needed(request, "--permission-mode", "default")
+    words += _needed(request, "--settings", _saved(request, "settings.json", to_json(_settings(request))))
+    if request.access == "read":
+        words += _needed(request, "--tools", READ_ONLY_TOOLS) + _needed(request, "--strict-mcp-config")
+    if not request.trusted:
+        words += _without_project_settings(request)
+    if _has(request, "--include-partial-messages"):
+        words.append("--include-partial-messages")
+    if request.model:
+        words.append(f"--model={request.model}")
+    if request.resume:
+        words += ["=".join(_needed(request, "--resume", request.resume))]
+    if fork:
+        words += _needed(request, "--fork-session")
+    return words
+
+
+def native_schema(request: AgentRequest) -> dict[str, Any] | None:
+    """Claude Code makes a tool of the schema, and a tool's input must be an object."""
+    schema = request.schema
+    if not schema or schema.get("type") != "object" or not _has(request, "--json-schema"):
+        return None
+    return {key: value for key, value in schema.items() if key != "$schema"}  # it knows few dialects
+
+
+def _settings(request: AgentRequest) -> dict[str, Any]:
+    """An `ask` rule outranks every saved `allow` rule. Under `read`, even a hook must not write."""
+    return {"permissions": {"ask": ["*"]}} | ({"disableAllHooks": True} if request.access == "read" else {})
+
+
+def _without_project_settings(request: AgentRequest) -> list[str]:
+    text = project_instructions(request.cwd, native.config_folder(request.launch.env))
+    words = _needed(request, "--setting-sources", "user")
+    words += ["--append-system-prompt-file", _saved(request, "instructions.md", text)]
+    if request.resume and _has(request, "--system-prompt-snapshot"):
+        words += ["--system-prompt-snapshot", "off"]  # or the files' text from the first turn would stay
+    return words
+
+
+def _saved(request: AgentRequest, name: str, text: str) -> str:
+    path = request.scratch / name
+    path.write_text(text, encoding="utf-8", errors="replace")
+    return str(path)
+
+
+def _has(request: AgentRequest, flag: str) -> bool:
+    return not request.launch.features or flag in request.launch.features
+
+
+def _needed(request: AgentRequest, flag: str, *values: str) -> list[str]:
+    if not _has(request, flag):
+        raise HubError(
+            f"This Claude Code has no {flag} option, which the task needs to run safely.",
+            recovery="Update it with `claude update`, or choose another agent with --agent.",
+            error_class="unsupported",
+        )
+    return [flag, *values]

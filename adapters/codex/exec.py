@@ -1,0 +1,93 @@
+"""Runs a turn on `codex exec --json`, which cannot ask but can ignore the saved allow rules."""
+
+import anyio
+
+from adapters.child import Child
+from adapters.codex import config, failures, native
+from adapters.codex.exec_events import as_notification, camel_keys
+from adapters.codex.plan import Plan, has
+from adapters.codex.progress import Progress
+from adapters.codex.rollout import Follower, find_rollout
+from adapters.codex.saved_rules import allow_rules
+from adapters.codex.schema import strict_schema
+from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.shapes import Json
+from schemas.codec import to_json
+from schemas.errors import HubError
+
+
+def exec_arguments(request: AgentRequest, plan: Plan) -> list[str]:
+    words = ["exec", "--json", "--skip-git-repo-check", "--sandbox", plan.sandbox, "-C", str(request.cwd)]
+    words += config.override_flags(plan.overrides | {"approval_policy": "never"})
+    # The flag drops the user's `forbidden` rules too, so it is only used where it is needed.
+    saved = request.access != "full" and allow_rules(native.home_folder(request.launch.env))
+    if (saved or request.access == "read") and has(request, "--ignore-rules"):
+        words.append("--ignore-rules")
+    if request.model:
+        words.append(f"--model={request.model}")
+    if (schema := strict_schema(request.schema)) and has(request, "--output-schema"):
+        path = request.scratch / "schema.json"
+        path.write_text(to_json(schema), encoding="utf-8")
+        words += ["--output-schema", str(path)]
+    if request.resume:
+        words += ["resume", request.resume]
+    elif has(request, "--thread-source"):
+        words += ["--thread-source", "aahub"]
+    return [*words, "-"]
+
+
+class ExecTurn:
+    """Made before Codex starts, to note where a resumed session ends."""
+
+    def __init__(self, request: AgentRequest, emit: Emit) -> None:
+        self._request = request
+        self._home = native.home_folder(request.launch.env)
+        self._progress = Progress(request, emit, stored_counts=True)
+        self._translator = self._progress.translator
+        stored = find_rollout(self._home, request.resume) if request.resume else None
+        self._follower = Follower(stored, from_start=False)
+        self._streamed_usage: Json = {}
+
+    async def run(self, child: Child) -> Outcome:
+        await child.send(self._request.text.encode("utf-8", "replace"))
+        await child.close_stdin()
+        try:
+            while not self._translator.ended and (line := await child.read_json()) is not None:
+                self._take(line)
+        except anyio.get_cancelled_exc_class():
+            self._progress.catch_up()
+            raise
+        if not self._translator.ended:
+            raise await self._early_end(child)
+        await child.wait(0.5)  # it is still writing the session, and holds its lock
+        self._progress.catch_up()
+        if self._streamed_usage and (self._follower.path or not self._request.resume):
+            # Adds nothing if the stored session has told the same.
+            self._progress.notify("thread/tokenUsage/updated", {"tokenUsage": self._streamed_usage})
+        outcome = self._progress.finish()
+        if self._progress.hidden.blocked and self._request.access == "ask":
+            raise HubError(
+                "Codex was stopped from making a change, since `codex exec` cannot ask for permission.",
+                recovery="Run again with --access edit, or log in with `codex login` so that Codex can ask.",
+                error_class="denied",
+            )
+        return outcome
+
+    def _take(self, line: Json) -> None:
+        match line:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                if self._request.resume and thread != self._request.resume.lower():
+                    raise failures.failure({"message": f"no rollout found for {self._request.resume}."})
+                self._progress.start(thread, self._request.model, self._follower)
+            case {"type": "turn.completed", "usage": usage}:
+                self._streamed_usage = {"total": camel_keys(usage), "last": camel_keys(usage)}
+        if self._follower.path is None and self._translator.thread and not self._request.resume:
+            self._follower.path = find_rollout(self._home, self._translator.thread, days=2)
+        if notification := as_notification(line):
+            self._progress.notify(*notification)
+
+    async def _early_end(self, child: Child) -> HubError:
+        crash = await child.crashed()
+        error = {"message": child.stderr_tail.rpartition("\n")[2].removeprefix("Error: ")}
+        known = self._translator.thread is None and failures.classify(error) != "agent_error"
+        return failures.failure(error) if known else crash

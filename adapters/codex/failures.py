@@ -1,0 +1,74 @@
+"""Why a Codex turn failed: from the server's typed errors, else from the words, which is all `exec` has."""
+
+import re
+from datetime import datetime
+
+from adapters.shapes import Json, as_dict, as_int, as_text
+from adapters.tool_calls import cut
+from schemas.errors import HubError
+
+_RECOVERY = {
+    "auth": "Log in with `codex login`, or correct the provider's key.",
+    "quota": "Wait for the limit to reset, or continue with another agent.",
+    "network": "Check the connection and the provider's status, then try again.",
+    "unknown_session": "Run `aahub sessions --agent codex` to see the sessions that exist.",
+    "session_busy": "Close the session in Codex and try again, or start from a brief with `aahub run --from`.",
+    "agent_error": "Try again. If it repeats, check `codex` by itself and run `aahub doctor`.",
+}
+_KINDS = {
+    "unauthorized": "auth",
+    "rateLimitExceeded": "rate_limit",
+    "usageLimitExceeded": "quota",
+    "apiKeySpendLimitExceeded": "quota",
+    "projectSpendLimitExceeded": "quota",
+    "organizationSpendLimitExceeded": "quota",
+    "serverOverloaded": "network",
+    "internalServerError": "network",
+}
+_STATUS = re.compile(r"\bstatus:? (\d{3})\b")
+_WORDS = {
+    "unknown_session": "no rollout found|invalid (?:session|thread) id",
+    "session_busy": "already has an active writer",
+    "auth": "missing environment variable|not logged in|(?:sign|log) ?in again|refresh token",
+    "quota": "quota exceeded|usage limit|spend (?:limit|cap)|out of credits",
+    "rate_limit": "rate limit",
+    "network": "stream disconnected|error sending request|connection (?:failed|refused)|high demand"
+    "|at capacity|timed out|waiting for network",
+}
+
+
+def describe(error: Json) -> str:
+    message, details = as_text(error.get("message")), as_text(error.get("additionalDetails"))
+    return cut(f"{message} ({details})" if details and details not in message else message, 2_000)
+
+
+def classify(error: Json) -> str:
+    """An error class, or `rate_limit` for a limit that may pass in a moment."""
+    info, text = error.get("codexErrorInfo"), describe(error)
+    if kind := _KINDS.get(as_text(info)):
+        return kind
+    statuses = [as_int(as_dict(inner).get("httpStatusCode")) for inner in as_dict(info).values()]
+    found = _STATUS.search(text)
+    if status := next(filter(None, statuses), int(found[1]) if found else None):
+        named = {401: "auth", 403: "auth", 402: "quota", 408: "network", 429: "rate_limit"}
+        return named.get(status, "network" if status >= 500 else "agent_error")
+    worded = (kind for kind, words in _WORDS.items() if re.search(words, text, re.IGNORECASE))
+    return next(worded, "network" if statuses else "agent_error")
+
+
+def failure(error: Json, resets_at: datetime | None = None) -> HubError:
+    kind = classify(error).replace("rate_limit", "quota")
+    return HubError(
+        f"Codex: {describe(error) or 'the turn failed.'}",
+        recovery=_RECOVERY[kind],
+        error_class=kind,
+        resets_at=resets_at if kind == "quota" else None,
+    )
+
+
+def not_enforced(reason: str) -> HubError:
+    return HubError(
+        f"Codex cannot be kept to this task's access level: {reason}.",
+        recovery="Look for managed settings that force them, or choose another agent with --agent.",
+        error_class="unsupported",
+    )

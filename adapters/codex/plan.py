@@ -1,0 +1,174 @@
+"""How to start Codex so that a task's access level and rules hold, or why that cannot be done."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from adapters.codex import config, native
+from adapters.codex.saved_rules import SavedRule, allow_rules
+from adapters.protocol import AgentRequest
+from adapters.shapes import Json, as_dict
+from schemas.errors import HubError
+from schemas.policy import Rule
+from schemas.tools import EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
+
+# Codex reads files by running commands.
+_COMMAND_TOOLS = READ_TOOLS | {"execute"}
+
+
+@dataclass(kw_only=True)
+class Plan:
+    """`overrides` are configuration keys, set for this run only."""
+
+    server: bool
+    sandbox: str = "read-only"
+    approval: str = "never"
+    overrides: Json = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def has(request: AgentRequest, feature: str) -> bool:
+    return not request.launch.features or feature in request.launch.features
+
+
+def make_plan(request: AgentRequest) -> Plan:
+    """Raises HubError where `read` or a `deny` rule would not hold."""
+    home = native.home_folder(request.launch.env)
+    user = config.read_config(home)
+    plan = Plan(server=_uses_server(request, user))
+    layers = [user, *_project_layers(request, plan, home, user)]
+    if plan.server:
+        _plan_server(request, plan, allow_rules(home))
+    else:
+        _plan_exec(request, plan, allow_rules(home))
+    _limit_mcp(request, plan, layers)
+    _limit_tools_that_never_ask(request, plan)
+    plan.overrides["features.unbounded_connection_retries"] = False
+    return plan
+
+
+def _restricting(request: AgentRequest, tools: Iterable[str]) -> list[Rule]:
+    rules = [rule for rule in request.rules if rule.decision != "allow"]
+    return [rule for rule in rules if any(fnmatchcase(tool, rule.tool) for tool in tools)]
+
+
+def _uses_server(request: AgentRequest, user: Json) -> bool:
+    if request.launch.connection != "auto":
+        return request.launch.connection == "server"
+    pays_by_key = request.launch.env.get("CODEX_API_KEY") and user.get("model_provider", "openai") == "openai"
+    if pays_by_key or not has(request, "app-server"):  # the server ignores that key
+        return False
+    return request.access != "read" or bool(_restricting(request, _COMMAND_TOOLS))
+
+
+def _project_layers(request: AgentRequest, plan: Plan, home: Path, user: Json) -> list[Json]:
+    """Turns the project's `.codex` folders on or off, and returns the configuration of those that are on."""
+    folders = config.project_folders(request.cwd.resolve(), user)
+    own = [folder / ".codex" for folder in folders if (folder / ".codex").is_dir()]
+    own = [folder for folder in own if folder.resolve() != home.resolve()]
+    distrusted = config.is_distrusted(folders, user)
+    if not (own or distrusted):
+        return []
+    loads = request.trusted and request.access != "read" and not distrusted
+    if loads and (saved := [rule for folder in own for rule in allow_rules(folder)]):
+        loads = False
+        plan.warnings.append(
+            f"The project's Codex settings were left out: {saved[0].file} would let commands run unasked."
+        )
+    level = {"trust_level": "trusted" if loads else "untrusted"}
+    plan.overrides["projects"] = {str(folder): level for folder in (*folders, request.cwd)}
+    if not loads and (text := config.instructions(folders, user)):
+        plan.overrides["developer_instructions"] = text
+    return [config.read_config(folder) for folder in own] if loads else []
+
+
+def _plan_server(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
+    # Only `untrusted` asks before every command; `on-request` runs those that write nothing unasked.
+    if request.access == "full" or _restricting(request, _COMMAND_TOOLS):
+        plan.approval = "untrusted"
+    elif request.access != "read":
+        plan.approval = "on-request"
+    if request.access == "full":
+        plan.sandbox = "danger-full-access"
+    if not saved:
+        return
+    if request.access == "read":
+        raise _refusal(
+            f"Codex's app-server cannot be kept to `read`: {saved[0].file} lets `{saved[0]}` run unchecked.",
+            "Remove that rule, or run with connection `auto` and no `ask` or `deny` rule on commands or reads.",
+        )
+    for rule in _restricting(request, ["execute"]):
+        if rule.decision == "deny" and (clash := next((s for s in saved if s.may_allow(rule.match)), None)):
+            raise _refusal(
+                f"Codex cannot be made to deny `{rule.match}`: {clash.file} lets `{clash}` run unasked.",
+                "Remove that rule from the file, or choose another agent with --agent.",
+            )
+    if request.access != "full" or any(rule.decision != "allow" for rule in request.rules):
+        shown = ", ".join(f"`{rule}`" for rule in saved[:5]) + (" and more" if len(saved) > 5 else "")
+        plan.warnings.append(
+            f"Codex's saved allow rules run without asking aahub: {shown} ({saved[0].file})."
+        )
+
+
+def _plan_exec(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
+    writes = request.access in ("edit", "full")
+    unasked = _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS if writes else _COMMAND_TOOLS)
+    if unasked:
+        raise _refusal(
+            f"`codex exec` cannot ask, so the {unasked[0].decision} rule on {unasked[0].tool} would not hold.",
+            "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent.",
+        )
+    if saved and request.access != "full" and not has(request, "--ignore-rules"):
+        raise _refusal(
+            f"This Codex cannot be kept to `{request.access}`: {saved[0].file} lets `{saved[0]}` run unchecked.",
+            "Update Codex, or remove that rule.",
+        )
+    if request.access == "full":
+        plan.sandbox = "danger-full-access"
+    elif request.access == "edit":
+        plan.sandbox = "workspace-write"
+        plan.overrides["sandbox_workspace_write"] = {"writable_roots": [], "network_access": False}
+        plan.warnings.append(
+            "`codex exec` cannot ask: commands run unasked in Codex's sandbox, where they can write"
+            " to the workspace and to temporary folders. The rest is refused."
+        )
+    elif request.access == "ask":
+        plan.warnings.append("`codex exec` cannot ask, so every change is refused.")
+
+
+def _limit_mcp(request: AgentRequest, plan: Plan, layers: list[Json]) -> None:
+    """MCP servers run outside the sandbox: each of their tools asks, or they are off."""
+    has_rules = any(r.decision != "allow" and r.tool.startswith(("mcp", "*")) for r in request.rules)
+    can_ask = plan.server and request.access != "read"
+    if not can_ask and request.access == "full" and not has_rules:
+        return
+    servers: Json = {}
+    for layer in layers:
+        for name, server in as_dict(layer.get("mcp_servers")).items():
+            changed = servers.setdefault(name, {"default_tools_approval_mode": "prompt", "tools": {}})
+            changed["tools"] |= {
+                t: {"approval_mode": "prompt"} for t in as_dict(as_dict(server).get("tools"))
+            }
+    if servers:
+        plan.overrides["mcp_servers"] = servers if can_ask else {name: {"enabled": False} for name in servers}
+    if has_rules or not can_ask:  # the servers that these bring cannot be named beforehand
+        plan.overrides |= {"features.apps": False, "features.plugins": False}
+
+
+def _limit_tools_that_never_ask(request: AgentRequest, plan: Plan) -> None:
+    if request.access == "read":
+        plan.overrides |= {"features.hooks": False, "features.image_generation": False}
+    for tools, key, value, label in (
+        (WEB_TOOLS, "web_search", "disabled", "web search"),
+        (["read_file"], "features.view_image", False, "image viewer"),
+        (SUBAGENT_TOOLS, "features.multi_agent", False, "subagent tool"),
+    ):
+        if rules := _restricting(request, tools):
+            plan.overrides[key] = value
+            if all(rule.decision != "deny" or rule.match != "*" for rule in rules):
+                plan.warnings.append(f"Codex's {label} cannot follow rules, so it is off for this task.")
+
+
+def _refusal(message: str, recovery: str) -> HubError:
+    return HubError(message, recovery=recovery, error_class="unsupported")

@@ -1,0 +1,56 @@
+"""One task's events, from Codex's stream and from its stored session together."""
+
+from collections.abc import Iterable
+
+from adapters.codex import failures
+from adapters.codex.events import Translator
+from adapters.codex.rollout import Follower, HiddenCalls, counts_in
+from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.shapes import Json, as_dict
+from schemas.events import Event, Notice, Started
+from schemas.text import one_line
+
+
+class Progress:
+    def __init__(self, request: AgentRequest, emit: Emit, *, stored_counts: bool = False) -> None:
+        self.translator = Translator(request.on_limits)
+        self.hidden = HiddenCalls(self.translator.commands)
+        self._emit = emit
+        self._stored_counts = stored_counts
+        self.follower = Follower(None, from_start=True)
+
+    def start(self, thread: str, model: str | None, follower: Follower) -> None:
+        self.translator.thread, self.follower = thread, follower
+        if total := follower.earlier_total():
+            self.translator.count_from(total)
+        self._emit(Started(agent="codex", session_id=thread, model=model))
+
+    def notify(self, method: str, params: Json) -> None:
+        # A blocked call goes before what the model did or said next.
+        kind = as_dict(params.get("item")).get("type")
+        if method == "item/started" or (method == "item/completed" and kind == "agentMessage"):
+            self.catch_up()
+        self._emit_all(self.translator.translate(method, params))
+
+    def catch_up(self) -> None:
+        for payload in self.follower.new_records():
+            self._emit_all(self.hidden.translate(payload))
+            for method, params in counts_in(payload) if self._stored_counts else ():
+                self._emit_all(self.translator.translate(method, params))
+
+    def finish(self) -> Outcome:
+        """Raises HubError if the turn failed."""
+        self.catch_up()
+        self._emit_all(self.translator.unfinished())
+        if blocked := self.hidden.blocked:
+            first = one_line(blocked[0].command or ", ".join(blocked[0].paths))
+            more = f" and {len(blocked) - 1} more" if len(blocked) > 1 else ""
+            self._emit(Notice(text=f"Codex's sandbox or policy stopped `{first}`{more}.", level="warning"))
+        if (error := self.translator.error) is not None:
+            limits = self.translator.limits
+            raise failures.failure(error, limits.resets_at if limits and limits.spent else None)
+        return Outcome(result=self.translator.answer)
+
+    def _emit_all(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._emit(event)

@@ -1,0 +1,76 @@
+"""Runs a task on Codex, through `app-server` or `exec --json`."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from adapters.child import open_child
+from adapters.codex import config, failures, native
+from adapters.codex.exec import ExecTurn, exec_arguments
+from adapters.codex.plan import Plan, make_plan
+from adapters.codex.server import ServerTurn
+from adapters.protocol import AgentRequest, Emit, Outcome
+from schemas.errors import HubError
+from schemas.events import Notice
+
+PROMPT_LIMIT = 1_048_576
+
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_UNKNOWN_FEATURE = re.compile(r"unknown configuration field `(features\.\w+)`")
+_MOUNT_POINTS = (".codex", ".agents", ".aws")
+
+
+async def run(request: AgentRequest, emit: Emit) -> Outcome:
+    _check(request)
+    plan = make_plan(request)
+    for warning in plan.warnings:
+        emit(Notice(text=warning, level="warning"))
+    while True:
+        try:
+            return await _run_once(request, emit, plan)
+        except HubError as error:
+            # A feature that this version does not know needs no turning off.
+            found = _UNKNOWN_FEATURE.search(str(error))
+            if error.failure.class_ != "crashed" or not found or plan.overrides.pop(found[1], None) is None:
+                raise
+
+
+def _check(request: AgentRequest) -> None:
+    if (length := len(request.text)) > PROMPT_LIMIT:
+        raise HubError(
+            f"The prompt has {length:,} characters, and Codex takes at most {PROMPT_LIMIT:,}.",
+            recovery="Put the long part in a file, and name that file in the prompt.",
+        )
+    if request.resume and not _UUID.fullmatch(request.resume):  # `exec` would silently start a new session
+        raise failures.failure({"message": f"invalid session id {request.resume!r}."})
+
+
+async def _run_once(request: AgentRequest, emit: Emit, plan: Plan) -> Outcome:
+    turn = ServerTurn(request, emit, plan) if plan.server else ExecTurn(request, emit)
+    # The server takes the other overrides with the thread, but a project's settings apply from its start.
+    trust = {key: value for key, value in plan.overrides.items() if key == "projects"}
+    words = [*config.override_flags(trust), "app-server"] if plan.server else exec_arguments(request, plan)
+    with _without_leftovers(request.cwd, plan):
+        async with open_child(
+            [*request.launch.command, *words],
+            label="Codex",
+            cwd=request.cwd,
+            env=native.without_outer_session(request.launch.env),
+            on_start=request.on_process,
+        ) as child:
+            return await turn.run(child)
+
+
+@contextmanager
+def _without_leftovers(cwd: Path, plan: Plan) -> Iterator[None]:
+    """A writable sandbox that is cancelled leaves its empty mount points in the project."""
+    names = _MOUNT_POINTS if plan.sandbox == "workspace-write" else ()
+    absent = [cwd / name for name in names if not os.path.lexists(cwd / name)]
+    try:
+        yield
+    finally:
+        for folder in absent:
+            with suppress(OSError):
+                folder.rmdir()
