@@ -96,12 +96,12 @@ class SessionReport(Record):
 
 @dataclass(slots=True, kw_only=True)
 class Diagnostics(Record):
-    """A bug report. Its fields are the allow-list of what one may hold."""
+    """A bug report: its fields are the allow-list. `error_class` says why the agents could not be listed."""
 
     aahub_version: str
     os: str
     python: str
-    settings_error_class: str | None = None
+    error_class: str | None = None
     agents: list[AgentReport]
     task: TaskReport | None = None
     session: SessionReport | None = None

@@ -8,7 +8,9 @@ from hub.agents.catalog import find_adapter
 from hub.agents.inspection import inspect
 from hub.agents.status import mark_shown, statuses_of
 from hub.config.editing import set_keys
+from hub.config.keys import Key
 from hub.config.settings import load_settings
+from hub.config.sharing import read_import
 from schemas.errors import HubError
 
 
@@ -56,3 +58,16 @@ def set_path(name: str, path: str) -> None:
 
 def set_billing(name: str, billing: str) -> None:
     set_keys({("agents", find_adapter(name).id, "billing"): billing})
+
+
+def import_settings(file: Path) -> tuple[dict[Key, object], dict[Key, str]]:
+    """What was set, and what was left out, each with why. A default from elsewhere may not work here."""
+    changes, skipped = read_import(file)
+    if default := changes.get(("default_agent",)):
+        try:
+            check_can_be_default(default)
+        except HubError as error:
+            del changes["default_agent",]
+            skipped["default_agent",] = error.failure.message
+    set_keys(changes)
+    return changes, skipped

@@ -34,6 +34,21 @@ def shown_settings(*, defaults: bool = True) -> dict[str, Any]:
     return nested((key, _masked(value)) for key, value in leaves(data))
 
 
+def shown_value(key: str) -> Any:
+    """One setting or table, with its default where the file leaves it out."""
+    from hub.config.editing import resolve_key
+
+    names, _ = resolve_key(key)
+    settings = load_settings()
+    value: Any = shown_settings()
+    if names[0] == "agents" and len(names) > 1 and names[1] not in settings.agents:
+        validate({"agents": {names[1]: {}}})  # names a mistyped agent
+        value = {"agents": {names[1]: settings.agent(names[1]).model_dump(exclude_none=True)}}
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
 def safe_settings(*, defaults: bool = True) -> dict[str, Any]:
     """Without `defaults`, only what the file sets."""
     return nested(item for item in leaves(shown_settings(defaults=defaults)) if is_safe(item[0]))
@@ -52,9 +67,9 @@ def read_import(path: Path) -> tuple[dict[Key, Any], dict[Key, str]]:
                 value = [name for name in value if not isinstance(name, str) or agent_id(name, here)]
             agent = value if key == ("default_agent",) else key[1] if len(key) == 3 else None
             if not is_safe(key):
-                skipped[key] = "it is not in the safe part; set it yourself with `aahub config set`"
+                skipped[key] = "it is not in the safe part. Set it yourself with `aahub config set`."
             elif isinstance(agent, str) and not agent_id(agent, here):
-                skipped[key] = "there is no such agent here"
+                skipped[key] = "there is no such agent here."
             elif value is not None:
                 changes[key] = value
         added = {("agents", name, "command"): table.command for name, table in here.items() if table.command}
@@ -63,8 +78,6 @@ def read_import(path: Path) -> tuple[dict[Key, Any], dict[Key, str]]:
         raise error.in_file(path, text) from None
     except RecursionError:
         raise HubError(f"{path} is nested too deeply.", recovery="Nothing was changed.") from None
-    if not changes and not skipped:
-        raise HubError(f"{path} holds no settings.", recovery="Make one with `aahub config export`.")
     return changes, skipped
 
 
