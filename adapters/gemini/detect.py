@@ -46,9 +46,9 @@ def examine(machine: Machine) -> Findings:
 def _judge_login(findings: Findings, machine: Machine) -> None:
     folder = machine.folder("GEMINI_CLI_HOME", "") / ".gemini"
     env = dict.fromkeys(_dotenv(machine, folder), "true") | dict(machine.env)
-    selected = _selected_method(machine, folder)
+    selected = selected_method(machine, folder)
     has_google = size_of(folder / "oauth_creds.json") > 2
-    match selected or _method_from(env):
+    match selected or method_from(env):
         case "oauth-personal":
             if has_google or size_of(Path(env.get("GOOGLE_APPLICATION_CREDENTIALS", ""))):
                 findings.credentials = [Credential(billing="subscription", source=_GOOGLE.source)]
@@ -74,7 +74,7 @@ def _judge_login(findings: Findings, machine: Machine) -> None:
         findings.login = "present"
 
 
-def _selected_method(machine: Machine, folder: Path) -> str | None:
+def selected_method(machine: Machine, folder: Path) -> str | None:
     system = Path(_SYSTEM_FOLDERS.get(sys.platform, "/etc/gemini-cli")) / "settings.json"
     for file in (
         Path(machine.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or system),
@@ -88,7 +88,7 @@ def _selected_method(machine: Machine, folder: Path) -> str | None:
     return None
 
 
-def _method_from(env: Mapping[str, str]) -> str | None:
+def method_from(env: Mapping[str, str]) -> str | None:
     signs = {
         "oauth-personal": is_on(env, "GOOGLE_GENAI_USE_GCA"),
         "vertex-ai": is_on(env, "GOOGLE_GENAI_USE_VERTEXAI"),

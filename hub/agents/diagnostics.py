@@ -124,7 +124,9 @@ def _agent_reports(share_paths: bool) -> list[AgentReport]:
             id=status.id,
             state=status.state,
             version=status.version,
-            binary=status.binary_path if share_paths else agent.located and agent.located.path.name,
+            binary=(status.binary_path if share_paths else agent.located.path.name)
+            if agent.located
+            else None,
             connection_modes=status.connection_modes,
             capabilities=status.capabilities,
             last_error_class=agent.problems[0].error_class if agent.is_blocked else _last_error(status.id),

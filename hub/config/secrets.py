@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from schemas.errors import HubError
 
@@ -110,7 +110,7 @@ def _keyring(name: str) -> "KeyringBackend":
     # Below priority 1 are the backends that store nothing, or store it in a plain file.
     for backend in getattr(chosen, "backends", [chosen]):
         if backend.priority >= 1:
-            return backend
+            return cast("KeyringBackend", backend)
     raise _no_keyring("This system has no keyring, and aahub never keeps a secret in a file.", name)
 
 

@@ -39,8 +39,8 @@ class AgentSettings(Section):
 
 
 class TaskSettings(Section):
-    max_parallel: int = Field(4, ge=1)
-    max_depth: int = Field(3, ge=1)
+    max_parallel: int = Field(default=4, ge=1)
+    max_depth: int = Field(default=3, ge=1)
 
 
 class Settings(RuntimeSettings):
