@@ -1,0 +1,31 @@
+"""Runs a task on any ACP agent, of which aahub knows only the command."""
+
+import re
+
+from adapters.acp.driver import Turn
+from adapters.acp.events import Translator
+from adapters.child import open_child
+from adapters.protocol import AgentRequest, Emit, Outcome
+from schemas.errors import HubError
+from schemas.events import Notice
+
+
+async def run(request: AgentRequest, emit: Emit) -> Outcome:
+    launch = request.launch
+    gap = f"aahub controls only the calls that {launch.agent} asks about"
+    if request.access == "read" or any(rule.decision == "deny" for rule in request.rules):
+        raise HubError(
+            f"{gap}, so it cannot enforce `read` or a `deny` rule.",
+            recovery="Use another agent, or `--access ask` without `deny` rules.",
+            error_class="unsupported",
+        )
+    emit(Notice(text=f"{gap}, and not which of the project's settings it loads.", level="warning"))
+    async with open_child(
+        launch.command, label=launch.agent, cwd=request.cwd, env=launch.env, on_start=request.on_process
+    ) as child:
+        return await Turn(child, request, emit, Translator(launch.agent)).run([as_plain_text(request.text)])
+
+
+def as_plain_text(prompt: str) -> str:
+    """Agents take a leading `/`, `$` or `!` for a command, even after spaces."""
+    return f"Task: {prompt}" if re.match(r"[\s\ufeff]*[/$!]", prompt) else prompt

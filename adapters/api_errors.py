@@ -1,0 +1,96 @@
+"""The failures of a CLI that passes on its model provider's errors as text."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from adapters.protocol import AgentRequest
+from adapters.shapes import as_dict, as_object, as_text
+from schemas.errors import HubError
+from schemas.text import one_line
+
+_AUTH = re.compile(
+    r"api.key (?:is )?(?:not valid|invalid|expired|missing)|(?:invalid|incorrect).api.key"
+    r"|unauthori[sz]ed|unauthenticated|authentication (?:required|failed)|invalid_grant",
+    re.IGNORECASE,
+)
+_SPENT = re.compile(
+    r"exceeded your current quota|insufficient.(?:quota|balance|credits)|usage limit|credit balance"
+    r"|spending cap|exhausted your|quota exceeded",
+    re.IGNORECASE,
+)
+_NETWORK = re.compile(
+    r"fetch failed|(?:cannot|unable to) connect|connection (?:error|refused|reset|lost)"
+    r"|socket (?:hang|connection)|\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|^terminated$",
+    re.IGNORECASE,
+)
+_DELAY = re.compile(
+    r"(?:retry|reset|try again) (?:in|after) ((?:\d{1,7}(?:\.\d{1,12})?(?:ms|[hms])){1,3})\b", re.I
+)
+_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+
+
+def says_spent(message: str) -> bool:
+    """Providers word a limit per minute like a spent quota, but then name a short delay."""
+    delay = _delay(message)
+    return bool(_SPENT.search(message)) and (delay is None or delay > timedelta(minutes=2))
+
+
+def plain_message(message: str) -> str:
+    """The sentence inside an error that is JSON, sometimes JSON inside JSON."""
+    while inner := as_text(as_dict(as_object(message).get("error")).get("message")):
+        message = inner
+    return one_line(message, 2000)
+
+
+def api_failure(
+    label: str, message: str, status: int | None = None, *, resets_at: datetime | None = None
+) -> HubError:
+    said = plain_message(message)
+    if status in (402, 429) or _SPENT.search(message):
+        delay = _delay(message)
+        return HubError(
+            f"{label} is out of quota or rate limited: {said}",
+            recovery="Wait for the limit to reset, or use another agent (--agent, --fallback).",
+            error_class="quota",
+            resets_at=resets_at or (datetime.now(UTC) + delay if delay else None),
+        )
+    if status in (401, 403) or _AUTH.search(message):
+        return HubError(
+            f"{label} is not logged in, or its login was refused: {said}",
+            recovery=f"Start {label} by itself and log in, or correct its API key.",
+            error_class="auth",
+        )
+    if _NETWORK.search(message):
+        return HubError(
+            f"{label} could not reach its model: {said}",
+            recovery="Check the network, the proxy and the provider's address, then try again.",
+            error_class="network",
+        )
+    return HubError(
+        f"{label} failed: {said}",
+        recovery=f"Try again. If it repeats, check the model's name and try {label} by itself.",
+        error_class="agent_error",
+    )
+
+
+def unfinished(label: str, reason: str) -> HubError:
+    return HubError(
+        f"{label} stopped before it finished: {reason}.",
+        recovery="Continue with `aahub tasks reply`, or try a smaller task or another agent.",
+        error_class="agent_error",
+    )
+
+
+def unknown_session(label: str, request: AgentRequest) -> HubError:
+    return HubError(
+        f"{label} has no session {request.resume} in {request.cwd}.",
+        recovery="Start a new task from a brief of the old one: `aahub run --from TASK`.",
+        error_class="unknown_session",
+    )
+
+
+def _delay(message: str) -> timedelta | None:
+    if not (found := _DELAY.search(message)):
+        return None
+    parts = re.findall(r"([\d.]+)(ms|[hms])", found[1].lower())
+    return timedelta(seconds=sum(float(number) * _SECONDS[unit] for number, unit in parts))

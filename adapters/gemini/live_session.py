@@ -1,0 +1,78 @@
+"""The running session's stored file, which has what the wire leaves out: arguments, exit codes, usage."""
+
+import glob
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.gemini.tools import command_output
+from adapters.lines import LineSplitter
+from adapters.shapes import Json, as_dict, as_int, as_text, dicts
+from schemas.codec import parse_json
+from schemas.task import Usage
+
+
+@dataclass
+class StoredCall:
+    name: str
+    args: Json
+    has_ended: bool
+    exit_code: int | None
+
+
+class LiveSession:
+    def __init__(self, folder: Path) -> None:
+        self.calls: dict[str, StoredCall] = {}
+        self.counted = set[str]()
+        self._folder = folder
+        self._pattern: str | None = None
+        self._files: dict[Path, tuple[int, LineSplitter]] = {}
+        self._usage = Usage()
+
+    def follow(self, session_id: str) -> None:
+        """What is stored so far belongs to earlier turns."""
+        self._pattern = f"tmp/*/chats/session-*-{glob.escape(session_id[:8])}.jsonl"
+        self._find()
+        for path in self._files:
+            with suppress(OSError):
+                self._files[path] = path.stat().st_size, LineSplitter()
+
+    def read(self) -> None:
+        if not self._files:
+            self._find()
+        for path, (offset, splitter) in self._files.items():
+            with suppress(OSError), path.open("rb") as file:
+                file.seek(offset)
+                while chunk := file.read(1 << 20):
+                    for line in splitter.feed(chunk):
+                        with suppress(ValueError):
+                            self._add(as_dict(parse_json(line)))
+                self._files[path] = file.tell(), splitter
+
+    def take_usage(self) -> Usage:
+        """What was used since this was last asked."""
+        usage, self._usage = self._usage, Usage()
+        return usage
+
+    def _add(self, record: Json) -> None:
+        """A message is stored again, whole, each time that one of its calls changes."""
+        if record.get("type") != "gemini":
+            return
+        message_id, tokens = as_text(record.get("id")), as_dict(record.get("tokens"))
+        if tokens and message_id not in self.counted:
+            self.counted.add(message_id)
+            self._usage += Usage(
+                input_tokens=as_int(tokens.get("input")) or 0,
+                output_tokens=(as_int(tokens.get("output")) or 0) + (as_int(tokens.get("thoughts")) or 0),
+                cache_read_tokens=as_int(tokens.get("cached")) or 0,
+            )
+        for call in dicts(record.get("toolCalls")):
+            responses = [as_dict(part.get("functionResponse")) for part in dicts(call.get("result"))]
+            output = "".join(as_text(as_dict(item.get("response")).get("output")) for item in responses)
+            name, args = as_text(call.get("name")), as_dict(call.get("args"))
+            code = command_output(output)[1] if name == "run_shell_command" else None
+            self.calls[as_text(call.get("id"))] = StoredCall(name, args, bool(responses), code)
+
+    def _find(self) -> None:
+        if self._pattern:
+            self._files = {path: (0, LineSplitter()) for path in self._folder.glob(self._pattern)}

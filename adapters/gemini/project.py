@@ -1,0 +1,5 @@
+"""What a repository can bring for Gemini CLI."""
+
+PATTERNS = (".gemini/**/*", ".agents/skills/**/*")
+
+HOUSEKEEPING: tuple[str, ...] = ()

@@ -1,0 +1,126 @@
+"""Runs a task on Gemini CLI: over ACP, or with `-o stream-json` where that is not to be had."""
+
+import re
+from contextlib import AbstractAsyncContextManager
+
+from adapters.acp.driver import Turn
+from adapters.acp.run import as_plain_text
+from adapters.api_errors import unknown_session
+from adapters.child import Child, open_child
+from adapters.gemini import policy, stream_json
+from adapters.gemini.events import LABEL, Translator
+from adapters.gemini.live_session import LiveSession
+from adapters.gemini.setup import Setup, prepare
+from adapters.jsonrpc import Rpc, RpcError
+from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.shapes import Json, as_dict, as_text
+from adapters.unasked import require_fixed_level
+from schemas.errors import HubError
+from schemas.events import Notice
+
+FULL_GAP = f"{LABEL} runs no subagents here, and its file tools stay inside the workspace, also under `full`."
+
+
+async def run(request: AgentRequest, emit: Emit) -> Outcome:
+    # Gemini CLI would take these for a place in its list of sessions.
+    if request.resume and re.fullmatch(r"latest|\d+", request.resume):
+        raise unknown_session(LABEL, request)
+    features = request.launch.features or {"--acp", "--policy"}
+    if "--policy" not in features:
+        raise HubError(
+            f"This {LABEL} has no --policy flag, without which it cannot be held to an access level.",
+            recovery="Update it: `npm install -g @google/gemini-cli`.",
+            error_class="unsupported",
+        )
+    flag = next((flag for flag in ("--acp", "--experimental-acp") if flag in features), None)
+    if flag and request.launch.connection in ("auto", "acp"):
+        return await _over_acp(request, emit, flag)
+    return await _over_stream_json(request, emit)
+
+
+async def _over_acp(request: AgentRequest, emit: Emit, flag: str) -> Outcome:
+    setup = prepare(request)
+    if request.access == "full":
+        emit(Notice(text=FULL_GAP, level="warning"))
+    if setup.distrusted:
+        text = f"{LABEL} ignores {setup.distrusted}, and in such a folder it also starts no MCP servers."
+        emit(Notice(text=text))
+    rules = policy.asking_policy(request.access, setup.own_rules)
+    async with _start(request, setup, [flag, "--approval-mode", "default"], rules) as child:
+        turn = _Turn(child, request, emit, Translator(LiveSession(setup.folder)))
+        return await turn.run([as_plain_text(request.text), *setup.instructions])
+
+
+class _Refusal(RpcError):
+    """Gemini CLI shows the model a bare string that answers its request. No ACP option carries a reason."""
+
+    def payload(self) -> str:
+        return self.message
+
+
+class _Turn(Turn):
+    def refuse(self, options: list[Json], feedback: str | None) -> Json:
+        if feedback:
+            raise _Refusal(0, f"The call was refused and did not run. {feedback}")
+        return super().refuse(options, None)
+
+    async def choose_model(self, rpc: Rpc, session: str, opened: Json) -> str | None:
+        return as_text(as_dict(opened.get("models")).get("currentModelId")) or None  # chosen by --model
+
+
+async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
+    require_fixed_level(LABEL, request)
+    setup = prepare(request)
+    if setup.distrusted:
+        raise HubError(
+            f"Over this connection {LABEL} cannot be kept from loading {setup.distrusted}.",
+            recovery="Review the project with `aahub trust`, or set agents.gemini.connection to `acp`.",
+            error_class="untrusted",
+        )
+    text = stream_json.escaped(request.text)
+    prompt = as_plain_text(text).encode()
+    if len(prompt) > stream_json.PROMPT_LIMIT:
+        raise HubError(
+            f"The prompt is over the 8 MiB that {LABEL} reads.", recovery="Name a file in it instead."
+        )
+    if text != request.text:
+        emit(Notice(text="Over this connection the model sees each @ of the prompt as \\@.", level="warning"))
+    flags = [
+        "--output-format",
+        "stream-json",
+        "--approval-mode",
+        "yolo" if request.access == "full" else "default",
+    ]
+    flags += [f"--resume={request.resume}"] if request.resume else []
+    translator = stream_json.Translator(LiveSession(setup.folder))
+    async with _start(request, setup, flags, policy.fixed_policy(request.access, setup.own_rules)) as child:
+        await child.send(prompt)
+        await child.close_stdin()
+        while (line := await child.read_json()) is not None:
+            for event in translator.translate(line):
+                emit(event)
+        code = await child.wait(5)
+        if code == stream_json.UNKNOWN_SESSION_EXIT and request.resume:
+            raise unknown_session(LABEL, request)
+        outcome = translator.outcome(code, child.stderr_tail) or await child.crashed()
+    if isinstance(outcome, HubError):
+        raise outcome
+    return outcome
+
+
+def _start(
+    request: AgentRequest, setup: Setup, flags: list[str], policies: list[str]
+) -> AbstractAsyncContextManager[Child]:
+    folder = request.scratch / "policies"
+    if "," in str(folder):
+        raise HubError(
+            f"{LABEL} cannot read a policy from {folder}, since it splits paths at commas.",
+            recovery="Set AAHUB_HOME and TMPDIR to folders without a comma.",
+            error_class="unsupported",
+        )
+    folder.mkdir(exist_ok=True)
+    for number, text in enumerate(policies):
+        (folder / f"{number}.toml").write_text(text, encoding="utf-8")
+    model = [f"--model={request.model}"] if request.model else []
+    command = [*request.launch.command, *flags, *model, "--policy", str(folder)]
+    return open_child(command, label=LABEL, cwd=request.cwd, env=setup.env, on_start=request.on_process)

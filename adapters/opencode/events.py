@@ -1,0 +1,204 @@
+"""OpenCode's server events, and the lines of `opencode run --format json`, as events."""
+
+from datetime import UTC, datetime, timedelta
+
+from adapters.api_errors import api_failure, plain_message, says_spent, unfinished
+from adapters.opencode.tools import tool_call, tool_result
+from adapters.protocol import Outcome
+from adapters.shapes import Json, as_dict, as_int, as_text, as_time
+from adapters.tool_calls import todo_list
+from schemas.errors import HubError
+from schemas.events import (
+    Compaction,
+    Event,
+    Message,
+    Notice,
+    Started,
+    Todos,
+    Token,
+    TokenUsage,
+    ToolCalled,
+    ToolFinished,
+)
+from schemas.task import Usage
+from schemas.tools import ToolCall
+
+LABEL = "OpenCode"
+# OpenCode obeys a Retry-After however long it is.
+LONGEST_RETRY = timedelta(minutes=2)
+
+_EARLY_STOPS = {
+    "length": "the model's answer reached its length limit",
+    "content-filter": "the provider's content filter stopped the answer",
+    "tool-calls": "its turn ended on a tool call",
+}
+
+
+class Translator:
+    """A subagent's calls and usage count as the task's; its prose is only its parent's to read."""
+
+    def __init__(self, session: str | None = None) -> None:
+        self.session = session
+        self.has_ended = False
+        self.failure: HubError | None = None
+        self.calls: dict[tuple[str, str], ToolCall] = {}
+        """The calls that are running, by their message's id and their own."""
+        self._children = set[str]()
+        self._has_started = False
+        self._replies: dict[str, bool] = {}  # the model's messages, and whether each is a summary
+        self._streaming: dict[str, bool] = {}  # the parts being written, and whether each is reasoning
+        self._finished = set[str]()
+        self._finished_a_call = False
+        self._answer = ""
+        self._reason = ""
+
+    def translate(self, event: Json, now: datetime) -> list[Event]:
+        details = as_dict(event.get("properties"))
+        session = as_text(details.get("sessionID"))
+        is_own = session == self.session
+        match event.get("type"), details:
+            case "session.created", {"info": {"parentID": str(parent)}} if self._is_ours(parent):
+                self._children.add(session)
+            case "message.updated", {"info": dict(info)} if is_own:
+                return self._message(info)
+            case "message.part.updated", {"part": dict(part)} if self._is_ours(session):
+                return self._part(part, is_own)
+            case "message.part.delta", {"partID": str(part), "delta": str(text)} if part in self._streaming:
+                return [Token(text=text, thinking=self._streaming[part])]
+            case "todo.updated", _ if is_own:
+                return [Todos(todos=todo_list(details.get("todos")))]
+            case "session.status", {"status": {"type": "retry"} as status} if self._is_ours(session):
+                return self._retry(status, now)
+            case "session.status", {"status": {"type": "idle"}} if is_own and self._has_started:
+                self.has_ended = True
+            case "session.error", {"error": dict(error)} if is_own:
+                self.failure = _failure(error)
+                # An overflow leads to compaction. After some other errors no idle event comes.
+                self.has_ended = error.get("name") != "ContextOverflowError"
+            case "session.error", {"error": dict(error)} if not session:
+                return [Notice(text=f"{LABEL}: {plain_message(_said(error))}", level="warning")]
+        return []
+
+    def translate_line(self, line: Json) -> list[Event]:
+        """`run` prints only the finished parts of its own session."""
+        self.session = self.session or as_text(line.get("sessionID")) or None
+        if line.get("type") == "error":
+            self.failure = _failure(as_dict(line.get("error")))
+        part = as_dict(line.get("part"))
+        events = self._message({"id": part.get("messageID"), "role": "assistant"}) if self.session else []
+        return events + self._part(part, True)
+
+    def outcome(self) -> Outcome:
+        if self.failure:
+            raise self.failure
+        if self._reason != "stop" and (self._reason in _EARLY_STOPS or not self._answer):
+            raise unfinished(LABEL, _EARLY_STOPS.get(self._reason, "the model's answer broke off"))
+        if not self._answer and not self._finished_a_call:
+            raise unfinished(LABEL, "it gave no answer")
+        return Outcome(result=self._answer)
+
+    def _is_ours(self, session: str) -> bool:
+        return session == self.session or session in self._children
+
+    def _message(self, info: Json) -> list[Event]:
+        if info.get("role") == "assistant":
+            self._replies[as_text(info.get("id"))] = info.get("summary") is True
+        if self._has_started:
+            return []
+        self._has_started = True
+        model = as_dict(info.get("model")) or info
+        name = f"{model.get('providerID')}/{model['modelID']}" if "modelID" in model else None
+        return [Started(agent="opencode", session_id=self.session, model=name)]
+
+    def _part(self, part: Json, is_own: bool) -> list[Event]:
+        if as_text(part.get("id")) in self._finished:
+            return []  # compaction sends old parts again
+        match part.get("type"):
+            case "text" | "reasoning" if is_own and as_text(part.get("messageID")) in self._replies:
+                return self._text(part)
+            case "tool":
+                return self._tool(part)
+            case "step-finish":
+                self._finished.add(as_text(part.get("id")))
+                if is_own:
+                    self._reason = as_text(part.get("reason"))
+                    self.failure = self.failure if self.has_ended else None
+                return [_usage(part, is_own)]
+        return []
+
+    def _text(self, part: Json) -> list[Event]:
+        part_id, text = as_text(part.get("id")), as_text(part.get("text"))
+        is_summary = self._replies[as_text(part.get("messageID"))]
+        is_reasoning = part.get("type") == "reasoning"
+        if not as_dict(part.get("time")).get("end"):
+            if not is_summary:
+                self._streaming[part_id] = is_reasoning
+            return []
+        self._streaming.pop(part_id, None)
+        self._finished.add(part_id)
+        if is_reasoning or not text.strip():
+            return []
+        if is_summary:
+            return [Compaction(summary=text)]
+        self._answer = text
+        return [Message(text=text)]
+
+    def _tool(self, part: Json) -> list[Event]:
+        state, name = as_dict(part.get("state")), as_text(part.get("tool"))
+        key = as_text(part.get("messageID")), as_text(part.get("callID"))
+        if state.get("status") == "pending" or "compacted" in as_dict(state.get("time")):
+            return []
+        events: list[Event] = []
+        if key not in self.calls:
+            self.calls[key] = tool_call(key[1], name, state.get("input"))
+            events.append(ToolCalled(tool_call=self.calls[key]))
+        if result := tool_result(key[1], name, state):
+            del self.calls[key]
+            self._finished.add(as_text(part.get("id")))
+            self._finished_a_call = True
+            events.append(ToolFinished(tool_result=result))
+        return events
+
+    def _retry(self, status: Json, now: datetime) -> list[Event]:
+        message, due = as_text(status.get("message")), as_time(status.get("next")) or now
+        is_far = due - now > LONGEST_RETRY
+        if is_far or says_spent(message) or status.get("action"):
+            self.failure = api_failure(LABEL, message, 429, resets_at=due if is_far else None)
+            self.has_ended = True
+            return []
+        delay = max(0, round((due - now).total_seconds()))
+        return [
+            Notice(
+                text=f"Retry {status.get('attempt')} in {delay} s: {plain_message(message)}", level="retry"
+            )
+        ]
+
+
+def _usage(step: Json, is_own: bool) -> TokenUsage:
+    tokens = as_dict(step.get("tokens"))
+    fresh, written, reasoning = (as_int(tokens.get(key)) or 0 for key in ("input", "output", "reasoning"))
+    read, stored = (as_int(as_dict(tokens.get("cache")).get(key)) or 0 for key in ("read", "write"))
+    cost = step.get("cost")
+    usage = Usage(
+        input_tokens=fresh + read + stored,
+        output_tokens=written + reasoning,
+        cache_read_tokens=read,
+        cache_write_tokens=stored,
+        cost_usd=float(cost) if cost and isinstance(cost, int | float) else None,
+    )
+    return TokenUsage(usage=usage, context_tokens=usage.input_tokens + written if is_own else None)
+
+
+def _said(error: Json) -> str:
+    message = as_text(as_dict(error.get("data")).get("message") or error.get("name"))
+    return message.partition("\n    at ")[0]  # a stack trace may follow
+
+
+def _failure(error: Json) -> HubError:
+    data = as_dict(error.get("data"))
+    status = 401 if error.get("name") == "ProviderAuthError" else as_int(data.get("statusCode"))
+    wait = as_text(as_dict(data.get("responseHeaders")).get("retry-after"))
+    resets_at = (
+        datetime.now(UTC) + timedelta(seconds=int(wait)) if wait.isdecimal() and len(wait) < 9 else None
+    )
+    return api_failure(LABEL, _said(error), status, resets_at=resets_at)

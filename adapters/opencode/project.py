@@ -1,0 +1,23 @@
+"""What a repository can bring for OpenCode."""
+
+PATTERNS = (
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+    ".opencode/tui.json",
+    ".opencode/tui.jsonc",
+    *(
+        f".opencode/{kind}{plural}/**/*"
+        for kind in ("agent", "command", "mode", "plugin", "skill", "tool")
+        for plural in ("", "s")
+    ),
+)
+
+HOUSEKEEPING = (
+    ".opencode/.gitignore",
+    ".opencode/bun.lock",
+    ".opencode/node_modules/**/*",
+    ".opencode/package-lock.json",
+    ".opencode/package.json",
+)

@@ -1,0 +1,76 @@
+"""The config with which OpenCode starts, and what it must not load from a project."""
+
+import re
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from adapters.detection import Machine
+from adapters.evidence import SIZE_LIMIT, json_object, read_text, size_of
+from adapters.folders import folders_to_top
+from adapters.protocol import AgentRequest
+from adapters.shapes import Json
+from schemas.codec import to_json
+from schemas.errors import HubError
+
+_CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
+_PLUGINS = re.compile(r'"plugins?"(?!\s*+:\s*+\[\s*+\])')
+
+
+def variables(request: AgentRequest, config: Json) -> dict[str, str]:
+    """The variables that give OpenCode `config`, on top of the user's own."""
+    env = request.launch.env
+    config = config | {"share": "disabled", "experimental": {"continue_loop_on_deny": True}}
+    if request.access != "full" or not request.trusted:
+        config |= {"formatter": False, "lsp": False}  # these start a project's programs unasked
+    added = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
+    if not request.trusted:
+        _refuse_plugins(request.cwd, Machine(env=env, cwd=request.cwd).home)
+        added["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+        config["instructions"] = _instructions(request.cwd)  # that switch drops these too
+    merged = _merged(json_object(env.get("OPENCODE_CONFIG_CONTENT", "")), config)
+    return added | {"OPENCODE_CONFIG_CONTENT": to_json(merged)}
+
+
+def _refuse_plugins(cwd: Path, home: Path) -> None:
+    """A plugin's top-level code runs whatever OpenCode is told."""
+    folders = folders_to_top(cwd)
+    if not (folders[-1] / ".git").exists():
+        folders = [cwd, *cwd.parents]
+    for folder in folders:
+        if folder == home:
+            continue
+        scripts = (
+            path for name in ("plugin", "plugins") for path in (folder / ".opencode" / name).glob("*.[jt]s")
+        )
+        for path in chain(scripts, filter(_names_plugins, (folder / name for name in _CONFIGS))):
+            raise HubError(
+                f"OpenCode would run the plugins of {path}, and this project is not trusted.",
+                recovery="Review it with `aahub trust`, or use another agent.",
+                error_class="untrusted",
+            )
+
+
+def _names_plugins(config: Path) -> bool:
+    """Searched as text, so that nothing hides in what OpenCode's parser forgives and ours does not."""
+    text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), read_text(config))
+    return size_of(config) > SIZE_LIMIT or bool(_PLUGINS.search(text))
+
+
+def _instructions(cwd: Path) -> list[str]:
+    """As OpenCode does: every file with the first of the names that is used."""
+    folders = folders_to_top(cwd)
+    for name in _INSTRUCTIONS:
+        if found := [str(folder / name) for folder in folders if size_of(folder / name)]:
+            return found
+    return []
+
+
+def _merged(base: Any, over: Any) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in over.items()}
+    if isinstance(base, list) and isinstance(over, list):
+        return base + over
+    return over

@@ -1,0 +1,175 @@
+"""One prompt on an OpenCode server, with its permission requests answered by aahub's policy."""
+
+from collections import Counter, defaultdict
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote
+
+import anyio
+from anyio.abc import TaskGroup
+
+from adapters.api_errors import api_failure, unknown_session
+from adapters.child import background, task_group
+from adapters.opencode import rules
+from adapters.opencode.events import LABEL, Translator
+from adapters.opencode.gate import REFUSAL, Gate
+from adapters.opencode.server import Server
+from adapters.opencode.tools import tool_call
+from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.shapes import Json, as_dict, as_text, dicts, texts
+from adapters.tool_calls import unique
+from adapters.unasked import Watch
+from schemas.errors import HubError
+from schemas.events import Event, Notice, ToolFinished
+from schemas.policy import Decision
+from schemas.text import one_line
+from schemas.tools import EDIT_TOOLS, ToolCall
+
+STOP_SECONDS = 0.6
+
+
+class Turn:
+    def __init__(self, server: Server, request: AgentRequest, emit: Emit, gate: Gate | None) -> None:
+        self._server = server
+        self._request = request
+        self._gate = gate
+        self._watch = Watch(LABEL, request, emit)
+        self._translator = Translator()
+        self._approved: list[ToolCall] = []
+        self._undecided = Counter[str]()
+        self._refusals = defaultdict[str, list[tuple[str, str]]](list)
+        self._connected = anyio.Event()
+        self._ended = anyio.Event()
+
+    async def run(self) -> Outcome:
+        async with task_group() as answers:
+            async with background(lambda: self._read(answers)):
+                await self._connected.wait()
+                agent = await self._open_session()
+                try:
+                    await self._call_session("POST", "/prompt_async", self._prompt(agent))
+                    await self._ended.wait()
+                finally:
+                    await self._leave(agent)
+            answers.cancel_scope.cancel()
+        if not self._translator.has_ended:
+            raise await self._server.child.crashed()
+        return self._translator.outcome()
+
+    async def _open_session(self) -> Json:
+        """Returns the agent to prompt, which OpenCode lists first."""
+        agents = dicts(await self._server.call("GET", "/agent"))
+        usable = (agent for agent in agents if agent.get("mode") != "subagent" and not agent.get("hidden"))
+        if (agent := next(usable, None)) is None:
+            raise api_failure(LABEL, "its config leaves no primary agent.")
+        permission = rules.session_rules(self._request.access, agent, agents)
+        barred = rules.unruly([each for each in agents if each.get("mode") != "primary"])
+        if barred and self._request.access != "read":
+            text = f"{LABEL}'s subagents {', '.join(barred)} are off: their own allow rules skip the asking."
+            self._watch.emit(Notice(text=text, level="warning"))
+        if self._request.resume:
+            self._translator.session = self._request.resume
+            folder = as_text(as_dict(await self._call_session("GET", "")).get("directory"))
+            # A session acts in the folder where it began, whatever it is told.
+            if not folder or Path(folder).resolve() != self._request.cwd.resolve():
+                raise unknown_session(LABEL, self._request)
+            await self._call_session("PATCH", "", {"permission": permission})
+        else:
+            typed = [part.text for part in self._request.prompt if part.author != "harness"]
+            title = one_line(typed[0] if typed else "", 60) or f"aahub task {self._request.task_id}"
+            session = {"title": title, "permission": permission, "metadata": {"origin": "aahub"}}
+            self._translator.session = as_text(
+                as_dict(await self._server.call("POST", "/session", session)).get("id")
+            )
+        return agent
+
+    def _prompt(self, agent: Json) -> Json:
+        part = {"type": "text", "text": self._request.text, "metadata": {"origin": "aahub"}}
+        body: Json = {"agent": agent.get("name"), "parts": [part]}
+        if self._request.model:
+            provider, _, model = self._request.model.partition("/")
+            body["model"] = {"providerID": provider, "modelID": model}
+        return body
+
+    async def _leave(self, agent: Json) -> None:
+        """A signal alone would leave the running command behind, and the stored call `running`."""
+        with anyio.move_on_after(STOP_SECONDS, shield=True), suppress(HubError):
+            if self._translator.failure or not self._translator.has_ended:
+                await self._call_session("POST", "/abort")
+            await self._call_session("PATCH", "", {"permission": rules.parting_rules(agent)})
+
+    async def _call_session(self, method: str, route: str, body: Json | None = None) -> object:
+        return await self._server.call(
+            method, f"/session/{quote(self._translator.session or '', '')}{route}", body
+        )
+
+    async def _read(self, answers: TaskGroup) -> None:
+        async with aclosing(self._server.events()) as events:
+            async for event in events:
+                self._connected.set()
+                details = as_dict(event.get("properties"))
+                if event.get("type") == "permission.asked":
+                    self._undecided[as_text(details.get("sessionID"))] += 1
+                    answers.start_soon(self._answer, details)
+                elif event.get("type") == "question.asked":  # from a subagent; nobody could answer it
+                    answers.start_soon(self._server.call, "POST", f"/question/{details.get('id')}/reject")
+                for each in self._translator.translate(event, datetime.now(UTC)):
+                    self._emit(each)
+                if self._translator.has_ended:
+                    break
+        self._connected.set()
+        self._ended.set()
+
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, ToolFinished):
+            result = event.tool_result
+            self._approved = [call for call in self._approved if call.id != result.call_id]
+            if result.exit_code == 126 and result.excerpt.startswith(REFUSAL):
+                result.outcome, result.exit_code = "rejected", None
+        self._watch.emit(event)
+
+    async def _answer(self, asked: Json) -> None:
+        session, route = as_text(asked.get("sessionID")), f"/permission/{asked.get('id')}/reply"
+        decision = await self._decide(asked)
+        if decision.decision == "approve":
+            await self._server.call("POST", route, {"reply": "once"})
+        else:
+            self._refusals[session].append((route, decision.feedback or "The call was refused."))
+        self._undecided[session] -= 1
+        # One refusal also refuses the session's other open requests, so it waits until those are decided.
+        if not self._undecided[session] and (refusals := self._refusals.pop(session, None)):
+            feedback = "\n".join(unique(reason for _, reason in refusals))
+            for route, _ in refusals:
+                await self._server.call("POST", route, {"reply": "reject", "message": feedback})
+
+    async def _decide(self, asked: Json) -> Decision:
+        """OpenCode asks twice about a call outside the workspace; the policy is asked once."""
+        call = await self._call_of(asked)
+        if call.name in EDIT_TOOLS and asked.get("permission") == "external_directory":
+            return Decision(decision="approve")  # the request with the diff follows
+        if any(call is approved for approved in self._approved):
+            return Decision(decision="approve")
+        self._watch.asked.add(call.id)
+        diff = as_text(as_dict(asked.get("metadata")).get("diff"))
+        decision = await self._request.decide(replace(call, diff=diff or None))
+        if decision.decision == "approve":
+            self._approved.append(call)
+            if self._gate and call.command is not None:
+                self._gate.approve(call.command)
+        return decision
+
+    async def _call_of(self, asked: Json) -> ToolCall:
+        tool = as_dict(asked.get("tool"))
+        key = as_text(tool.get("messageID")), as_text(tool.get("callID"))
+        with anyio.move_on_after(10 if tool else 0):  # the request can overtake the call's arguments
+            while key not in self._translator.calls:
+                await anyio.sleep(0.01)
+        if call := self._translator.calls.get(key):
+            return call
+        patterns = texts(asked.get("patterns"))
+        details = as_dict(asked.get("metadata"))
+        call = tool_call(key[1] or as_text(asked.get("id")), as_text(asked.get("permission")), details)
+        call.paths = call.paths or texts(details.get("filepath")) or ([] if call.command else patterns)
+        return call

@@ -1,0 +1,55 @@
+"""Calls that an agent makes without asking aahub."""
+
+from adapters.protocol import AgentRequest, Emit
+from schemas.errors import HubError
+from schemas.events import Event, Notice, ToolCalled, ToolFinished
+from schemas.text import one_line
+from schemas.tools import BOOKKEEPING_TOOLS, READ_TOOLS, ToolCall
+
+
+def require_fixed_level(label: str, request: AgentRequest) -> None:
+    """A connection that cannot ask can hold only the two levels that never ask, and no rule."""
+    if request.access not in ("read", "full") or any(rule.decision != "allow" for rule in request.rules):
+        raise HubError(
+            f"Over this connection {label} cannot ask, so it runs only with `read` or `full` access,"
+            " and without `ask` or `deny` rules.",
+            recovery=f"Update it, or run `aahub config set agents.{request.launch.agent}.connection auto`.",
+            error_class="unsupported",
+        )
+
+
+class Watch:
+    """Passes events on, and reports a call that ran although its id is not in `asked`."""
+
+    def __init__(self, label: str, request: AgentRequest, emit: Emit) -> None:
+        self.asked = set[str]()
+        self._label = label
+        self._request = request
+        self._emit = emit
+        self._running: dict[str, ToolCall] = {}
+        self._reported = set[str]()
+
+    def emit(self, event: Event) -> None:
+        self._emit(event)
+        if isinstance(event, ToolCalled):
+            self._running[event.tool_call.id] = event.tool_call
+        elif isinstance(event, ToolFinished):
+            result = event.tool_result
+            call = self._running.pop(result.call_id, None)
+            has_run = result.outcome in ("ok", "unknown") or result.exit_code is not None
+            if call and has_run and result.outcome != "rejected" and call.id not in self.asked:
+                self._report(call)
+
+    def _report(self, call: ToolCall) -> None:
+        if call.name in READ_TOOLS | BOOKKEEPING_TOOLS | self._reported:
+            return
+        self._reported.add(call.name)
+        what = one_line(call.command or " ".join([call.native_name, *call.paths]))
+        text = f"{self._label} ran `{what}` without asking, so aahub's policy did not apply to it."
+        if self._request.access == "read":
+            raise HubError(
+                f"{text} The task was stopped, since `read` cannot be enforced.",
+                recovery="Look for an administrator's policy that approves calls, or use another agent.",
+                error_class="unsupported",
+            )
+        self._emit(Notice(text=text, level="warning"))
