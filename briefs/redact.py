@@ -250,7 +250,8 @@ def _is_code(value: str, name: str, from_environment: bool) -> bool:
 def _told_in_words(text: str) -> Iterator[Span]:
     told = _compiled(
         r"(?i)(?:\b(?:(pass(?:word|phrase|code|wd)|pwd?)|secret|token|key|pin|credentials?)"
-        r"(?: (?:for|of|to|on)(?: [\w@.'/-]{1,40}+){1,4}?)??( (?:is|was|to|will be|should be)(?: now| still| just)?:?|'s)? ++"
+        r"(?:(?: (?:for|of|to|on|in)(?: [\w@.'/-]{1,40}+){1,4}?)??"
+        r"( (?:is|was|to|will be|should be)(?: now| still| just)?:?|'s|:(?= )))? ++"
         r"|(密[码碼]|口令|パスワード|contraseña|passwort|mot de passe|пароль|senha|密[钥鑰]|秘钥|金鑰|令牌|token|key)"
         r" ?(?:就?是|改?[为為成]|[设設]置?[为為成]|は|es |ist |est |é |[:：])[:： ]*+)"
         r"(?=[\"“「]([^\"”」\n]{1,200}+)[\"”」]|'([^'\n]{1,200}+)'|`([^`\n]{1,200}+)`|([!-~]{1,400}+))"
@@ -261,7 +262,7 @@ def _told_in_words(text: str) -> Iterator[Span]:
         if _is_placeholder(value) or _is_code(value, "", False) or value.startswith(("=", "/", "http")):
             continue
         verb = (match[2] or "").strip()
-        certain = (match[1] and verb and verb != "to") or (
+        certain = (match[1] and verb and verb not in ("to", ":")) or (
             match[3] and match[3].lower() not in ("token", "key")
         )
         if certain:

@@ -21,10 +21,17 @@ Section = Literal[
 
 @dataclass(slots=True, kw_only=True)
 class BriefItem(Record):
+    """`note` is what aahub says about the quoted `text`. `origin` names the earlier session that `turn`
+    belongs to, if the item came in a brief. `see` names the later turns that may change a rule.
+    """
+
     section: Section
     provenance: Provenance
     text: str
     turn: int | None = None
+    note: str = ""
+    origin: str | None = None
+    see: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,8 +45,11 @@ class BriefMetadata(Record):
 
 @dataclass(slots=True, kw_only=True)
 class Brief(Record):
+    """`opening` is the text under the title: who is handing over, and where the work stopped."""
+
     markdown: str
     metadata: BriefMetadata
+    opening: str = ""
     warnings: list[str] = field(default_factory=list)
     items: list[BriefItem] = field(default_factory=list)
     omitted: list[str] = field(default_factory=list)

@@ -1,0 +1,112 @@
+"""Briefs inside a session. Their items keep their labels, and none of their text counts as typed."""
+
+import re
+from dataclasses import dataclass, replace
+
+from briefs.clean import plain_text
+from briefs.render import PROVENANCES, TITLE
+from schemas.brief import BriefItem
+from schemas.transcript import Entry
+
+_POINTER_START = "aahub wrote a task brief for you in the file "
+_POINTER_END = (
+    " . Read all of it first (with the shell if your file tools cannot reach it), then continue from it."
+)
+_LABELS = "|".join(PROVENANCES)
+_START = (
+    rf"(?m)^([ \t>]{{0,12}})(?:source: aahub[ \t]*$|#* ?{TITLE}[ \t]*$|[-*+•] \[(?:{_LABELS})[],;]"
+    r"|## (?:User Goal|Assistant Interpretation|Constraints And Preferences)[ \t]*$)"
+)
+_DAMAGED = rf"source: aahub\s|\[(?:{_LABELS})[],;][^\n]{{0,200}}?\s> "
+_MOST_BRIEFS = 20
+
+
+@dataclass(slots=True)
+class Carried:
+    """A brief that a session was given. `session_id` is the session that it was made from."""
+
+    session_id: str | None
+    items: list[BriefItem]
+
+
+def pointer_to(path: str) -> str:
+    return f"{_POINTER_START}{path}{_POINTER_END}"
+
+
+def find_pointer(text: str) -> tuple[str, str] | None:
+    """The pointing message in `text`, and its path."""
+    start = text.find(_POINTER_START)
+    end = text.find(_POINTER_END, start) if start >= 0 else -1
+    if end < 0:
+        return None
+    return text[start : end + len(_POINTER_END)], text[start + len(_POINTER_START) : end]
+
+
+def short_name(session_id: str) -> str:
+    agent, _, native = session_id.partition(":")
+    return f"{agent}:{native[: 8 if len(native) == 36 and native[14] == '4' else 13]}".rstrip(":-")
+
+
+def may_hold_brief(entry: Entry) -> bool:
+    """Only the user and aahub can hand a brief over. A file or a tool's output that looks like one is data."""
+    text = entry.text
+    if entry.author == "harness":
+        return entry.kind == "message" and text[:40].lstrip().startswith("---\nsource: aahub\n")
+    marks = ("source: aahub", TITLE, _POINTER_START, *(f"[{label}" for label in PROVENANCES))
+    return entry.author == "human" and any(mark in text for mark in marks)
+
+
+def split_briefs(entry: Entry) -> tuple[str, list[Carried]]:
+    """The user's own words in an entry, and the briefs in it."""
+    if not may_hold_brief(entry):
+        return (entry.text if entry.author == "human" else ""), []
+    rest = plain_text(entry.text)
+    while pointer := find_pointer(rest):  # one that could not be followed
+        rest = rest.replace(pointer[0], "")
+    own: list[str] = []
+    briefs: list[Carried] = []
+    while len(briefs) < _MOST_BRIEFS and (start := re.search(_START, rest)):
+        before = re.sub(r"(?:```\w{0,12}\n)?(?:[ \t>]{0,12}---[ \t]{0,9}\n)?$", "", rest[: start.start()])
+        own.append(before)
+        brief, rest = _read_brief(rest[start.start() :], start[1])
+        briefs.append(brief)
+    own.append(rest)
+    words = "\n\n".join(filter(None, map(str.strip, own)))
+    if damaged := re.search(f"{_DAMAGED}|{_START[4:]}", words, re.MULTILINE):
+        note = "Part of a brief whose layout was lost, so its labels cannot be trusted."
+        text, words = words[damaged.start() :], words[: damaged.start()].rstrip("- \n")
+        item = BriefItem(section="Open Questions", provenance="unverified_assumption", text=text, note=note)
+        briefs.append(Carried(None, [item]))
+    return (words if entry.author == "human" else ""), briefs
+
+
+def _read_brief(text: str, margin: str) -> tuple[Carried, str]:
+    from briefs.parse import read_lines
+
+    lines = text.split("\n")
+    inner = [
+        line[len(margin) :] if line.startswith(margin) else line.removeprefix(margin.rstrip())
+        for line in lines
+    ]
+    following = next(
+        (n for n, line in enumerate(inner) if n and line.rstrip() == "source: aahub"), len(inner)
+    )
+    reading = read_lines(inner[:following])
+    session_id = reading.front.get("session_id")
+    origin = short_name(session_id) if session_id else "a-brief"
+    items = [
+        replace(
+            item,
+            origin=item.origin or origin,
+            see=[turn if " of " in turn else f"{turn} of {origin}" for turn in item.see],
+        )
+        for item in reading.items()[: reading.labelled]
+    ]
+    rest = "\n".join(lines[max(reading.end, 1) :])
+    return Carried(session_id, items), re.sub(r"^\s*+```[ \t]*+(?:\n|$)", "", rest)
+
+
+def earlier_sessions(entries: list[Entry]) -> list[str]:
+    """The sessions whose briefs this one was given, the latest first."""
+    briefs = (brief for entry in entries if may_hold_brief(entry) for brief in split_briefs(entry)[1])
+    return list(dict.fromkeys(reversed([brief.session_id for brief in briefs if brief.session_id])))

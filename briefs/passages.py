@@ -1,0 +1,110 @@
+"""A message cut into sentences that were typed and blocks that were pasted."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_MACHINE_LINE = re.compile(
+    r"\s*+(?:\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d|\[?\d\d:\d\d:\d\d|\[[\w:./ -]{1,30}\](?![(\w])"
+    r"|(?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?|PASS(?:ED)?|npm (?:ERR|WARN|warn|error))\b"
+    r"|(?:[\w.]*(?:Error|Exception|Warning)|error|warning|fatal|panic|hint|note)(?:\[\w+\])?: |Traceback "
+    r"|File \"|at \S+(?: \(|:\d)|E {2,}|[$❯⎿│|+}{\])] |[}{\])][,;)]*$|@@ |diff --git|//|/\*|#include|#!|<[/\w][^>]*>$"
+    r"|[=_*-]{4}|[\w./\\-]++:\d++[:)]|\"[^\"]++\": |[\w.\[\]]++ [:+]?= \S"
+    r"|(?:def|class|func|fn|function) \w++ ?[(:{<]|(?:const|let|var) \w++ ?[=:]|import [\w.]++$|from \S++ import )"
+)
+_SENTENCE_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][\"')”]?(?= +[^\s.])|[。！？][”」）]?"
+)
+_BULLET = re.compile(r"\s*+(?:[-*•]|\d{1,3}[.)、]) ?")
+_LONGEST_SENTENCE = 600
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    pasted: bool = False
+
+
+def is_bullet(text: str) -> bool:
+    return bool(_BULLET.match(text))
+
+
+def split_passages(text: str) -> list[Span]:
+    spans = []
+    for block in _blocks(text) if "\n" in text else [Span(0, len(text), _is_data(text))]:
+        spans += [block] if block.pasted else sentences(text, block.start, block.end)
+    return spans
+
+
+def _is_data(line: str) -> bool:
+    return len(line) > 400 and line.isascii() and line.count(" ") < len(line) / 25
+
+
+def _blocks(text: str) -> list[Span]:
+    """Each typed line, with wrapped lines joined, and each run of pasted lines."""
+    lines = text.split("\n")
+    blocks: list[Span] = []
+    position, previous = 0, ""
+    for line, pasted in zip(lines, _pasted_lines(lines), strict=True):
+        end = position + len(line.rstrip())
+        if line.strip():
+            wrapped = len(previous) > 45 and previous[-1] not in ".!?:。！？" and line.lstrip()[0].islower()
+            if blocks and blocks[-1].pasted == pasted and (pasted or wrapped):
+                blocks[-1] = Span(blocks[-1].start, end, pasted)
+            else:
+                blocks.append(Span(position, end, pasted))
+        position, previous = position + len(line) + 1, line.rstrip()
+    return blocks
+
+
+def _pasted_lines(lines: list[str]) -> list[bool]:
+    marks: list[bool] = []
+    fenced = False
+    fences_left = sum(line.lstrip().startswith(("```", "~~~")) for line in lines)
+    for line in lines:
+        if line.lstrip().startswith(("```", "~~~")):
+            fences_left -= 1
+            fenced = not fenced and fences_left > 0  # one that is never closed must not hide typed text
+            marks.append(True)
+            continue
+        indented = line.startswith(("    ", "\t")) and not is_bullet(line) and bool(line.strip())
+        code_end = line.endswith(("{", ");", "};")) and not is_bullet(line)
+        marks.append(
+            fenced or indented or code_end or _is_data(line) or bool(_MACHINE_LINE.match(line[:300]))
+        )
+    for index in range(1, len(lines) - 1):  # a comment between two lines of code
+        if marks[index - 1] and marks[index + 1] and lines[index].startswith(("#", " ", ">")):
+            marks[index] = True
+    alone = [
+        mark and not any(marks[max(0, n - 1) : n] + marks[n + 1 : n + 2]) for n, mark in enumerate(marks)
+    ]
+    # One such line among typed ones is more likely typed: "note: we use pnpm".
+    return [
+        mark and (not lone or _is_data(line)) for mark, lone, line in zip(marks, alone, lines, strict=True)
+    ]
+
+
+def sentences(text: str, start: int, end: int) -> Iterator[Span]:
+    bullet = _BULLET.match(text, start, end)
+    ticks, counted_to = 0, start
+    for stop in [
+        *(found.end() for found in _SENTENCE_END.finditer(text, bullet.end() if bullet else start, end)),
+        end,
+    ]:
+        ticks, counted_to = ticks + text.count("`", counted_to, stop), stop
+        if ticks % 2 and stop < end and stop - start < 300:
+            continue
+        while stop - start > _LONGEST_SENTENCE:
+            cut = _clause_end(text, start)
+            yield Span(start, cut)
+            start = cut
+        if text[start:stop].strip():
+            yield Span(start, stop)
+        start = stop
+
+
+def _clause_end(text: str, start: int) -> int:
+    for mark in ("; ", "；", "..", ", ", "，", " and ", " "):
+        if (at := text.rfind(mark, start + 100, start + _LONGEST_SENTENCE)) > 0:
+            return at + (0 if mark[0] == " " else len(mark.rstrip()))
+    return start + _LONGEST_SENTENCE

@@ -1,0 +1,181 @@
+"""What a shell command was for: checks that it ran, and files that it wrote. A reading, not a parser."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+CheckKind = Literal["test", "build", "lint"]
+
+_PROGRAMS: dict[CheckKind, str] = {
+    "test": "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum prove",
+    "lint": "ruff mypy pyright flake8 pylint eslint biome golangci-lint rubocop shellcheck stylelint oxlint "
+    "staticcheck pre-commit swiftlint ktlint phpstan lint-imports",
+    "build": "tsc webpack ninja xcodebuild msbuild javac gcc g++ clang rustc esbuild",
+}
+_KIND_OF = {program: kind for kind, programs in _PROGRAMS.items() for program in programs.split()}
+_TASK_RUNNERS = frozenset(
+    "npm pnpm yarn bun deno make just task mise cargo go mvn mvnw gradle gradlew dotnet mix rake rails swift zig "
+    "bazel turbo nx composer flutter dart sbt stack cabal lein hatch pdm poe playwright cypress manage.py "
+    "artisan vite next ng cmake meson docker node".split()
+)
+_WRAPPERS = frozenset(
+    "sudo time env nice timeout npx bunx uvx uv poetry pipenv bundle exec run xvfb-run python python3 py php "
+    "bash sh coverage do then".split()
+)
+_TASKS: tuple[tuple[CheckKind, str], ...] = (
+    ("test", r"(?:^|[:_./-])(?:tests?|nextest|spec|e2e|verify)(?:$|[:_.-])|^test[A-Z]"),
+    (
+        "lint",
+        r"(?:^|[:_./-])(?:lint|clippy|vet|credo|dialyzer|analyze|check|type-?check|check-types)(?:$|[:_.-])",
+    ),
+    ("build", r"(?:^|[:_./-])(?:build|compile|assemble|package)(?:$|[:_.-])"),
+)
+_TOKEN = re.compile(
+    r"""&&|\|\|?|;|\n|\d?>>?&?\d?|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>"'\\])++""", re.DOTALL
+)
+_EVERYTHING = frozenset({".", "./", "./...", "run", "check", "tests", "tests/", "test", "test/", "discover"})
+_MIGHT_MATTER = re.compile(
+    r"test|lint|build|check|spec|make|compile|git |gh |>|sed |perl |\b(?:rm|mv|cp|tee|touch|tsc|ruff|mypy|vet|tox|nox|jest|"
+    r"clippy|mocha|pyright|flake8|biome|rubocop|phpunit|mvn|gradle|gcc|ninja|pre-commit|credo|webpack|e2e|ava|bats)"
+)
+
+
+class Check(NamedTuple):
+    """`scope` narrows it to some files or names. `hidden` names what hides its exit code."""
+
+    kind: CheckKind
+    runner: str
+    scope: frozenset[str]
+    hidden: str = ""
+
+
+class Purpose(NamedTuple):
+    checks: tuple[Check, ...] = ()
+    written: tuple[str, ...] = ()
+    git: tuple[str, ...] = ()
+
+
+def _segments(command: str) -> list[tuple[list[str], str]]:
+    """Each simple command, with the operator after it."""
+    if "<<" in command and (heredoc := re.search(r"<<-?\s?['\"]?(\w+)['\"]?", command)):
+        line, _, body = command[heredoc.end() :].partition("\n")
+        command = f"{command[: heredoc.start()]}{line}\n{body.partition(f'{heredoc[1]}' + chr(10))[2]}"
+    segments: list[tuple[list[str], str]] = []
+    words: list[str] = []
+    for token in _TOKEN.findall(command.replace("\\\n", " ").strip()):
+        if token in ("&&", "||", "|", ";", "\n"):
+            if words:
+                segments.append((words, token))
+            words = []
+        else:
+            words.append(token.strip("()") or token)
+    return [*segments, (words, "")] if words else [*segments[:-1], *((last, "") for last, _ in segments[-1:])]
+
+
+@lru_cache(maxsize=4096)
+def read_command(command: str) -> Purpose:
+    if not _MIGHT_MATTER.search(command):
+        return Purpose()
+    segments = _segments(command[:4000])
+    checks, written, git = [], [], []
+    folder = ""
+    for position, (tokens, _) in enumerate(segments):
+        words, targets = _without_redirections(tokens)
+        if words[:1] == ["cd"] and len(words) > 1:
+            folder = words[1].rstrip("/")
+        elif words[:1] in (["git"], ["gh"]):
+            git += [word for word in words[1:6] if word in ("commit", "push", "create")][:1]
+        elif check := _check(words):
+            after = [operator for _, operator in segments[position:]]
+            scope = check.scope | {folder} if folder and not folder.startswith(("/", "~")) else check.scope
+            checks.append(
+                check._replace(
+                    scope=scope, hidden=_hidden_by(after, "pipefail" in command, "set -e" in command)
+                )
+            )
+            targets = []
+        files = [path for path in targets + _written(words) if _is_plain_path(path)]
+        written += [path if not folder or path.startswith("/") else f"{folder}/{path}" for path in files]
+    return Purpose(tuple(checks), tuple(written), tuple(git))
+
+
+def _hidden_by(operators: list[str], pipefail: bool, stops_on_error: bool) -> str:
+    if operators[0] == "|" and not pipefail:
+        return "pipe"
+    hiding = {"||"} if stops_on_error else {"||", ";", "\n"}
+    return "command after it" if hiding.intersection(operators) else ""
+
+
+def _without_redirections(tokens: list[str]) -> tuple[list[str], list[str]]:
+    words, targets = [], []
+    redirected = False
+    for token in tokens:
+        if token.lstrip("012").startswith(">"):
+            redirected = "&" not in token
+            continue
+        (targets if redirected else words).append(token.strip("\"'"))
+        redirected = False
+    return words, targets
+
+
+def _is_plain_path(path: str) -> bool:
+    return (
+        bool(path) and not path.startswith(("/dev/", "-", "~")) and not any(mark in path for mark in "$*{`\n")
+    )
+
+
+def _written(words: list[str]) -> list[str]:
+    program, *arguments = (words[1:] if words[:2] in (["git", "rm"], ["git", "mv"]) else words) or [""]
+    operands = [word for word in arguments if not word.startswith("-")]
+    if program in ("rm", "mv", "touch", "tee"):
+        return operands
+    in_place = program in ("sed", "perl") and any(
+        re.match(r"-[a-zA-Z0]{0,3}i|--in-place", word) for word in arguments
+    )
+    return operands[-1:] if program == "cp" or in_place else []
+
+
+def _check(words: list[str]) -> Check | None:
+    if {"--version", "--help", "install", "add", "--collect-only", "init", "-e", "-c"}.intersection(
+        words[:4]
+    ):
+        return None
+    for position, word in enumerate(words[:8]):
+        program = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
+        rest = words[position + 1 :]
+        if program in _KIND_OF:
+            formats = "format" in rest[:1] and "--check" not in rest
+            return None if formats else Check(_KIND_OF[program], program, _scope(rest))
+        if program in _TASK_RUNNERS:
+            return _task(program, rest)
+        if program.endswith((".sh", ".py", ".js", ".ps1")) or word.startswith("./"):
+            kind = _kind_of_task(program)
+            return kind and Check(kind, program, _scope(rest))
+        wraps = (
+            program in _WRAPPERS or program.startswith(("python3.", "-")) or "=" in word or word[:1].isdigit()
+        )
+        if not wraps:
+            return None
+    return None
+
+
+def _task(program: str, rest: list[str]) -> Check | None:
+    if program == "node":
+        return Check("test", "node", _scope(rest)) if "--test" in rest else None
+    for position, word in enumerate(rest[:5]):
+        if word in _KIND_OF:
+            return Check(_KIND_OF[word], word, _scope(rest[position + 1 :]))
+        if not word.startswith("-") and "/" not in word and (kind := _kind_of_task(word)):
+            task, _, part = word.partition(":")
+            return Check(kind, f"{program} {word if part else task}", _scope(rest[position + 1 :]))
+    plain_make = program == "make" and all(word.startswith("-") or word == "all" for word in rest)
+    return Check("build", program, frozenset()) if plain_make or "--build" in rest[:1] else None
+
+
+def _kind_of_task(name: str) -> CheckKind | None:
+    return next((kind for kind, pattern in _TASKS if re.search(pattern, name)), None)
+
+
+def _scope(arguments: list[str]) -> frozenset[str]:
+    narrowing = [word for word in arguments if not word.startswith("-") or word in ("--lf", "--last-failed")]
+    return frozenset(word for word in narrowing if word not in _EVERYTHING and not word.isdigit())
