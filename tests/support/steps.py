@@ -29,6 +29,7 @@ class Call:
     name: str
     args: dict | str = field(default_factory=dict)
     id: str | None = None
+    namespace: str | None = None  # Responses only: Codex groups its MCP and subagent tools
 
 
 @dataclass

@@ -61,6 +61,7 @@ def whole(reply, model):
 def _item(part):
     if isinstance(part, Call):
         call = {"call_id": part.id or new_id("call"), "name": part.name, "arguments": arguments(part)}
+        call |= {"namespace": part.namespace} if part.namespace else {}
         return {"type": "function_call", "id": new_id("fc"), "status": "completed"} | call
     if isinstance(part, Think):
         summary = [{"type": "summary_text", "text": part.text}]
