@@ -12,6 +12,8 @@ COMMAND_SCHEMAS = {
     "agents": "AgentList",
     **{f"agents {verb}": "AgentStatus" for verb in ("show", "enable", "disable", "default")},
     **{f"agents {verb}": "AgentStatus" for verb in ("set-path", "billing")},
+    "chat threads": "ThreadList",
+    **{f"chat {verb}": "ThreadInfo" for verb in ("fork", "delete")},
     "doctor": "Diagnostics",
     "config show": "ConfigReport",
     "sessions": "SessionList",
@@ -27,6 +29,7 @@ COMMAND_SCHEMAS = {
     "schedule": "Schedule",
     "trust": "TrustReport",
     "schedule list": "ScheduleList",
+    "schedule tick": "ScheduleList",
     "schedule install": "Service",
 }
 
