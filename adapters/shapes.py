@@ -46,7 +46,7 @@ def as_object(value: Any) -> Json:
 
 
 def text_parts(content: Any) -> list[str]:
-    """The text of a message's content, which is a string, a part or a list of parts. Reasoning is left out."""
+    """The text of a message's content (a string, a part or a list of parts), without reasoning."""
     found = []
     for part in content if isinstance(content, list) else [content]:
         if isinstance(part, dict):

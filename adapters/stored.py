@@ -29,7 +29,7 @@ class StoredSession:
 
 
 class SessionReader(Protocol):
-    """Reading changes nothing, and works while the agent is writing. Titles are returned uncut and unredacted."""
+    """Reading changes nothing, and works while the agent is writing. The hub redacts and cuts titles."""
 
     def find(self, env: Mapping[str, str], folders: Sequence[Path]) -> Iterable[StoredSession]:
         """Every session of every project, cheaply. `folders` name projects that are stored only as a hash."""
@@ -38,7 +38,7 @@ class SessionReader(Protocol):
         """Its row in a listing, from as little of it as will do. None if it holds no conversation."""
 
     def read(self, session: StoredSession, *, whole: bool = False) -> Transcript:
-        """Unless `whole`, the early part of a very large session may be skimmed. Raises HubError or OSError."""
+        """Unless `whole`, a very large session's early part may be skimmed. Raises HubError or OSError."""
 
 
 @runtime_checkable

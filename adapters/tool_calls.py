@@ -48,7 +48,7 @@ def todo_list(items: Any) -> list[Todo]:
 
 
 def excerpt(output: str, limit: int = EXCERPT_LIMIT) -> str:
-    """At most `limit` characters of output: its start, its end, and between them the lines that name a failure."""
+    """At most `limit` characters: the start, the end, and between them the lines that name a failure."""
     if len(output) <= limit:
         return output
     head = cut(output, limit // 5).removesuffix("…")

@@ -50,11 +50,12 @@ def is_prompt(entry: Entry) -> bool:
     return entry.kind in ("message", "feedback") or (entry.kind == "command" and " " in entry.text)
 
 
-def number_turns(entries: list[Entry]) -> None:
+def number_turns(entries: list[Entry]) -> list[Entry]:
     turn = 0
     for entry in entries:
         turn += is_prompt(entry)
         entry.turn = turn
+    return entries
 
 
 @dataclass(slots=True, kw_only=True)

@@ -37,7 +37,7 @@ _TRAILER = re.compile(r"(Exit Code|Signal|Error|Background PIDs|Process Group PG
 
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
-    """`args` is the native input, whole. A fetch also gets the first `url` of its prompt, and all in `urls`."""
+    """`args` is the native input, whole. A fetch also gets its prompt's `urls`, and the first as `url`."""
     args = as_dict(arguments)
     name = NAMES.get(native_name, native_name)
     call = ToolCall(id=call_id, name=name, native_name=native_name, args=args)

@@ -1,0 +1,75 @@
+"""Where Claude Code keeps its sessions: one JSONL file each, in a folder for each project."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from adapters.claude_code.records import BOOKKEEPING, TITLE_KEYS, Conversation
+from adapters.session_files import (
+    children,
+    file_end,
+    first_records,
+    last_time,
+    parse_record,
+    read_records,
+    stored_file,
+    summary_of,
+)
+from adapters.shapes import Json, as_text
+from adapters.stored import StoredSession
+from schemas.transcript import SessionSummary, Transcript, is_prompt
+
+_TITLE = re.compile(rb'-title"')
+_NO_PROMPT = re.compile(rb'\{"type": ?"(?:api-request|file-history|call-started)')
+_RECORDS_FOR_A_TITLE = 200
+
+
+def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
+    configured = env.get("CLAUDE_CONFIG_DIR")
+    home = Path(configured).expanduser() if configured else Path.home() / ".claude"
+    for project in children(home / "projects"):
+        for child in children(project.path):
+            for entry in [child] if child.name.endswith(".jsonl") else children(f"{child.path}/subagents"):
+                if entry.name.endswith(".jsonl") and (found := stored_file(entry, entry.name[:-6])):
+                    yield found
+
+
+def summarise(session: StoredSession) -> SessionSummary | None:
+    conversation = Conversation()
+    entries = conversation.builder.entries
+    for count, record in enumerate(first_records(session.place, lambda line: bool(_NO_PROMPT.match(line)))):
+        conversation.add(record)
+        if entries and (
+            is_prompt(entries[-1]) or (count > _RECORDS_FOR_A_TITLE and entries[-1].author == "model")
+        ):
+            break
+    if not any(entry.author == "model" or is_prompt(entry) for entry in entries):
+        return None
+    end = file_end(session.place)  # the CLI repeats the title near the end, for its own picker
+    for found in _TITLE.finditer(end):
+        line = end[end.rfind(b"\n", 0, found.start()) + 1 : end.find(b"\n", found.end()) + 1 or None]
+        if len(line) < 4_000 and (title := parse_record(line)) and as_text(title.get("type")) in TITLE_KEYS:
+            conversation.add(title)
+    transcript = conversation.finish()
+    transcript.id = session.id
+    return summary_of(transcript, session, last_time(end))
+
+
+def read(session: StoredSession, *, whole: bool = False) -> Transcript:
+    transcript = read_file(Path(session.place), whole=whole)
+    transcript.id = session.id
+    return transcript
+
+
+def recognises(record: Json) -> bool:
+    kind = as_text(record.get("type"))
+    if kind in ("user", "assistant"):
+        return isinstance(record.get("message"), dict)
+    return "parentUuid" in record or (kind in BOOKKEEPING and "sessionId" in record)
+
+
+def read_file(path: Path, *, whole: bool = False) -> Transcript:
+    conversation = Conversation()
+    for record in read_records(path, conversation.builder, whole=whole, skippable=conversation.skippable):
+        conversation.add(record)
+    return conversation.finish()

@@ -1,0 +1,128 @@
+"""Who wrote the text that Claude Code stores under the user's role."""
+
+import re
+from typing import Any
+
+from adapters.builder import TranscriptBuilder
+from adapters.markup import inside, is_one_element, opening_tag, peel
+from adapters.shapes import Json, as_dict, as_text, dicts, file_name, text_parts
+from schemas.transcript import Author
+
+_ADDED_TAGS = (
+    *("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "system_instruction"),
+    *("user-prompt-submit-hook", "session-start-hook", "post-tool-use-hook", "local-command-caveat"),
+)
+_HARNESS_TAGS = frozenset(
+    {"local-command-stdout", "local-command-stderr", "task-notification", "bash-notification", "tick"}
+)
+_UNFLAGGED = re.compile(
+    r"Caveat: The messages below were generated|Base directory for this skill:"
+    r"|Unknown (?:slash command|skill): |(?:Operation|Execution) stopped by (?:\w+ )?hook"
+    r"|[\w:]{1,40} (?:hook feedback:|operation blocked by hook)"
+    r'|\[Image: (?:source:|original )|\{"task_id":|Continue from where you left off\.$|Tool loaded\.$'
+)
+_INTERRUPT = re.compile(r"\[Request interrupted by user[^\]\n]{0,40}\]")
+_SUMMARY_START = "This session is being continued from a previous conversation"
+_SUMMARY_ENDS = ("\nIf you need specific details from before", "\nPlease continue the conversation from")
+_PLAN_START = "Implement the following plan:"
+_PLAN_END = "If you need specific details from before exiting plan mode"
+
+
+def author_of(record: Json) -> Author:
+    """Who sent a `user` record or a queued message, going by its fields alone."""
+    if record.get("isMeta") or record.get("isVisibleInTranscriptOnly"):
+        return "harness"
+    origin = as_dict(record.get("origin")).get("kind")
+    if origin in ("peer", "coordinator"):
+        return "delegator"
+    if origin not in (None, "human") or record.get("promptSource") == "system":
+        return "harness"
+    return "delegator" if record.get("isSidechain") or record.get("hostSaysNotTyped") else "human"
+
+
+class UserText:
+    def __init__(self, builder: TranscriptBuilder) -> None:
+        self._builder = builder
+        self._shell_call = ""
+
+    def add(self, record: Json, content: Any) -> None:
+        author = author_of(record)
+        typed = []
+        for part in text_parts(content):
+            text, added = peel(part, _ADDED_TAGS)
+            for element in added:
+                self._builder.injected(element)
+            if (text := text.strip()) and not self._add_unless_prose(record, author, text):
+                typed.append(text)
+        if author != "harness":
+            self._builder.prompt(author, "\n".join(typed), _attachments(content))
+
+    def _add_unless_prose(self, record: Json, author: Author, text: str) -> bool:
+        builder = self._builder
+        is_vouched_for = record.get("promptSource") in ("typed", "sdk")
+        if record.get("isCompactSummary") or (text.startswith(_SUMMARY_START) and not is_vouched_for):
+            builder.note("summary", _summary(text))
+        elif text[0] == "[" and _INTERRUPT.fullmatch(text):
+            builder.interrupt(text)
+        elif author == "harness":
+            self._add_injected(text)
+        elif "planContent" in record or (text.startswith(_PLAN_START) and _PLAN_END in text):
+            self._add_plan(author, text, as_text(record.get("planContent")))
+        elif text[0] == "<":
+            return self._add_tagged(author, text, is_vouched_for)
+        elif not is_vouched_for and _UNFLAGGED.match(text):
+            builder.injected(text)
+        else:
+            return False
+        return True
+
+    def _add_injected(self, text: str) -> None:
+        entries = self._builder.entries
+        if text.startswith("[Image: source: ") and entries and (names := entries[-1].attachments):
+            if "image" in names:
+                names[names.index("image")] = file_name(text.removeprefix("[Image: source: ").rstrip("]"))
+        else:
+            self._builder.injected(text)
+
+    def _add_plan(self, author: Author, text: str, plan: str) -> None:
+        body, _, rest = text.removeprefix(_PLAN_START).partition(_PLAN_END)
+        self._builder.note("plan", plan or body)
+        self._builder.injected(_PLAN_START)
+        self._builder.feedback("", rest.partition("\nUser feedback on this plan:")[2], author)
+
+    def _add_tagged(self, author: Author, text: str, is_vouched_for: bool) -> bool:
+        builder = self._builder
+        tag = opening_tag(text)
+        if tag in ("command-name", "command-message", "command-args"):
+            if name := inside(text, "command-name"):
+                builder.command(author, name, inside(text, "command-args"))
+        elif tag == "bash-input":
+            self._shell_call = builder.shell(inside(text, tag))
+        elif tag in ("bash-stdout", "bash-stderr"):
+            builder.result(
+                self._shell_call, "unknown", inside(text, "bash-stdout") + inside(text, "bash-stderr")
+            )
+        elif tag == "user-memory-input":
+            builder.prompt(author, inside(text, tag))
+        elif tag == "teammate-message":
+            builder.prompt("delegator", text)
+        elif tag in _HARNESS_TAGS:
+            builder.injected(text)
+        elif not is_vouched_for and is_one_element(text):
+            builder.injected(text, "unknown")
+        else:
+            return False
+        return True
+
+
+def _summary(text: str) -> str:
+    """The model's words, without the CLI's frame and the model's thinking aloud."""
+    body = text.partition("\nSummary:\n")[2] or text.partition("\n")[2] or text
+    for ending in _SUMMARY_ENDS:
+        body = body.partition(ending)[0]
+    return body
+
+
+def _attachments(content: Any) -> list[str]:
+    attached = (block for block in dicts(content) if block.get("type") in ("image", "document"))
+    return [as_text(block.get("title")) or block["type"] for block in attached]

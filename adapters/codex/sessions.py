@@ -1,0 +1,150 @@
+"""Where Codex keeps its sessions. A thread that was forked or undone goes on in a further file."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from adapters.codex.records import Rollout, line_type
+from adapters.session_files import (
+    children,
+    file_end,
+    first_records,
+    last_time,
+    read_records,
+    stored_file,
+    summary_of,
+)
+from adapters.shapes import Json, as_dict, as_int, as_text
+from adapters.stored import StoredSession
+from schemas.transcript import SessionSummary, Transcript, is_prompt
+
+_NAME = re.compile(r"rollout-.*?([0-9a-f-]{36})(?:_([0-9a-f-]{36}))?\.jsonl(?:\.zst)?")
+_FOLDERS = ("sessions", "archived_sessions")
+_LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_MOST_FILES = 500
+
+
+def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
+    configured = env.get("CODEX_HOME")
+    home = Path(configured).expanduser() if configured else Path.home() / ".codex"
+    newest: dict[str, tuple[str, os.DirEntry[str]]] = {}
+    for folder in _FOLDERS:
+        for thread, segment, entry in _rollouts(str(home / folder)):
+            if thread not in newest or segment > newest[thread][0]:  # segment ids start with their time
+                newest[thread] = segment, entry
+    titles = _titles(home)
+    for thread, (_, entry) in newest.items():
+        if found := stored_file(entry, thread):
+            found.title = titles.get(thread)
+            found.file = None  # its earlier turns may be in another file
+            yield found
+
+
+def summarise(session: StoredSession) -> SessionSummary | None:
+    rollout = Rollout()
+    entries = rollout.builder.entries
+    for record in _opening_records(session.place, rollout):
+        rollout.add(record)
+        if entries and (
+            entries[-1].author == "model" or (rollout.has_prompt_events and is_prompt(entries[-1]))
+        ):
+            break
+    if all(entry.author == "harness" for entry in entries):
+        return None
+    transcript = rollout.finish()
+    transcript.id = session.id
+    return summary_of(transcript, session, last_time(file_end(session.place, 16_384)))
+
+
+def read(session: StoredSession, *, whole: bool = False) -> Transcript:
+    transcript = read_file(Path(session.place), whole=whole)
+    transcript.id, transcript.title = session.id, session.title or transcript.title
+    return transcript
+
+
+def recognises(record: Json) -> bool:
+    if "payload" in record:
+        return record.get("type") in _LINE_TYPES
+    return "record_type" in record or {"id", "timestamp", "instructions"} <= record.keys()
+
+
+def read_file(path: Path, *, whole: bool = False) -> Transcript:
+    rollout = Rollout()
+    for file, end in _history(path, rollout):
+        records = read_records(file, rollout.builder, whole=whole, skippable=rollout.skippable)
+        for record in records:
+            if end is not None and (as_int(record.get("ordinal")) or 0) >= end:
+                break
+            rollout.add(record)
+    return rollout.finish()
+
+
+def _opening_records(place: str, rollout: Rollout) -> Iterator[Json]:
+    def is_bulky(line: bytes) -> bool:
+        kind = line_type(line)
+        return kind in ("session_meta", "world_state", "turn_context") or b'"role":"developer"' in line[:300]
+
+    for file, end in _history(Path(place), rollout):
+        for record in first_records(file, is_bulky):
+            if end is not None and (as_int(record.get("ordinal")) or 0) >= end:
+                break
+            yield record
+
+
+def _history(path: Path, rollout: Rollout) -> list[tuple[Path, int | None]]:
+    """The thread's files, oldest first, each with the ordinal at which it stops counting."""
+    meta = _meta(path)
+    rollout.begin(meta)
+    files: list[tuple[Path, int | None]] = [(path, None)]
+    known: dict[str, Path] | None = None
+    while (base := as_dict(meta.get("history_base"))) and not rollout.builder.transcript.is_subagent:
+        known = _neighbours(path) if known is None else known
+        earlier = known.pop(as_text(base.get("thread_id")), None)
+        if earlier is None or earlier == path or len(files) >= _MOST_FILES:
+            rollout.builder.warn(
+                "Earlier turns are missing: the session goes on from a file that is not there."
+            )
+            break
+        ends = (as_int(base.get("end_ordinal_exclusive")), files[0][1])
+        files.insert(0, (earlier, min((end for end in ends if end is not None), default=None)))
+        meta = _meta(earlier)
+    return files
+
+
+def _meta(path: Path) -> Json:
+    for record in islice(first_records(path), 3):
+        if record.get("type") == "session_meta":
+            return as_dict(record.get("payload"))
+        if "instructions" in record:
+            return record
+    return {}
+
+
+def _neighbours(path: Path) -> dict[str, Path]:
+    """The rollouts of the Codex home that holds this file, or else of its folder, by their last id."""
+    path = path.absolute()
+    home = next((folder.parent for folder in path.parents[:4] if folder.name in _FOLDERS), None)
+    places = [(home / folder, 3) for folder in _FOLDERS] if home else [(path.parent, 0)]
+    return {
+        segment or thread: Path(entry.path)
+        for folder, depth in places
+        for thread, segment, entry in _rollouts(str(folder), depth)
+    }
+
+
+def _rollouts(folder: str, depth: int = 3) -> Iterator[tuple[str, str, os.DirEntry[str]]]:
+    for entry in children(folder):
+        if named := _NAME.fullmatch(entry.name):
+            yield named[1], named[2] or "", entry
+        elif depth:
+            yield from _rollouts(entry.path, depth - 1)
+
+
+def _titles(home: Path) -> dict[str, str]:
+    with suppress(OSError):
+        records = first_records(home / "session_index.jsonl")
+        return {as_text(record.get("id")): as_text(record.get("thread_name")) for record in records}
+    return {}

@@ -1,0 +1,126 @@
+"""Where Gemini CLI keeps its sessions: JSONL files, and before those one JSON document each."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from adapters.builder import TranscriptBuilder
+from adapters.gemini.journal import Journal
+from adapters.gemini.messages import add_message
+from adapters.session_files import (
+    children,
+    file_end,
+    first_records,
+    last_time,
+    load_document,
+    load_optional,
+    open_lines,
+    parse_record,
+    read_records,
+    stored_file,
+    summary_of,
+)
+from adapters.shapes import Json, as_dict, as_text
+from adapters.stored import StoredSession
+from schemas.text import decode
+from schemas.transcript import SessionSummary, Transcript, is_prompt
+
+
+def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
+    configured = env.get("GEMINI_CLI_HOME")
+    parent = Path(configured).expanduser() if configured else Path.home()
+    for home in (parent / ".gemini", parent / ".cache" / ".gemini"):  # the second, under the macOS sandbox
+        projects = as_dict(as_dict(load_optional(home / "projects.json")).get("projects"))
+        paths = {as_text(slug): path for path, slug in projects.items()}
+        paths |= {sha256(os.fsencode(path)).hexdigest(): path for path in [*projects, *map(str, folders)]}
+        for project in children(home / "tmp"):
+            cwd = _project_root(Path(project.path)) or paths.get(project.name)
+            for found in _chats(f"{project.path}/chats"):
+                found.cwd = cwd
+                yield found
+
+
+def summarise(session: StoredSession) -> SessionSummary | None:
+    if session.place.endswith(".json"):
+        transcript = read_file(Path(session.place))
+        updated_at = transcript.updated_at
+    else:
+        end = file_end(session.place, 16_384)
+        transcript, updated_at = _opening(session.place, end), last_time(end)
+    if not any(entry.author == "model" or is_prompt(entry) for entry in transcript.entries):
+        return None
+    transcript.id = transcript.id or session.id
+    return summary_of(transcript, session, updated_at)
+
+
+def read(session: StoredSession, *, whole: bool = False) -> Transcript:
+    transcript = read_file(Path(session.place), whole=whole)
+    transcript.cwd = session.cwd or transcript.cwd
+    return transcript
+
+
+def recognises(record: Json) -> bool:
+    if "sessionId" in record and ("projectHash" in record or "startTime" in record):
+        return True
+    return "$set" in record or record.get("type") == "gemini"
+
+
+def read_file(path: Path, *, whole: bool = False) -> Transcript:
+    journal = Journal()
+    if document := _pretty_document(path):
+        journal.add(document)
+    else:
+        for record in read_records(path, journal.builder, whole=whole, skippable=_only_sets_the_time):
+            journal.add(record)
+    transcript = journal.finish()
+    if path.parent.name == "chats":
+        transcript.cwd = _project_root(path.parent.parent)
+    return transcript
+
+
+def _only_sets_the_time(line: bytes) -> bool:
+    return len(line) < 60 and line.startswith(b'{"$set":{"lastUpdated"')
+
+
+def _pretty_document(path: Path) -> Json:
+    with open_lines(path) as lines:
+        if next((line for line in lines if line.strip()), b"").strip() != b"{":
+            return {}
+    return as_dict(load_document(path))
+
+
+def _opening(place: str, end: bytes) -> Transcript:
+    """The session as far as its first prompt, with the summary from its last lines."""
+    journal = Journal()
+    for record in first_records(place):
+        journal.add(record)
+        if record.get("type") == "user":
+            add_message(trial := TranscriptBuilder("gemini"), record)
+            if any(map(is_prompt, trial.entries)) and b'"$rewindTo"' not in end:
+                break
+    for line in end.splitlines():
+        if line.startswith(b'{"$set"') and b'"summary"' in line:
+            journal.add(
+                {"$set": {"summary": as_dict(as_dict(parse_record(line)).get("$set")).get("summary")}}
+            )
+    return journal.finish()
+
+
+def _chats(folder: str) -> Iterator[StoredSession]:
+    entries = children(folder)
+    names = {entry.name for entry in entries}
+    for entry in entries:
+        stem, _, extension = entry.name.rpartition(".")
+        if extension == "jsonl" or (extension == "json" and f"{stem}.jsonl" not in names):
+            files = [(entry, stem.rpartition("-")[2])]
+        else:
+            files = [(child, child.name.partition(".")[0]) for child in children(entry.path)]
+        yield from filter(None, (stored_file(file, session_id) for file, session_id in files))
+
+
+def _project_root(folder: Path) -> str | None:
+    with suppress(OSError):
+        return decode((folder / ".project_root").read_bytes()).strip() or None
+    return None

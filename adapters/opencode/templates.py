@@ -1,0 +1,74 @@
+"""OpenCode stores a slash command as its expanded template, unmarked. The templates tell it from typing."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from adapters.session_files import load_optional
+from adapters.shapes import as_dict, as_text
+from schemas.text import decode
+
+_PLACEHOLDER = re.compile(r"(\$ARGUMENTS|\$\d+|!`[^`]+`)")
+_BUILT_IN = {
+    "Create or update `AGENTS.md`": "init",
+    "Please analyze this codebase and create an AGENTS.md file": "init",
+    "You are a code reviewer. Your job is to review code changes": "review",
+}
+_SHORTEST_WORDING = 12
+_MOST_FILES = 500
+_FILE_LIMIT = 200_000
+
+
+def load_templates(cwd: str | None) -> dict[str, str]:
+    """The user's and the project's commands, by name."""
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+    folders = [config, *map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG_DIR")]))]
+    settings = [folder / "opencode.json" for folder in folders]
+    for project in [Path(cwd), *Path(cwd).parents] if cwd and Path(cwd).is_absolute() else []:
+        folders.append(project / ".opencode")
+        settings += [project / "opencode.json", project / ".opencode" / "opencode.json"]
+    templates = {}
+    for file in settings:
+        for name, command in as_dict(as_dict(load_optional(file)).get("command")).items():
+            templates[name] = as_text(as_dict(command).get("template")).strip()
+    for folder in (folder / name for folder in folders for name in ("command", "commands")):
+        with suppress(OSError, ValueError):
+            for file in islice(folder.glob("**/*.md"), _MOST_FILES):
+                if file.is_file() and file.stat().st_size < _FILE_LIMIT:
+                    templates[file.relative_to(folder).as_posix()[:-3]] = _body(decode(file.read_bytes()))
+    return templates
+
+
+def command_in(text: str, templates: dict[str, str]) -> tuple[str, str] | None:
+    """The name and the typed arguments of the command that expands to this text."""
+    for name, template in templates.items():
+        if (arguments := _arguments(text, template)) is not None:
+            return name, arguments
+    return next(((name, "") for start, name in _BUILT_IN.items() if text.startswith(start)), None)
+
+
+def _body(markdown: str) -> str:
+    markdown = markdown.replace("\r\n", "\n")
+    return (markdown.partition("\n---")[2] if markdown.startswith("---") else markdown).strip()
+
+
+def _arguments(text: str, template: str) -> str | None:
+    pieces = _PLACEHOLDER.split(template)
+    wording, placeholders = [piece.strip() for piece in pieces[::2]], pieces[1::2]
+    if sum(map(len, wording)) < _SHORTEST_WORDING or not text.startswith(wording[0]):
+        return None
+    typed: dict[str, str] = {}
+    position = len(wording[0])
+    for index, (placeholder, following) in enumerate(zip(placeholders, wording[1:], strict=True), 1):
+        end = len(text) if index == len(placeholders) and not following else text.find(following, position)
+        if end < 0:
+            return None
+        if placeholder.startswith("$") and not typed.get(placeholder):
+            typed[placeholder] = text[position:end].strip()
+        position = end + len(following)
+    rest = text[position:]  # arguments that the template has no place for follow it
+    if rest and not rest.startswith("\n"):
+        return None
+    return typed.get("$ARGUMENTS") or " ".join([*(typed[key] for key in sorted(typed)), rest.strip()])

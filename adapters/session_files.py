@@ -1,0 +1,200 @@
+"""Session files as people really have them: growing, torn, compressed, or saved again in another encoding."""
+
+import codecs
+import io
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from adapters.builder import TranscriptBuilder
+from adapters.shapes import Json, as_time
+from adapters.stored import StoredSession
+from schemas.codec import parse_json
+from schemas.errors import HubError
+from schemas.text import decode, encoding_of
+from schemas.transcript import SessionSummary, Transcript
+
+MEGABYTE = 1 << 20
+LINE_LIMIT = 64 * MEGABYTE
+DOCUMENT_LIMIT = 256 * MEGABYTE
+SKIM_ABOVE = 24 * MEGABYTE
+DETAILED_END = 4 * MEGABYTE
+END_SIZE = 1 << 16
+
+_TIME = re.compile(rb'"(?:timestamp|lastUpdated)": ?"([^"]{10,40})"')
+
+LineFilter = Callable[[bytes], bool]
+
+
+@contextmanager
+def open_lines(path: Path | str) -> Iterator[Iterator[bytes]]:
+    """A file's lines in UTF-8. One longer than LINE_LIMIT comes in pieces."""
+    with open(path, "rb", buffering=END_SIZE) as file:  # noqa: PTH123 (a Path costs more than a listing can spare)
+        stream = io.BufferedReader(_Unpacked(file)) if str(path).endswith(".zst") else file
+        head = stream.peek(4)[:4]
+        encoding = encoding_of(head)
+        if encoding.startswith("utf-16"):
+            text = io.TextIOWrapper(stream, encoding, errors="replace")
+            yield (line.encode() for line in iter(partial(text.readline, LINE_LIMIT), ""))
+        else:
+            stream.read(len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0)
+            yield iter(partial(stream.readline, LINE_LIMIT), b"")
+
+
+class _Unpacked(io.RawIOBase):
+    def __init__(self, file: io.BufferedReader) -> None:
+        import zstandard
+
+        self._reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        self._damage = zstandard.ZstdError
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._reader.readinto(buffer)
+        except self._damage as error:
+            raise OSError(f"its compressed data is damaged ({error})") from None
+
+
+def read_records(
+    path: Path,
+    builder: TranscriptBuilder,
+    *,
+    whole: bool = False,
+    skippable: LineFilter | None = None,
+) -> Iterator[Json]:
+    """Each line's object, with a warning for damaged lines.
+
+    In a very large file the builder skims until near the end, and meanwhile `skippable` lines are not parsed.
+    """
+    size = 0 if whole else _text_size(path)
+    builder.skimming = size > SKIM_ABOVE
+    left_to_skim = size - DETAILED_END if builder.skimming else 0
+    damaged, first_damaged, is_torn = 0, 0, False
+    with open_lines(path) as lines:
+        for number, line in enumerate(lines, 1):
+            if left_to_skim > 0:
+                left_to_skim -= len(line)
+                if left_to_skim <= 0:
+                    builder.stop_skimming()
+                elif skippable and skippable(line):
+                    continue
+            if (record := parse_record(line)) is not None:
+                yield record
+            elif len(line) >= LINE_LIMIT:
+                builder.warn(f"Skipped a line of more than {LINE_LIMIT // MEGABYTE} MB.")
+            elif not line.strip():
+                continue
+            elif line.endswith(b"\n"):
+                damaged, first_damaged = damaged + 1, first_damaged or number
+            else:
+                is_torn = True
+                break  # what the agent writes next is the rest of this line
+    builder.stop_skimming()
+    if damaged:
+        more = f", and {damaged - 1} more" if damaged > 1 else ""
+        builder.warn(f"Skipped damaged line {first_damaged}{more}.")
+    if is_torn:
+        builder.warn("Skipped the last line, which is incomplete. The agent may still be writing it.")
+
+
+def parse_record(line: bytes) -> Json | None:
+    try:
+        record = parse_json(line)
+    except ValueError:
+        mended = line.lstrip(b"\0").removeprefix(codecs.BOM_UTF8)  # left by a crash, or by joining files
+        return parse_record(mended) if mended != line and mended.startswith(b"{") else None
+    return record if isinstance(record, dict) else None
+
+
+def first_records(path: Path | str, skippable: LineFilter | None = None) -> Iterator[Json]:
+    """Records for a caller that stops early and wants no warnings."""
+    with open_lines(path) as lines:
+        for line in lines:
+            if not (skippable and skippable(line)) and (record := parse_record(line)) is not None:
+                yield record
+
+
+def load_document(path: Path) -> Any:
+    """A file that is one JSON value. Raises ValueError if it is not."""
+    if path.stat().st_size > DOCUMENT_LIMIT:
+        raise HubError(
+            f"{path} is over {DOCUMENT_LIMIT // MEGABYTE} MB, the limit for a session in one JSON document.",
+            recovery="Give it as JSONL, one message a line, which can have any size.",
+        )
+    data = path.read_bytes()
+    is_utf8 = encoding_of(data[:4]) == "utf-8-sig"
+    return parse_json(data.removeprefix(codecs.BOM_UTF8) if is_utf8 else decode(data))
+
+
+def load_optional(path: Path) -> Any:
+    """A JSON file that may well be missing or half written."""
+    try:
+        return load_document(path) if path.is_file() else None
+    except (OSError, ValueError):
+        return None
+
+
+def file_end(path: str, size: int = END_SIZE) -> bytes:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return file.read(size)
+
+
+def last_time(end: bytes) -> datetime | None:
+    """The time of the last record. A file's own time changes when it is copied or merely opened."""
+    position = len(end)
+    while position > 0:
+        start = end.rfind(b"\n", 0, position - 1) + 1
+        if found := _TIME.findall(end, start, position):
+            return as_time(max(found).decode("ascii", "replace"))
+        position = start
+    return None
+
+
+def children(folder: Path | str) -> list[os.DirEntry[str]]:
+    """A folder's entries by name; none if it cannot be read."""
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except OSError:
+        return []
+
+
+def stored_file(entry: os.DirEntry[str], session_id: str) -> StoredSession | None:
+    try:
+        if not entry.is_file():
+            return None
+        status = entry.stat()
+    except OSError:
+        return None
+    stamp = f"{status.st_size}:{status.st_mtime_ns}"
+    return StoredSession(
+        id=session_id, place=entry.path, file=entry.path, stamp=stamp, modified=status.st_mtime
+    )
+
+
+def summary_of(transcript: Transcript, session: StoredSession, updated_at: datetime | None) -> SessionSummary:
+    return SessionSummary(
+        agent=transcript.agent,
+        id=transcript.id,
+        title=session.title or transcript.title,
+        cwd=session.cwd or transcript.cwd,
+        updated_at=updated_at or datetime.fromtimestamp(session.modified, UTC),
+        is_subagent=transcript.is_subagent,
+    )
+
+
+def _text_size(path: Path) -> int:
+    if path.suffix == ".zst":
+        with open_lines(path) as lines:
+            return sum(map(len, lines))
+    with path.open("rb") as file:
+        return path.stat().st_size // (2 if encoding_of(file.read(4)).startswith("utf-16") else 1)

@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hub.cli.output import AsJson, note, print_json, warn
+
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def sessions(
+    ctx: typer.Context,
+    everywhere: Annotated[bool, typer.Option("--all", help="Every project, not only this one.")] = False,
+    agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent's.")] = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only those where this was said.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="Only the newest N.")] = None,
+    subagents: Annotated[bool, typer.Option("--subagents", help="List subagents' sessions too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List, search and show the sessions that the agents have stored."""
+    if ctx.invoked_subcommand:
+        return
+    from hub.sessions.listing import list_sessions
+    from schemas.transcript import SessionList
+
+    found = list_sessions(
+        Path.cwd(),
+        everywhere=everywhere,
+        agent=agent,
+        search=search,
+        limit=limit,
+        subagents=subagents,
+        warn=warn,
+    )
+    if as_json:
+        print_json(SessionList(found))
+    elif found:
+        from hub.cli.session_views import print_sessions
+
+        print_sessions(found, with_folders=everywhere)
+    elif everywhere:
+        note("No sessions found.")
+    else:
+        note("No sessions found in this project. `aahub sessions --all` looks in every project.")
+
+
+@app.command()
+def show(
+    ctx: typer.Context,
+    ref: Annotated[
+        str | None, typer.Argument(help="A session id or its start, AGENT:ID, an agent, a task id or a file.")
+    ] = None,
+    turn: Annotated[int | None, typer.Option(metavar="N", min=0, help="Only this turn, in full.")] = None,
+    keep_secrets: Annotated[bool, typer.Option("--keep-secrets", help="Do not redact secrets.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a session, with the true author of every entry."""
+    from hub.sessions.viewing import view_session
+
+    transcript = view_session(ref, Path.cwd(), turn=turn, keep_secrets=keep_secrets, on_choice=note)
+    if as_json or (ctx.parent and ctx.parent.params["as_json"]):
+        print_json(transcript)
+        return
+    from hub.cli.session_views import print_transcript
+
+    print_transcript(transcript, in_full=turn is not None)
+    for warning in transcript.warnings:
+        warn(warning)

@@ -1,0 +1,107 @@
+"""The sessions that the agents have stored, newest first."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from adapters.registry import Adapter
+from adapters.stored import SessionReader, StoredSession
+from hub.agents.catalog import all_adapters, find_adapter
+from hub.sessions.cache import SummaryCache
+from hub.sessions.projects import Project
+from hub.sessions.redaction import safe_titles
+from schemas.errors import HubError
+from schemas.transcript import SessionSummary
+
+Warn = Callable[[str], None]
+
+
+@dataclass(slots=True)
+class Found:
+    reader: SessionReader
+    stored: StoredSession
+    summary: SessionSummary
+
+
+def log_warning(warning: str) -> None:
+    logging.getLogger("aahub").debug("%s", warning)
+
+
+def list_sessions(
+    cwd: Path,
+    *,
+    everywhere: bool = False,
+    agent: str | None = None,
+    search: str | None = None,
+    limit: int | None = None,
+    subagents: bool = False,
+    warn: Warn = log_warning,
+) -> list[SessionSummary]:
+    """This project's sessions, with redacted titles. One that cannot be read is left out, with a warning."""
+    project = Project(cwd)
+    sessions: Iterable[Found] = (
+        found
+        for found in find_sessions(
+            [find_adapter(agent)] if agent else all_adapters(), project.folders, warn=warn
+        )
+        if (subagents or not found.summary.is_subagent) and (everywhere or project.holds(found.summary.cwd))
+    )
+    if search and search.strip():
+        from hub.sessions.search import mentions
+
+        sessions = (found for found in sessions if mentions(found, search, warn))
+    return [found.summary for found in islice(sessions, limit and min(limit, 1 << 30))]
+
+
+def find_sessions(
+    adapters: Iterable[Adapter], folders: Sequence[Path], *, prefix: str = "", warn: Warn = log_warning
+) -> list[Found]:
+    """The sessions of every project whose id starts with `prefix`, in any letter case."""
+    sessions: list[Found] = []
+    for adapter in adapters:
+        if reader := adapter.sessions:
+            sessions += _sessions_of(adapter, reader, folders, prefix.lower(), warn)
+    sessions.sort(key=lambda found: (found.summary.updated_at, found.stored.modified), reverse=True)
+    newest: dict[tuple[str, str], Found] = {}
+    for found in sessions:
+        newest.setdefault((found.summary.agent, found.summary.id), found)
+    return list(newest.values())
+
+
+def _sessions_of(
+    adapter: Adapter, reader: SessionReader, folders: Sequence[Path], prefix: str, warn: Warn
+) -> list[Found]:
+    stored: list[StoredSession] = []
+    try:
+        stored.extend(reader.find(os.environ, folders))
+    except OSError as error:
+        warn(f"Cannot list the sessions of {adapter.label}: {error.strerror or error}.")
+    cache = SummaryCache(adapter.id)
+    known: list[tuple[StoredSession, SessionSummary | None]] = []
+    fresh: list[tuple[StoredSession, SessionSummary | None]] = []
+    for session in stored:
+        if prefix and not prefix.startswith(session.id.lower()[: len(prefix)]):
+            continue
+        if cache.has(session):
+            known.append((session, cache.get(session)))
+            continue
+        try:
+            fresh.append((session, session.summary or reader.summarise(session)))
+        except (OSError, ValueError, HubError) as error:
+            warn(
+                f"Skipped the session {adapter.id}:{session.id}: {getattr(error, 'strerror', None) or error}"
+            )
+    titles = safe_titles([summary.title if summary else None for _, summary in fresh])
+    for (session, summary), title in zip(fresh, titles, strict=True):
+        if summary:
+            summary.title = title
+        cache.put(session, summary)
+    cache.save({session.place for session in stored})
+    return [
+        Found(reader, session, summary)
+        for session, summary in known + fresh
+        if summary and (not prefix or summary.id.lower().startswith(prefix))
+    ]

@@ -1,0 +1,132 @@
+"""Which stored session or task a REF means."""
+
+import os
+from pathlib import Path
+
+from adapters.registry import Adapter
+from hub.agents.catalog import all_adapters, find_adapter
+from hub.sessions.listing import Found, find_sessions
+from hub.sessions.projects import Project
+from hub.sessions.task_sessions import find_task_transcript, relabel, task_session_ids
+from schemas.errors import HubError
+from schemas.text import one_line
+from schemas.transcript import Transcript
+
+_CANDIDATES_SHOWN = 5
+
+
+class Resolver:
+    """After `read`, `reason` says why the session was taken if the REF left a choice."""
+
+    def __init__(self, cwd: Path, *, whole: bool = False) -> None:
+        self.reason = ""
+        self._project = Project(cwd)
+        self._whole = whole
+        self._problems: list[str] = []
+
+    def names_an_agent(self, ref: str) -> bool:
+        return _adapter_named(ref) is not None
+
+    def read(self, ref: str | None) -> Transcript:
+        if ref is None:
+            return self._open(self._calling_session() or self._newest(None))
+        if not ref:
+            raise _unknown(
+                "The session's name is empty.", "Give an id, or leave it out for the newest session."
+            )
+        name, _, session_id = ref.partition(":")
+        if adapter := _adapter_named(name):
+            return self._open(
+                self._only(ref, self._find([adapter], session_id)) if session_id else self._newest(adapter)
+            )
+        sessions = self._find(all_adapters(), ref)
+        task = None if _exact(ref, sessions) else find_task_transcript(ref)
+        if task and sessions and task.id != ref:
+            raise _ambiguous(ref, [f"task {task.id}", *map(_name, sessions)])
+        return task or self._open(self._only(ref, sessions))
+
+    def _find(self, adapters: list[Adapter], prefix: str = "") -> list[Found]:
+        return find_sessions(adapters, self._project.folders, prefix=prefix, warn=self._problems.append)
+
+    def _calling_session(self) -> Found | None:
+        """Where agents are nested, each has left its variable: the caller is the one that wrote last."""
+        callers = []
+        for adapter in all_adapters():
+            if adapter.native and (session_id := adapter.native.outer_session(os.environ)):
+                found = _exact(session_id, self._find([adapter], session_id))
+                callers += found
+                if not found:
+                    self._problems.append(f"The {adapter.label} session that called aahub is not stored.")
+        self.reason = "the session that called aahub"
+        return max(callers, key=lambda found: found.summary.updated_at, default=None)
+
+    def _newest(self, adapter: Adapter | None) -> Found:
+        sessions = self._find([adapter] if adapter else all_adapters())
+        here = [s for s in sessions if not s.summary.is_subagent and self._project.holds(s.summary.cwd)]
+        of_tasks = task_session_ids() if here else set()
+        own = [found for found in here if (found.summary.agent, found.summary.id) not in of_tasks]
+        what = f"{adapter.label} session" if adapter else "session"
+        self.reason = f"this project's newest {what}"
+        if candidates := own or (here if adapter else []):
+            return candidates[0]
+        if here:
+            raise _unknown(
+                "This project's only sessions are those of tasks.", "Name one: `aahub tasks` lists them."
+            )
+        recovery = (
+            "`aahub sessions --all` lists those of other projects."
+            if sessions
+            else "Try `aahub brief example`."
+        )
+        raise _unknown(" ".join([f"No {what} was found for this project.", *self._problems[:1]]), recovery)
+
+    def _only(self, ref: str, sessions: list[Found]) -> Found:
+        sessions = _exact(ref.rpartition(":")[2], sessions) or sessions
+        if len(sessions) > 1:
+            raise _ambiguous(ref, [_name(found) for found in sessions])
+        if not sessions:
+            raise _unknown(
+                " ".join([f"There is no session, task or file `{one_line(ref, 200)}`.", *self._problems[:1]]),
+                "`aahub sessions --all` lists the sessions, and `aahub tasks` the tasks.",
+            )
+        return sessions[0]
+
+    def _open(self, found: Found) -> Transcript:
+        try:
+            transcript = found.reader.read(found.stored, whole=self._whole)
+        except (OSError, ValueError) as error:
+            raise HubError(
+                f"Cannot read the session {_name(found)}: {getattr(error, 'strerror', None) or error}.",
+                recovery="Try again, or pick another from `aahub sessions`.",
+            ) from None
+        transcript.id = transcript.id or found.summary.id
+        transcript.warnings += self._problems[:3] if self.reason else []
+        return relabel(transcript)
+
+
+def _adapter_named(name: str) -> Adapter | None:
+    try:
+        return find_adapter(name)
+    except HubError as error:
+        if error.failure.class_ != "usage":
+            raise
+        return None
+
+
+def _exact(session_id: str, sessions: list[Found]) -> list[Found]:
+    return [found for found in sessions if found.summary.id == session_id]
+
+
+def _name(found: Found) -> str:
+    return f"{found.summary.agent}:{found.summary.id}"
+
+
+def _ambiguous(ref: str, names: list[str]) -> HubError:
+    shown = ", ".join(names[:_CANDIDATES_SHOWN]) + (", …" if len(names) > _CANDIDATES_SHOWN else "")
+    return _unknown(
+        f"`{one_line(ref)}` is ambiguous: it matches {shown}.", "Give more of the id, or AGENT:ID."
+    )
+
+
+def _unknown(message: str, recovery: str) -> HubError:
+    return HubError(message, recovery=recovery, error_class="unknown_session")
