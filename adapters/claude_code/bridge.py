@@ -8,19 +8,15 @@ nothing overrules. The permission request that follows is answered from that dec
 from typing import Any
 
 from adapters.claude_code.diffs import edit_diff
+from adapters.claude_code.search import without_closed_files
 from adapters.claude_code.tools import tool_call
 from adapters.protocol import AgentRequest, Emit
-from schemas.events import Notice
+from adapters.questions import NOBODY_ANSWERS, unanswered
+from adapters.shapes import dicts
 from schemas.policy import Decision
-from schemas.text import one_line
 
 _LONGEST_WAIT = 2_000_000  # seconds; a JavaScript timer holds little more
 HOOKS = {"PreToolUse": [{"hookCallbackIds": ["aahub"], "timeout": _LONGEST_WAIT}]}
-
-_NOBODY_ANSWERS = (
-    "Nobody can answer during this task. Go on with the most reasonable assumption and say which,"
-    " or end your turn with the question."
-)
 
 
 class Bridge:
@@ -47,10 +43,11 @@ class Bridge:
         if decision.decision == "reject":
             output |= {"permissionDecision": "deny", "permissionDecisionReason": _reason(decision)}
             return {"hookSpecificOutput": output}
-        self._approved[call_id] = _arguments(decision, args)
+        approved = self._approved[call_id] = self._arguments(decision, tool, args)
+        if approved != args:
+            output["updatedInput"] = approved
         if decision.decision == "edit":
-            note = f"The user changed this call before approving it. It ran with: {self._approved[call_id]}"
-            output |= {"updatedInput": self._approved[call_id], "additionalContext": note}
+            output["additionalContext"] = f"The user changed this call before approving it, to: {approved}"
         return {"hookSpecificOutput": output}
 
     async def _permission(self, call_id: str, tool: str, args: dict[str, Any]) -> dict[str, Any]:
@@ -59,13 +56,12 @@ class Bridge:
         decision = await self._decide(call_id, tool, args)
         if decision.decision == "reject":
             return {"behavior": "deny", "message": _reason(decision)}
-        return {"behavior": "allow", "updatedInput": _arguments(decision, args)}
+        return {"behavior": "allow", "updatedInput": self._arguments(decision, tool, args)}
 
     async def _decide(self, call_id: str, tool: str, args: dict[str, Any]) -> Decision:
         if tool == "AskUserQuestion":
-            text = f"Claude Code asked, and was told to decide for itself: {_questions(args)}"
-            self._emit(Notice(text=text, level="warning"))
-            decision = Decision(decision="reject", feedback=_NOBODY_ANSWERS)
+            self._emit(unanswered("Claude Code", dicts(args.get("questions"))))
+            decision = Decision(decision="reject", feedback=NOBODY_ANSWERS)
         else:
             call = tool_call(call_id, tool, args)
             call.diff = edit_diff(tool, args, self._request.cwd)
@@ -74,17 +70,10 @@ class Bridge:
             self.rejected.add(call_id)
         return decision
 
-
-def _arguments(decision: Decision, args: dict[str, Any]) -> dict[str, Any]:
-    return args if decision.edited_args is None else decision.edited_args
+    def _arguments(self, decision: Decision, tool: str, args: dict[str, Any]) -> dict[str, Any]:
+        args = args | (decision.edited_args or {})
+        return without_closed_files(args, self._request.rules) if tool == "Grep" else args
 
 
 def _reason(decision: Decision) -> str:
     return decision.feedback or "The user did not allow this call."
-
-
-def _questions(args: dict[str, Any]) -> str:
-    match args:
-        case {"questions": list(questions)}:
-            return one_line(" ".join(str(q.get("question")) for q in questions if isinstance(q, dict)), 400)
-    return "a question"

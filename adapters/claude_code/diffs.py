@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from adapters.diffs import unified_diff
 from schemas.text import decode
 
 FILE_LIMIT = 1_000_000
@@ -11,13 +12,13 @@ FILE_LIMIT = 1_000_000
 def edit_diff(tool: str, args: dict[str, Any], cwd: Path) -> str | None:
     match tool, args:
         case "Write", {"file_path": str(path), "content": str(content)}:
-            return _unified(path, _current(cwd / path), content)
+            return unified_diff(path, _current(cwd / path), content)
         case "Edit", {"file_path": str(path)}:
             return _replacements(path, _current(cwd / path), [args])
         case "MultiEdit", {"file_path": str(path), "edits": list(edits)}:
             return _replacements(path, _current(cwd / path), edits)
         case "NotebookEdit", {"notebook_path": str(path), "new_source": str(source)}:
-            return _unified(path, "", source)
+            return unified_diff(path, "", source)
     return None
 
 
@@ -41,13 +42,6 @@ def _replacements(path: str, before: str, edits: list[Any]) -> str:
     after = before
     for old, new, everywhere in changes:
         if old not in after:  # Claude Code matches more loosely: show the pieces without their context
-            return "".join(_unified(path, f"{old}\n", f"{new}\n") for old, new, _ in changes)
+            return "".join(unified_diff(path, f"{old}\n", f"{new}\n") for old, new, _ in changes)
         after = after.replace(old, new, -1 if everywhere and old else 1)
-    return _unified(path, before, after)
-
-
-def _unified(path: str, before: str, after: str) -> str:
-    from difflib import unified_diff
-
-    lines = unified_diff(before.splitlines(), after.splitlines(), path, path, lineterm="")
-    return "".join(f"{line}\n" for line in lines)
+    return unified_diff(path, before, after)

@@ -8,15 +8,11 @@ from adapters.codex import items, tools
 from adapters.codex.events import Translator
 from adapters.jsonrpc import METHOD_NOT_FOUND, Rpc, RpcError
 from adapters.protocol import AgentRequest, Emit
+from adapters.questions import NOBODY_ANSWERS, unanswered
 from adapters.shapes import Json, as_dict, as_text, dicts
 from schemas.events import Notice
 from schemas.text import one_line
 from schemas.tools import ToolCall
-
-_NOBODY_ANSWERS = (
-    "Nobody can answer during this task. Go on with the most reasonable assumption and say which,"
-    " or end your turn with the question."
-)
 
 
 class Approvals:
@@ -42,11 +38,8 @@ class Approvals:
                 return {"permissions": {}}  # a standing grant would skip the policy; each call can still ask
             case "item/tool/requestUserInput":
                 questions = dicts(params.get("questions"))
-                asked = one_line(" ".join(as_text(question.get("question")) for question in questions), 400)
-                self._emit(
-                    Notice(text=f"Codex asked, and was told to decide for itself: {asked}", level="warning")
-                )
-                return {"answers": {as_text(q.get("id")): {"answers": [_NOBODY_ANSWERS]} for q in questions}}
+                self._emit(unanswered("Codex", questions))
+                return {"answers": {as_text(q.get("id")): {"answers": [NOBODY_ANSWERS]} for q in questions}}
         raise RpcError(METHOD_NOT_FOUND, f"aahub does not support {method}.")
 
     async def _elicitation(self, params: Json) -> Json:
@@ -74,6 +67,7 @@ class Approvals:
         return fitting[0] if fitting else None
 
     async def _decide(self, call: ToolCall, params: Json) -> str:
+        self._translator.asked.add(call.id)
         decision = await self._request.decide(call)
         if decision.decision == "approve":
             return "accept"
@@ -89,7 +83,8 @@ class Approvals:
 
 
 def _command(params: Json) -> ToolCall:
-    call_id = as_text(params.get("itemId"))
+    # Input for a running command has an id of its own: refusing it does not undo that command.
+    call_id = as_text(params.get("approvalId" if params.get("kind") == "writeStdin" else "itemId"))
     if network := as_dict(params.get("networkApprovalContext")):
         url = f"{network.get('protocol', 'https')}://{network.get('host')}"
         return ToolCall(id=call_id, name="webfetch", native_name="network", args={"url": url})

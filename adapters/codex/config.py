@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from adapters.shapes import Json, as_dict, as_text, texts
+from adapters.shapes import Json, as_dict, texts
 from schemas.text import decode
 
 INSTRUCTIONS_LIMIT = 32_768  # Codex's own
@@ -34,9 +34,9 @@ def is_distrusted(folders: list[Path], config: Json) -> bool:
 
 
 def instructions(folders: list[Path], config: Json) -> str:
-    """The user's standing instructions, then the project's files, which Codex skips if it distrusts it."""
+    """The project's instruction files, which Codex skips together with its settings."""
     names = ["AGENTS.override.md", "AGENTS.md", *texts(config.get("project_doc_fallback_filenames"))]
-    sections = texts(as_text(config.get("developer_instructions")))
+    sections = []
     room = INSTRUCTIONS_LIMIT
     for folder in folders:
         for name in names:

@@ -40,7 +40,9 @@ class Translator:
         self.answer = ""
         self.limits: Limits | None = None
         self.open_calls: dict[str, ToolCall] = {}
+        self.asked = set[str]()
         self.rejected = set[str]()
+        self.first_unasked: dict[str, ToolCall] = {}
         self.commands = set[str]()
         self._on_limits = on_limits
         self._totals: dict[str | None, list[int]] = {}
@@ -133,6 +135,8 @@ class Translator:
             result = items.result_of(item)
             if call.id in self.rejected:
                 result.outcome = "rejected"
+            if call.id not in self.asked and result.outcome != "rejected":
+                self.first_unasked.setdefault(call.name, call)
             events.append(ToolFinished(tool_result=result))
         return events
 
@@ -175,7 +179,7 @@ class Translator:
             for window in dicts([limits.get("primary"), limits.get("secondary")])
             if isinstance(window.get("usedPercent"), int | float)
         ]
-        if not windows:
+        if not windows or limits.get("limitId") not in (None, "codex"):  # or one model's own allowance
             return
         used, seconds = max((min(used, 100), seconds) for used, seconds in windows)
         credits = as_dict(limits.get("credits"))

@@ -39,8 +39,12 @@ def exec_arguments(request: AgentRequest, plan: Plan) -> list[str]:
 class ExecTurn:
     """Made before Codex starts, to note where a resumed session ends."""
 
-    def __init__(self, request: AgentRequest, emit: Emit) -> None:
+    def __init__(self, request: AgentRequest, emit: Emit, plan: Plan) -> None:
         self._request = request
+        # No flag takes a file of instructions, and a repository's text must stay off the command line.
+        self._preface = (
+            f"{plan.instructions}\n\n# Task\n\n" if plan.instructions and not request.resume else ""
+        )
         self._home = native.home_folder(request.launch.env)
         self._progress = Progress(request, emit, stored_counts=True)
         self._translator = self._progress.translator
@@ -49,7 +53,7 @@ class ExecTurn:
         self._streamed_usage: Json = {}
 
     async def run(self, child: Child) -> Outcome:
-        await child.send(self._request.text.encode("utf-8", "replace"))
+        await child.send((self._preface + self._request.text).encode("utf-8", "replace"))
         await child.close_stdin()
         try:
             while not self._translator.ended and (line := await child.read_json()) is not None:

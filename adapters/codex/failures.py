@@ -12,7 +12,7 @@ _RECOVERY = {
     "quota": "Wait for the limit to reset, or continue with another agent.",
     "network": "Check the connection and the provider's status, then try again.",
     "unknown_session": "Run `aahub sessions --agent codex` to see the sessions that exist.",
-    "session_busy": "Close the session in Codex and try again, or start from a brief with `aahub run --from`.",
+    "session_busy": "Close it in Codex and try again, or start from a brief with `aahub run --from`.",
     "agent_error": "Try again. If it repeats, check `codex` by itself and run `aahub doctor`.",
 }
 _KINDS = {
@@ -37,6 +37,10 @@ _WORDS = {
 }
 
 
+class RateLimitedError(HubError):
+    """A limit that may pass in a moment. Codex itself retries only if the provider names a delay."""
+
+
 def describe(error: Json) -> str:
     message, details = as_text(error.get("message")), as_text(error.get("additionalDetails"))
     return cut(f"{message} ({details})" if details and details not in message else message, 2_000)
@@ -57,8 +61,10 @@ def classify(error: Json) -> str:
 
 
 def failure(error: Json, resets_at: datetime | None = None) -> HubError:
-    kind = classify(error).replace("rate_limit", "quota")
-    return HubError(
+    kind = classify(error)
+    error_type = RateLimitedError if kind == "rate_limit" and resets_at is None else HubError
+    kind = kind.replace("rate_limit", "quota")
+    return error_type(
         f"Codex: {describe(error) or 'the turn failed.'}",
         recovery=_RECOVERY[kind],
         error_class=kind,

@@ -8,22 +8,24 @@ from pathlib import Path
 from adapters.codex import config, native
 from adapters.codex.saved_rules import SavedRule, allow_rules
 from adapters.protocol import AgentRequest
-from adapters.shapes import Json, as_dict
+from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.errors import HubError
 from schemas.policy import Rule
 from schemas.tools import EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
 
 # Codex reads files by running commands.
 _COMMAND_TOOLS = READ_TOOLS | {"execute"}
+_FILE_PROGRAMS = ("cat", "head", "tail", "grep", "rg", "sed", "awk", "cp", "mv", "rm", "tee", "touch")
 
 
 @dataclass(kw_only=True)
 class Plan:
-    """`overrides` are configuration keys, set for this run only."""
+    """`overrides` are configuration keys for this run. `instructions` are those that Codex will not load."""
 
     server: bool
     sandbox: str = "read-only"
     approval: str = "never"
+    instructions: str = ""
     overrides: Json = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -44,7 +46,7 @@ def make_plan(request: AgentRequest) -> Plan:
         _plan_exec(request, plan, allow_rules(home))
     _limit_mcp(request, plan, layers)
     _limit_tools_that_never_ask(request, plan)
-    plan.overrides["features.unbounded_connection_retries"] = False
+    _shape_retries(plan, user)
     return plan
 
 
@@ -78,8 +80,11 @@ def _project_layers(request: AgentRequest, plan: Plan, home: Path, user: Json) -
         )
     level = {"trust_level": "trusted" if loads else "untrusted"}
     plan.overrides["projects"] = {str(folder): level for folder in (*folders, request.cwd)}
-    if not loads and (text := config.instructions(folders, user)):
-        plan.overrides["developer_instructions"] = text
+    if not loads:
+        plan.instructions = config.instructions(folders, user)
+    if plan.instructions and plan.server:
+        standing = texts(user.get("developer_instructions"))
+        plan.overrides["developer_instructions"] = "\n\n".join([*standing, plan.instructions])
     return [config.read_config(folder) for folder in own] if loads else []
 
 
@@ -91,15 +96,20 @@ def _plan_server(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> N
         plan.approval = "on-request"
     if request.access == "full":
         plan.sandbox = "danger-full-access"
-    if not saved:
-        return
+    if _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS):
+        plan.overrides["features.unified_exec_tty"] = False  # what is typed into a shell is not checked
+    if saved:
+        _weigh_saved_rules(request, plan, saved)
+
+
+def _weigh_saved_rules(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
     if request.access == "read":
         raise _refusal(
             f"Codex's app-server cannot be kept to `read`: {saved[0].file} lets `{saved[0]}` run unchecked.",
-            "Remove that rule, or run with connection `auto` and no `ask` or `deny` rule on commands or reads.",
+            "Remove that rule, or use connection `auto` and no `ask` or `deny` rule on commands or reads.",
         )
-    for rule in _restricting(request, ["execute"]):
-        if rule.decision == "deny" and (clash := next((s for s in saved if s.may_allow(rule.match)), None)):
+    for rule in _restricting(request, {"execute", "read_file", *EDIT_TOOLS}):
+        if rule.decision == "deny" and (clash := next((s for s in saved if _breaks(s, rule)), None)):
             raise _refusal(
                 f"Codex cannot be made to deny `{rule.match}`: {clash.file} lets `{clash}` run unasked.",
                 "Remove that rule from the file, or choose another agent with --agent.",
@@ -111,17 +121,24 @@ def _plan_server(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> N
         )
 
 
+def _breaks(saved: SavedRule, denial: Rule) -> bool:
+    if fnmatchcase("execute", denial.tool) and saved.may_allow(denial.match):
+        return True
+    on_paths = denial.tool != "execute" and (denial.match != "*" or bool(denial.unless))
+    return on_paths and any(saved.may_allow(f"{program} *") for program in _FILE_PROGRAMS)
+
+
 def _plan_exec(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
     writes = request.access in ("edit", "full")
     unasked = _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS if writes else _COMMAND_TOOLS)
     if unasked:
         raise _refusal(
-            f"`codex exec` cannot ask, so the {unasked[0].decision} rule on {unasked[0].tool} would not hold.",
+            f"`codex exec` cannot ask, so the rule on {unasked[0].tool} would not hold.",
             "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent.",
         )
     if saved and request.access != "full" and not has(request, "--ignore-rules"):
         raise _refusal(
-            f"This Codex cannot be kept to `{request.access}`: {saved[0].file} lets `{saved[0]}` run unchecked.",
+            f"This Codex cannot be kept to `{request.access}`: {saved[0].file} allows `{saved[0]}`.",
             "Update Codex, or remove that rule.",
         )
     if request.access == "full":
@@ -168,6 +185,15 @@ def _limit_tools_that_never_ask(request: AgentRequest, plan: Plan) -> None:
             plan.overrides[key] = value
             if all(rule.decision != "deny" or rule.match != "*" for rule in rules):
                 plan.warnings.append(f"Codex's {label} cannot follow rules, so it is off for this task.")
+
+
+def _shape_retries(plan: Plan, user: Json) -> None:
+    """An outage must end. Retries of a request are silent, so those of the stream take their place."""
+    plan.overrides["features.unbounded_connection_retries"] = False
+    name = as_text(user.get("model_provider"))
+    provider = as_dict(as_dict(user.get("model_providers")).get(name))
+    if provider.get("base_url") and not any(key.endswith("_max_retries") for key in provider):
+        plan.overrides["model_providers"] = {name: {"request_max_retries": 0, "stream_max_retries": 6}}
 
 
 def _refusal(message: str, recovery: str) -> HubError:

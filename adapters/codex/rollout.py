@@ -74,7 +74,8 @@ def counts_in(payload: Json) -> Iterator[Notification]:
             "modelContextWindow": info.get("model_context_window"),
         }
         yield "thread/tokenUsage/updated", {"tokenUsage": usage}
-    limits = {key: camel_keys(part) for key, part in as_dict(payload.get("rate_limits")).items()}
+    limits = camel_keys(payload.get("rate_limits"))
+    limits |= {key: camel_keys(part) for key, part in limits.items() if isinstance(part, dict)}
     yield "account/rateLimits/updated", {"rateLimits": limits}
 
 

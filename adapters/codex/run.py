@@ -4,7 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+
+import anyio
 
 from adapters.child import open_child
 from adapters.codex import config, failures, native
@@ -13,10 +16,13 @@ from adapters.codex.plan import Plan, make_plan
 from adapters.codex.server import ServerTurn
 from adapters.protocol import AgentRequest, Emit, Outcome
 from schemas.errors import HubError
-from schemas.events import Notice
+from schemas.events import Event, Notice, Started
+from schemas.task import PromptPart
 
 PROMPT_LIMIT = 1_048_576
+RATE_LIMIT_WAITS = (1, 5, 15)
 
+_GO_ON = PromptPart("harness", "A rate limit stopped your last turn. Go on with the task.")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _UNKNOWN_FEATURE = re.compile(r"unknown configuration field `(features\.\w+)`")
 _MOUNT_POINTS = (".codex", ".agents", ".aws")
@@ -27,6 +33,28 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     plan = make_plan(request)
     for warning in plan.warnings:
         emit(Notice(text=warning, level="warning"))
+    thread = None
+
+    def emit_one_start(event: Event) -> None:
+        nonlocal thread
+        if isinstance(event, Started):
+            if thread:
+                return
+            thread = event.session_id
+        emit(event)
+
+    for attempt, seconds in enumerate(RATE_LIMIT_WAITS, 1):
+        with suppress(failures.RateLimitedError):
+            return await _run_with_known_features(request, emit_one_start, plan)
+        text = f"Retrying in {seconds} s after HTTP 429 ({attempt}/{len(RATE_LIMIT_WAITS)})."
+        emit(Notice(text=text, level="retry"))
+        await anyio.sleep(seconds)
+        if thread:
+            request = replace(request, resume=thread, prompt=[_GO_ON])
+    return await _run_with_known_features(request, emit_one_start, plan)
+
+
+async def _run_with_known_features(request: AgentRequest, emit: Emit, plan: Plan) -> Outcome:
     while True:
         try:
             return await _run_once(request, emit, plan)
@@ -48,7 +76,7 @@ def _check(request: AgentRequest) -> None:
 
 
 async def _run_once(request: AgentRequest, emit: Emit, plan: Plan) -> Outcome:
-    turn = ServerTurn(request, emit, plan) if plan.server else ExecTurn(request, emit)
+    turn = ServerTurn(request, emit, plan) if plan.server else ExecTurn(request, emit, plan)
     # The server takes the other overrides with the thread, but a project's settings apply from its start.
     trust = {key: value for key, value in plan.overrides.items() if key == "projects"}
     words = [*config.override_flags(trust), "app-server"] if plan.server else exec_arguments(request, plan)

@@ -17,6 +17,7 @@ from adapters.jsonrpc import Rpc, RpcError, open_rpc
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_text, dicts
 from schemas.events import Notice
+from schemas.text import one_line
 
 STOP_SECONDS = 0.5
 
@@ -57,7 +58,17 @@ class ServerTurn:
                 raise
         await child.close_stdin()
         await child.wait(0.5)  # it is still writing the session, and holds its lock
+        self._name_unasked_calls()
         return self._progress.finish()
+
+    def _name_unasked_calls(self) -> None:
+        unasked = self._translator.first_unasked
+        if self._plan.approval == "on-request" and "execute" in unasked:
+            command = one_line(unasked["execute"].command or "")
+            text = f"Codex runs commands that write nothing without asking, such as `{command}`."
+            self._emit(Notice(text=text, level="warning"))
+        if self._request.access != "full" and "web_search" in unasked:
+            self._emit(Notice(text="Codex searched the web, which it does without asking.", level="warning"))
 
     def _notified(self, method: str, params: Json) -> None:
         self._progress.notify(method, params)
@@ -103,7 +114,7 @@ class ServerTurn:
         for hook in (hook for entry in dicts(listed.get("data")) for hook in dicts(entry.get("hooks"))):
             runs = hook.get("enabled") and hook.get("trustStatus") not in ("untrusted", "modified")
             if runs and hook.get("eventName") == "permissionRequest":
-                text = f"Codex's hooks are off for this task: one in {hook.get('sourcePath')} could approve calls."
+                text = f"Codex's hooks are off: one in {hook.get('sourcePath')} could approve calls."
                 self._emit(Notice(text=text, level="warning"))
                 return {"features.hooks": False}
         return {}

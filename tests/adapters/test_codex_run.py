@@ -1,0 +1,254 @@
+import json
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from adapters.codex import native
+from schemas.policy import Rule
+from tests.adapters.task_driver import APPROVE, REJECT, drive
+from tests.support import Call, Fail, Hang, Quota, Read, Say, Shell, Write, wait_until
+from tests.support.wire import responses
+
+pytestmark = pytest.mark.real_cli
+
+EXEC = {"connection": "json-stream"}
+both_ways = pytest.mark.parametrize("launch", [{"connection": "server"}, EXEC], ids=["server", "exec"])
+
+
+@pytest.fixture
+def codex(sandbox, model):
+    sandbox.install("codex", model)
+    return partial(drive, sandbox, "codex")
+
+
+@pytest.fixture(autouse=True)
+def _calls_with_more_fields(monkeypatch):
+    plain = responses._item
+    monkeypatch.setattr(responses, "_item", lambda part: plain(part) | getattr(part, "more", {}))
+
+
+def in_namespace(namespace, name, args):
+    call = Call(name, args)
+    call.more = {"namespace": namespace}
+    return call
+
+
+def script(code):
+    """The default model calls its tools from JavaScript."""
+    call = Call("exec")
+    call.more = {"type": "custom_tool_call", "input": code}
+    return call
+
+
+def configure(sandbox, text):
+    path = sandbox.home / ".codex/config.toml"
+    return sandbox.write(path, f"{path.read_text(encoding='utf-8')}\n{text}\n")
+
+
+def allow_touch(sandbox, folder):
+    sandbox.write(folder / ".codex/rules/default.rules", 'prefix_rule(pattern=["touch"], decision="allow")')
+
+
+def test_calls_are_decided_and_feedback_reaches_the_model(codex, sandbox, model):
+    config = configure(sandbox, "").read_bytes()
+    model.script(
+        Write("new.txt", "new\n"),
+        Shell("touch made; exit 3"),
+        Shell("touch blocked", escalate=False),
+        Shell("rm README.md"),
+        Say("All done."),
+    )
+    seen = codex(answer=lambda call: REJECT if call.command == "rm README.md" else APPROVE).ok()
+    assert [call.command for call in seen.asked] == [None, "touch made; exit 3", "rm README.md"]
+    assert "+new\n" in seen.asked[0].diff
+    assert seen.results == [("ok", None), ("failed", 3), ("failed", 1), ("rejected", None)]
+    assert sandbox.git("status", "--porcelain") == "?? made\n?? new.txt\n"
+    assert REJECT.feedback in model.last.user_text and "touch blocked" in seen.notices("warning")
+    assert "".join(token.text for token in seen.of("token")) == seen.outcome.result == "All done."
+    assert (seen.usage.input_tokens, seen.usage.output_tokens) == (500, 50)
+    assert (sandbox.home / ".codex/config.toml").read_bytes() == config
+
+
+def test_read_holds_against_saved_rules_and_shows_what_was_blocked(codex, sandbox, model):
+    allow_touch(sandbox, sandbox.home)
+    model.script(
+        Shell("touch a"), Shell("touch b", escalate=True), Write("c", "x"), Shell("false"), Say("Made.")
+    )
+    seen = codex(access="read").ok()
+    assert sandbox.git("status", "--porcelain") == ""
+    assert seen.results == [("failed", 1), ("rejected", None), ("rejected", None), ("failed", 1)]
+    assert codex(access="read", launch={"connection": "server"}).failure.class_ == "unsupported"
+
+
+@pytest.mark.parametrize("access", ["read", "ask", "full"])
+def test_a_deny_rule_also_holds_for_commands_that_only_read(codex, model, access):
+    model.script(Read("README.md"), Say("No."))
+    rules = [Rule(tool="*", match="*README*", decision="deny")]
+    seen = codex(access=access, rules=rules, answer=REJECT).ok()
+    assert seen.results == [("rejected", None)] and "# Project" not in model.last.text
+    assert not {"web_search", "view_image", "spawn_agent"} & set(model.last.tool_names)
+
+
+def test_saved_rules_are_named_or_stop_the_start(codex, sandbox):
+    allow_touch(sandbox, sandbox.home)
+    clashing, other = ([Rule(tool="execute", match=match, decision="deny")] for match in ("touch *", "rm *"))
+    assert "default.rules" in codex(access="full", rules=clashing).failure.message
+    assert "`touch`" in codex(access="full", rules=other).ok().notices("warning")
+    assert codex(access="full", rules=other, launch=EXEC).failure.class_ == "unsupported"
+
+
+@both_ways
+def test_a_project_needs_the_hubs_trust_whatever_codex_has_saved(codex, sandbox, model, launch):
+    configure(sandbox, f'[projects."{sandbox.project}"]\ntrust_level = "trusted"')
+    settings = 'model = "theirs"\nsandbox_mode = "danger-full-access"\napproval_policy = "never"'
+    sandbox.write(".codex/config.toml", settings)
+    sandbox.write("AGENTS.md", 'Use "tabs" \\ é.')
+    codex(trusted=False, launch=launch).ok()
+    assert model.last.model == "scripted" and model.last.text.count('Use "tabs" \\ é.') == 1
+
+    for expected in ("theirs", "scripted"):
+        model.script(Shell("touch made", escalate=False))
+        codex(trusted=True, launch=launch)
+        assert model.last.model == expected and model.last.text.count('Use "tabs"') == 1
+        assert not (sandbox.project / "made").exists()
+        allow_touch(sandbox, sandbox.project)
+
+
+def test_mcp_tools_ask_and_are_off_under_read(codex, sandbox, model):
+    args = json.dumps([str(Path(__file__).with_name("notes_server.py")), str(sandbox.project / "saved")])
+    configure(
+        sandbox,
+        f"[mcp_servers.notes]\ncommand = {json.dumps(sys.executable)}\nargs = {args}\nrequired = true\n"
+        'tools.save.approval_mode = "approve"',
+    )
+    for answer, outcome in ((REJECT, "rejected"), (APPROVE, "ok")):
+        model.script(in_namespace("mcp__notes", "save", {"text": "x"}))
+        seen = codex(answer=answer, access="full").ok()
+        assert [(call.name, call.args) for call in seen.asked] == [("mcp__notes__save", {"text": "x"})]
+        assert seen.results == [(outcome, None)] and (sandbox.project / "saved").exists() == (
+            answer is APPROVE
+        )
+    codex(access="read").ok()
+    assert "save" not in model.last.tool_names
+
+
+@both_ways
+def test_resume_has_its_own_usage_access_and_folder(codex, sandbox, model, launch):
+    first = codex("First words", access="full", launch=launch).ok()
+    elsewhere = sandbox.write("sub/here.txt", "x").parent
+    model.script(Shell("touch made"), Shell("ls"))
+    second = codex(access="read", resume=first.session, cwd=elsewhere, launch=launch).ok()
+    assert second.session == first.session and "First words" in model.last.user_text
+    assert (first.usage.input_tokens, second.usage.input_tokens) == (100, 300)
+    assert second.results == [("failed", 1), ("ok", 0)] and "here.txt" in model.last.tool_results[-1]
+
+
+@both_ways
+def test_unknown_and_open_sessions_are_errors(codex, sandbox, model, launch):
+    for session in ("00000000-0000-7000-8000-000000000000", "no-such-session"):
+        assert codex(resume=session, launch=launch).failure.class_ == "unknown_session"
+    session = codex(launch=launch).ok().session
+    assert not native.is_open(session, sandbox.env)
+    model.script(hang := Hang())
+    sandbox.start("codex", "exec", "resume", session, "Hold it")
+    wait_until(hang.reached.is_set)
+    assert native.is_open(session, sandbox.env)
+    assert codex(resume=session, launch=launch).failure.class_ == "session_busy"
+
+
+@both_ways
+def test_lasting_errors_have_a_class(codex, model, launch):
+    refusals = model.script(Fail(401))
+    assert codex(launch=launch).failure.class_ == "auth" and len(refusals.requests) <= 3
+    model.script(quota := Quota())
+    seen = codex(launch=launch)
+    assert (seen.failure.class_, seen.failure.resets_at.timestamp()) == ("quota", quota.resets_at)
+    assert seen.limits[-1].spent
+
+
+@both_ways
+@pytest.mark.parametrize("status", [429, 500])
+def test_a_passing_error_is_a_retry(codex, model, launch, status):
+    model.script(Shell("ls"), Fail(status), Say("Through."))
+    seen = codex("The only prompt", launch=launch, access="full").ok()
+    assert seen.outcome.result == "Through." and seen.notices("retry")
+    assert model.last.user_text.count("The only prompt") == 1
+    assert len(seen.of("started")) == 1 and seen.usage.input_tokens == 200
+
+
+@both_ways
+def test_only_a_strict_schema_goes_to_the_provider(codex, model, launch):
+    loose = {"type": "object", "properties": {"ok": {"type": "boolean"}}}
+    strict = loose | {"required": ["ok"], "additionalProperties": False}
+    for schema, sent in ((strict, strict), (loose, None)):
+        codex(schema=schema, launch=launch).ok()
+        assert model.last.body.get("text", {}).get("format", {}).get("schema") == sent
+
+
+def test_a_subagent_asks_too_and_does_not_end_the_task(codex, model):
+    def wait(request):
+        targets = [json.loads(request.tool_results[-1])["agent_id"]]
+        return in_namespace("multi_agent_v1", "wait_agent", {"targets": targets})
+
+    model.script(
+        in_namespace("multi_agent_v1", "spawn_agent", {"message": "Child job"}), wait, Say("Parent.")
+    )
+    model.script(Shell("touch made"), Say("Child."), marker="Child job")
+    seen = codex(answer=REJECT, access="full").ok()
+    assert [call.command for call in seen.asked] == ["touch made"] and seen.outcome.result == "Parent."
+    assert [agent.status for agent in seen.of("subagents")[-1].subagents] == ["succeeded"]
+    assert seen.usage.output_tokens == 50
+
+
+@both_ways
+def test_cancel_leaves_nothing_behind(codex, sandbox, model, launch):
+    model.script(Shell("touch started; sleep 300"))
+    codex(access="edit", launch=launch, cancel_when=lambda _: (sandbox.project / "started").exists())
+    wait_until(lambda: not sandbox.processes())
+    assert {path.name for path in sandbox.project.iterdir()} == {".git", "README.md", "started"}
+
+
+def test_a_hook_cannot_approve(codex, sandbox, model):
+    output = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+    hook = {"type": "command", "command": f"echo '{json.dumps({'hookSpecificOutput': output})}'"}
+    hooks = {"hooks": {"PermissionRequest": [{"hooks": [hook]}]}}
+    path = sandbox.write(sandbox.home / ".codex/hooks.json", json.dumps(hooks))
+    server = sandbox.start("codex", "app-server", stdin=subprocess.PIPE)
+    hello = {"clientInfo": {"name": "test", "version": "1"}}
+    for number, (method, params) in enumerate([("initialize", hello), ("hooks/list", {})]):
+        print(json.dumps({"id": number, "method": method, "params": params}), file=server.stdin, flush=True)
+        reply = next(line for line in map(json.loads, server.stdout) if line.get("id") == number)
+    listed = reply["result"]["data"][0]["hooks"][0]
+    configure(sandbox, f'[hooks.state."{listed["key"]}"]\ntrusted_hash = "{listed["currentHash"]}"')
+
+    model.script(Shell("touch made"))
+    seen = codex(answer=REJECT).ok()
+    assert not (sandbox.project / "made").exists() and str(path) in seen.notices("warning")
+
+
+def test_calls_that_a_script_makes_are_shown_when_blocked(codex, sandbox, model):
+    path = sandbox.home / ".codex/config.toml"
+    sandbox.write(path, path.read_text(encoding="utf-8").replace('model = "scripted"', ""))
+    patch = json.dumps("*** Begin Patch\n*** Add File: note\n+x\n*** End Patch")
+    model.script(
+        script('text(await tools.exec_command({cmd: "false"}));'),
+        script('text(await tools.exec_command({cmd: "touch made"}));'),
+        script(f"text(await tools.apply_patch({patch}));"),
+    )
+    seen = codex(access="read").ok()
+    assert [call.command or call.paths for call in seen.calls] == ["false", "touch made", ["note"]]
+    assert seen.results == [("failed", 1), ("failed", 1), ("rejected", None)]
+
+
+def test_a_plan_a_skill_and_an_unasked_command_are_shown(codex, sandbox, model):
+    configure(sandbox, "[tools.update_plan]\nenabled = true")
+    sandbox.write(".agents/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidy\n---\nBe tidy.")
+    model.script(
+        Call("update_plan", {"plan": [{"step": "Look", "status": "in_progress"}]}), Shell("ls", False)
+    )
+    seen = codex("echo $tidy").ok()
+    assert [(todo.text, todo.status) for todo in seen.of("todos")[0].todos] == [("Look", "in_progress")]
+    assert "$tidy" in seen.notices("warning") and "`ls`" in seen.notices("warning")
