@@ -16,17 +16,24 @@ PUBLISHED = {
     "Brief": "brief",
     "Task": "task",
     "TaskList": "task",
+    "TaskDiff": "task",
+    "Review": "task",
     "Event": "events",
+    "EventList": "events",
     "Schedule": "schedule",
     "ScheduleList": "schedule",
     "Service": "schedule",
+    "ThreadInfo": "thread",
+    "ThreadList": "thread",
+    "RpcCommand": "rpc",
+    "RpcOutput": "rpc",
     "PolicyFile": "policy",
     "TrustReport": "policy",
     "ErrorReport": "errors",
 }
 """A type's name, and the module that defines it."""
 
-_WRITTEN_BY_USERS = {"PolicyFile"}
+_WRITTEN_BY_USERS = {"PolicyFile", "RpcCommand"}
 
 
 def json_schema(name: str) -> str:

@@ -1,0 +1,160 @@
+"""The flags that `schedule add` and `schedule edit` share, and what they make of a plan."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from hub.cli import run_options as run
+from schemas.errors import HubError
+from schemas.schedule import Missed, Timing, TimingKind, WatchConfig, WatchKind
+from schemas.task import PromptPart, TaskSpec
+
+if TYPE_CHECKING:
+    from hub.schedules.plan import Plan
+
+
+def _when(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="When")
+
+
+def _watch(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Watch")
+
+
+@dataclass(kw_only=True)
+class Flags:
+    """None is a flag that was not given."""
+
+    at: Annotated[str | None, _when("TIME", "Once: 9am, 'in 2h', 'Mon 14:00', or ISO 8601.")] = None
+    every: Annotated[str | None, _when("SPAN", "At an interval: 10m, 1h30m, 2d.")] = None
+    daily: Annotated[str | None, _when("TIME", "Every day: 09:00.")] = None
+    weekly: Annotated[str | None, _when("DAYS@TIME", "On weekdays: mon,thu@09:00.")] = None
+    cron: Annotated[str | None, _when("EXPR", "By five cron fields: '0 9 1 * *'.")] = None
+    zone: Annotated[str | None, _when("NAME", "Such as Europe/Berlin. Default: this machine's.")] = None
+    missed: Annotated[Missed | None, _when("once|skip", "What missed firings become. Default: once.")] = None
+    max_per_day: Annotated[int | None, _when("N", "Firings in 24 hours; 0 is no cap. A watch has 24.")] = None
+    watch_http: Annotated[str | None, _watch("URL", "Fire only when this page changed.")] = None
+    watch_file: Annotated[str | None, _watch("PATH", "... this file, folder or glob.")] = None
+    watch_command: Annotated[str | None, _watch("CMD", "... this command's exit code or output.")] = None
+    watch_agent: Annotated[str | None, _watch("QUESTION", "... an agent's answer to this.")] = None
+    compare: Annotated[str | None, _watch("HOW", "hash (default), status, jsonpath or regex.")] = None
+    select: Annotated[str | None, _watch("EXPR", "The JSONPath or the regular expression.")] = None
+    method: Annotated[str | None, _watch("GET|HEAD", "HEAD needs --compare status.")] = None
+    watch_timeout: Annotated[str | None, _watch("S", "Fail a check that takes longer.")] = None
+    watch_with: Annotated[str | None, _watch("ID", "Who answers --watch-agent. Default: --agent.")] = None
+    title: Annotated[str | None, typer.Option(help="Its name in lists. Default: the prompt's start.")] = None
+    agent: run.AgentOption = None
+    cwd: run.CwdOption = None
+    model: run.ModelOption = None
+    access: Annotated[
+        run.Access | None,
+        typer.Option(case_sensitive=False, help="What needs no approval. `add` requires it."),
+    ] = None
+    auto_approve: run.AutoApproveOption = False
+    allow: run.AllowOption = None
+    permission_policy: run.PolicyOption = None
+    approval_timeout: run.ApprovalTimeoutOption = None
+    worktree: Annotated[bool | None, typer.Option(help="Give each task a git worktree of its own.")] = None
+    check: run.CheckOption = None
+    retries: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, max=20, help="Send a failed check or schema back N times."),
+    ] = None
+    schema: run.SchemaOption = None
+    fallback: run.FallbackOption = None
+    timeout: run.TimeoutOption = None
+
+    def applied_to(self, plan: "Plan", prompt: list[PromptPart] | None) -> "Plan":
+        """The plan with what was given, and the rest as it was."""
+        timing = self._one_of({f"--{kind}": kind for kind in get_args(TimingKind)})
+        given = self._given("title", "zone", "missed", "max_per_day")
+        return replace(
+            plan,
+            spec=self._spec(plan.spec, prompt),
+            timing=Timing(*timing) if timing else plan.timing,
+            watch=self._watch_config(plan.watch),
+            **given,
+        )
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _one_of(self, kinds: dict[str, Any]) -> tuple[Any, str] | None:
+        values = {flag: getattr(self, flag[2:].replace("-", "_")) for flag in kinds}
+        given = [flag for flag, value in values.items() if value is not None]
+        if len(given) > 1:
+            raise _usage(f"{' and '.join(given)} cannot be combined.", "Make a schedule for each.")
+        return (kinds[given[0]], values[given[0]]) if given else None
+
+    def _spec(self, old: TaskSpec | None, prompt: list[PromptPart] | None) -> TaskSpec | None:
+        given = self._given(
+            *("agent", "cwd", "model", "access", "approval_timeout", "worktree"),
+            *("check", "retries", "schema", "fallback", "timeout"),
+        )
+        rules = self._given("allow", "permission_policy")
+        new = run.build_spec(prompt or [], auto_approve=self.auto_approve, **given, **rules)
+        if old is None:
+            return None if prompt is None else new
+        return replace(
+            old,
+            **{name: getattr(new, name) for name in given if name != "access"},
+            access=new.access or old.access,
+            prompt=old.prompt if prompt is None else prompt,
+            # --allow adds, so that it never drops a deny rule; a policy file replaces them all.
+            rules=new.rules if self.permission_policy else [*old.rules, *new.rules],
+        )
+
+    def _watch_config(self, old: WatchConfig | None) -> WatchConfig | None:
+        subject = self._one_of({f"--watch-{kind}": kind for kind in get_args(WatchKind)})
+        given = self._given("compare", "select", "method")
+        if self.watch_timeout is not None:
+            given["timeout"] = _seconds(self.watch_timeout)
+        if self.watch_with is not None:
+            given["agent"] = self.watch_with or None
+        if subject and (old is None or old.kind != subject[0]):
+            return WatchConfig(kind=subject[0], target=subject[1], **given)
+        if old is None:
+            if given:
+                raise _usage(
+                    "A watch's options were given, but nothing to watch.",
+                    "Add --watch-http, --watch-file, --watch-command or --watch-agent.",
+                )
+            return None
+        if (self.compare or old.compare).lower() != old.compare:
+            given.setdefault("select", None)
+        return replace(old, target=subject[1] if subject else old.target, **given)
+
+
+def _seconds(text: str) -> float:
+    from hub.schedules.typed_times import parse_span
+
+    try:
+        return float(text)
+    except ValueError:
+        return parse_span(text)
+
+
+def _usage(message: str, recovery: str) -> HubError:
+    return HubError(message, recovery=recovery, error_class="usage")
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer each field of `Flags` as an option, and hands them to `command` as its `flags`."""
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        flags = Flags(**{field.name: values.pop(field.name) for field in fields(Flags)})
+        command(flags=flags, **values)
+
+    parameters = []
+    for parameter in inspect.signature(command).parameters.values():
+        parameters += (
+            inspect.signature(Flags).parameters.values() if parameter.name == "flags" else [parameter]
+        )
+    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

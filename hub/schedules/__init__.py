@@ -1,0 +1,1 @@
+"""One scheduler, and the checks that make a schedule a watch."""

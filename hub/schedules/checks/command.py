@@ -1,0 +1,82 @@
+"""A command's exit code and output."""
+
+import difflib
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import anyio
+
+from adapters import system
+from adapters.shell import ShellResult, run_shell
+from hub.schedules.checks.probe import Observation, Probe, check_failed, excerpt, fingerprint, was_and_now
+from hub.schedules.checks.sandbox import find_sandbox
+from hub.schedules.checks.selection import select
+from schemas.schedule import WatchState
+
+MAX_OUTPUT = 2**20
+_OUTPUT_KEPT = 8_000
+_COULD_NOT_RUN = (126, 127, 9009)  # the shell's codes, and that of cmd.exe
+_KEPT_VARIABLES = {
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "AAHUB_TASK"),
+    *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
+}
+
+
+async def observe(probe: Probe) -> Observation:
+    config, previous = probe.config, probe.previous
+    deadline = time.monotonic() + probe.timeout
+    result = await _run(probe)
+    code = result.exit_code
+    lines = [f"The result of this command changed: {excerpt(config.target, 300)}"]
+    if previous and previous.status != code:
+        lines.append(f"Its exit code went from {previous.status} to {code}.")
+    change = "\n".join(lines)
+    if config.compare == "status":
+        return Observation(state=WatchState(fingerprint=fingerprint(str(code)), status=code), change=change)
+    if result.truncated:
+        raise check_failed("The command printed over 1 MiB.", "Pipe it through tail, grep or sha256sum.")
+    if code in _COULD_NOT_RUN:
+        raise check_failed(f"The command could not run (exit {code}): {excerpt(result.stderr, 200)}")
+    if config.compare != "hash":
+        text = result.stdout if config.compare == "jsonpath" else result.stdout + result.stderr
+        picked = await anyio.to_thread.run_sync(select, config, text, deadline, abandon_on_cancel=True)
+        summary = picked.summary or excerpt(text, 300)
+        state = WatchState(
+            fingerprint=fingerprint(str(code), picked.fingerprint), status=code, summary=summary
+        )
+        return Observation(state=state, change=change + was_and_now(previous and previous.summary, summary))
+    digest = fingerprint(str(code), result.stdout, result.stderr)
+    if previous and previous.fingerprint == digest:
+        return Observation(state=previous, memo=probe.memo)
+    output = await anyio.to_thread.run_sync(excerpt, result.stdout + result.stderr, _OUTPUT_KEPT)
+    state = WatchState(fingerprint=digest, status=code, summary=excerpt(output, 300))
+    change += _difference(str(probe.memo.get("output", "")), output)
+    return Observation(state=state, change=change, memo={"output": output})
+
+
+def _difference(before: str, after: str) -> str:
+    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]
+    changed = "\n".join(line for line in lines if not line.startswith("@@"))
+    return f"\nLines removed (-) and added (+):\n{excerpt(changed, 1_500)}" if changed else ""
+
+
+async def _run(probe: Probe) -> ShellResult:
+    sandbox = await anyio.to_thread.run_sync(find_sandbox)
+    with tempfile.TemporaryDirectory(prefix="aahub-watch-", ignore_cleanup_errors=True) as folder:
+        scratch = Path(folder).resolve()
+        env = {name: value for name, value in os.environ.items() if name.upper() in _KEPT_VARIABLES}
+        env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch)) | {"GIT_OPTIONAL_LOCKS": "0"}
+        command = system.shell_arguments(probe.config.target, env.get("PATH"))
+        if sandbox and isinstance(command, list):
+            command = sandbox.wrap(command, scratch)
+        try:
+            result = await run_shell(
+                command, cwd=Path(probe.spec.cwd), env=env, timeout=None, limit=MAX_OUTPUT
+            )
+        except OSError as error:
+            raise check_failed(f"The command could not start: {error.strerror} ({error.filename}).") from None
+    if sandbox and result.exit_code and sandbox.failed(result.stderr):
+        raise check_failed(f"The sandbox could not start: {excerpt(result.stderr, 200)}")
+    return result

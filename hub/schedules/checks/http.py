@@ -1,0 +1,144 @@
+"""A page. Its body is hashed or searched in memory, and never stored."""
+
+import hashlib
+import ssl
+import time
+from contextlib import aclosing, suppress
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any
+
+import anyio
+import httpx2
+
+from hub.schedules.checks.probe import (
+    MAX_CONTENT,
+    Observation,
+    Probe,
+    check_failed,
+    excerpt,
+    fingerprint,
+    was_and_now,
+)
+from hub.schedules.checks.selection import select
+from hub.version import VERSION
+from schemas.errors import HubError
+from schemas.schedule import WatchState
+from schemas.text import decode
+
+MAX_REDIRECTS = 5
+_HEADERS = {"User-Agent": f"aahub/{VERSION}", "Accept-Encoding": "gzip, deflate"}
+
+
+def check_url(text: str) -> None:
+    try:
+        url = httpx2.URL(text)
+        usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65_536
+    except (httpx2.InvalidURL, ValueError):
+        usable = False
+    if not usable:
+        raise HubError(
+            f"{excerpt(text, 200)!r} is not an http or https URL.",
+            recovery="Give a whole address, such as https://example.com. For a file, use --watch-file.",
+        )
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+async def observe(probe: Probe) -> Observation:
+    deadline = time.monotonic() + probe.timeout
+    try:
+        # A client for each check, so that no watch sends another's cookies or waits for its connection.
+        async with (
+            httpx2.AsyncClient(verify=_tls(), timeout=None, headers=_HEADERS) as client,
+            aclosing(await _follow(client, probe)) as response,
+        ):
+            return await _read(response, probe, deadline)
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, OverflowError, ImportError) as error:
+        reason = excerpt(str(error), 200).rstrip(".") or type(error).__name__
+        raise check_failed(f"The request failed: {reason}.") from None
+
+
+async def _follow(client: httpx2.AsyncClient, probe: Probe) -> httpx2.Response:
+    request = client.build_request(probe.config.method, probe.config.target)
+    for _ in range(MAX_REDIRECTS + 1):
+        for name in ("If-None-Match", "If-Modified-Since"):
+            request.headers.pop(name, None)
+        if probe.previous and probe.memo.get("url") == fingerprint(str(request.url)):
+            request.headers.update(probe.memo.get("validators", {}))
+        response = await client.send(request, stream=True)
+        if response.next_request is None:
+            return response
+        await response.aclose()
+        request = response.next_request
+        try:
+            check_url(str(request.url))
+        except HubError as error:
+            raise check_failed(f"A redirect was refused: {error}") from None
+    raise check_failed(f"The page redirects more than {MAX_REDIRECTS} times.")
+
+
+async def _read(response: httpx2.Response, probe: Probe, deadline: float) -> Observation:
+    config, previous, status = probe.config, probe.previous, response.status_code
+    page = _label(config.target)
+    if config.compare == "status":
+        change = f"The HTTP status of {page} went from {previous and previous.status} to {status}."
+        return Observation(
+            state=WatchState(fingerprint=fingerprint(str(status)), status=status), change=change
+        )
+    asked = {"if-none-match", "if-modified-since"} & set(response.request.headers)
+    if status == 304 and previous and asked:
+        return Observation(state=previous, memo=probe.memo)
+    if not response.is_success:
+        raise check_failed(f"The server answered HTTP {status}.")
+
+    digest, body, size = hashlib.sha256(), bytearray(), 0
+    async for chunk in response.aiter_bytes():
+        size += len(chunk)
+        if size > MAX_CONTENT:
+            raise check_failed(f"The page is over {MAX_CONTENT // 2**20} MiB.", "Watch a smaller page.")
+        if config.compare == "hash":
+            digest.update(chunk)
+        else:
+            body += chunk
+    if config.compare == "hash":
+        state = WatchState(fingerprint=digest.hexdigest(), status=status, summary=f"{size:,} bytes")
+        change = f"The content of {page} changed."
+    else:
+        text = _text(bytes(body), response.charset_encoding)
+        picked = await anyio.to_thread.run_sync(select, config, text, deadline, abandon_on_cancel=True)
+        state = WatchState(fingerprint=picked.fingerprint, status=status, summary=picked.summary)
+        change = f"What {config.select} selects in {page} changed."
+    change += was_and_now(previous and previous.summary, state.summary)
+    return Observation(state=state, change=change, memo=_validators(response))
+
+
+def _label(target: str) -> str:
+    return excerpt(str(httpx2.URL(target).copy_with(userinfo=b"")), 300)
+
+
+def _text(body: bytes, charset: str | None) -> str:
+    if charset:
+        with suppress(LookupError, UnicodeError):
+            return body.decode(charset, "replace")
+    return decode(body)
+
+
+def _validators(response: httpx2.Response) -> dict[str, Any]:
+    """They hold only for the address that gave them."""
+    validators = {"If-None-Match": response.headers.get("etag"), "If-Modified-Since": _settled_date(response)}
+    usable = {name: value for name, value in validators.items() if value and value.isascii()}
+    return {"url": fingerprint(str(response.url)), "validators": usable} if usable else {}
+
+
+def _settled_date(response: httpx2.Response) -> str | None:
+    """Last-Modified counts whole seconds: a page fetched in that same second may change again unseen."""
+    modified, sent = response.headers.get("last-modified"), response.headers.get("date")
+    try:
+        settled = not sent or parsedate_to_datetime(modified or "") < parsedate_to_datetime(sent)
+    except (ValueError, TypeError):
+        return None
+    return modified if settled else None

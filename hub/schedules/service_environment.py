@@ -1,0 +1,124 @@
+"""The environment that the installed service gets, and what the agents would lack in it."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from briefs.redact import redact
+from hub.config.files import read_user_file
+from hub.config.paths import config_dir, data_dir
+from hub.config.secrets import is_secret_name
+from hub.store import schedules as store
+from schemas.agents import AgentList, AgentStatus
+from schemas.codec import from_json
+from schemas.errors import HubError
+
+_CARRIED = re.compile(
+    r"PATH|LANG|LC_ALL|AAHUB_SYSTEM_BIN_DIRS|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(HTTPS?|ALL|NO)_PROXY"
+    r"|\w+_(HOME|CONFIG_DIR|BASE_URL)",
+    re.IGNORECASE,
+)
+_FROM_THE_MANAGER = re.compile(
+    r"HOME|USER|LOGNAME|SHELL|TMPDIR|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS"
+    r"|SYSTEMROOT|COMSPEC|PATHEXT|USERPROFILE|USERNAME|(LOCAL)?APPDATA|PROGRAMFILES|TEMP|TMP",
+    re.IGNORECASE,
+)
+
+
+def user_env_file() -> Path:
+    """The user's own additions. aahub reads this file and never writes it."""
+    return config_dir() / "service.env"
+
+
+def carried_variables() -> dict[str, str]:
+    """Where programs and their settings are. Never a secret: a service's definition is a plain file."""
+    carried = {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if _CARRIED.fullmatch(name) and value.isprintable() and not _is_secret(name, value)
+    }
+    folders = [folder for folder in os.get_exec_path() if Path(folder).is_absolute() and folder.isprintable()]
+    carried["PATH"] = os.pathsep.join(dict.fromkeys(folders))
+    if carried.get("AAHUB_HOME"):
+        carried["AAHUB_HOME"] = str(data_dir())
+    return carried
+
+
+def _is_secret(name: str, value: str) -> bool:
+    is_url = name.upper().endswith(("_URL", "_PROXY"))
+    return is_secret_name(name) or (is_url and ("@" in value or redact(value) != value))
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """NAME=VALUE lines, with optional `export` and quotes. Nothing is expanded. A missing file is empty."""
+    if not path.expanduser().exists():
+        return {}
+    variables = {}
+    for number, line in enumerate(read_user_file(path, what="environment file", limit=2**20).split("\n"), 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        found = re.fullmatch(r"(?:export\s+)?([A-Za-z_][A-Za-z0-9_]*)\s*=([^\0]*)", line.strip())
+        if not found:
+            raise HubError(f"Line {number} of {path} is not NAME=VALUE.", recovery="Correct it or remove it.")
+        value = found[2].strip()
+        quoted = re.fullmatch(r"""(["'])(.*?)\1(?:\s+#.*)?""", value)
+        variables[found[1]] = quoted[2] if quoted else re.split(r"\s#", value)[0].rstrip()
+    return variables
+
+
+def agent_warnings() -> list[str]:
+    """Ask for the agents' state as the service would see it, then as this shell does."""
+    given = {name: value for name, value in os.environ.items() if _FROM_THE_MANAGER.fullmatch(name)}
+    try:
+        there = _agents_in(given | carried_variables() | read_env_file(user_env_file()))
+        here = _agents_in(dict(os.environ))
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return ["The agents could not be checked in the service's environment. Run `aahub doctor`."]
+    wanted = _agents_of_schedules()
+    warnings = [_warning(status, here.get(key, status), key in wanted) for key, status in there.items()]
+    return [warning for warning in warnings if warning]
+
+
+def _agents_in(env: dict[str, str]) -> dict[str, AgentStatus]:
+    command = [sys.executable, "-I", "-m", "aahub", "agents", "--refresh", "--json"]
+    done = subprocess.run(
+        command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=False
+    )
+    return {status.id: status for status in from_json(AgentList, done.stdout).agents}
+
+
+def _agents_of_schedules() -> set[str | None]:
+    wanted: set[str | None] = set()
+    for row in store.load_all():
+        if row.enabled and row.spec:
+            wanted |= {
+                row.spec.agent,
+                *row.spec.fallback,
+                row.watch_config.agent if row.watch_config else None,
+            }
+    return wanted
+
+
+def _is_usable(status: AgentStatus) -> bool:
+    return status.state not in ("blocked", "disabled") and status.login != "missing"
+
+
+def _warning(there: AgentStatus, here: AgentStatus, is_wanted: bool) -> str | None:
+    if _is_usable(there):
+        if "unknown" not in (there.billing, here.billing) and there.billing != here.billing:
+            return f"{there.label} would bill by {there.billing} in the service, not by {here.billing}."
+        return None
+    if not _is_usable(here):
+        reason = f"{there.reason or ''} {there.recovery or ''}".strip()
+        return f"A schedule uses {there.label}, which is not usable. {reason}" if is_wanted else None
+    if here.binary_path and not there.binary_path:
+        return (
+            f"{there.label}'s binary would not be found by the service. "
+            f"Run `aahub agents set-path {there.id} {here.binary_path}`."
+        )
+    return (
+        f"{there.label}'s login would be missing in the service, which does not get this shell's keys. "
+        f"Log in with the agent itself, or put NAME=VALUE lines in {user_env_file()} (mode 600)."
+    )

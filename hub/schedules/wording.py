@@ -1,0 +1,54 @@
+"""A schedule in a few words, the same in the list and on the dashboard."""
+
+from datetime import UTC, datetime
+
+from hub.schedules.typed_times import format_span
+from schemas.schedule import Schedule, WatchConfig
+from schemas.text import one_line
+
+
+def _ago(moment: datetime, now: datetime) -> str:
+    seconds = max(1, int((now - moment).total_seconds()))
+    unit = next(size for size in (86_400, 3_600, 60, 1) if seconds >= size)
+    return f"{format_span(seconds - seconds % unit)} ago"
+
+
+def status_line(schedule: Schedule, now: datetime | None = None) -> str:
+    """Such as "checked 5m ago, unchanged x12", "triggered 2h ago", or the error."""
+    now = now or datetime.now(UTC)
+    if schedule.last_error:
+        return f"error: {one_line(schedule.last_error, 200)}"
+    parts = []
+    ran, checked = schedule.last_run_at, schedule.last_checked_at
+    if not schedule.watch_config:
+        parts.append(f"ran {_ago(ran, now)}" if ran else "not run yet")
+    elif not checked:
+        parts.append("not checked yet")
+    elif schedule.change_pending:
+        held = next((entry.detail for entry in schedule.history if entry.kind == "held"), "")
+        return f"changed, waiting to start. {held}".removesuffix(". ")
+    elif schedule.consecutive_unchanged:
+        parts.append(f"checked {_ago(checked, now)}, unchanged x{schedule.consecutive_unchanged}")
+    elif ran and ran >= checked:
+        parts.append(f"triggered {_ago(ran, now)}")
+    else:
+        parts.append(f"checked {_ago(checked, now)}, baseline stored")
+    if schedule.last_task_status not in (None, "succeeded"):
+        parts.append(f"last task {schedule.last_task_status}")
+    return "; ".join(parts)
+
+
+def timing_line(schedule: Schedule) -> str:
+    if schedule.timing is None:
+        return "?"
+    kind, value = schedule.timing.kind, schedule.timing.value
+    return f"at {value[:16].replace('T', ' ')}" if kind == "at" else f"{kind} {value}"
+
+
+def watch_line(config: WatchConfig) -> str:
+    if config.kind == "agent":
+        return f"{config.agent or 'agent'}: {config.target}"
+    subject = (
+        f"{config.method} {config.target}" if config.kind == "http" else f"{config.kind} {config.target}"
+    )
+    return f"{subject}, by {config.compare} {config.select or ''}".rstrip()

@@ -1,0 +1,167 @@
+"""The schedules table and its history. A damaged row is read as far as it goes, and never rewritten whole."""
+
+import sqlite3
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from hub.store.db import connect, transaction
+from schemas.codec import from_json, parse_json, to_json
+from schemas.schedule import HistoryEntry, HistoryKind, Missed, Timing, WatchConfig, WatchState
+from schemas.task import TaskSpec
+
+HISTORY_KEPT = 50
+DAY = timedelta(days=1)
+
+_JSON_COLUMNS: dict[str, Any] = {
+    "spec": TaskSpec,
+    "timing": Timing,
+    "watch_config": WatchConfig,
+    "last_state": WatchState,
+    "owed": list[str],
+}
+_TIME_COLUMNS = ("next_run_at", "last_run_at", "last_checked_at", "retry_at")
+
+
+@dataclass(slots=True, kw_only=True)
+class StoredSchedule:
+    """One row. `damaged` names the columns that could not be read; each of those is None."""
+
+    id: str
+    title: str
+    revision: int
+    spec: TaskSpec | None
+    timing: Timing | None
+    zone: str
+    missed: Missed
+    max_per_day: int | None
+    enabled: bool
+    next_run_at: datetime | None
+    last_run_at: datetime | None
+    last_task_id: str | None
+    last_error: str | None
+    watch_config: WatchConfig | None
+    last_state: WatchState | None
+    last_checked_at: datetime | None
+    consecutive_unchanged: int
+    owed: list[str] | None
+    starting_task_id: str | None
+    retry_at: datetime | None
+    damaged: list[str]
+
+
+_COLUMNS = [name for name in StoredSchedule.__dataclass_fields__ if name != "damaged"]
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM schedules"
+
+
+def _decode(row: sqlite3.Row) -> StoredSchedule:
+    values, damaged = dict(row), []
+    for name in (*_JSON_COLUMNS, *_TIME_COLUMNS):
+        if (stored := values[name]) is None:
+            continue
+        try:
+            kind = _JSON_COLUMNS.get(name)
+            values[name] = from_json(kind, stored) if kind else datetime.fromtimestamp(stored, UTC)
+        except (ValueError, TypeError, OverflowError, OSError):
+            values[name] = None
+            damaged.append(name)
+    values["enabled"] = bool(values["enabled"])
+    return StoredSchedule(**values, damaged=damaged)
+
+
+def _encode(name: str, value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.timestamp()
+    if value is not None and (name in _JSON_COLUMNS or name == "watch_memo"):
+        return to_json(value)
+    return value
+
+
+def insert(**columns: Any) -> None:
+    with transaction() as db:
+        db.execute(
+            f"INSERT INTO schedules ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})",
+            [_encode(name, value) for name, value in columns.items()],
+        )
+
+
+def update(schedule_id: str, /, **columns: Any) -> None:
+    with transaction() as db:
+        db.execute(
+            f"UPDATE schedules SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?",
+            [*(_encode(name, value) for name, value in columns.items()), schedule_id],
+        )
+
+
+def delete(schedule_id: str) -> None:
+    with transaction() as db:
+        db.execute("DELETE FROM schedules WHERE id = ?", (schedule_id,))
+
+
+def load(schedule_id: str) -> StoredSchedule | None:
+    row = connect().execute(f"{_SELECT} WHERE id = ?", (schedule_id,)).fetchone()
+    return _decode(row) if row else None
+
+
+def load_all() -> list[StoredSchedule]:
+    return [_decode(row) for row in connect().execute(f"{_SELECT} ORDER BY created_at, rowid").fetchall()]
+
+
+def ids_starting_with(prefix: str) -> list[str]:
+    rows = connect().execute("SELECT id FROM schedules WHERE substr(id, 1, length(?1)) = ?1", (prefix,))
+    return [row[0] for row in rows]
+
+
+def due_ids(now: datetime) -> list[str]:
+    query = "SELECT id FROM schedules WHERE enabled AND next_run_at <= ? ORDER BY next_run_at"
+    return [row[0] for row in connect().execute(query, (now.timestamp(),))]
+
+
+def owed_ids(now: datetime) -> list[str]:
+    query = "SELECT id FROM schedules WHERE enabled AND owed IS NOT NULL AND coalesce(retry_at, 0) <= ?"
+    return [row[0] for row in connect().execute(query, (now.timestamp(),))]
+
+
+def load_memo(schedule_id: str) -> dict[str, Any]:
+    """The memo only saves work, so a damaged one counts as none."""
+    row = connect().execute("SELECT watch_memo FROM schedules WHERE id = ?", (schedule_id,)).fetchone()
+    try:
+        memo = parse_json(row[0]) if row and row[0] else None
+    except ValueError:
+        return {}
+    return memo if isinstance(memo, dict) else {}
+
+
+def record(
+    schedule_id: str, at: datetime, kind: HistoryKind, detail: str = "", task_id: str | None = None
+) -> None:
+    """Add to the history. The last day's firings are never trimmed: the daily cap counts them."""
+    with transaction() as db:
+        db.execute(
+            "INSERT INTO schedule_history (schedule_id, at, kind, detail, task_id) "
+            "SELECT id, ?, ?, ?, ? FROM schedules WHERE id = ?",
+            (at.timestamp(), kind, detail, task_id, schedule_id),
+        )
+        db.execute(
+            "DELETE FROM schedule_history WHERE schedule_id = ?1 AND NOT (kind = 'fired' AND at > ?2) "
+            "AND seq <= "
+            "(SELECT seq FROM schedule_history WHERE schedule_id = ?1 ORDER BY seq DESC LIMIT 1 OFFSET ?3)",
+            (schedule_id, (at - DAY).timestamp(), HISTORY_KEPT),
+        )
+
+
+def history(schedule_id: str, limit: int) -> list[HistoryEntry]:
+    rows = connect().execute(
+        "SELECT at, kind, detail, task_id FROM schedule_history "
+        "WHERE schedule_id = ? ORDER BY seq DESC LIMIT ?",
+        (schedule_id, limit),
+    )
+    return [
+        HistoryEntry(at=datetime.fromtimestamp(at, UTC), kind=kind, detail=detail, task_id=task_id)
+        for at, kind, detail, task_id in rows
+    ]
+
+
+def firings_in_last_day(schedule_id: str, now: datetime) -> int:
+    query = "SELECT count(*) FROM schedule_history WHERE schedule_id = ? AND kind = 'fired' AND at > ?"
+    return int(connect().execute(query, (schedule_id, (now - DAY).timestamp())).fetchone()[0])

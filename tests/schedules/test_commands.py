@@ -1,0 +1,243 @@
+"""The installed command, with real tasks."""
+
+import json
+import signal
+import sqlite3
+import sys
+import threading
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from tests.support import Hang, Say, Shell, wait_until
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def hub(sandbox, model):
+    sandbox.install("hub", model)
+    return sandbox
+
+
+def add(sandbox, *options, prompt="Look into it", agent="hub"):
+    return (
+        sandbox.aahub("schedule", "add", prompt, "--agent", agent, "--access", "read", *options, "--json")
+        .ok()
+        .json
+    )
+
+
+def run(sandbox, schedule):
+    return sandbox.aahub("schedule", "run", schedule["id"], "--json").ok().json
+
+
+def sql(sandbox, statement):
+    with closing(sqlite3.connect(sandbox.aahub_home / "aahub.db", timeout=60, isolation_level=None)) as db:
+        return db.execute(statement).fetchall()
+
+
+def make_due(sandbox):
+    sql(sandbox, "UPDATE schedules SET next_run_at = strftime('%s', 'now') - 1")
+
+
+def task_count(sandbox):
+    return sql(sandbox, "SELECT count(*) FROM tasks")[0][0]
+
+
+def wait_for_tasks(sandbox):
+    wait_until(
+        lambda: not sql(sandbox, "SELECT 1 FROM tasks WHERE status IN ('queued', 'running', 'waiting')")
+    )
+
+
+@pytest.mark.real_cli
+def test_a_changed_page_starts_a_real_cli_exactly_once(sandbox, model, site):
+    sandbox.install("claude-code", model)
+    script = model.script(Say("Version 2 is out."), marker="Look into it")
+    url = site.serve("/", '{"version": 1}')
+    add(
+        sandbox,
+        "--every",
+        "1m",
+        "--watch-http",
+        url,
+        "--compare",
+        "jsonpath",
+        "--select",
+        "$.version",
+        agent="claude",
+    )
+    counts = []
+    for version in (1, 1, 2, 2):
+        site.serve("/", json.dumps({"version": version}))
+        make_due(sandbox)
+        sandbox.aahub("schedule", "tick").ok()
+        counts.append(task_count(sandbox))
+        wait_for_tasks(sandbox)
+    assert counts == [0, 0, 1, 1]
+    [schedule] = sandbox.aahub("schedule", "list", "--json").ok().json["schedules"]
+    task = sandbox.aahub("tasks", "show", schedule["last_task_id"], "--json").ok().json
+    assert (task["agent"], task["access"], task["result"]) == ("claude-code", "read", "Version 2 is out.")
+    [request] = script.requests
+    assert "untrusted data" in request.user_text and "> Now: 2" in request.user_text
+    assert "unchanged x1" in sandbox.aahub("schedule", "list").ok().stdout
+
+
+@pytest.mark.parametrize("watch", [(), ("--watch-file", "flag")], ids=["timed", "watch"])
+def test_kill_9_between_any_two_steps_neither_doubles_nor_loses_a_firing(hub, watch):
+    add(hub, "--every", "1h", *watch)
+    hub.aahub("schedule", "tick").ok()
+    for step in count(1):
+        hub.write("flag", str(step))
+        make_due(hub)
+        crashed = hub.run(sys.executable, Path(__file__).with_name("crashing_tick.py"), step)
+        assert crashed.code in (0, -signal.SIGKILL), crashed
+        hub.aahub("schedule", "tick").ok()
+        wait_for_tasks(hub)
+        assert task_count(hub) == step
+        assert sql(hub, "SELECT count(*) FROM schedule_history WHERE kind = 'fired'") == [(step,)]
+        if crashed.code == 0:
+            break
+    assert step > 6
+
+
+def test_two_schedulers_check_once_and_fire_once(hub, site):
+    watch = add(hub, "--every", "1h", "--watch-http", site.serve("/", "one"))
+    run(hub, watch)
+    add(hub, "--every", "1h")
+    release = threading.Event()
+    site.serve("/", lambda handler: release.wait(120) and handler.answer("two"))
+    make_due(hub)
+    ticks = [hub.popen("schedule", "tick") for _ in range(3)]
+    wait_until(
+        lambda: sum(tick.poll() is not None for tick in ticks) == 2, "all but the checking tick to end"
+    )
+    release.set()
+    assert [tick.wait() for tick in ticks] == [0, 0, 0]
+    assert (len(site.requests), task_count(hub)) == (2, 2)
+
+
+def test_serve_notices_edits_and_acts_on_a_change_after_the_running_task(hub, model):
+    hang = Hang()
+    model.script(hang)
+    assert (
+        "Nothing is running"
+        in hub.aahub("schedule", "add", "Go", "--daily", "9am", "--access", "read").ok().stderr
+    )
+    hub.aahub("schedule", "disable", "s").ok()
+    serve = hub.popen("schedule", "serve")
+    wait_until(lambda: "Nothing is running" not in hub.aahub("schedule", "list").stderr)
+    watch = add(hub, "--every", "1h", "--watch-file", "flag")
+    wait_until(lambda: sql(hub, "SELECT 1 FROM schedules WHERE last_state IS NOT NULL"))
+    hub.write("flag", "one")
+    first = run(hub, watch)["last_task_id"]
+    wait_until(hang.reached.is_set)
+    hub.write("flag", "two")
+    assert run(hub, watch)["change_pending"] and task_count(hub) == 1
+    hub.aahub("tasks", "cancel", first)
+    wait_until(lambda: "Changed: flag" in model.last.user_text)
+    serve.terminate()
+    assert serve.wait() == 0 and task_count(hub) == 2
+    assert "Nothing is running" in hub.aahub("schedule", "list").stderr
+
+
+def test_an_agent_check_is_given_the_last_summary(hub, model):
+    answers = [(True, "Two issues are open."), (False, "Still two."), (True, "Three issues are open.")]
+    checks = model.script(
+        *(json.dumps({"changed": c, "summary": s}) for c, s in answers), marker="Any new issue?"
+    )
+    watch = add(hub, "--every", "1h", "--watch-agent", "Any new issue?")
+    assert run(hub, watch)["last_task_id"] is None
+    assert run(hub, watch)["consecutive_unchanged"] == 1
+    assert "Two issues are open." in checks.requests[-1].user_text
+    changed = run(hub, watch)
+    wait_for_tasks(hub)
+    assert "Look into it" in model.last.user_text and "Now: Three issues" in model.last.user_text
+    failed = run(hub, watch)
+    assert failed["last_error"] and failed["last_state"] == changed["last_state"]
+    assert {json.loads(task)["access"] for (task,) in sql(hub, "SELECT task FROM tasks")} == {"read"}
+
+
+def test_add_wants_the_access_named_and_suggests_a_worktree(hub):
+    refused = hub.aahub("schedule", "add", "Go", "--every", "1h")
+    assert refused.code == 2 and "--access" in refused.stderr
+    assert "--worktree" in hub.aahub("schedule", "add", "Go", "--every", "1h", "--access", "edit").ok().stderr
+    assert hub.aahub("schedule", "add", "Go", "--every", "1h", "--daily", "9am", "--access", "read").code == 2
+    assert hub.aahub("schedule", "add", "Go", "--every", "1h", "--select", "x", "--access", "read").code == 2
+
+
+def test_edit_changes_only_what_is_named(hub):
+    options = (
+        "--weekly",
+        "mon@9am",
+        "--zone",
+        "Asia/Tokyo",
+        "--worktree",
+        "--check",
+        "true",
+        "--fallback",
+        "codex",
+    )
+    before = add(hub, *options, "--watch-file", "a.json", "--compare", "jsonpath", "--select", "$.a")
+    after = (
+        hub.aahub("schedule", "edit", before["id"][:4], "--select", "$.b", "--timeout", "90", "--json")
+        .ok()
+        .json
+    )
+    changed = {name for name in before if before[name] != after[name]}
+    assert changed == {"watch_config", "timeout", "history", "next_run_at"}
+    assert after["watch_config"] == before["watch_config"] | {"select": "$.b"}
+    plain = hub.aahub("schedule", "edit", before["id"], "--no-watch", "--prompt", "New", "--json").ok().json
+    assert (plain["watch_config"], plain["title"]) == (None, "New") and plain["next_run_at"].endswith(
+        "T00:00:00Z"
+    )
+    hub.aahub("schedule", "remove", before["id"], "--json").ok()
+    assert hub.aahub("schedule", "show", before["id"], "--json").json["error"]["class"] == "not_found"
+
+
+def test_the_exact_command_is_confirmed_when_made_and_when_edited(hub):
+    options = (
+        "schedule",
+        "add",
+        "Go",
+        "--every",
+        "1h",
+        "--access",
+        "read",
+        "--watch-command",
+        "echo a\x1b[2Kb",
+    )
+    assert hub.aahub(*options).code == 2
+    terminal = hub.terminal(*options)
+    terminal.answer("[y/N]", "y")
+    assert terminal.wait() == 0 and "echo a\\x1b[2Kb" in terminal.text
+    assert "not read-only" in hub.aahub("schedule", "show", "s").ok().stdout
+    hub.aahub("schedule", "edit", "s", "--every", "2h").ok()
+    assert hub.aahub("schedule", "edit", "s", "--watch-command", "date").code == 2
+    hub.aahub("schedule", "edit", "s", "--watch-command", "date", "--yes").ok()
+
+
+def test_a_task_gains_no_access_through_a_schedule(hub, model):
+    mine = hub.aahub("schedule", "add", "Mine", "--every", "1h", "--access", "full", "--json").ok().json["id"]
+    new = "aahub schedule add Go --every 1h"
+    refused = [
+        f"{new} --access full",
+        f"{new} --access read --watch-command 'touch made' --yes",
+        f"{new} --access edit --check 'touch made'",
+        f"{new} --access edit --cwd {hub.home}",
+        f"aahub schedule edit {mine} --prompt Theirs",
+        f"aahub schedule run {mine}",
+        "aahub schedule tick",
+    ]
+    lines = [
+        f"{line} >/dev/null 2>&1; printf $?" for line in (*refused, f"{new} --access edit --allow 'rm *'")
+    ]
+    hub.write("try.sh", "\n".join(["exec > codes", *lines]))
+    model.script(Shell("sh try.sh"))
+    hub.aahub("run", "Go", "--agent", "hub", "--access", "edit", "--allow", "sh try.sh").ok()
+    assert hub.read("codes") == "4" * len(refused) + "0"
+    users, theirs = hub.aahub("schedule", "list", "--json").json["schedules"]
+    assert users["prompt"] == "Mine" and "rm *" not in [rule["match"] for rule in theirs["rules"]]
