@@ -40,6 +40,8 @@ class CommandLine:
         commands = self.script.commands
         if not self.script.plain or any(command.reads or command.writes for command in commands):
             return False
+        if not locate(".", self.workspace, self.start).inside:
+            return False
         rest = [each for each in commands if not any(_covers(pattern, each) for pattern in patterns)]
         if or_harmless and len(rest) < len(commands):
             return all(self._cannot_write(each) and self._stays_inside(each) for each in rest)
@@ -78,7 +80,7 @@ class CommandLine:
             names = _file_names(command.program, arguments)
             if command.program == "git":  # as in `git show HEAD:.env`
                 names += [name.partition(":")[2] for name in names if ":" in name]
-            surely_files = command.program in READERS - {"git", "sed"}
+            surely_files = command.program in READERS - {"git"}
             yield from (each for each in self._places(names) if surely_files or os.path.lexists(each.written))
             if command.program == "rg" or (
                 command.program in _SEARCHERS and has_option(arguments, "rR", "recursive")
@@ -170,8 +172,7 @@ class CommandLine:
 def _file_names(program: str, arguments: list[str]) -> list[str]:
     """The arguments that may name a file, options' values included."""
     names = []
-    # Only a search that takes no value before its pattern shows which word that is.
-    pattern_follows = program in _SEARCHERS and not has_option(arguments, "ef", "regexp file files")
+    pattern_follows = program in (*_SEARCHERS, "sed") and not has_option(arguments, "ef", "regexp file files")
     for argument in arguments:
         if argument.startswith("--"):
             names.append(argument.partition("=")[2])

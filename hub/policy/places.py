@@ -54,7 +54,7 @@ class Place:
     def is_caught_by(self, pattern: str) -> bool:
         """The wide reading, for `deny` and `ask`: by either name, at any depth, in any letter case."""
         anchored = pattern.startswith("./")
-        pattern = _normal(pattern)
+        pattern = self._spelled_out(pattern)
         if not anchored and not _is_absolute(pattern):
             pattern = f"**/{pattern}"
         paths = (self.written, self.real)
@@ -64,14 +64,21 @@ class Place:
 
     def is_covered_by(self, patterns: list[str]) -> bool:
         """The narrow reading, for `allow` and `unless`: by the real path, from the workspace."""
-        for pattern in map(_normal, patterns):
-            if _is_absolute(pattern) or pattern.startswith("../"):
-                absolute = Path(globs.escape(str(self.workspace)), pattern).as_posix()
-                if _within(_through_links(absolute), self.real.as_posix()):
+        for pattern in map(self._spelled_out, patterns):
+            if _is_absolute(pattern):
+                # Not through the links of a path in the workspace, which a clone can bring.
+                real = pattern if Path(pattern).is_relative_to(self.workspace) else _through_links(pattern)
+                if _within(real, self.real.as_posix()):
                     return True
             elif self.inside and _within(pattern, self.shown):
                 return True
         return False
+
+    def _spelled_out(self, pattern: str) -> str:
+        path = PurePath(os.path.expanduser(pattern))  # noqa: PTH111
+        if ".." in path.parts:
+            path = PurePath(os.path.normpath(PurePath(globs.escape(str(self.workspace)), path)))
+        return path.as_posix().rstrip("/") or "/*"
 
 
 def locate(path: str, workspace: Path, start: Path | None = None) -> Place:
@@ -99,17 +106,14 @@ def names_config(name: str) -> bool:
 
 @cache
 def _config_patterns() -> tuple[str, ...]:
-    brought = (pattern for adapter in CLIS if adapter.project for pattern in adapter.project.PATTERNS)
+    projects = [adapter.project for adapter in CLIS if adapter.project]
+    brought = (pattern for project in projects for pattern in (*project.PATTERNS, *project.HOUSEKEEPING))
     return (*_RUNS_CODE, *(pattern.casefold() for pattern in brought))
 
 
 def _within(pattern: str, name: str) -> bool:
     """A pattern for a folder covers all that is in it."""
     return pattern == "." or globs.matches(pattern, name) or globs.matches(f"{pattern}/*", name)
-
-
-def _normal(pattern: str) -> str:
-    return PurePath(os.path.expanduser(pattern)).as_posix().rstrip("/") or "/*"  # noqa: PTH111
 
 
 def _is_absolute(pattern: str) -> bool:

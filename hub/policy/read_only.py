@@ -70,6 +70,8 @@ def cannot_write(words: list[str]) -> bool:
         case "sed":
             rest = [argument for argument in arguments if argument not in ("-n", "-E")]
             return bool(rest and _SED_PRINT.fullmatch(rest[0])) and all(map(_is_operand, rest))
+        case "printf":  # other conversions can set a variable
+            return not any(re.search(r"%(?![-\d]*+s)", argument) for argument in arguments)
         case "git":
             return _git_only_reads(arguments)
     return True

@@ -108,8 +108,12 @@ def _judge_command(call: ToolCall, access: Access, rules: list[Rule], workspace:
     found = [_restriction(own, line)]
     for tool, places in (("read_file", line.files_read), ("write_file", line.files_written)):
         # A role without the file tools may still have a shell, so only rules that name paths reach it.
-        on_paths = [rule for rule in _rules_for(tool, rules) if rule.match != "*" or rule.unless]
-        if on_paths := [rule for rule in on_paths if rule.decision != "allow" and rule not in own]:
+        on_paths = [
+            rule
+            for rule in _rules_for(tool, rules)
+            if rule.decision != "allow" and (rule.match != "*" or (rule.unless and rule not in own))
+        ]
+        if on_paths:
             found += [_restriction(on_paths, place) for place in places()]
     if line.everything.opaque and any(rule.decision != "allow" for rule in own):
         exact = any(rule.decision == "allow" and globs.literal(rule.match) == line.text for rule in own)

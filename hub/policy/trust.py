@@ -54,8 +54,13 @@ def revoke(cwd: Path) -> None:
         connection.executemany("DELETE FROM trusted_files WHERE project = ?", projects)
 
 
+def is_inside_task() -> bool:
+    """Some CLIs pass the marker to their shell only under a prefix of their own."""
+    return any(value for name, value in os.environ.items() if name.endswith("AAHUB_TASK"))
+
+
 def refuse_inside_task() -> None:
-    if os.environ.get("AAHUB_TASK"):
+    if is_inside_task():
         raise HubError(
             "A task cannot grant trust, because that is the user's decision.",
             recovery="Run `aahub trust` in your own terminal.",

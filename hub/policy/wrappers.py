@@ -77,6 +77,8 @@ def _started_by(command: Command) -> Iterator[Command | Word | None]:
     program, arguments = command.program, command.words[1:]
     if program in _SHELLS:
         yield from _shell_input(command)
+    elif program in ("source", "."):
+        yield from (None for word in arguments[:1] if word.text.startswith(("<(", "/dev/")))
     elif program in _RUN_TEXT:
         text = " ".join(word.text for word in _after_options(arguments))
         yield Word(text.partition("=")[2] if program == "alias" else text)

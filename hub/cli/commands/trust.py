@@ -45,6 +45,12 @@ def trust(
         print_json(report)
     elif revoke:
         _say(f"{report.project} is no longer trusted.")
+    elif not report.trusted:
+        raise HubError(
+            "The files changed while you were reading them.",
+            recovery="Run `aahub trust` again.",
+            error_class="untrusted",
+        )
     elif not report.files:
         _say(f"{report.project} brings no agent settings, so there is nothing to trust.")
     else:
@@ -86,15 +92,13 @@ def offer_trust(cwd: Path, *, agent: str | None = None) -> bool:
 
     With `agent`, it asks only if that agent or aahub itself has an untrusted file.
     """
-    import os
+    from hub.policy.trust import is_inside_task, is_trusted, untrusted_files
 
-    from hub.policy.trust import is_trusted, untrusted_files
-
-    if not has_terminal() or os.environ.get("AAHUB_TASK"):
+    if not has_terminal() or is_inside_task():
         return is_trusted(cwd)
     if agent and not (untrusted_files(cwd, agent=agent) or untrusted_files(cwd, agent="hub")):
         return is_trusted(cwd)
-    return _review(cwd, yes=False, ask=True)
+    return _review(cwd, yes=False, ask=True) and is_trusted(cwd)
 
 
 def _review(cwd: Path, *, yes: bool, ask: bool) -> bool:

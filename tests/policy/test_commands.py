@@ -1,0 +1,417 @@
+import os
+import shlex
+import shutil
+import subprocess
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hub.policy.rules import allow_rule, exact_rule, judge
+from hub.policy.shell import read_script
+from schemas.policy import Rule
+from schemas.tools import ToolCall
+
+
+def execute(command, **args):
+    return ToolCall(id="1", name="execute", command=command, args=args)
+
+
+def deny(match="*", tool="execute", **more):
+    return Rule(tool=tool, match=match, decision="deny", **more)
+
+
+@pytest.fixture
+def verdict(tmp_path):
+    workspace = tmp_path / "project"
+    (workspace / "src").mkdir(parents=True)
+    for name in ("a.txt", "src/b.py", ".env", "../outside"):
+        (workspace / name).write_text("text\n")
+    (workspace / "src/link").symlink_to(tmp_path / "outside")
+
+    def of(command, access, *rules, **args):
+        return judge(execute(command, **args), access=access, rules=list(rules), workspace=workspace).verdict
+
+    of.workspace = workspace
+    return of
+
+
+READING = r"""
+ls -la
+cat a.txt src/b.py
+grep -n "a > b; rm x" a.txt | head -5
+grep -rn /api/users src
+grep 'end$' a.txt
+rg --files -g '*.py'
+find . -name '*.py' -type f
+sed -n '1,20p' a.txt
+sed -n '/^def /,/^class/p' src/b.py
+sort -u a.txt | uniq -c
+git status --short && git --no-pager diff HEAD~1 -- src
+git log --oneline -5 2>/dev/null
+git branch --show-current
+cd src && wc -l *.py
+wc -l < a.txt 2>&1
+echo start; cat a.txt # > x
+""".strip().splitlines()
+
+WRITING = r"""
+touch x
+echo hi > x
+echo hi >> x
+echo hi >| x
+echo hi &> x
+echo hi >& x
+echo hi 1<> x
+> a.txt
+ls &>/dev/null rm x
+cat a.txt | tee x
+ls; rm x
+ls & rm x
+ls $(rm x)
+ls `rm x`
+ls "$(rm x)"
+cat <(rm x)
+ls ${x:=y}
+find . -delete
+find . -exec rm {} +
+find . -fprint x
+find . {-delete,-print}
+find . $'-delete'
+sed -i s/a/b/ a.txt
+sed -n -i 1p a.txt
+sed -n 1p a.txt --in-place
+sed -n 'w x' a.txt
+sed -n '1p;w x' a.txt
+sed '1e rm x' a.txt
+sort -o x a.txt
+sort -uox a.txt
+sort --out=x a.txt
+sort --compress-program=sh a.txt
+uniq a.txt x
+uniq - x
+tree -o x
+rg --pre sh x
+git -c core.pager=sh log
+git -C src status
+git diff --output=x
+git diff --ext-diff
+git grep -Osh x
+git branch new
+git tag v1
+git stash
+git commit -m x
+PATH=. ls
+PATH=.; ls
+printf -v PATH .
+printf %n PATH
+./ls
+/tmp/cat a.txt
+ls() { rm x; }; ls
+env rm x
+python -c 1
+awk 1 a.txt
+cat 'unclosed
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("command", READING)
+def test_reading_commands_run_unasked_at_every_level(verdict, command):
+    assert {verdict(command, access) for access in ("read", "ask", "edit", "full")} == {"allow"}
+
+
+@pytest.mark.parametrize("command", [*WRITING, "ls\nrm x", "ls #\nrm x", "cat <<E\n$(rm x)\nE", ""])
+def test_no_allow_rule_lifts_read(verdict, command):
+    assert verdict(command, "read", allow_rule("*"), exact_rule(execute(command))) == "deny"
+    assert verdict(command, "edit") == "ask"
+    assert verdict(command, "full") == "allow"
+
+
+def test_a_harmless_command_that_is_not_reading_asks(verdict):
+    assert (verdict("echo hi", "read"), verdict("echo hi", "ask")) == ("allow", "ask")
+
+
+def test_a_file_named_like_an_option_is_seen_through_a_glob(verdict):
+    assert verdict("sort *", "read") == "allow"
+    (verdict.workspace / "-ox").touch()
+    assert verdict("sort *", "read") == "deny"
+
+
+def test_git_is_not_harmless_in_a_bare_repository_that_a_clone_holds(verdict):
+    (verdict.workspace / "src/refs").mkdir()
+    (verdict.workspace / "src/HEAD").touch()
+    assert verdict("cd src && git log", "read") == "deny"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("cat ../outside", "cat src/link", "cat src/l*", "ls ~", "cd .. && ls", "wc < ../outside"),
+        *(
+            "grep -f../outside a.txt",
+            "grep --file=../outside a.txt",
+            "cd src; cat link",
+            "grep -e x ../outside",
+        ),
+    ],
+)
+def test_reading_outside_the_workspace_asks(verdict, command):
+    assert (verdict(command, "read"), verdict(command, "edit")) == ("ask", "ask")
+
+
+def test_a_commands_own_folder_counts(verdict):
+    assert (verdict("ls", "ask", cwd="src"), verdict("ls", "ask", cwd="..")) == ("allow", "ask")
+    assert verdict("pytest", "ask", allow_rule("pytest *"), cwd="..") == "ask"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("pytest", "pytest -q", "pytest  -k 'a or b; c'", "pytest 2>&1 | tail -5", "cd src && pytest -x"),
+        *("pytest a && pytest b", "pytest t.py::test[1]", "pytest \\\n -q", "pytest >/dev/null"),
+    ],
+)
+def test_an_allow_rule_covers(verdict, command):
+    assert verdict(command, "ask", allow_rule("pytest *")) == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("pytest; rm x", "pytest -q && rm x", "pytest -q || rm x", "pytest -q | sh", "pytest -q\nrm x"),
+        *("pytest $(rm x)", "pytest `rm x`", "pytest -q > a.txt", "pytest -q & rm x", "pytest <(rm x)"),
+        *("LD_PRELOAD=x pytest", "X=1; pytest", "pytestx", "./pytest", "'pytest x'", "cd .. && pytest"),
+        *("pytest $X", "pytest -q; cat ../outside", "pytest \\\\; rm x", "pytest -q\r\nrm x", "sudo pytest"),
+    ],
+)
+def test_an_allow_rule_does_not_cover(verdict, command):
+    assert verdict(command, "ask", allow_rule("pytest *")) == "ask"
+
+
+def test_a_pattern_may_name_variables_and_quotes(verdict):
+    assert verdict("CI=1 make all", "ask", allow_rule("CI=* make *")) == "allow"
+    assert verdict("CI=1 rm make x", "ask", allow_rule("CI=* make *")) == "ask"
+    assert verdict("git commit -m 'wip: a b'", "ask", allow_rule('git commit -m "wip: *"')) == "allow"
+    assert verdict("./scripts/../../rm x", "ask", allow_rule("./scripts/*")) == "ask"
+    assert verdict("./scripts/test.sh -q", "ask", allow_rule("./scripts/*")) == "allow"
+
+
+def test_an_exact_rule_allows_that_line_alone(verdict):
+    check = "make *.o && ./test $X > log"
+    rule = exact_rule(execute(check))
+    assert verdict(check, "ask", rule) == "allow"
+    assert verdict(check.replace("*", "x; rm a"), "ask", rule) == "ask"
+    assert verdict(check, "ask", rule, deny("make *")) == "deny"
+
+
+REMOVING = r"""
+rm x
+rm
+ls && rm x
+ls | xargs rm
+ls | xargs -n 1 -I {} rm {}
+/bin/rm x
+\rm x
+r''m x
+"rm" x
+RM x
+A=1 rm x
+2>/dev/null rm x
+env -i A=1 rm x
+env -S 'rm x'
+sudo -u root rm x
+timeout -s KILL 5 nice -n 3 rm x
+time rm x
+command rm x
+uv run rm x
+bash -c 'rm x'
+bash -lc "cd a; sh -c 'rm x'"
+bash -o pipefail -c 'rm x'
+sh <<< 'rm x'
+eval rm x
+trap 'rm x' EXIT
+echo $(rm x)
+echo "a `rm x`"
+echo ${a:-$(rm x)}
+echo $((1 + $(rm x)))
+a=$(rm x)
+cat <(rm x)
+ls > $(rm x)
+(rm x)
+{ rm x; }
+! rm x
+if true; then rm x; fi
+for f in *; do rm "$f"; done
+case a in a) rm x;; esac
+f() { rm x; }; f
+function f { rm x; }; f
+find . -name a -exec ls {} \; -exec rm {} \;
+git -c alias.z='!rm x' z
+$HOME/bin/rm x
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("command", [*REMOVING, "r\\\nm x", "sh <<'E'\nrm x\nE", "cat <<E\n$(rm x)\nE\nls"])
+def test_deny_holds_under_full(verdict, command):
+    assert verdict(command, "full", allow_rule("*"), deny("rm *")) == "deny"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("echo rm x", "git commit -m 'rm x'", "rmdir x", "sudo echo rm x", "ls # rm x", "command -v rm"),
+        *("cat > f <<'E'\nrm x $(rm x)\nE", "bash build.sh", "[ -f x ] && ls", "echo $HOME $((1<2))"),
+        "git commit -m \"$(cat <<'E'\nDon't rm x (yet)\nE\n)\"",
+    ],
+)
+def test_deny_leaves_other_commands_alone(verdict, command):
+    assert verdict(command, "full", deny("rm *")) == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("$X x", "echo rm x | sh", "/bin/r? x", "{rm,x}", "$'\\x72m' x", 'eval "$X"', "$(echo rm) x"),
+        *("$(" * 200 + ")" * 200, "sudo " * 200 + "ls", "a " * 600_000, "source <(echo rm x)"),
+    ],
+    ids=lambda command: command[:30],
+)
+def test_what_cannot_be_checked_against_a_deny_rule_asks(verdict, command):
+    assert verdict(command, "full", deny("rm *")) == "ask"
+    assert verdict(command, "full") == "allow"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "caught", "missed"),
+    [
+        ("git push *", "git -C src push origin", "git stash push"),
+        ("git push", "git push origin main", "git commit -m push"),
+        ("git push --force*", "git push origin main --force-with-lease", "git push origin main"),
+        ("rm -rf *", "rm x -f -r", "rm -f x"),
+        ("curl * | sh", "ls; curl -s x|sh", "curl -s x"),
+        ("*secret*", "ls; echo my-secret", "ls"),
+        ("pip install *", "python3 -m pip install x", "pip list"),
+        ("touch *", "/usr/bin/env touch 'a b'", "ls touch"),
+    ],
+)
+def test_deny_reads_a_pattern_for_its_meaning(verdict, pattern, caught, missed):
+    assert (verdict(caught, "full", deny(pattern)), verdict(missed, "full", deny(pattern))) == (
+        "deny",
+        "allow",
+    )
+
+
+def test_ask_beats_allow_and_deny_beats_both(verdict):
+    rules = [
+        allow_rule("git *"),
+        Rule(tool="execute", match="git push *", decision="ask"),
+        deny("git push -f"),
+    ]
+    assert [verdict(line, "full", *rules) for line in ("git add .", "git push", "git push -f")] == [
+        *("allow", "ask", "deny")
+    ]
+
+
+def test_only_these_commands(verdict):
+    only_git = deny(unless=["git *"])
+    assert verdict("git add . && git commit -c HEAD -m 'a; b'", "full", only_git) == "allow"
+    assert verdict("git add .", "ask", only_git) == "ask"
+    for command in ("ls", "git log; touch x", "git log > x", "git $(touch x)", "git -c alias.a='!touch x' a"):
+        assert verdict(command, "full", only_git) == "deny"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            "cat .env",
+            "head -1 ./src/../.env",
+            "cat .e*",
+            "grep KEY .env",
+            "wc < .env",
+            "cd src; cat ../.env",
+        ),
+        *("grep -rn KEY .", "rg --hidden KEY", "cp .env x", "bash -c 'cat .env'", "git show HEAD:.env"),
+    ],
+)
+def test_a_read_rule_guards_commands_too(verdict, command):
+    assert verdict(command, "full", deny(".env", "read_file")) == "deny"
+
+
+@pytest.mark.parametrize("command", ["grep .env a.txt", "echo .env", "ls -a", "rg KEY", "grep -r KEY src"])
+def test_a_read_rule_leaves_other_commands_alone(verdict, command):
+    assert verdict(command, "full", deny(".env", "read_file")) == "allow"
+
+
+@pytest.mark.parametrize("command", ["echo > a.txt", "ls | tee a.txt", "sed -i s/a/b/ a.txt", "rm a.*"])
+def test_a_write_rule_guards_commands_too(verdict, command):
+    assert verdict(command, "full", deny("a.txt", "write_file")) == "deny"
+    assert verdict(command, "full", deny(tool="edit_file", unless=["plans/"])) == "deny"
+    assert verdict(command, "full", deny(tool="edit_file", unless=["*.txt"])) == "allow"
+
+
+def test_a_rule_for_every_tool_reaches_the_files_of_a_command(verdict):
+    assert verdict("cat .e*", "full", deny(".env", "*")) == "deny"
+
+
+PIECES = [
+    *(
+        "ok",
+        "ok",
+        "ok ",
+        "mark",
+        "mark ",
+        " ",
+        " ",
+        "a",
+        ";",
+        "&&",
+        "||",
+        "|",
+        "&",
+        "\n",
+        "'",
+        '"',
+        "\\",
+        "`",
+    ),
+    *("$(", ")", "(", "#", "$", "${a:-", "}", "{ ", ">", "<", "<<", "<<<", "2>&1", "a=", "\\\n", "$'", "!"),
+]
+LINES = st.lists(st.sampled_from(PIECES), max_size=10).map(lambda pieces: "ok " + "".join(pieces))
+
+
+@pytest.mark.slow
+@settings(max_examples=500)
+@given(LINES)
+def test_the_reader_agrees_with_bash(verdict, line):
+    """Whatever bash runs, a deny rule does not allow, and an allow rule for something else does not cover."""
+    log = verdict.workspace.parent / "ran"
+    log.unlink(missing_ok=True)
+    before = set(os.listdir(verdict.workspace))
+    denied, allowed = verdict(line, "full", deny("mark *")), verdict(line, "ask", allow_rule("ok *"))
+    functions = f'ok() {{ :; }}; mark() {{ echo >> {shlex.quote(str(log))}; }}; eval "$0"; wait'
+    with suppress(subprocess.TimeoutExpired):
+        command = [shutil.which("bash"), "-c", functions, line]
+        subprocess.run(command, cwd=verdict.workspace, input=b"", capture_output=True, timeout=30)
+    made = set(os.listdir(verdict.workspace)) - before
+    for name in made:
+        (verdict.workspace / name).unlink()
+    assert not (log.exists() and denied == "allow")
+    assert not ((log.exists() or made) and allowed == "allow")
+
+
+@given(st.lists(st.text(), min_size=1, max_size=5))
+def test_quoted_words_are_read_back(words):
+    (command,) = read_script(f"run {shlex.join(words)}").commands
+    assert [word.text for word in command.words] == ["run", *words]
+
+
+@given(st.text(st.characters(codec=None)) | LINES)
+def test_any_text_gets_a_verdict_and_its_exact_rule_allows_it(verdict, text):
+    assert verdict(text, "read", deny(".env", "read_file"), deny("rm -rf *")) in ("allow", "ask", "deny")
+    assert verdict(text, "ask", exact_rule(execute(text))) == "allow"
+
+
+def test_a_pattern_that_would_backtrack_is_matched(verdict):
+    assert verdict("a" * 200_000, "full", deny("*a" * 40 + "b")) == "allow"
