@@ -110,3 +110,21 @@ def earlier_sessions(entries: list[Entry]) -> list[str]:
     """The sessions whose briefs this one was given, the latest first."""
     briefs = (brief for entry in entries if may_hold_brief(entry) for brief in split_briefs(entry)[1])
     return list(dict.fromkeys(reversed([brief.session_id for brief in briefs if brief.session_id])))
+
+
+def last_turn_told(entries: list[Entry], session_id: str) -> int | None:
+    """The latest turn of that session which a brief among these entries speaks of."""
+    briefs = (brief for entry in entries if may_hold_brief(entry) for brief in split_briefs(entry)[1])
+    items = (item for brief in briefs if brief.session_id == session_id for item in brief.items)
+    return max(
+        (item.turn for item in items if item.turn is not None and item.origin == short_name(session_id)),
+        default=None,
+    )
+
+
+def last_brief_from(entries: list[Entry], session_ids: list[str]) -> int:
+    """The index of the last entry with a brief of one of these sessions, or the number of entries."""
+    found = (
+        n for n in reversed(range(len(entries))) if set(earlier_sessions([entries[n]])) & set(session_ids)
+    )
+    return next(found, len(entries))

@@ -81,9 +81,12 @@ class Said:
     thinned: list[int] = field(default_factory=list)
 
 
-def collect(history: History, clean: Callable[[str], str] = str.strip, known_to: str | None = None) -> Said:
+def collect(
+    history: History, clean: Callable[[str], str] = str.strip, known_to: tuple[str, ...] = ()
+) -> Said:
     said = Said()
-    known = short_name(known_to) if known_to else None
+    known = set(map(short_name, known_to))
+    told: set[str] = set()
     rejections = {step.turn: step for step in history.steps if step.outcome == "rejected"}
     previous: Entry | None = None
     order = 0
@@ -95,7 +98,10 @@ def collect(history: History, clean: Callable[[str], str] = str.strip, known_to:
             continue
         own, briefs = split_briefs(entry)
         said.briefs += briefs
-        for item in (item for brief in briefs for item in _oldest_first(brief) if item.origin != known):
+        told |= {item.text[:60] for brief in briefs for item in brief.items if item.origin in known}
+        if told and previous is None and clean(own)[:60] in told:  # a failover sends the request again
+            continue
+        for item in (item for brief in briefs for item in _oldest_first(brief) if item.origin not in known):
             order += 1
             if item.provenance == "user_facts":
                 said.messages.append(

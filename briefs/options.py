@@ -9,7 +9,7 @@ DEFAULT_BUDGET = 2_500
 class BriefOptions:
     """`target` is the id of the agent that will read the brief. `summary` is a model's text.
 
-    `known_to` names an earlier session that is being resumed: what came from it is left out.
+    `known_to` names the session that is being resumed, and those it knows of: what came from them is left out.
     `goal_is_users` is false when an agent wrote `goal`.
     """
 
@@ -20,7 +20,7 @@ class BriefOptions:
     budget: int = DEFAULT_BUDGET
     keep_paths: bool = False
     summary: str | None = None
-    known_to: str | None = None
+    known_to: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -65,14 +65,16 @@ def is_statement(item: BriefItem) -> bool:
     return item.provenance in ("observed", "unverified_assumption") and not item.note
 
 
-def render_item(item: BriefItem) -> str:
+def label_of(item: BriefItem) -> str:
     label = ", ".join(filter(None, (item.provenance, turn_name(item.turn, item.origin))))
-    if item.see:
-        label += f"; see {', '.join(item.see)}"
+    return f"{label}; see {', '.join(item.see)}" if item.see else label
+
+
+def render_item(item: BriefItem) -> str:
     lines = plain_text(item.text).split("\n")
     lead = lines.pop(0) if is_statement(item) else plain_text(item.note).replace("\n", " ")
     quoted = "".join(f"  > {escape(line)}\n" if line else "  >\n" for line in lines)
-    return f"- [{label}] {_escape_inline(lead)}".rstrip() + f"\n{quoted}"
+    return f"- [{label_of(item)}] {_escape_inline(lead)}".rstrip() + f"\n{quoted}"
 
 
 def render(metadata: BriefMetadata, opening: str, items: Sequence[BriefItem]) -> str:

@@ -1,0 +1,119 @@
+"""`aahub handoff`."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from briefs.options import DEFAULT_BUDGET, BriefOptions
+from hub.cli.commands.brief import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes
+from hub.cli.output import console, has_terminal, note, plain, relative_time, table, warn
+
+if TYPE_CHECKING:
+    from adapters.protocol import Launch
+    from schemas.transcript import Transcript
+
+app = typer.Typer()
+
+RECENT = timedelta(hours=12)
+"""Sessions this close to the newest are offered beside it."""
+_MOST_CHOICES = 9
+
+
+@app.command()
+def handoff(
+    ref: Annotated[str | None, typer.Argument(metavar="[REF]", help=REF_HELP)] = None,
+    to: Annotated[
+        str | None, typer.Option("--to", metavar="ID", help="The agent to open. Default: another usable one.")
+    ] = None,
+    new: Annotated[
+        bool, typer.Option("--new", help="Start afresh, also in an agent that had this work before.")
+    ] = False,
+    goal: Goal = None,
+    from_turn: FromTurn = None,
+    budget: Budget = DEFAULT_BUDGET,
+    keep_paths: KeepPaths = False,
+    yes: Yes = False,
+) -> None:
+    """Review a session's brief, then open another agent's own UI with it."""
+    from hub.agents.catalog import find_adapter
+    from hub.cli.brief_review import needs_review, review_brief
+    from hub.cli.clipboard import copy_text
+    from hub.sessions.briefing import project_folder
+    from hub.sessions.handoff import continuation, native_ui_of, open_native_ui, open_session_warning
+    from hub.sessions.handoff_records import record_handoff
+    from hub.sessions.reading import read_session
+
+    here = Path.cwd()
+    if to:
+        native_ui_of(to)
+    needs_review(yes=yes)
+    if ref is None and has_terminal() and not yes:
+        ref = _pick_session(here)
+    source = read_session(ref, here, on_choice=note)
+    launch = _choose_target(to, source, here)
+    label = find_adapter(launch.agent).label
+    options = BriefOptions(goal=goal, from_turn=from_turn, budget=budget, keep_paths=keep_paths)
+    plan = continuation(source, launch.agent, here, options, new=new, ref=ref)
+    plan.brief.warnings += filter(None, [open_session_warning(source), *launch.warnings])
+    if source.cwd and not project_folder(source):
+        warn(f"The session's folder is not on this machine, so {label} opens in the current one.")
+    how = f"{label}, resuming its session {plan.resume}" if plan.resume else f"a new {label} session"
+    brief = review_brief(plan.brief, yes=yes, question=f"Hand it to {how}?")
+
+    def ask_to_paste(message: str) -> None:
+        note(f"{label} cannot safely take this message as it opens. {copy_text(message, name='brief')}")
+        note("Paste it as your first message.")
+        if has_terminal() and not yes:  # the UI clears the screen
+            typer.prompt(f"Press Enter to open {label}", default="", show_default=False, err=True)
+
+    record_handoff(source, launch.agent, cwd=plan.cwd, target_session=plan.resume)
+    note(f"Opening {how}, in {plan.cwd}." + (" `--new` would start afresh." if plan.resume else ""))
+    raise typer.Exit(
+        open_native_ui(
+            launch.agent, plan.cwd, brief.markdown, plan.resume, launch=launch, on_paste_needed=ask_to_paste
+        )
+    )
+
+
+def _pick_session(here: Path) -> str | None:
+    from hub.sessions.listing import list_sessions
+
+    found = [each for each in list_sessions(here, limit=3 * _MOST_CHOICES) if not each.is_subagent]
+    recent = [each for each in found if found[0].updated_at - each.updated_at <= RECENT][:_MOST_CHOICES]
+    if len(recent) < 2:
+        return f"{recent[0].agent}:{recent[0].id}" if recent else None
+    rows = table("#", "Agent", "Active", "Title")
+    for number, each in enumerate(recent, 1):
+        rows.add_row(
+            str(number), plain(each.agent), relative_time(each.updated_at), plain(each.title or each.id)
+        )
+    console(stderr=True).print(rows)
+    while not 1 <= (number := typer.prompt("Which session?", default=1, type=int, err=True)) <= len(recent):
+        note(f"Give a number from 1 to {len(recent)}.")
+    return f"{recent[number - 1].agent}:{recent[number - 1].id}"
+
+
+def _choose_target(named: str | None, source: "Transcript", here: Path) -> "Launch":
+    """The named agent, else the one that the work came from if it is usable, else the best other one."""
+    from hub.agents.catalog import all_adapters
+    from hub.agents.choose import choose_agent
+    from hub.agents.status import agent_status
+    from hub.cli.agent_views import ask_billing, confirm_first
+    from hub.sessions.handoff_records import lineage
+
+    avoid = [each.id for each in all_adapters() if each.id == source.agent or each.native is None]
+    usable = {each.id for each in all_adapters()}.difference(avoid)
+    came_from = [] if named else [name.partition(":")[0] for name in lineage(source)[:1]]
+    back = (
+        each for each in came_from if each in usable and agent_status(each).state in ("selected", "available")
+    )
+    return choose_agent(
+        named or next(back, None),
+        avoid=avoid,
+        ask_billing=ask_billing if has_terminal() else None,
+        confirm_first=confirm_first if has_terminal() else None,
+        cwd=here,
+        for_task=False,
+    )

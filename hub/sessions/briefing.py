@@ -1,0 +1,150 @@
+"""A brief of a session, with what the disk knows about its project."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from adapters.registry import CLIS, Adapter
+from briefs.build import build, build_goal_and_rules
+from briefs.options import BriefOptions, Workspace
+from hub.sessions.git_state import find_repository, git_state
+from hub.sessions.handoff_files import follow_pointers
+from schemas.brief import Brief
+from schemas.errors import HubError
+from schemas.transcript import Transcript
+
+LARGEST_BRIEF = 4 * 2**20
+_SHORTEST_SECRET = 12
+
+
+def make_brief(
+    ref: str | None,
+    cwd: Path,
+    options: BriefOptions | None = None,
+    *,
+    on_choice: Callable[[str], None] = lambda sentence: None,
+) -> Brief:
+    """`on_choice` is told which session was picked, where `ref` leaves that open."""
+    from hub.sessions.reading import read_session
+
+    return brief_of(read_session(ref, cwd, on_choice=on_choice), cwd, options, ref=ref)
+
+
+def brief_of(
+    transcript: Transcript, cwd: Path, options: BriefOptions | None = None, *, ref: str | None = None
+) -> Brief:
+    """`ref` is how the user named the session. A file can be found again only by that name."""
+    options = options or BriefOptions()
+    target = _adapter(options.target) if options.target else None
+    workspace = _workspace(transcript, target, with_git=True)
+    if ref and (ref == "example" or _is_file(cwd / ref)):
+        workspace = replace(workspace, ref=_from_here(ref, cwd) if not options.keep_paths else ref)
+    transcript = replace(follow_pointers(transcript), cwd=transcript.cwd or str(cwd))
+    return build(transcript, workspace, replace(options, target=target and target.id))
+
+
+def goal_and_rules(transcript: Transcript, cwd: Path, options: BriefOptions | None = None) -> Brief:
+    """A brief of the user's words alone, with none of the author's conclusions."""
+    workspace = _workspace(transcript, None, with_git=False)
+    transcript = replace(follow_pointers(transcript), cwd=transcript.cwd or str(cwd))
+    return build_goal_and_rules(transcript, workspace, options or BriefOptions())
+
+
+def load_brief(path: Path, *, strict: bool = False) -> Brief:
+    """A brief that was saved as Markdown or JSON, and perhaps edited. Its `markdown` is in standard form."""
+    from briefs.parse import parse
+    from briefs.redact import redact
+    from briefs.render import with_items
+    from hub.config.files import read_user_file
+    from schemas.codec import from_json, to_json
+
+    text = read_user_file(path, what="brief", limit=LARGEST_BRIEF)
+    try:
+        if text.lstrip().startswith("{"):
+            text = from_json(Brief, text).markdown
+        found: dict[str, str] = {}
+        brief = parse(redact(text, found), strict=strict)
+        from_json(Brief, to_json(brief))
+    except ValueError:
+        raise HubError(
+            f"{path} does not fit the schema of a brief.", recovery="See `aahub schema Brief`."
+        ) from None
+    except HubError as error:
+        raise HubError(f"{path}: {error.failure.message}", recovery=error.failure.recovery) from None
+    if found:
+        kinds = ", ".join(sorted(set(found.values())))
+        brief.warnings.append(f"The file holds a secret ({kinds}). aahub masks it when it sends the brief.")
+    return with_items(brief, brief.items)
+
+
+def project_folder(transcript: Transcript) -> Path | None:
+    """The folder that the session worked in, if it is on this machine."""
+    folder = Path(transcript.cwd or "")
+    return folder if folder.is_absolute() and os.path.isdir(folder) else None  # noqa: PTH112  # never raises
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(os.path.expanduser(path))  # noqa: PTH111, PTH113  # these never raise
+
+
+def _from_here(ref: str, cwd: Path) -> str:
+    path = Path(ref)
+    if not path.is_absolute():
+        return ref
+    return path.relative_to(cwd).as_posix() if path.is_relative_to(cwd) else path.name
+
+
+def _adapter(name: str) -> Adapter:
+    if known := next((adapter for adapter in CLIS if name in (adapter.id, *adapter.aliases)), None):
+        return known
+    from hub.agents.catalog import find_adapter
+
+    return find_adapter(name)
+
+
+def _workspace(transcript: Transcript, target: Adapter | None, *, with_git: bool) -> Workspace:
+    from hub.config.secrets import is_secret_name
+
+    folder = project_folder(transcript)
+    source = next((adapter for adapter in CLIS if adapter.id == transcript.agent), None)
+    secrets = {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
+    return Workspace(
+        now=_now(),
+        source_label=source.label if source else None,
+        target_label=target.label if target else None,
+        folder_found=folder is not None,
+        git=git_state(folder) if folder and with_git else None,
+        unloaded_files=_unloaded_files(folder, target) if folder else (),
+        known_secrets=tuple(
+            sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), reverse=True)
+        ),
+    )
+
+
+def _now() -> float:
+    fixed = os.environ.get("SOURCE_DATE_EPOCH", "").strip()
+    if fixed and not (fixed.isascii() and fixed.isdigit() and len(fixed) <= 11):
+        raise HubError(
+            "SOURCE_DATE_EPOCH is not a time.", recovery="Set it to whole seconds since 1970, or unset it."
+        )
+    return int(fixed) if fixed else time.time()
+
+
+def _unloaded_files(folder: Path, target: Adapter | None) -> tuple[str, ...]:
+    """The instruction files, from here up to the repository's root, that `target` would not read."""
+    loaded = target.instruction_files if target else ()
+    names = dict.fromkeys(
+        name for adapter in CLIS for name in adapter.instruction_files if name not in loaded
+    )
+    root = find_repository(folder) or folder
+    found = []
+    for depth, place in enumerate(each for each in (folder, *folder.parents) if each.is_relative_to(root)):
+        own = {(place / name).resolve() for name in loaded if _is_file(place / name)}
+        found += [
+            "../" * depth + name
+            for name in names
+            if _is_file(place / name) and (place / name).resolve() not in own
+        ]
+    return tuple(found)

@@ -1,0 +1,180 @@
+"""Moving work to another agent: which of its sessions takes the work, and opening its own UI."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from adapters.protocol import Launch, NativeUI
+from briefs.carry import last_brief_from, last_turn_told
+from briefs.options import BriefOptions
+from hub.agents.catalog import all_adapters, find_adapter
+from hub.agents.choose import choose_agent
+from hub.config.settings import load_settings
+from hub.sessions.briefing import brief_of, project_folder
+from hub.sessions.handoff_files import follow_pointers, store_message
+from hub.sessions.handoff_records import lineage, name_of, resumable_id
+from schemas.brief import Brief
+from schemas.errors import HubError
+from schemas.transcript import Transcript
+
+# Windows runs npm's shims through cmd.exe, which ends an argument at its first newline.
+_LONGEST_ARGUMENT = 0 if os.name == "nt" else 60_000
+
+
+@dataclass(frozen=True, slots=True)
+class Continuation:
+    """With `resume`, the brief holds only what happened since that session last had the work."""
+
+    brief: Brief
+    resume: str | None
+    cwd: Path
+
+
+def continuation(
+    source: Transcript,
+    target_agent: str,
+    cwd: Path,
+    options: BriefOptions | None = None,
+    *,
+    new: bool = False,
+    ref: str | None = None,
+) -> Continuation:
+    """How `target_agent` takes the work over: in the session that it came from, if there is one."""
+    target = find_adapter(target_agent)
+    options = replace(options or BriefOptions(), target=target.id)
+    folder = project_folder(source) or cwd
+    goes_back = not new and source.agent != target.id and load_settings().keep_session_refs
+    earlier = lineage(source) if goes_back else []
+    own = [name for name in earlier if name.partition(":")[0] == target.id]
+    warnings = []
+    if own:
+        try:
+            original = _resumable(own[0], folder)
+        except HubError as error:
+            warnings.append(f"A new {target.label} session is started, since {error.failure.message}")
+        else:
+            told = lineage(original)
+            same = [name for name in own if resumable_id(name) == resumable_id(own[0])]
+            known = (*same, *(name for name in earlier[earlier.index(own[0]) :] if name in told))
+            brief = brief_of(_since(source, original, same), cwd, replace(options, known_to=known), ref=ref)
+            return Continuation(brief, original.id, project_folder(original) or folder)
+    brief = brief_of(source, cwd, options, ref=ref)
+    brief.warnings += warnings
+    return Continuation(brief, None, folder)
+
+
+def _resumable(name: str, folder: Path) -> Transcript:
+    from hub.sessions.reading import read_session
+
+    agent = name.partition(":")[0]
+    try:
+        original = read_session(f"{agent}:{resumable_id(name) or name.partition(':')[2]}", folder)
+    except HubError:
+        raise HubError(f"its earlier one, {name}, is no longer stored.", recovery="") from None
+    if resumable_id(name_of(original)) != original.id:
+        raise HubError(f"the task {original.id} left no session to resume.", recovery="")
+    then, now = project_folder(original), folder.resolve()
+    if then is None or not (now.is_relative_to(then.resolve()) or then.resolve().is_relative_to(now)):
+        raise HubError(f"its earlier one, {name}, worked in another folder.", recovery="")
+    if _is_open(original):
+        raise HubError(f"its earlier one, {name}, is still open. Close that to resume it.", recovery="")
+    return original
+
+
+def _since(source: Transcript, original: Transcript, names: list[str]) -> Transcript:
+    """`source` less the turns that `original` was told of when the work came back before."""
+    source = follow_pointers(source)
+    told = last_turn_told(follow_pointers(original).entries, name_of(source))
+    if told is None:
+        return source
+    untold = next(
+        (index for index, entry in enumerate(source.entries) if entry.turn > told), len(source.entries)
+    )
+    return replace(source, entries=source.entries[min(untold, last_brief_from(source.entries, names)) :])
+
+
+def _is_open(transcript: Transcript) -> bool:
+    native = next((each.native for each in all_adapters() if each.id == transcript.agent), None)
+    return native is not None and native.is_open(transcript.id, os.environ)
+
+
+def open_session_warning(transcript: Transcript) -> str | None:
+    from hub.store import tasks
+
+    if (task := tasks.get(transcript.id)) and task.is_live:
+        return f"The task {task.id} is still {task.status}. Two agents would change the same files: cancel it first."
+    if _is_open(transcript):
+        label = find_adapter(transcript.agent).label
+        return f"The session is still open in {label}. What it does from now on is not in the brief: close it first."
+    return None
+
+
+def native_ui_of(agent: str) -> NativeUI:
+    adapter = find_adapter(agent)
+    if native := adapter.native:
+        return native
+    raise HubError(
+        f"{adapter.label} has no interactive UI that aahub can open.",
+        recovery=f"Use `aahub run --from REF --agent {adapter.id}`, or `aahub chat --from REF` for the built-in agent.",
+        error_class="unsupported",
+    )
+
+
+def open_native_ui(
+    agent: str,
+    cwd: Path,
+    message: str | None = None,
+    resume: str | None = None,
+    *,
+    launch: Launch | None = None,
+    on_paste_needed: Callable[[str], None] | None = None,
+) -> int:
+    """Run the agent's own UI on this terminal until it ends, and return its exit code.
+
+    Where the UI cannot safely be given the message, `on_paste_needed` gets it first.
+    """
+    native = native_ui_of(agent)
+    launch = launch or choose_agent(agent, cwd=cwd, for_task=False)
+    options: list[str] = []
+    if message:
+        to_paste = bool(resume) and not native.MESSAGE_ON_RESUME
+        if not native.takes_as_text(message) or (not to_paste and len(message.encode()) > _LONGEST_ARGUMENT):
+            message, folder = store_message(message)
+            options = native.may_read(folder) if hasattr(native, "may_read") else []
+        if to_paste or not native.takes_as_text(message):
+            if on_paste_needed is None:
+                raise HubError(
+                    f"{agent} cannot be given this message safely.", recovery="Use `aahub handoff`."
+                )
+            on_paste_needed(message)
+            message = None
+    env = launch.env
+    for adapter in all_adapters():
+        env = adapter.native.without_outer_session(env) if adapter.native else env
+    command = [*launch.command, *options, *native.arguments(cwd=cwd, message=message, resume=resume)]
+    return _run_in_foreground(command, cwd, env | {"PWD": str(cwd)})
+
+
+def _run_in_foreground(command: list[str], cwd: Path, env: dict[str, str]) -> int:
+    try:
+        process = subprocess.Popen(command, cwd=cwd, env=env)
+    except OSError as error:
+        raise HubError(
+            f"Cannot start {command[0]} in {cwd}: {error.strerror}.",
+            recovery="Check that the folder exists, and see `aahub agents --refresh`.",
+            error_class="not_installed",
+        ) from None
+    passed_on = {
+        signal.SIGTERM: lambda *_: process.terminate(),
+        signal.SIGINT: signal.SIG_IGN,
+    }  # Ctrl-C is the UI's
+    before = {number: signal.signal(number, handler) for number, handler in passed_on.items()}  # type: ignore[arg-type]
+    try:
+        code = process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code
