@@ -24,6 +24,9 @@ class RpcError(Exception):
         super().__init__(message)
         self.code, self.message, self.data = code, message, data
 
+    def payload(self) -> Any:
+        return {"code": self.code, "message": self.message}
+
 
 @dataclass
 class _Reply:
@@ -91,7 +94,7 @@ class Rpc:
         try:
             await self.send(id=request_id, result=await on_request(method, params))
         except RpcError as error:
-            await self.send(id=request_id, error={"code": error.code, "message": error.message})
+            await self.send(id=request_id, error=error.payload())
 
 
 @asynccontextmanager

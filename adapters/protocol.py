@@ -85,7 +85,7 @@ class AgentRequest:
 
 @dataclass(kw_only=True)
 class Outcome:
-    """`structured` is set by an agent with a channel for it; otherwise the hub parses `result`."""
+    """`structured` is set by an agent with a channel for it. The prompt asks for JSON in `result` too."""
 
     result: str = ""
     structured: Any = None

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from schemas.codec import Record
 from schemas.errors import Failure
-from schemas.policy import DecisionKind
+from schemas.policy import Decider, DecisionKind
 from schemas.task import Status, Usage, Worktree
 from schemas.tools import Todo, ToolCall, ToolResult
 
@@ -79,7 +79,7 @@ class Decided(BaseEvent):
     id: str
     call_id: str
     decision: DecisionKind
-    by: Literal["user", "policy", "timeout", "nobody"]
+    by: Decider
     edited_args: dict[str, Any] | None = None
     feedback: str | None = None
 
@@ -143,6 +143,15 @@ class Notice(BaseEvent):
 
 
 @dataclass(slots=True, kw_only=True)
+class TurnEnded(BaseEvent):
+    """A chat is one task of many turns; this ends one of them."""
+
+    type: Literal["turn_end"] = "turn_end"
+    result: str | None = None
+    error: Failure | None = None
+
+
+@dataclass(slots=True, kw_only=True)
 class Done(BaseEvent):
     type: Literal["done"] = "done"
     result: str | None = None
@@ -171,9 +180,16 @@ Event = (
     | TokenUsage
     | Compaction
     | Notice
+    | TurnEnded
     | Done
     | Failed
 )
+
+
+@dataclass(slots=True)
+class EventList(Record):
+    events: list[Event]
+
 
 EVENT_TYPES: dict[str, type[Event]] = {
     kind.__dataclass_fields__["type"].default: kind for kind in Event.__args__

@@ -11,6 +11,9 @@ ACCESS_LEVELS: tuple[Access, ...] = ("read", "ask", "edit", "full")
 
 Verdict = Literal["allow", "ask", "deny"]
 DecisionKind = Literal["approve", "reject", "edit"]
+Decider = Literal["user", "agent", "policy", "timeout", "nobody"]
+
+NO_REASON = "The user rejected this call."
 
 
 def lower_access(first: Access, second: Access) -> Access:
@@ -53,6 +56,12 @@ class Decision(Record):
     edited_args: dict[str, Any] | None = None
     feedback: str | None = None
     always: bool = False
+    by: Decider = "user"
+
+    @property
+    def by_user(self) -> bool:
+        """Whether `feedback` is in the user's own words."""
+        return self.by == "user" and self.feedback not in (None, NO_REASON)
 
 
 @dataclass(slots=True, kw_only=True)

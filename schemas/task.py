@@ -11,6 +11,8 @@ from schemas.tools import ToolCall
 from schemas.transcript import Author
 
 Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
+CHAT = "chat"
+"""The `name` of a task that is a whole conversation with the built-in agent."""
 LIVE_STATUSES = ("queued", "running", "waiting")
 
 
@@ -49,7 +51,11 @@ class Usage(Record):
 
 @dataclass(slots=True, kw_only=True)
 class TaskSpec(Record):
-    """What to run. `agent` and `access` left out mean the defaults; `resume` is the agent's session id."""
+    """What to run. `agent` and `access` left out mean the defaults; `resume` is the agent's session id.
+
+    A task with `previous` starts when that one has ended, in its workspace. A `reply` goes on in its session.
+    A task with `after` only queues behind that one.
+    """
 
     prompt: list[PromptPart]
     cwd: str
@@ -69,6 +75,9 @@ class TaskSpec(Record):
     name: str | None = None
     parent: str | None = None
     previous: str | None = None
+    reply: bool = False
+    after: str | None = None
+    not_before: datetime | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -131,3 +140,28 @@ class Task(Record):
 @dataclass(slots=True)
 class TaskList(Record):
     tasks: list[Task]
+
+
+@dataclass(slots=True, kw_only=True)
+class Finding(Record):
+    file: str
+    line: int | None
+    severity: Literal["high", "medium", "low"]
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Review(Task):
+    """The reviewing task. `author` is the agent whose work it read, where that is known."""
+
+    author: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class TaskDiff(Record):
+    task: str
+    files: list[str]
+    added_lines: int
+    removed_lines: int
+    patch: str

@@ -32,6 +32,17 @@ class ToolCall(Record):
     args: dict[str, Any] = field(default_factory=dict)
     diff: str | None = None
 
+    @property
+    def summary(self) -> str:
+        """The command, or the tool and what it acts on."""
+        target = (
+            ", ".join(self.paths)
+            or self.args.get("url")
+            or self.args.get("query")
+            or self.args.get("pattern")
+        )
+        return self.command or f"{self.name} {target or ''}".strip()
+
 
 @dataclass(slots=True, kw_only=True)
 class ToolResult(Record):
@@ -41,6 +52,7 @@ class ToolResult(Record):
     outcome: ToolOutcome
     exit_code: int | None = None
     excerpt: str = ""
+    truncated: bool = False
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,0 +1,102 @@
+"""Show a call that needs approval, and ask the person at the terminal."""
+
+import os
+import stat
+import sys
+from typing import TYPE_CHECKING
+
+from hub.cli.output import console
+from schemas.codec import to_json
+from schemas.policy import Approval, Decision
+from schemas.text import visible
+from schemas.tools import ToolCall
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def can_ask() -> bool:
+    """Also with data piped in, as in `git diff | aahub run`; not with stdin at /dev/null."""
+    if sys.stdin is None or not sys.stderr.isatty():
+        return False
+    return sys.stdin.isatty() or not stat.S_ISCHR(os.fstat(0).st_mode)
+
+
+def request_view(approval: Approval) -> "Text":
+    """The exact command or diff. Control characters are spelt out, so nothing can hide in it."""
+    from rich.text import Text
+
+    call = approval.tool_call
+    who = f"{approval.name} asks" if approval.name else "The agent asks"
+    title = Text(visible(f"{who} to run:" if call.command else f"{who} to use {call.summary}"), "bold yellow")
+    details = diff_view(call.diff) if call.diff and not call.command else Text(visible(_details(call)))
+    return Text("\n  ").join([title, *details.split()])
+
+
+def diff_view(diff: str) -> "Text":
+    from rich.text import Text
+
+    lines = visible(diff.replace("\r\n", "\n")).splitlines()
+    return Text("\n").join(Text(line, _DIFF_STYLES.get(line[:1], "")) for line in lines)
+
+
+def _details(call: ToolCall) -> str:
+    if call.command:
+        folder = call.args.get("cwd") or call.args.get("workdir") or call.args.get("dir_path")
+        return call.command + (f"\n(in {folder})" if folder else "")
+    return to_json(call.args, indent=True)
+
+
+async def ask_on_terminal(approval: Approval) -> Decision:
+    """Raises KeyboardInterrupt on Ctrl-C. The end of input rejects."""
+    console(stderr=True).print(request_view(approval), soft_wrap=True)
+    can_edit = "edit" in approval.allowed_decisions
+    question = f"Allow? [y]es, [a]lways in this task, {'[e]dit, ' if can_edit else ''}[n]o, or type why not: "
+    try:
+        while not (answer := (await _read_line(question)).strip()):
+            pass
+        match answer.lower():
+            case "y" | "yes":
+                return Decision(decision="approve")
+            case "a" | "always":
+                return Decision(decision="approve", always=True)
+            case "e" | "edit" if can_edit:
+                return await _edit(approval.tool_call)
+            case "n" | "no" | "e" | "edit":
+                return Decision(decision="reject")
+        return Decision(decision="reject", feedback=answer)
+    except EOFError:
+        return Decision(decision="reject")
+
+
+async def _edit(call: ToolCall) -> Decision:
+    from schemas.codec import parse_json
+
+    if call.command:
+        command = (await _read_line("Run instead: ", call.command)).strip()
+        return (
+            Decision(decision="edit", edited_args={"command": command})
+            if command
+            else Decision(decision="reject")
+        )
+    text = to_json(call.args)
+    while True:
+        text = await _read_line("Arguments, as a JSON object: ", text)
+        try:
+            if isinstance(args := parse_json(text), dict):
+                return Decision(decision="edit", edited_args=args)
+        except ValueError as error:
+            console(stderr=True).print(f"That is not JSON: {error}")
+
+
+async def _read_line(question: str, default: str = "") -> str:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.input import create_input
+    from prompt_toolkit.output import create_output
+
+    output = create_output(stdout=sys.stderr)
+    output.enable_cpr = False  # type: ignore[attr-defined]  # a one-line question needs no cursor position
+    session = PromptSession[str](input=create_input(always_prefer_tty=True), output=output)
+    return await session.prompt_async(question, default=default, handle_sigint=False)

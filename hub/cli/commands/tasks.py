@@ -1,0 +1,258 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from hub.cli import run_options as flags
+from hub.cli.output import AsJson, note, print_json
+from schemas.task import Task, TaskList
+
+app = typer.Typer()
+
+TaskArgument = Annotated[
+    str, typer.Argument(metavar="TASK", help="A task's id, its first characters, or `last`.")
+]
+RequestOption = Annotated[
+    str | None,
+    typer.Option("--request", metavar="ID", help="Which request, when several wait. Default: the oldest."),
+]
+
+
+@app.callback(invoke_without_command=True)
+def tasks(
+    ctx: typer.Context,
+    limit: Annotated[int, typer.Option(min=0, help="How many ended tasks to list; 0 lists all.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List tasks, or look at, answer, cancel and continue one."""
+    if ctx.invoked_subcommand is not None:
+        return
+    from hub.cli.task_views import print_tasks
+    from hub.tasks.control import list_tasks
+
+    found = list_tasks(limit or None)
+    print_json(TaskList(found)) if as_json else print_tasks(found)
+
+
+def _report(task: Task, as_json: bool, text: str) -> None:
+    print_json(task) if as_json else print(text)
+
+
+@app.command()
+def show(task: TaskArgument, as_json: AsJson = False) -> None:
+    """Show a task, with the exact command or diff that it waits on."""
+    from hub.cli.task_views import print_task
+    from hub.tasks.control import get_task
+
+    print_json(get_task(task)) if as_json else print_task(get_task(task))
+
+
+@app.command()
+def log(
+    task: TaskArgument,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing until the task ends.")
+    ] = False,
+    mode: flags.ModeOption = "text",
+    as_json: AsJson = False,
+) -> None:
+    """Print a task's events."""
+    from hub.cli.task_views import event_line
+    from hub.tasks import control
+    from schemas.codec import to_json
+    from schemas.events import EventList
+    from schemas.text import printable
+
+    events = control.follow(control.get_task(task), wait=follow)
+    if as_json:
+        print_json(EventList(list(events)))
+        return
+    for event in events:
+        if mode == "json":
+            print(to_json(event), flush=follow)
+        elif line := event_line(event):
+            print(f"{event.at.astimezone():%H:%M:%S} {printable(line[0])}", flush=follow)
+
+
+@app.command()
+def wait(task: TaskArgument, timeout: flags.TimeoutOption = None, as_json: AsJson = False) -> None:
+    """Wait for a task to end, print its result, and exit with its code; 124 if --timeout comes first."""
+    from hub.cli.output import warn
+    from hub.cli.task_views import print_outcome
+    from hub.tasks.control import wait_for
+
+    def tell(waiting: Task) -> None:
+        note(f"{waiting.id} waits for approval: {waiting.pending[-1].tool_call.summary}")
+        note(f"From another terminal: aahub tasks approve|deny {waiting.id}")
+
+    found = wait_for(task, timeout, on_request=tell)
+    if found.is_live:
+        print_json(found) if as_json else note(f"The task {found.id} is still {found.status}.")
+        raise typer.Exit(124)
+    for warning in () if as_json else found.warnings:
+        warn(warning)
+    print_outcome(found, as_json=as_json)
+    raise typer.Exit(found.exit_code)
+
+
+@app.command()
+def approve(
+    task: TaskArgument,
+    always: Annotated[
+        bool, typer.Option("--always", help="Also approve the same call later in this task.")
+    ] = False,
+    command: Annotated[str | None, typer.Option(metavar="CMD", help="Run this command instead.")] = None,
+    edit: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Change these arguments of the call.")
+    ] = None,
+    request: RequestOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let a waiting task make its call."""
+    from hub.tasks.control import answer
+    from schemas.codec import parse_json
+    from schemas.errors import HubError
+    from schemas.policy import Decision
+
+    try:
+        edited = {**parse_json(edit or "{}"), **({"command": command} if command else {})}
+    except (ValueError, TypeError):
+        raise HubError(
+            "--edit takes a JSON object.", recovery="""For example: --edit '{"command": "ls"}'"""
+        ) from None
+    decision = Decision(decision="edit" if edited else "approve", edited_args=edited or None, always=always)
+    found = answer(task, decision, request)
+    _report(found, as_json, f"Approved. The task {found.id} is {found.status}.")
+
+
+@app.command()
+def deny(
+    task: TaskArgument,
+    feedback: Annotated[
+        str | None, typer.Option("--feedback", "-m", help="Tell the agent why, or what to do.")
+    ] = None,
+    request: RequestOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Refuse a waiting task's call. The task goes on without it."""
+    from hub.tasks.control import answer
+    from schemas.policy import Decision
+
+    found = answer(task, Decision(decision="reject", feedback=feedback), request)
+    _report(found, as_json, f"Denied. The task {found.id} is {found.status}.")
+
+
+@app.command()
+def cancel(task: TaskArgument, as_json: AsJson = False) -> None:
+    """Stop a task and end every process that it started."""
+    from hub.tasks import control
+
+    found = control.cancel(task)
+    how = "is cancelled" if found.status == "cancelled" else f"had already ended: it {found.status}"
+    _report(found, as_json, f"The task {found.id} {how}.")
+
+
+@app.command()
+def reply(
+    task: TaskArgument,
+    text: Annotated[str, typer.Argument(help="The next message; - reads it from stdin.")],
+    access: flags.AccessOption = None,
+    allow: flags.AllowOption = None,
+    detach: flags.DetachOption = False,
+    as_json: AsJson = False,
+    mode: flags.ModeOption = "text",
+) -> None:
+    """Continue a task's session. If the task still runs, the reply is queued in the background."""
+    from hub.cli.prompt_input import read_prompt
+    from hub.cli.running import run_and_exit
+    from hub.policy.policy_file import allow_rule
+    from hub.tasks.follow_up import reply_spec
+
+    spec, must_queue = reply_spec(task, read_prompt(text), access)
+    spec.rules += map(allow_rule, allow or [])
+    run_and_exit(spec, detach=detach or (must_queue and mode != "json"), as_json=as_json, mode=mode)
+
+
+@app.command("open")
+def open_natively(task: TaskArgument) -> None:
+    """Take a task's session over in the agent's own UI. A running task is cancelled first, if you agree."""
+    from pathlib import Path
+
+    from hub.cli.output import confirm, has_terminal
+    from hub.sessions.handoff import open_native_ui
+    from hub.tasks import control
+    from hub.tasks.execution import session_to_continue
+    from hub.tasks.workspace import require_open_worktree
+    from schemas.errors import HubError
+
+    found = control.latest(control.get_task(task))
+    session_id = session_to_continue(found)
+    require_open_worktree(found)
+    if not has_terminal():
+        raise HubError(
+            "An agent's own UI needs a terminal.", recovery=f"Use `aahub tasks reply {found.id} TEXT`."
+        )
+    if found.is_live:
+        if not confirm(f"The task {found.id} is {found.status}. Cancel it and take over?"):
+            raise typer.Abort
+        control.cancel(found.id)
+    raise typer.Exit(open_native_ui(found.agent, Path(found.cwd), resume=session_id))
+
+
+@app.command()
+def diff(task: TaskArgument, as_json: AsJson = False) -> None:
+    """Print the work in a task's worktree as a patch."""
+    from hub.tasks.control import get_task
+    from hub.tasks.follow_up import task_diff
+
+    found = get_task(task)
+    work = task_diff(found)
+    if as_json:
+        print_json(work)
+    elif not work.files:
+        note(f"The task {found.id} has changed nothing.")
+    elif sys.stdout.isatty():
+        from hub.cli.approval import diff_view
+        from hub.cli.output import console
+
+        console().print(diff_view(work.patch), soft_wrap=True)
+    else:
+        sys.stdout.buffer.write(work.patch.encode("utf-8", "surrogateescape"))
+
+
+@app.command()
+def accept(task: TaskArgument, as_json: AsJson = False) -> None:
+    """Apply the work in a task's worktree to your files, whole or not at all."""
+    from hub.tasks import follow_up
+
+    found = follow_up.accept(task)
+    _report(found, as_json, f"The work of {found.id} is now in your files, uncommitted.")
+
+
+@app.command()
+def discard(task: TaskArgument, as_json: AsJson = False) -> None:
+    """Remove a task's worktree and the work in it."""
+    from hub.tasks import follow_up
+
+    found = follow_up.discard(task)
+    _report(found, as_json, f"The worktree of {found.id} is gone.")
+
+
+@app.command()
+def prune(
+    older_than: Annotated[
+        int, typer.Option(min=0, max=36_500, metavar="DAYS", help="Only tasks that ended this long ago.")
+    ] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Forget ended tasks. One whose worktree holds work that was not accepted stays."""
+    from datetime import timedelta
+
+    from hub.tasks import follow_up
+
+    pruned = follow_up.prune(timedelta(days=older_than))
+    print_json(TaskList(pruned.removed)) if as_json else print(
+        f"Removed {len(pruned.removed)} ended task(s)."
+    )
+    for kept in pruned.kept_for_their_work:
+        note(f"Kept {kept.id}, whose work was not accepted: aahub tasks diff|accept|discard {kept.id}")

@@ -1,0 +1,86 @@
+"""Run a comparison for the `compare` command, and show its table."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+import typer
+
+from hub.cli.approval import can_ask
+from hub.cli.output import console, duration, note, plain, print_json, table
+from hub.cli.progress import Progress
+from hub.cli.running import check_mode, choose_with_user, print_event
+from hub.cli.task_views import STATUS_STYLES, status_of, tokens_of
+from hub.config.settings import load_settings
+from hub.tasks.approvals import Ask
+from hub.tasks.compare import contest, run_contest
+from hub.tasks.control import age_in_seconds
+from hub.tasks.detach import start_detached
+from hub.tasks.follow_up import task_diff
+from hub.tasks.runner import Host
+from hub.tasks.signals import stop_on_signals
+from schemas.task import Task, TaskList, TaskSpec
+from schemas.text import one_line
+
+
+def compare_and_exit(
+    spec: TaskSpec, agents: list[str], *, parallel: int | None, detach: bool, as_json: bool, mode: str
+) -> None:
+    """Exits 0 if any agent succeeded, else with the first one's code."""
+    check_mode(mode, detach=detach, as_json=as_json)
+    agents = [choose_with_user(agent, Path(spec.cwd)) for agent in agents]
+    specs = contest(spec, agents, load_settings().tasks.max_parallel if parallel is None else parallel)
+    if detach:
+        tasks = [start_detached(each, task_id=task_id) for task_id, each in specs.items()]
+        print_json(TaskList(tasks)) if as_json else print("\n".join(task.id for task in tasks))
+        return
+    tasks = anyio.run(_run, specs, as_json, mode == "json")
+    if as_json:
+        print_json(TaskList(tasks))
+    elif mode != "json":
+        _print_table(tasks)
+    raise typer.Exit(tasks[0].exit_code if all(task.error for task in tasks) else 0)
+
+
+async def _run(specs: dict[str, TaskSpec], as_json: bool, as_events: bool) -> list[Task]:
+    stop = stop_on_signals()
+    labels = {task_id: str(spec.agent) for task_id, spec in specs.items()}
+    with Progress(stop, quiet=as_json or as_events, labels=labels) as progress:
+
+        def asking_as(label: str) -> Ask | None:
+            return (lambda approval: progress.ask(replace(approval, name=label))) if can_ask() else None
+
+        on_event = print_event if as_events else progress.show
+        hosts = {
+            task_id: Host(on_event=on_event, ask=asking_as(label), stop=stop)
+            for task_id, label in labels.items()
+        }
+        return await run_contest(specs, hosts)
+
+
+def _print_table(tasks: list[Task]) -> None:
+    view = table("Agent", "Task", "Status", "Check", "Diff", "Time", "Tokens")
+    for task in tasks:
+        check = "-" if task.check is None else "passed" if task.check.exit_code == 0 else "failed"
+        status = plain(status_of(task), STATUS_STYLES.get(task.status, ""))
+        view.add_row(
+            task.agent,
+            task.id,
+            status,
+            check,
+            _diff_size(task),
+            duration(age_in_seconds(task)),
+            tokens_of(task.usage),
+        )
+    console().print(view)
+    for task in tasks:
+        if task.error:
+            note(f"{task.agent}: {one_line(task.error.message, 200)}")
+    note("Look at one with `aahub tasks diff TASK`, take it with `accept`, and `discard` the others.")
+
+
+def _diff_size(task: Task) -> str:
+    if task.worktree is None:
+        return "-"
+    work = task_diff(task)
+    return f"{len(work.files)} file(s) +{work.added_lines} -{work.removed_lines}"

@@ -1,0 +1,123 @@
+"""A running task's events for a person: lines on stderr, and on a terminal a live area below them."""
+
+import sys
+import threading
+import time
+from typing import TYPE_CHECKING
+
+import anyio
+
+from hub.cli.approval import ask_on_terminal
+from hub.cli.output import console, note, plain
+from hub.cli.task_views import event_line, tokens_of
+from schemas import events
+from schemas.policy import Approval, Decision
+from schemas.task import Usage
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+_LIVE_LINES = 8
+
+
+class Progress:
+    """`quiet` leaves out all but warnings and questions. `labels` names tasks that run side by side."""
+
+    def __init__(
+        self, stop: threading.Event, *, quiet: bool = False, labels: dict[str, str] | None = None
+    ) -> None:
+        self._stop = stop
+        self._quiet = quiet
+        self._labels = labels
+        self._live: Live | None = None
+        self._asking = anyio.Lock()
+        self._held: list[tuple[str, str]] | None = None
+        self._started = time.monotonic()
+        self._usage = Usage()
+        self._writing = ""
+        self._last_message = ""
+
+    def __enter__(self) -> "Progress":
+        self._start_live()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop_live()
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.TokenUsage():
+                self._usage += event.usage
+            case events.Token() if self._labels is None:
+                self._writing = (self._writing + ("" if event.thinking else event.text))[-4_000:]
+            case events.Message() if self._labels is None:
+                self._release_message()
+                self._writing, self._last_message = "", event.text  # held back: it may be the result
+            case events.Done() | events.Failed():
+                self._writing = self._last_message = ""
+            case events.Interrupt() | events.Message():
+                self._release_message()
+            case _ if (line := event_line(event)) and (not self._quiet or line[1] == "yellow"):
+                if isinstance(event, events.ToolCalled | events.Started):
+                    self._release_message()
+                label = f"{self._labels.get(event.task, event.task)}: " if self._labels else ""
+                self._print(label + line[0], line[1])
+
+    async def ask(self, approval: Approval) -> Decision:
+        async with self._asking:
+            self._stop_live()
+            self._held = []
+            try:
+                return await ask_on_terminal(approval)
+            except KeyboardInterrupt:
+                self._stop.set()
+            finally:
+                held, self._held = self._held, None
+                for line in held:
+                    self._print(*line)
+                self._start_live()
+        while True:  # the task is being cancelled, and this request with it
+            await anyio.sleep_forever()
+
+    def _release_message(self) -> None:
+        if self._last_message and not self._quiet:
+            self._print(self._last_message, "")
+        self._last_message = ""
+
+    def _print(self, text: str, style: str) -> None:
+        if self._held is not None:
+            self._held.append((text, style))
+        elif sys.stderr.isatty():
+            console(stderr=True).print(plain(text, style))
+        else:
+            note(text)
+
+    def _start_live(self) -> None:
+        if sys.stderr.isatty() and not self._quiet:
+            from rich.live import Live
+
+            self._live = Live(
+                console=console(stderr=True),
+                get_renderable=self._live_area,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start()
+
+    def _stop_live(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def _live_area(self) -> "RenderableType":
+        from rich.console import Group
+
+        screen = console(stderr=True)
+        text = plain((self._writing or self._last_message)[-4_000:].strip())
+        lines = list(text.wrap(screen, screen.width))[-_LIVE_LINES:] if text else []
+        doing = "stopping" if self._stop.is_set() else "working"
+        elapsed = time.monotonic() - self._started
+        status = f"{doing} · {elapsed:.0f}s · {tokens_of(self._usage)} tokens · Ctrl-C cancels"
+        return Group(*lines, plain(status, "dim"))

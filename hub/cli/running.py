@@ -1,0 +1,113 @@
+"""Run a spec for a command: in the foreground with progress and questions, or detached."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from hub.cli.output import has_terminal, note, print_json, warn
+from schemas.codec import to_json
+from schemas.errors import HubError
+from schemas.task import Task, TaskSpec
+
+if TYPE_CHECKING:
+    from schemas.events import Event
+
+
+def choose_with_user(named: str | None, cwd: Path, avoid: Collection[str] = ()) -> str:
+    """On a terminal, also settle what only the user can: a first choice of agent, billing and trust."""
+    from hub.agents.choose import choose_agent
+    from hub.policy.project import project_defaults
+
+    if not has_terminal() or not cwd.is_dir():
+        return choose_agent(named or _unless(project_defaults(cwd).agent, avoid), avoid=avoid, cwd=cwd).agent
+    from hub.cli.agent_views import ask_billing, confirm_first
+    from hub.cli.commands.trust import offer_trust
+
+    offer_trust(cwd, agent="hub")  # its defaults can name the agent
+    named = named or _unless(project_defaults(cwd).agent, avoid)
+    agent = choose_agent(
+        named, avoid=avoid, ask_billing=ask_billing, confirm_first=confirm_first, cwd=cwd
+    ).agent
+    offer_trust(cwd, agent=agent)
+    return agent
+
+
+def _unless(agent: str | None, avoid: Collection[str]) -> str | None:
+    return None if agent in avoid else agent
+
+
+def ask_first(spec: TaskSpec) -> None:
+    """Ask now, since a detached task or a failover cannot."""
+    if not has_terminal():
+        return
+    from hub.tasks.admission import WAIT, check_input
+
+    check_input(spec)
+    spec.agent = choose_with_user(spec.agent, Path(spec.cwd))
+    for name in spec.fallback:
+        try:
+            if name != WAIT:
+                choose_with_user(name, Path(spec.cwd))
+        except HubError as error:
+            warn(f"The fallback `{name}` cannot be used now: {error}")
+
+
+def run_here(spec: TaskSpec, *, as_json: bool = False, as_events: bool = False) -> Task:
+    import anyio
+
+    from hub.cli.approval import can_ask
+    from hub.cli.progress import Progress
+    from hub.tasks.runner import run_task
+    from hub.tasks.signals import stop_on_signals
+
+    stop = stop_on_signals()
+
+    async def run() -> Task:
+        with Progress(stop, quiet=as_events or (as_json and not has_terminal())) as progress:
+            on_event = print_event if as_events else progress.show
+            ask = progress.ask if can_ask() else None
+            return await run_task(spec, on_event=on_event, ask=ask, stop=stop, owns_process=True)
+
+    return anyio.run(run)
+
+
+def print_event(event: "Event") -> None:
+    print(to_json(event), flush=True)
+
+
+def check_mode(mode: str, *, detach: bool, as_json: bool) -> None:
+    if mode == "json" and (detach or as_json):
+        raise HubError(
+            f"--mode json streams events, so it cannot go with {'--detach' if detach else '--json'}.",
+            recovery="Give one of them. `aahub tasks log TASK --follow --mode json` streams a detached task.",
+            error_class="usage",
+        )
+
+
+def run_and_exit(spec: TaskSpec, *, detach: bool, as_json: bool, mode: str) -> None:
+    check_mode(mode, detach=detach, as_json=as_json)
+    ask_first(spec)
+    if detach:
+        from hub.tasks.detach import start_detached
+
+        print_started(start_detached(spec), as_json=as_json)
+        return
+    task = run_here(spec, as_json=as_json, as_events=mode == "json")
+    if mode != "json":
+        from hub.cli.task_views import print_outcome
+
+        print_outcome(task, as_json=as_json)
+    raise typer.Exit(task.exit_code)
+
+
+def print_started(task: Task, *, as_json: bool) -> None:
+    if as_json:
+        print_json(task)
+        return
+    print(task.id, flush=True)
+    for warning in task.warnings:
+        warn(warning)
+    how = f"Queued behind {task.previous}" if task.previous else f"Started on {task.agent}"
+    note(f"{how}. Next: aahub tasks show|log --follow|wait|cancel {task.id}")

@@ -1,0 +1,168 @@
+"""Tasks as sessions: a task's own transcript, and the true authors in a session that a task prompted."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from hub.store import tasks as store
+from schemas import events
+from schemas.task import CHAT, PromptPart, Task, prompt_text
+from schemas.text import one_line
+from schemas.tools import ToolCall, ToolResult
+from schemas.transcript import Entry, EntryKind, Transcript, number_turns
+
+_ENOUGH_TO_TELL = 200
+
+
+def find_task_transcript(reference: str) -> Transcript | None:
+    """For a task's id, a unique start of one, or `last`."""
+    found = store.matching(reference)
+    return task_transcript(found[0]) if len(found) == 1 else None
+
+
+def task_session_ids() -> set[tuple[str, str]]:
+    """The (agent, session id) of each session that a task began."""
+    return store.started_sessions()
+
+
+def task_transcript(task: Task) -> Transcript:
+    """With the tasks before it in the same session."""
+    if task.name == CHAT and task.session_id:
+        from hub.sessions.threads import transcript_of
+        from hub.store.threads import find_thread, load_steps
+
+        return transcript_of(find_thread(task.session_id), load_steps(task.session_id))
+    chain = [task]
+    while (earlier := _continued_by(chain[0])) is not None:
+        chain.insert(0, earlier)
+    return _transcript(task, (entry for link in chain for entry in _entries(link, after=0)))
+
+
+def own_transcript(task: Task, *, after: int = 0) -> Transcript:
+    """This task alone, from the event `after` on."""
+    return _transcript(task, _entries(task, after))
+
+
+def relabel(transcript: Transcript) -> Transcript:
+    """A CLI stores all that aahub sent as one user message; the task knows who wrote each part of it."""
+    sent = store.prompts_in_session(transcript.agent, transcript.id, transcript.cwd)
+    doubtful = store.was_delegated(transcript.agent, transcript.id)
+    if not (sent or doubtful):
+        return transcript
+    prompts = [(_ends(prompt_text(parts)), parts) for parts in sent]
+    entries: list[Entry] = []
+    for entry in transcript.entries:
+        if parts := _take_prompt(entry, prompts):
+            entries += [replace(entry, author=part.author, text=part.text, kind="message") for part in parts]
+        else:
+            entries.append(
+                replace(entry, author="unknown") if doubtful and entry.author == "human" else entry
+            )
+    return replace(transcript, entries=number_turns(entries))
+
+
+def _ends(text: str) -> tuple[str, str]:
+    """Its start and its end without white space, which CLIs trim and change."""
+    reach = 4 * _ENOUGH_TO_TELL
+    return "".join(text[:reach].split())[:_ENOUGH_TO_TELL], "".join(text[-reach:].split())[-_ENOUGH_TO_TELL:]
+
+
+def _take_prompt(
+    entry: Entry, prompts: list[tuple[tuple[str, str], list[PromptPart]]]
+) -> list[PromptPart] | None:
+    if entry.author in ("model", "tool") or entry.kind not in ("message", "command", "shell"):
+        return None
+    start = "".join(entry.text[: 8 * _ENOUGH_TO_TELL].split())
+    end = _ends(entry.text)[1]
+    for index, ((head, tail), parts) in enumerate(prompts):
+        # An adapter may put a few fixed words in front.
+        if head and head in start[: len(head) + 40] and end.endswith(tail):
+            del prompts[index]
+            return parts
+    return None
+
+
+def _continued_by(task: Task) -> Task | None:
+    """A failover to another agent starts from a brief, which holds what came before."""
+    earlier = store.get(task.previous) if task.previous else None
+    while earlier and earlier.next not in (None, task.id) and (successor := store.get(earlier.next or "")):
+        earlier = successor
+    return earlier if earlier and earlier.agent == task.agent else None
+
+
+def _transcript(task: Task, entries: Iterable[Entry]) -> Transcript:
+    return Transcript(
+        agent=task.agent,
+        id=task.id,
+        title=title_of(task),
+        cwd=task.cwd,
+        entries=number_turns(list(entries)),
+        model=task.model,
+        updated_at=task.ended_at or task.created_at,
+        is_subagent=task.parent is not None,
+        finished=task.status == "succeeded",
+    )
+
+
+def title_of(task: Task) -> str:
+    from briefs.redact import redact
+
+    if task.name == CHAT and not task.prompt:
+        return "(chat)"
+    parts = store.spec_of(task.id).prompt
+    request = next((part.text for part in parts if part.author in ("human", "delegator")), None)
+    return one_line(redact(request[:2_000])) if request else f"({task.name or 'from a brief'})"
+
+
+def _entries(task: Task, after: int) -> Iterator[Entry]:
+    prompts = [(seq, parts) for seq, parts in store.prompts(task.id) if seq >= after]
+    if not prompts and not after:  # it never reached its agent
+        prompts = [(0, store.spec_of(task.id).prompt)]
+    for event in store.events(task.id, after=after, tokens=False):
+        while prompts and prompts[0][0] < event.seq:
+            yield from _prompt_entries(prompts.pop(0)[1])
+        if entry := _entry(event):
+            entry.at = event.at
+            yield entry
+    for _, parts in prompts:
+        yield from _prompt_entries(parts)
+    yield from _ending(task)
+
+
+def _prompt_entries(parts: list[PromptPart]) -> list[Entry]:
+    return [Entry(author=part.author, text=part.text) for part in parts]
+
+
+def _entry(event: events.Event) -> Entry | None:
+    match event:
+        case events.Message():
+            return Entry(author="model", text=event.text)
+        case events.ToolCalled():
+            return Entry(author="model", kind="tool_call", tool_call=replace(event.tool_call, diff=None))
+        case events.ToolFinished():
+            return Entry(author="tool", kind="tool_result", tool_result=event.tool_result)
+        case events.Decided(by="user", feedback=str(feedback)):
+            return Entry(author="human", kind="feedback", text=feedback)
+        case events.Todos():
+            return Entry(author="model", kind="todos", todos=event.todos)
+        case events.Compaction(summary=str(summary)):
+            return Entry(author="model", kind="summary", text=summary)
+    return None
+
+
+def _ending(task: Task) -> Iterator[Entry]:
+    if task.check:
+        call = ToolCall(
+            id=f"check-{task.id}", name="execute", native_name="check", command=task.check.command
+        )
+        result = ToolResult(
+            call_id=call.id,
+            outcome="ok" if task.check.exit_code == 0 else "failed",
+            exit_code=task.check.exit_code,
+            excerpt=task.check.output,
+        )
+        yield Entry(author="harness", kind="tool_call", tool_call=call)
+        yield Entry(author="tool", kind="tool_result", tool_result=result)
+    if task.error and task.error.class_ != "check_failed":
+        stopped = task.error.class_ in ("cancelled", "timeout")
+        kind: EntryKind = "interrupt" if stopped else "error"
+        yield Entry(author="harness", kind=kind, text=task.error.message, error_class=task.error.class_)

@@ -1,0 +1,193 @@
+"""Rows of tasks, their events, their prompts and the answers to their requests."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from hub.store.db import connect, transaction
+from schemas.codec import from_json, parse_json, to_json
+from schemas.events import EVENT_TYPES, Event
+from schemas.policy import Decision
+from schemas.task import CHAT, PromptPart, Task, TaskSpec
+
+LIVE = "status IN ('queued', 'running', 'waiting')"
+_PAGE = 500
+
+
+def new_task_id() -> str:
+    """The `t` keeps it apart from a prefix of a session's id."""
+    return "t" + os.urandom(5).hex()
+
+
+def insert(task: Task, spec: TaskSpec, worker_started: float | None) -> None:
+    with transaction() as db:
+        db.execute(
+            "INSERT INTO tasks (id, agent, status, name, parent, previous, worker_started, task, spec)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(task.id, task.agent, task.status, task.name, task.parent, task.previous),
+                *(worker_started, to_json(task), to_json(spec)),
+            ),
+        )
+
+
+def save(task: Task) -> None:
+    with transaction() as db:
+        db.execute(
+            "UPDATE tasks SET agent = ?, status = ?, session_id = ?, task = ? WHERE id = ?",
+            (task.agent, task.status, task.session_id, to_json(task), task.id),
+        )
+
+
+def delete(task: Task) -> None:
+    with transaction() as db:
+        if task.session_id and any(part.author == "delegator" for part in spec_of(task.id).prompt):
+            db.execute(
+                "INSERT OR IGNORE INTO delegated_sessions VALUES (?, ?)", (task.agent, task.session_id)
+            )
+        db.execute("DELETE FROM tasks WHERE id = ?", (task.id,))
+
+
+def was_delegated(agent: str, session_id: str) -> bool:
+    query = "SELECT 1 FROM delegated_sessions WHERE agent = ? AND session_id = ?"
+    return bool(connect().execute(query, (agent, session_id)).fetchone())
+
+
+def _select(where: str, *values: object, limit: int = -1) -> list[Task]:
+    rows = connect().execute(
+        f"SELECT task FROM tasks WHERE {where} ORDER BY rowid DESC LIMIT ?", (*values, limit)
+    )
+    return [from_json(Task, text) for (text,) in rows]
+
+
+def get(task_id: str) -> Task | None:
+    return next(iter(_select("id = ?", task_id)), None)
+
+
+def matching(reference: str) -> list[Task]:
+    """The tasks whose id starts so; for `last`, the newest that is no subagent."""
+    if reference == "last":
+        return _select("parent IS NULL", limit=1)
+    return _select("substr(id, 1, ?) = ?", len(reference), reference, limit=5) if reference else []
+
+
+def newest(limit: int | None = None) -> list[Task]:
+    return _select("1", limit=-1 if limit is None else limit)
+
+
+def live() -> list[Task]:
+    return _select(LIVE)
+
+
+def continuations(task_id: str) -> list[Task]:
+    return _select("previous = ?", task_id)
+
+
+def sharing_worktree(path: str) -> list[Task]:
+    return _select("json_extract(task, '$.worktree.path') = ?", path)
+
+
+def prompts_in_session(agent: str, session_id: str, cwd: str | None) -> list[list[PromptPart]]:
+    """What was sent to this session, or in its folder by a task that kept no reference to its own."""
+    rows = connect().execute(
+        "SELECT parts FROM task_prompts JOIN tasks ON tasks.id = task_prompts.task WHERE agent = ?"
+        " AND (session_id = ? OR session_id IS NULL AND json_extract(tasks.task, '$.cwd') = ?)"
+        " ORDER BY task_prompts.rowid",
+        (agent, session_id, cwd),
+    )
+    return [from_json(list[PromptPart], parts) for (parts,) in rows]
+
+
+def started_sessions() -> set[tuple[str, str]]:
+    """The (agent, session id) of each session that a task began, chats apart."""
+    rows = connect().execute(
+        "SELECT agent, session_id FROM tasks"
+        " WHERE session_id IS NOT NULL AND name IS NOT ? AND json_extract(spec, '$.resume') IS NULL"
+        " AND NOT json_extract(spec, '$.reply')",
+        (CHAT,),
+    )
+    return {(agent, session_id) for agent, session_id in rows}
+
+
+def _column(task_id: str, name: str) -> str | float | None:
+    row = connect().execute(f"SELECT {name} FROM tasks WHERE id = ?", (task_id,)).fetchone()
+    return row[0] if row else None
+
+
+def spec_of(task_id: str) -> TaskSpec:
+    return from_json(TaskSpec, str(_column(task_id, "spec")))
+
+
+def is_live(task_id: str) -> bool:
+    return bool(_column(task_id, LIVE))
+
+
+def worker_started(task_id: str) -> float | None:
+    started = _column(task_id, "worker_started")
+    return None if started is None else float(started)
+
+
+def request_cancel(task_id: str) -> None:
+    with transaction() as db:
+        db.execute("UPDATE tasks SET cancel_requested = 1 WHERE id = ?", (task_id,))
+
+
+def cancel_requested(task_id: str) -> bool:
+    return bool(_column(task_id, "cancel_requested"))
+
+
+def save_processes(task_id: str, processes: dict[int, float]) -> None:
+    with transaction() as db:
+        db.execute("UPDATE tasks SET processes = ? WHERE id = ?", (to_json(processes), task_id))
+
+
+def processes(task_id: str) -> dict[int, float]:
+    return {
+        int(pid): started for pid, started in parse_json(str(_column(task_id, "processes") or "{}")).items()
+    }
+
+
+def append_events(events: Iterable[Event]) -> None:
+    with transaction() as db:
+        db.executemany(
+            "INSERT INTO task_events VALUES (?, ?, ?, ?)",
+            ((event.task, event.seq, event.type, to_json(event)) for event in events),
+        )
+
+
+def last_seq(task_id: str) -> int:
+    return connect().execute("SELECT max(seq) FROM task_events WHERE task = ?", (task_id,)).fetchone()[0] or 0
+
+
+def events(task_id: str, *, after: int = 0, tokens: bool = True) -> Iterator[Event]:
+    """Read in pages, so that a slow reader holds no snapshot open and a long task fits in memory."""
+    query = "SELECT seq, type, event FROM task_events WHERE task = ? AND seq > ? AND (? OR type != 'token')"
+    while (
+        rows := connect().execute(f"{query} ORDER BY seq LIMIT {_PAGE}", (task_id, after, tokens)).fetchall()
+    ):
+        yield from (from_json(EVENT_TYPES[kind], text) for _, kind, text in rows if kind in EVENT_TYPES)
+        after = rows[-1]["seq"]
+
+
+def add_prompt(task_id: str, after_seq: int, parts: Sequence[PromptPart]) -> None:
+    with transaction() as db:
+        db.execute("INSERT INTO task_prompts VALUES (?, ?, ?)", (task_id, after_seq, to_json(parts)))
+
+
+def prompts(task_id: str) -> list[tuple[int, list[PromptPart]]]:
+    rows = connect().execute(
+        "SELECT after_seq, parts FROM task_prompts WHERE task = ? ORDER BY rowid", (task_id,)
+    )
+    return [(after_seq, from_json(list[PromptPart], parts)) for after_seq, parts in rows]
+
+
+def add_answer(task_id: str, approval_id: str, decision: Decision) -> bool:
+    """False if someone else answered first."""
+    with transaction() as db:
+        values = (task_id, approval_id, to_json(decision))
+        return db.execute("INSERT OR IGNORE INTO task_answers VALUES (?, ?, ?)", values).rowcount == 1
+
+
+def answer(task_id: str, approval_id: str) -> Decision | None:
+    query = "SELECT decision FROM task_answers WHERE task = ? AND approval = ?"
+    row = connect().execute(query, (task_id, approval_id)).fetchone()
+    return from_json(Decision, row[0]) if row else None

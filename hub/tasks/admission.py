@@ -1,0 +1,92 @@
+"""Check a spec and fill in its defaults, so that a mistake is an error before there is a task."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from hub.agents.catalog import find_adapter
+from hub.agents.choose import choose_agent
+from hub.config.settings import load_settings
+from hub.policy.project import project_defaults
+from hub.policy.rules import exact_rule
+from hub.tasks.ceiling import Ceiling
+from hub.tasks.prompts import PROMPT_LIMIT
+from hub.tasks.record import new_task
+from hub.tasks.structured import check_schema
+from schemas.errors import HubError
+from schemas.task import CHAT, PromptPart, Task, TaskSpec
+from schemas.text import well_formed
+from schemas.tools import ToolCall
+
+WAIT = "wait"
+"""In a fallback list: wait for the quota's reset, then resume."""
+
+
+def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple[Task, TaskSpec]:
+    check_input(spec)
+    spec, warnings = _with_defaults(spec)
+    wanted = spec.access
+    spec = limit(spec, ceiling)
+    spec.agent = choose_agent(spec.agent, cwd=Path(spec.cwd)).agent
+    spec.fallback = [name if name == WAIT else find_adapter(name).id for name in spec.fallback]
+    task = new_task(spec, task_id)
+    task.warnings = warnings
+    if wanted != spec.access:
+        task.warnings.append(
+            f"Access is `{spec.access}`, not `{wanted}`: a child has no more than its parent."
+        )
+    return task, spec
+
+
+def limit(spec: TaskSpec, ceiling: Ceiling) -> TaskSpec:
+    """The spec as a child of whatever the ceiling belongs to."""
+    deepest = load_settings().tasks.max_depth
+    if len(ceiling.ancestors) >= deepest:
+        raise HubError(
+            f"Tasks are already nested {len(ceiling.ancestors)} deep here, which is the limit.",
+            recovery="Do the work in this task, or have the user raise tasks.max_depth.",
+            error_class="denied",
+        )
+    spec = ceiling.limit(spec)
+    spec.parent = ceiling.ancestors[-1] if ceiling.ancestors else None
+    if spec.check:
+        allowed = exact_rule(ToolCall(id="", name="execute", command=spec.check))
+        spec.rules = spec.rules if allowed in spec.rules else [*spec.rules, allowed]
+    return spec
+
+
+def check_input(spec: TaskSpec) -> None:
+    size = sum(len(part.text) for part in spec.prompt)
+    if spec.name != CHAT and not any(part.text.strip() for part in spec.prompt):
+        raise HubError("The prompt is empty.", recovery='Say what to do: aahub run "fix the failing test".')
+    if size > PROMPT_LIMIT:
+        raise HubError(
+            f"The prompt has {size:,} characters; the limit is {PROMPT_LIMIT:,}.",
+            recovery="Save the data in a file in the project, and name that file in the prompt.",
+        )
+    if not (cwd := Path(spec.cwd).expanduser()).is_dir():
+        raise HubError(f"{spec.cwd} is not a folder.", recovery="Give --cwd the project's folder.")
+    if spec.schema is not None:
+        check_schema(spec.schema)
+    elif spec.retries and not (spec.check or project_defaults(cwd).check):
+        raise HubError("--retries has nothing to retry on.", recovery="Add --check CMD or --schema FILE.")
+    if spec.worktree and spec.previous is None:
+        from hub.tasks.trees import require_repository
+
+        require_repository(cwd, "A worktree")
+
+
+def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
+    cwd = Path(spec.cwd).expanduser().resolve()
+    prompt = [PromptPart(part.author, well_formed(part.text)) for part in spec.prompt]
+    spec = replace(spec, cwd=str(cwd), prompt=prompt)
+    warnings = []
+    if spec.previous is None:  # a continuation has them from its first task
+        defaults = project_defaults(cwd)
+        warnings = defaults.warnings
+        spec.agent = spec.agent or defaults.agent
+        spec.access = spec.access or defaults.access
+        spec.rules = [*spec.rules, *defaults.rules]
+        if spec.access != "read" and spec.name != CHAT:
+            spec.check = spec.check or defaults.check
+    spec.access = spec.access or "ask"
+    return spec, warnings

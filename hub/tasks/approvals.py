@@ -1,0 +1,169 @@
+"""Answer a task's tool calls: by the policy, else by whoever can be asked."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import anyio
+
+from adapters.child import task_group
+from hub.policy.rules import judge
+from hub.store import tasks as store
+from hub.tasks.record import TaskRecord
+from schemas.codec import to_json
+from schemas.errors import Failure
+from schemas.events import Decided, Interrupt
+from schemas.policy import NO_REASON, Approval, Decider, Decision, DecisionKind
+from schemas.text import one_line
+from schemas.tools import ToolCall
+
+POLL_SECONDS = 0.1
+DEFAULT_TIMEOUT = 24 * 3600.0
+_MOST_DENIED = 200
+
+Ask = Callable[[Approval], Awaitable[Decision]]
+
+
+async def ask_later(approval: Approval) -> Decision:
+    """Leave the answer to `aahub tasks approve` or `deny`, which work beside any `Ask`."""
+    while True:
+        await anyio.sleep_forever()
+
+
+class Gate:
+    def __init__(self, record: TaskRecord, ask: Ask | None, on_waiting: Callable[[], None]) -> None:
+        self.record = record
+        self.ask = ask
+        self._on_waiting = on_waiting
+        self._approved_always = set[str]()
+        self._numbers = count(1)
+        self._unanswered: list[tuple[ToolCall, Decider]] = []
+
+    async def decide(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
+        verdict, reason = self._judge(call)
+        if verdict == "deny":
+            return self._refuse(call, reason)
+        if not always_ask and (verdict == "allow" or _identity(call) in self._approved_always):
+            return Decision(decision="approve")
+        choices: list[DecisionKind] = ["approve", "reject", "edit"] if editable else ["approve", "reject"]
+        decision = await self.ask_user(Approval(id="", tool_call=call, allowed_decisions=choices))
+        if decision.decision == "edit":
+            edited = _edited(call, decision)
+            verdict, reason = self._judge(edited)
+            return (
+                self._refuse(edited, reason)
+                if verdict == "deny"
+                else replace(decision, edited_args=edited.args)
+            )
+        if decision.decision == "approve" and decision.always:
+            self._approved_always.add(_identity(call))
+        return decision
+
+    async def ask_user(self, approval: Approval) -> Decision:
+        """Also a child's `Ask`: its requests reach the user through its parent."""
+        approval = replace(approval, id=f"a{next(self._numbers)}")
+        feedback = "This needs the user's approval, and nobody can be asked."
+        decision = Decision(decision="reject", feedback=feedback, by="nobody")
+        if self.ask is not None:
+            decision = Decision(decision="reject", feedback="The user did not answer in time.", by="timeout")
+            with anyio.move_on_after(self.record.spec.approval_timeout or DEFAULT_TIMEOUT):
+                decision = await self._wait_for_answer(approval, self.ask)
+        if decision.decision == "reject" or decision.decision not in approval.allowed_decisions:
+            decision = Decision(decision="reject", feedback=decision.feedback or NO_REASON, by=decision.by)
+        if decision.by in ("nobody", "timeout"):
+            self._unanswered.append((approval.tool_call, decision.by))
+        self._record(approval.id, approval.tool_call, decision)
+        return decision
+
+    def failure(self) -> Failure | None:
+        """A task that went without a call that it needed did not do what was asked."""
+        if not self._unanswered:
+            return None
+        call, by = self._unanswered[0]
+        others = f" and {len(self._unanswered) - 1} more" if len(self._unanswered) > 1 else ""
+        why = "no answer came in time" if by == "timeout" else "nobody could be asked"
+        wider = "--allow PATTERN or --access full" if call.command else "a higher --access"
+        return Failure(
+            "denied",
+            f"`{one_line(call.summary, 200)}`{others} needed approval, and {why}.",
+            f"Run it on a terminal, or with --detach and then `aahub tasks approve`, or with {wider}.",
+        )
+
+    def _judge(self, call: ToolCall) -> tuple[str, str]:
+        task = self.record.task
+        judgement = judge(call, access=task.access, rules=self.record.spec.rules, workspace=Path(task.cwd))
+        return judgement.verdict, judgement.reason
+
+    def _refuse(self, call: ToolCall, reason: str) -> Decision:
+        decision = Decision(decision="reject", feedback=reason, by="policy")
+        self._record(f"a{next(self._numbers)}", call, decision)
+        return decision
+
+    def _record(self, approval_id: str, call: ToolCall, decision: Decision) -> None:
+        denied = self.record.task.denied
+        if decision.decision == "reject" and len(denied) < _MOST_DENIED:
+            denied.append(call)
+        self.record.emit(
+            Decided(
+                id=approval_id,
+                call_id=call.id,
+                decision=decision.decision,
+                by=decision.by,
+                edited_args=decision.edited_args,
+                feedback=None if decision.feedback == NO_REASON else decision.feedback,  # not their words
+            )
+        )
+
+    async def _wait_for_answer(self, approval: Approval, ask: Ask) -> Decision:
+        task = self.record.task
+        task.pending.append(approval)
+        task.status = "waiting"
+        try:
+            self.record.emit(
+                Interrupt(
+                    id=approval.id,
+                    tool_call=approval.tool_call,
+                    allowed_decisions=approval.allowed_decisions,
+                    name=approval.name,
+                )
+            )
+            self._on_waiting()
+            return await self._first_answer(approval, ask)
+        finally:
+            task.pending.remove(approval)
+            task.status = "waiting" if task.pending else "running"
+            self.record.save()
+
+    async def _first_answer(self, approval: Approval, ask: Ask) -> Decision:
+        """Every answer goes through one row, so that two at once cannot both count."""
+        task_id = self.record.task.id
+
+        async def ask_here() -> None:
+            store.add_answer(task_id, approval.id, await ask(approval))
+            answered.set()
+
+        answered = anyio.Event()
+        async with task_group() as group:
+            group.start_soon(ask_here)
+            while (decision := store.answer(task_id, approval.id)) is None:
+                with anyio.move_on_after(POLL_SECONDS):
+                    await answered.wait()
+            group.cancel_scope.cancel()
+        return decision
+
+
+def _identity(call: ToolCall) -> str:
+    """What `always` covers: this command, or edits of these files, or else this very call."""
+    return to_json([call.name, call.command or call.paths or call.args])
+
+
+def _edited(call: ToolCall, decision: Decision) -> ToolCall:
+    args = {**call.args, **(decision.edited_args or {})}
+    renamed = {
+        old: args[key]
+        for key, old in call.args.items()
+        if isinstance(old, str) and isinstance(args[key], str)
+    }
+    command = str(args.get("command", call.command)) if call.command else None
+    return replace(call, args=args, command=command, paths=[renamed.get(path, path) for path in call.paths])

@@ -1,0 +1,88 @@
+"""A child never has more access than its parent, whether it is spawned or started from a shell."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hub.store import tasks as store
+from schemas.errors import HubError
+from schemas.policy import Access, Rule, lower_access
+from schemas.task import TaskSpec
+from schemas.tools import ToolCall
+
+MARKERS = ("AAHUB_TASK", "GEMINI_CLI_AAHUB_TASK")
+"""Both hold the ids of a task's ancestors and its own. Gemini CLI can drop the first from its shell."""
+
+
+@dataclass(kw_only=True)
+class Ceiling:
+    """`ancestors` are task ids, the outermost first."""
+
+    access: Access = "full"
+    rules: list[Rule] = field(default_factory=list)
+    ancestors: tuple[str, ...] = ()
+    workspace: Path | None = None
+
+    def limit(self, spec: TaskSpec) -> TaskSpec:
+        """The spec with no more than this access. Refuses what would get round it."""
+        access = lower_access(spec.access or "ask", self.access)
+        if self.access == "full" and not self.rules:
+            return replace(spec, access=access)
+        self._check_folder(Path(spec.cwd))
+        if spec.check:
+            self.require(spec.check, "a check")
+        own = [rule for rule in spec.rules if rule.decision != "allow" or self.access == "full"]
+        return replace(spec, access=access, rules=[*own, *(rule for rule in self.rules if rule not in own)])
+
+    def require(self, command: str, purpose: str) -> None:
+        """Refuse a command that aahub would run unasked and that the parent could not."""
+        from hub.policy.rules import judge
+
+        call = ToolCall(id="", name="execute", command=command)
+        workspace = self.workspace or Path.cwd()
+        if judge(call, access=self.access, rules=self.rules, workspace=workspace).verdict != "allow":
+            raise HubError(
+                f"`{command}` cannot be {purpose}: the caller, at access `{self.access}`, may not run it.",
+                recovery="Leave it out, or have the user allow that command with --allow.",
+                error_class="denied",
+            )
+
+    def _check_folder(self, cwd: Path) -> None:
+        if (
+            self.access != "full"
+            and self.workspace
+            and not cwd.resolve().is_relative_to(self.workspace.resolve())
+        ):
+            raise HubError(
+                f"{cwd} is outside the caller's workspace, and it has only `{self.access}` access.",
+                recovery=f"Work in {self.workspace}.",
+                error_class="denied",
+            )
+
+
+def ancestors_in(env: Mapping[str, str]) -> tuple[str, ...]:
+    marker = next(filter(None, map(env.get, MARKERS)), "")
+    return tuple(filter(None, marker.split(",")))
+
+
+def current_ceiling() -> Ceiling:
+    """The limits of the task whose shell started this process. Outside a task there are none."""
+    ancestors = ancestors_in(os.environ)
+    if not ancestors:
+        return Ceiling()
+    parent = store.get(ancestors[-1])
+    if parent is None:  # it is in another AAHUB_HOME, so assume the least
+        return Ceiling(access="read", ancestors=ancestors)
+    rules = store.spec_of(parent.id).rules
+    return Ceiling(access=parent.access, rules=rules, ancestors=ancestors, workspace=Path(parent.cwd))
+
+
+def refuse_inside_a_task(action: str) -> None:
+    """For what only the user may do: an agent must not answer its own requests."""
+    if ancestors := ancestors_in(os.environ):
+        raise HubError(
+            f"Only the user can {action}, and this command was started by the task {ancestors[-1]}.",
+            recovery="Run it from your own terminal.",
+            error_class="denied",
+        )

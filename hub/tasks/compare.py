@@ -1,0 +1,50 @@
+"""One prompt on several agents, each in a worktree of its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from adapters.child import task_group
+from hub.agents.catalog import find_adapter
+from hub.agents.choose import choose_agent
+from hub.store.tasks import new_task_id
+from hub.tasks.admission import admit, check_input
+from hub.tasks.ceiling import current_ceiling
+from hub.tasks.record import TaskRecord
+from hub.tasks.runner import Host, run_recorded
+from schemas.errors import HubError
+from schemas.task import Task, TaskSpec
+
+
+def contest(spec: TaskSpec, agents: Sequence[str], at_once: int) -> dict[str, TaskSpec]:
+    """A spec for each agent, by task id. Past the cap, each queues behind an earlier one; 0 lifts it."""
+    ids = [find_adapter(agent).id for agent in agents]
+    if len(ids) < 2:
+        raise HubError(
+            "A comparison needs two agents or more.",
+            recovery="Name each: aahub compare PROMPT --agent codex --agent claude-code",
+            error_class="usage",
+        )
+    spec = replace(spec, worktree=True)
+    check_input(spec)
+    for agent in ids:  # all start, or none
+        choose_agent(agent, cwd=Path(spec.cwd))
+    task_ids = [new_task_id() for _ in ids]
+    return {
+        task_id: replace(spec, agent=agent, after=task_ids[index - at_once] if 0 < at_once <= index else None)
+        for index, (task_id, agent) in enumerate(zip(task_ids, ids, strict=True))
+    }
+
+
+async def run_contest(specs: dict[str, TaskSpec], hosts: dict[str, Host]) -> list[Task]:
+    admitted = [admit(spec, current_ceiling(), task_id) for task_id, spec in specs.items()]
+    records = [TaskRecord(task, spec, owns_process=False) for task, spec in admitted]
+    ended = {}
+
+    async def run(record: TaskRecord) -> None:
+        ended[record.task.id] = await run_recorded(record, hosts[record.task.id])
+
+    async with task_group() as group:
+        for record in records:
+            group.start_soon(run, record)
+    return [ended[task_id] for task_id in specs]

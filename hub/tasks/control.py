@@ -1,0 +1,137 @@
+"""What any process can do with a task: look, wait, answer and cancel."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from adapters.process_tree import ProcessTree
+from hub.store import tasks as store
+from hub.tasks.ceiling import refuse_inside_a_task
+from hub.tasks.guard import settle
+from hub.tasks.prompts import caller
+from schemas.errors import HubError
+from schemas.events import Event
+from schemas.policy import Approval, Decision
+from schemas.task import Task
+
+POLL_SECONDS = 0.05
+CANCEL_PATIENCE = 5.0
+
+
+def get_task(reference: str) -> Task:
+    """By id, a unique start of one, or `last`."""
+    found = store.matching(reference)
+    if len(found) == 1:
+        return settle(found[0])
+    if found:
+        ids = ", ".join(task.id for task in found)
+        raise HubError(f"{reference!r} starts several task ids: {ids}.", recovery="Give more of the id.")
+    problem = "There is no task yet." if reference == "last" else f"There is no task {reference!r}."
+    raise HubError(
+        problem, recovery="`aahub tasks` lists them; `aahub run` starts one.", error_class="not_found"
+    )
+
+
+def list_tasks(limit: int | None = None) -> list[Task]:
+    """The newest first. A live task is listed however old it is."""
+    tasks = {task.id: task for task in (*store.newest(limit), *store.live())}
+    return [settle(task) for task in tasks.values()]
+
+
+def live_tasks() -> list[Task]:
+    return [task for task in map(settle, store.live()) if task.is_live]
+
+
+def latest(task: Task) -> Task:
+    """The task that has the work now, after any failover."""
+    while task.next and (following := store.get(task.next)):
+        task = settle(following)
+    return task
+
+
+def wait_for(
+    reference: str, timeout: float | None = None, on_request: Callable[[Task], None] = lambda task: None
+) -> Task:
+    """The last task of the failover chain, once it has ended or as it is after `timeout`."""
+    deadline = None if timeout is None else time.monotonic() + timeout
+    task = latest(get_task(reference))
+    seen = set[tuple[str, str]]()
+    while task.is_live and (deadline is None or time.monotonic() < deadline):
+        if requests := {(task.id, approval.id) for approval in task.pending} - seen:
+            seen |= requests
+            on_request(task)
+        time.sleep(POLL_SECONDS)
+        task = latest(get_task(task.id))
+    return task
+
+
+def follow(task: Task, *, wait: bool = True) -> Iterator[Event]:
+    """The events so far; with `wait`, also those to come, through any failover."""
+    after = 0
+    while True:
+        for event in store.events(task.id, after=after):
+            after = event.seq
+            yield event
+        if not wait or not (task.is_live or task.next):
+            return
+        if task.is_live:
+            time.sleep(POLL_SECONDS)
+            task = get_task(task.id)
+        elif task.next:
+            task, after = get_task(task.next), 0
+
+
+def answer(reference: str, decision: Decision, approval_id: str | None = None) -> Task:
+    """Answer the oldest request of a task, or the one named, and return once the task has taken it."""
+    if decision.decision != "reject":
+        refuse_inside_a_task("approve a request")
+    elif caller() != "human":
+        decision = replace(decision, by="agent")
+    task = latest(get_task(reference))
+    approval = pending_approval(task, approval_id)
+    if decision.decision not in approval.allowed_decisions:
+        raise HubError(
+            f"{task.agent} cannot run this call with other arguments.",
+            recovery=f"Deny it and say what to do instead: aahub tasks deny {task.id} --feedback TEXT",
+        )
+    if not store.add_answer(task.id, approval.id, decision):
+        raise HubError("That request has just been answered.", recovery=f"See `aahub tasks show {task.id}`.")
+    deadline = time.monotonic() + 2
+    while any(waiting.id == approval.id for waiting in task.pending) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS / 2)
+        task = get_task(task.id)
+    return task
+
+
+def pending_approval(task: Task, approval_id: str | None) -> Approval:
+    found = next((waiting for waiting in task.pending if approval_id in (None, waiting.id)), None)
+    if found is None:
+        what = f"no request {approval_id}" if task.pending else f"no request: it is {task.status}"
+        raise HubError(f"The task {task.id} waits on {what}.", recovery=f"See `aahub tasks show {task.id}`.")
+    return found
+
+
+def cancel(reference: str) -> Task:
+    """Return once the task has stopped. A worker that does not answer is killed, if it is the task's own."""
+    task = latest(get_task(reference))
+    deadline = time.monotonic() + CANCEL_PATIENCE
+    while task.is_live and time.monotonic() < deadline:
+        if not store.cancel_requested(task.id):
+            store.request_cancel(task.id)
+        time.sleep(POLL_SECONDS)
+        task = latest(get_task(task.id))
+    if task.is_live and task.worker_pid and (started := store.worker_started(task.id)):
+        ProcessTree(known={task.worker_pid: started}).end(grace=0)
+        task = wait_for(task.id, CANCEL_PATIENCE)
+    if task.is_live:
+        raise HubError(
+            f"The task {task.id} was told to stop, but its program (pid {task.worker_pid}) is busy.",
+            recovery="It stops as soon as that program answers. Ending that program ends the task too.",
+            error_class="timeout",
+        )
+    return task
+
+
+def age_in_seconds(task: Task) -> float:
+    return ((task.ended_at or datetime.now(UTC)) - task.created_at).total_seconds()

@@ -1,0 +1,182 @@
+"""The work of one task: wait for its turn, prepare its workspace, prompt its agent, verify the result."""
+
+import os
+import shutil
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import anyio
+
+from adapters.protocol import AgentRequest, Launch, Outcome, Run, Spawn
+from adapters.registry import CLIS
+from hub.agents.catalog import find_adapter
+from hub.agents.choose import choose_agent
+from hub.agents.limits import record_limits
+from hub.config.paths import private_dir
+from hub.policy.trust import untrusted_files
+from hub.store import tasks as store
+from hub.tasks import structured, verification, workspace
+from hub.tasks.approvals import Gate
+from hub.tasks.changes import Snapshot, changed_since, snapshot
+from hub.tasks.control import get_task, latest
+from hub.tasks.record import TaskRecord
+from hub.tasks.supervision import Supervision
+from schemas.agents import Limits
+from schemas.errors import HubError
+from schemas.events import Notice, WorkspaceChanged
+from schemas.task import PromptPart, Task
+
+_QUEUE_POLL_SECONDS = 0.25
+
+
+class Execution:
+    def __init__(self, record: TaskRecord, gate: Gate, supervision: Supervision, spawn: Spawn) -> None:
+        self.record = record
+        self.task = record.task
+        self.spec = record.spec
+        self._gate = gate
+        self._supervision = supervision
+        self._spawn = spawn
+        self._resume = record.spec.resume
+        self._before: Snapshot | None = None
+
+    async def wait_for_turn(self) -> None:
+        if self.spec.after:
+            await _ended(self.spec.after, through_failover=True)
+        if self.spec.previous:
+            # A reply goes to whichever task has the work; a failover is that task.
+            previous = await _ended(self.spec.previous, through_failover=self.spec.reply)
+            workspace.require_open_worktree(previous)
+            self.task.cwd, self.task.worktree = previous.cwd, previous.worktree
+            if self.spec.reply:
+                self.task.agent, self._resume = previous.agent, session_to_continue(previous)
+        # By the wall clock, which also runs while the machine sleeps.
+        while (
+            self.spec.not_before and (left := (self.spec.not_before - datetime.now(UTC)).total_seconds()) > 0
+        ):
+            await anyio.sleep(min(left, 30))
+
+    async def work(self, run: Run | None) -> None:
+        task = self.task
+        task.status = "running"
+        self.record.save()
+        launch = await anyio.to_thread.run_sync(lambda: choose_agent(task.agent, cwd=Path(task.cwd)))
+        for warning in launch.warnings:
+            self.record.warn(warning)
+        if self.spec.worktree and task.worktree is None:
+            await workspace.open_worktree(self.record, self._supervision.mark(os.environ))
+        workspace.warn_of_other_writers(self.record, self._supervision.lineage)
+        self._before = await anyio.to_thread.run_sync(snapshot, Path(task.cwd))
+        launch = replace(launch, env=self._supervision.mark(_without_outer_sessions(launch.env)))
+        await self._prompt_until_verified(run or find_adapter(task.agent).runner.run, launch)
+
+    async def wrap_up(self) -> None:
+        """Once nothing of the task runs any more, however it ended."""
+        shutil.rmtree(private_dir("scratch") / self.task.id, ignore_errors=True)
+        if self._before is None:
+            return
+        if changed := await anyio.to_thread.run_sync(changed_since, self._before):
+            self.task.changed_files = changed
+            self.record.emit(
+                WorkspaceChanged(cwd=self.task.cwd, worktree=self.task.worktree, changed_files=changed)
+            )
+        for warning in self._before.warnings:
+            self.record.warn(warning)
+
+    async def _prompt_until_verified(self, run: Run, launch: Launch) -> None:
+        prompt = self.spec.prompt
+        for retries_left in range(self.spec.retries, -1, -1):
+            outcome = await self._prompt(run, launch, prompt)
+            try:
+                await self._verify(outcome)
+                return
+            except HubError as error:
+                if not retries_left or self._gate.failure():
+                    raise
+                problem = error.failure.message.splitlines()[0]
+                self.record.emit(Notice(text=f"{problem} Sending it back to the agent.", level="retry"))
+                self._resume = self.record.session_id
+                prompt = [
+                    *([] if self._resume else self.spec.prompt),
+                    *verification.correction(self.task, error),
+                ]
+
+    async def _prompt(self, run: Run, launch: Launch, prompt: list[PromptPart]) -> Outcome:
+        task, spec = self.task, self.spec
+        if spec.schema is not None:
+            prompt = [*prompt, structured.instruction(spec.schema)]
+        if prompt:
+            store.add_prompt(task.id, self.record.seq, prompt)
+        request = AgentRequest(
+            task_id=task.id,
+            prompt=prompt,
+            cwd=Path(task.cwd),
+            launch=launch,
+            scratch=private_dir("scratch", task.id),
+            access=task.access,
+            rules=spec.rules,
+            trusted=self._is_trusted(),
+            model=spec.model,
+            resume=self._resume,
+            schema=spec.schema,
+            role=spec.role,
+            decide=self._gate.decide,
+            spawn=self._spawn,
+            on_process=self._supervision.add,
+            on_limits=lambda limits: record_limits(task.agent, limits),
+        )
+        started = datetime.now(UTC)
+        try:
+            outcome = await run(request, self.record.emit)
+        except HubError as error:
+            if error.failure.class_ == "quota":
+                reset = error.failure.resets_at
+                record_limits(
+                    task.agent,
+                    Limits(spent=True, used_percent=100, resets_at=reset, read_at=datetime.now(UTC)),
+                )
+            raise
+        record_limits(task.agent, Limits(read_at=started))  # it worked, so it is not locked out
+        task.result = outcome.result
+        return outcome
+
+    def _is_trusted(self) -> bool:
+        """Asked before each prompt, since the agent itself may have changed those files."""
+        cwd = Path(self.task.cwd)
+        if files := untrusted_files(cwd, agent=self.task.agent):
+            names = ", ".join(os.path.relpath(file, cwd) for file in files[:5])
+            self.record.warn(
+                f"The project's own agent settings are not used until you run `aahub trust`: {names}"
+            )
+        return not files
+
+    async def _verify(self, outcome: Outcome) -> None:
+        if self.spec.check:
+            await verification.run_check(self.record, self.spec.check, self._supervision.mark(os.environ))
+        if self.spec.schema is not None:
+            self.task.structured = structured.structured_result(outcome, self.spec.schema)
+
+
+def _without_outer_sessions(env: dict[str, str]) -> dict[str, str]:
+    """aahub may itself have been started from inside any of the agents."""
+    for native in filter(None, (adapter.native for adapter in CLIS)):
+        env = native.without_outer_session(env)
+    return env
+
+
+async def _ended(task_id: str, *, through_failover: bool) -> Task:
+    while (task := latest(get_task(task_id)) if through_failover else get_task(task_id)).is_live:
+        await anyio.sleep(_QUEUE_POLL_SECONDS)
+    return task
+
+
+def session_to_continue(task: Task) -> str:
+    if task.session_id is None:
+        raise HubError(
+            f"The task {task.id} has no session to continue: its agent never opened one, "
+            "or keep_session_refs is off.",
+            recovery=f"Go on from a brief of it: aahub run --from {task.id} PROMPT",
+            error_class="unknown_session",
+        )
+    return task.session_id

@@ -1,0 +1,52 @@
+"""The user's `notify_command`, run when a task waits or ends. What it is told comes in variables, as text."""
+
+import logging
+import os
+import subprocess
+import threading
+
+from adapters import system
+from hub.config.paths import private_dir
+from hub.config.settings import load_settings
+from hub.tasks.ceiling import MARKERS
+from hub.tasks.record import without_secrets
+from schemas.errors import HubError
+from schemas.task import CHAT, Task
+from schemas.text import one_line
+
+
+def notify(task: Task) -> int | None:
+    """Start the command and return its pid. A child's end is its parent's news, and a chat has its user."""
+    try:
+        command = load_settings().notify_command
+        if not command or task.name == CHAT or (task.parent and task.status != "waiting"):
+            return None
+        arguments = system.shell_arguments(command)
+        process = subprocess.Popen(
+            arguments,
+            shell=isinstance(arguments, str),
+            env={name: value for name, value in os.environ.items() if name not in MARKERS} | _variables(task),
+            cwd=private_dir(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            **system.own_group(),
+        )
+    except (HubError, OSError) as error:
+        logging.getLogger("aahub").debug("no notification: %s", error)
+        return None
+    threading.Thread(target=process.wait, daemon=True).start()
+    return process.pid
+
+
+def _variables(task: Task) -> dict[str, str]:
+    if task.pending:
+        summary = f"asks to run: {task.pending[-1].tool_call.summary}"
+    else:
+        summary = task.error.message if task.error else task.result or "finished"
+    return {
+        "AAHUB_NOTIFY_TASK": task.id,
+        "AAHUB_NOTIFY_AGENT": task.agent,
+        "AAHUB_NOTIFY_STATUS": task.status,
+        "AAHUB_NOTIFY_TEXT": one_line(without_secrets(summary), 200),
+    }

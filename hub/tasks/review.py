@@ -1,0 +1,119 @@
+"""A second opinion: the diff and the user's own words go to another agent, which can only read."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from hub.sessions.briefing import goal_and_rules
+from hub.sessions.reading import read_session
+from hub.sessions.task_sessions import task_transcript
+from hub.store import tasks as store
+from hub.tasks.control import list_tasks
+from hub.tasks.prompts import as_data
+from hub.tasks.record import without_secrets
+from hub.tasks.trees import uncommitted_diff
+from schemas.codec import from_data
+from schemas.errors import HubError
+from schemas.task import Finding, PromptPart, Review, Task, TaskSpec
+from schemas.transcript import Transcript
+
+DIFF_LIMIT = 300_000
+SEVERITIES = ["high", "medium", "low"]
+
+_FINDING = {
+    "file": {"type": "string"},
+    "line": {"type": ["integer", "null"]},
+    "severity": {"type": "string", "enum": SEVERITIES},
+    "text": {"type": "string"},
+}
+_ANSWER = {
+    "type": "object",
+    "properties": {
+        "findings": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "properties": _FINDING,
+                "required": [*_FINDING],
+                "additionalProperties": False,
+            },
+        }
+    },
+    "required": ["findings"],
+    "additionalProperties": False,
+}
+_INSTRUCTIONS = (
+    "Review the change below. Someone else wrote it. Read any file that you need, and change nothing. "
+    "Report bugs, missing cases, security problems, and whatever departs from the user's goal or rules, if "
+    "those are given above. Give each finding its file, its line in the new version (null for a whole file) "
+    "and its severity. Leave out praise and matters of taste. No finding is a fine answer."
+)
+
+
+@dataclass
+class Subject:
+    """What is to be reviewed, and the agent that wrote it, if that is known."""
+
+    spec: TaskSpec
+    author: str | None
+    source: str | None
+    notes: list[str]
+
+
+def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subject:
+    session = read_session(reference, cwd) if reference else _newest_work(cwd)
+    cwd, base = _place_of(session, cwd, base)
+    diff = uncommitted_diff(cwd, base)
+    if not diff.files:
+        raise HubError(
+            f"There is nothing to review: no change since {base}."
+            if base
+            else "There is no uncommitted work to review.",
+            recovery="To review commits, name where they start: aahub review --base main",
+        )
+    prompt = [PromptPart("harness", goal_and_rules(session, cwd).markdown)] if session else []
+    notes = [] if session else ["No session was found here, so the reviewer is told no goal and no rules."]
+    text = without_secrets(diff.text[: DIFF_LIMIT + 10_000])[:DIFF_LIMIT]
+    prompt += [PromptPart("harness", _INSTRUCTIONS), as_data(text, "The diff")]
+    if len(diff.text) > DIFF_LIMIT:
+        notes.append(
+            f"The diff is cut after {DIFF_LIMIT:,} characters; the reviewer gets the names of all files."
+        )
+        prompt.append(
+            as_data("\n".join(diff.files[:2_000]), "The diff was cut. Read the rest; all changed files")
+        )
+    spec = TaskSpec(prompt=prompt, cwd=str(cwd), access="read", schema=_ANSWER, retries=1, name="review")
+    if session is None:
+        return Subject(spec, None, None, notes)
+    return Subject(spec, session.agent, f"{session.agent}:{session.id}", notes)
+
+
+def review_of(task: Task, author: str | None) -> Review:
+    findings = from_data(list[Finding], task.structured["findings"]) if task.structured else []
+    findings.sort(key=lambda found: (SEVERITIES.index(found.severity), found.file, found.line or 0))
+    return Review(
+        **{field.name: getattr(task, field.name) for field in fields(Task)}, author=author, findings=findings
+    )
+
+
+def _newest_work(cwd: Path) -> Transcript | None:
+    """The newer of this project's newest session and the newest task that changed files here."""
+    candidates = []
+    try:
+        candidates.append(read_session(None, cwd))
+    except HubError as error:
+        if error.failure.class_ != "not_found":
+            raise
+    here = (task for task in list_tasks(200) if task.changed_files and cwd.resolve().is_relative_to(task.cwd))
+    if task := next((task for task in here if task.parent is None), None):
+        candidates.append(task_transcript(task))
+    return max(
+        candidates, key=lambda found: found.updated_at.timestamp() if found.updated_at else 0, default=None
+    )
+
+
+def _place_of(session: Transcript | None, cwd: Path, base: str | None) -> tuple[Path, str | None]:
+    """A task's work may still be in its worktree."""
+    task = store.get(session.id) if session else None
+    if task and task.worktree and task.worktree.state == "open":
+        return Path(task.cwd), base or task.worktree.base
+    return cwd, base

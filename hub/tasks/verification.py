@@ -1,0 +1,50 @@
+"""Whether the work is really done: the user's check, and the agent's claims against its tool results."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from adapters.shell import run_shell
+from hub.tasks.prompts import as_data
+from hub.tasks.record import TaskRecord, without_secrets
+from schemas.errors import HubError
+from schemas.events import Notice
+from schemas.task import CheckResult, PromptPart, Task
+from schemas.text import head_and_tail, printable
+
+CHECK_OUTPUT_KEEP = 6_000
+_RECENT_EVENTS = 5_000
+
+
+async def run_check(record: TaskRecord, command: str, env: Mapping[str, str]) -> None:
+    """Raises HubError `check_failed`."""
+    task = record.task
+    record.emit(Notice(text=f"Checking: {command}"))
+    done = await run_shell(command, cwd=Path(task.cwd), env=env, timeout=None, merge_stderr=True)
+    output = head_and_tail(without_secrets(printable(done.stdout)), CHECK_OUTPUT_KEEP)
+    task.check = CheckResult(command=command, exit_code=done.exit_code, output=output)
+    if done.exit_code != 0:
+        last_lines = "".join(f"\n  {line[:200]}" for line in output.strip().splitlines()[-5:])
+        raise HubError(
+            f"The check `{command}` exited {done.exit_code}.{last_lines}",
+            recovery=f'Send it back with `aahub tasks reply {task.id} "..."`, or use --retries N.',
+            error_class="check_failed",
+        )
+
+
+def correction(task: Task, error: HubError) -> list[PromptPart]:
+    """What the agent is told when its work is sent back."""
+    if error.failure.class_ == "check_failed" and task.check:
+        told = (
+            f"The check `{task.check.command}` exited {task.check.exit_code}. Fix the cause, not the check."
+        )
+        return [PromptPart("harness", told), as_data(task.check.output, "The check's output")]
+    return [PromptPart("harness", f"{error.failure.message} Answer again.")]
+
+
+def warn_of_false_claims(record: TaskRecord) -> None:
+    from briefs.claims import contradicted_claims
+    from hub.sessions.task_sessions import own_transcript
+
+    record.flush()
+    for claim in contradicted_claims(own_transcript(record.task, after=max(0, record.seq - _RECENT_EVENTS))):
+        record.warn(claim)
