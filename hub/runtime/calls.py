@@ -112,7 +112,9 @@ class Calls:
 
 
 def _described(call: ToolCall, action: Action, args: dict[str, Any]) -> ToolCall:
-    return replace(call, args=args, command=action.command, paths=action.paths, diff=action.diff)
+    return replace(
+        call, args=action.args or args, command=action.command, paths=action.paths, diff=action.diff
+    )
 
 
 def _failed(error: Exception, room: Room) -> Returned:

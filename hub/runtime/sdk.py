@@ -41,7 +41,9 @@ _OVERFLOW = re.compile(
     r"|exceeds? (the )?(available |maximum )?context|context (size|window|length) (has been |is )?exceeded",
     re.IGNORECASE,
 )
-_STATED_WINDOW = re.compile(r"n_ctx\W+(\d+)|maximum context length is (\d+)|tokens > (\d+) maximum")
+_STATED_WINDOW = re.compile(
+    r"n_ctx\W+(\d+)|maximum context length is (\d+)|tokens > (\d+) maximum|tokens allowed \((\d+)"
+)
 
 
 class Client:
@@ -86,14 +88,24 @@ class Client:
                 response = stream.get()
         except (errors.AgentRunError, errors.UserError, httpx2.HTTPError) as error:
             raise self._failure(error) from error
-        if response.finish_reason == "content_filter":
-            raise HubError(
-                f"{self.choice} declined to answer.",
-                recovery="Reword the request, or use another model.",
-                error_class="agent_error",
-            )
+        self._check_ending(response)
         reply = Reply(parts=_parts(response), model=str(self.choice), provider=response.provider_name)
         return Answer(reply, _usage(response), cut_off=response.finish_reason == "length")
+
+    def _check_ending(self, response: wire.ModelResponse) -> None:
+        stated = (response.provider_details or {}).get("finish_reason")
+        if response.finish_reason == "content_filter":
+            recovery = "Reword the request, or use another model."
+            raise HubError(f"{self.choice} declined to answer.", recovery=recovery, error_class="agent_error")
+        if response.finish_reason == "error":
+            message = f"{self.choice} ended its answer with an error ({stated})."
+            raise Transient(message, recovery="Try again, or use another model.", error_class="agent_error")
+        if not (response.finish_reason or stated) and self.choice.settings.require_finish_reason:
+            raise Transient(
+                f"The answer of {self.choice} broke off.",
+                recovery="If this server never says why it stops, set the provider's `require_finish_reason` to false.",
+                error_class="network",
+            )
 
     def _settings(self, prompt: Prompt) -> ModelSettings:
         settings = ModelSettings(max_retries=0, cache=prompt.cache)

@@ -32,6 +32,25 @@ def read(session: StoredSession, *, whole: bool = False) -> Transcript:
     return transcript_of(find_thread(session.place), load_steps(session.place))
 
 
+def threads_in(folder: Path) -> list[ThreadInfo]:
+    """Those that ran in this folder or below it, the newest first."""
+    folder = folder.resolve()
+    return [info for info in list_threads() if Path(info.cwd).is_relative_to(folder) and not info.is_subagent]
+
+
+def resolve_thread(ref: str, cwd: Path) -> ThreadInfo:
+    """By its id or a prefix, by the id of a task that ran in it, or `hub` for the newest here."""
+    if ref.lower() == "hub" and (here := threads_in(cwd)):
+        return here[0]
+    if ref and not list_threads(ref.lower().removeprefix("hub:")):
+        from hub.store.tasks import matching
+
+        match matching(ref):
+            case [task] if task.agent == "hub" and task.session_id:
+                ref = task.session_id
+    return find_thread(ref)
+
+
 def transcript_of(info: ThreadInfo, steps: Sequence[Step]) -> Transcript:
     """Always the original messages, whatever was compacted."""
     results = {step.call_id: step for step in steps if isinstance(step, Returned)}

@@ -44,12 +44,13 @@ class Room:
 
 @dataclass(kw_only=True)
 class Action:
-    """`command`, `paths` and `diff` are what the policy and the user judge."""
+    """`command`, `paths` and `diff` are what the policy and the user judge. `args` restates the arguments."""
 
     run: Callable[[Room], Awaitable[Returned]]
     command: str | None = None
     paths: list[str] = field(default_factory=list)
     diff: str | None = None
+    args: dict[str, Any] | None = None
     always_ask: bool = False
 
 

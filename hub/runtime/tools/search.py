@@ -61,9 +61,12 @@ def glob(conversation: "Conversation", args: GlobArguments) -> Action:
     start = fixed[0] if fixed else ""
     folder = workspace.locate(os.path.join(args.path, start))  # noqa: PTH118
     wanted = glob_matcher(args.pattern[len(start) :], at_any_depth=not start)
-    return _listing(
+    action = _listing(
         folder, lambda: map(workspace.show, _files(workspace, folder, wanted)), "No file matches."
     )
+    if os.path.isabs(start):  # noqa: PTH117 - the policy would take a virtual root for the real one
+        action.args = {"pattern": f"./{args.pattern[len(start) :]}", "path": str(folder)}
+    return action
 
 
 class GrepArguments(BaseModel):

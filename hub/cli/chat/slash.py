@@ -1,0 +1,162 @@
+"""The chat's own commands. Each one's docstring is its line in /help."""
+
+import re
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hub.cli.chat import views
+from hub.runtime.compaction import plan_compaction
+from hub.sessions.threads import resolve_thread, threads_in
+from hub.store.threads import delete_thread, fork_thread, locked
+from schemas.errors import HubError
+from schemas.text import one_line
+
+if TYPE_CHECKING:
+    from hub.cli.chat.terminal import TerminalChat
+
+_COMMAND = re.compile(r"(/[A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
+_KEYS = "Enter sends; Alt-Enter, or \\ and Enter, starts a new line. Ctrl-C stops a turn; Ctrl-D leaves."
+
+
+async def run_command(chat: "TerminalChat", line: str) -> bool:
+    """False if the line is a message, as one that starts with a path is."""
+    if not (found := _COMMAND.fullmatch(line.rstrip())):
+        return False
+    if (name := found[1].lower()) not in COMMANDS:
+        raise HubError(
+            f"There is no command {name}.", recovery="See /help. To send it as a message, start with a space."
+        )
+    await COMMANDS[name](chat, found[2] or "")
+    return True
+
+
+async def _help(chat: "TerminalChat", _: str) -> None:
+    """: this list"""
+    for name, command in COMMANDS.items():
+        arguments, _, purpose = (command.__doc__ or "").partition(": ")
+        chat.screen.say(f"{f'{name} {arguments}':<34}{purpose}")
+    chat.screen.say(_KEYS, "dim")
+
+
+async def _model(chat: "TerminalChat", name: str) -> None:
+    """[PROVIDER:NAME]: show the model, or switch it for this chat"""
+    conversation = chat.conversation
+    await (conversation.switch_model(name) if name else conversation.refresh())
+    chat.screen.say(
+        f"{conversation.client.choice}, a window of {conversation.budget.window:,} tokens, "
+        f"thinking {conversation.settings.thinking}."
+    )
+
+
+async def _context(chat: "TerminalChat", _: str) -> None:
+    """: how full the window is, and how many turns are left"""
+    await chat.conversation.refresh()
+    chat.screen.say(views.describe_context(chat.conversation.meter.report()))
+
+
+async def _compact(chat: "TerminalChat", instructions: str) -> None:
+    """[instructions]: preview, then summarise the older messages"""
+    await chat.conversation.refresh()
+    if (plan := plan_compaction(chat.conversation, "manual")) is None:
+        chat.screen.say("There is nothing to compact yet.")
+        return
+    chat.screen.say(views.describe_plan(plan))
+    if await chat.editor.confirm("Compact?"):
+        with chat.working():
+            if not await chat.conversation.compact(instructions):
+                chat.screen.say("Nothing was compacted.")
+
+
+async def _compactions(chat: "TerminalChat", _: str) -> None:
+    """: past compactions, with their summaries"""
+    shown = ""
+    for number, step in enumerate(chat.conversation.thread.compactions, 1):
+        chat.screen.say(views.describe_compaction(number, step), "bold")
+        chat.screen.say(
+            "Pruned old tool output." if step.summary == shown else f"The model's summary:\n{step.summary}"
+        )
+        shown = step.summary
+    if not chat.conversation.thread.compactions:
+        chat.screen.say("This thread has not been compacted.")
+
+
+async def _instructions(chat: "TerminalChat", text: str) -> None:
+    """[TEXT|none]: what this thread's summaries should keep"""
+    if text:
+        chat.conversation.set_compaction_instructions(None if text.lower() == "none" else text)
+    chat.screen.say(
+        f"Instructions for summaries: {chat.conversation.thread.info.compaction_instructions or 'none'}"
+    )
+
+
+async def _brief(chat: "TerminalChat", _: str) -> None:
+    """: print a brief of this thread"""
+    from hub.sessions.briefing import make_brief
+
+    chat.screen.say(make_brief(_stored_thread(chat), chat.conversation.request.cwd).markdown)
+
+
+async def _handoff(chat: "TerminalChat", agent: str) -> None:
+    """[AGENT]: end the chat, and go on in another agent"""
+    from hub.agents.choose import choose_agent
+
+    thread = _stored_thread(chat)
+    target = choose_agent(agent or None, avoid=("hub",), for_task=False).agent  # fail while the chat is open
+    if target == "hub":
+        raise HubError("This chat is with hub already.", recovery="Name another agent; see `aahub agents`.")
+    chat.leave(handoff=(thread, target))
+
+
+async def _threads(chat: "TerminalChat", arguments: str) -> None:
+    """[new|open|fork|delete ID]: list this project's threads, or act on one"""
+    cwd, current = Path(chat.conversation.request.cwd), chat.conversation.thread.info.id
+    match arguments.split():
+        case [] | ["list"]:
+            views.print_threads(threads_in(cwd), current=current)
+        case ["new"]:
+            chat.leave(next_thread="")
+        case ["open" | "resume", ref]:
+            info = resolve_thread(ref, cwd)
+            if info.id != current:
+                with locked(info.id):  # fail while this chat is still open
+                    chat.leave(next_thread=info.id)
+        case ["fork", *refs] if len(refs) < 2:
+            chat.leave(
+                next_thread=fork_thread(resolve_thread(refs[0] if refs else _stored_thread(chat), cwd)).id
+            )
+        case ["delete", ref]:
+            info = resolve_thread(ref, cwd)
+            if await chat.editor.confirm(f"Delete {info.id[:8]}, {one_line(info.title or 'untitled', 50)}?"):
+                delete_thread(info)
+                chat.screen.say("Deleted.")
+        case _:
+            raise HubError(
+                "/threads cannot do that.", recovery="It takes new, open ID, fork [ID] or delete ID."
+            )
+
+
+async def _exit(chat: "TerminalChat", _: str) -> None:
+    """: leave"""
+    chat.leave()
+
+
+def _stored_thread(chat: "TerminalChat") -> str:
+    if not chat.conversation.thread.steps:
+        raise HubError("This thread is still empty.", recovery="Send a message first.")
+    return f"hub:{chat.conversation.thread.info.id}"
+
+
+COMMANDS: dict[str, Callable[["TerminalChat", str], Awaitable[None]]] = {
+    "/help": _help,
+    "/model": _model,
+    "/context": _context,
+    "/compact": _compact,
+    "/compactions": _compactions,
+    "/instructions": _instructions,
+    "/brief": _brief,
+    "/handoff": _handoff,
+    "/threads": _threads,
+    "/exit": _exit,
+    "/quit": _exit,
+}

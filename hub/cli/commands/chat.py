@@ -1,0 +1,181 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hub.cli import run_options as flags
+from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
+from schemas.errors import HubError
+from schemas.task import CHAT, TaskSpec
+
+app = typer.Typer()
+
+ThreadArgument = Annotated[str, typer.Argument(metavar="REF", help="A thread's id, or its first characters.")]
+
+
+@app.callback(invoke_without_command=True)
+def chat(
+    ctx: typer.Context,
+    prompt: Annotated[
+        str | None, typer.Option("--prompt", "-p", help="Print the answer to this and exit; - reads stdin.")
+    ] = None,
+    resume: Annotated[
+        str | None,
+        typer.Option("--resume", metavar="REF", help="Go on in this thread; `hub` is the newest here."),
+    ] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="REF", help="Start from a brief of this session, or a copy of this thread."
+        ),
+    ] = None,
+    mode: Annotated[
+        Literal["text", "json", "rpc"],
+        typer.Option("--mode", help="json prints one event a line; rpc also takes commands on stdin."),
+    ] = "text",
+    cwd: flags.CwdOption = None,
+    model: flags.ModelOption = None,
+    access: flags.AccessOption = None,
+    auto_approve: flags.AutoApproveOption = False,
+    allow: flags.AllowOption = None,
+    permission_policy: flags.PolicyOption = None,
+    approval_timeout: flags.ApprovalTimeoutOption = None,
+    worktree: flags.WorktreeOption = False,
+    check: flags.CheckOption = None,
+    retries: flags.RetriesOption = 0,
+    schema: flags.SchemaOption = None,
+    timeout: flags.TimeoutOption = None,
+    yes: flags.YesOption = False,
+    as_json: AsJson = False,
+) -> None:
+    """Talk to the built-in agent."""
+    if ctx.invoked_subcommand:
+        return
+    if mode == "rpc" and (prompt is not None or as_json):
+        raise _usage("--mode rpc takes its prompts on stdin, and cannot go with -p or --json.")
+    if resume is not None and source is not None:
+        raise _usage("--resume goes on in a thread, and --from starts a new one.")
+    spec = flags.spec_from_flags([], locals())
+    spec.agent, spec.name = "hub", CHAT
+    if mode != "rpc":
+        _check_model(spec)
+    is_interactive = (
+        prompt is None and mode == "text" and not as_json and has_terminal() and sys.stdout.isatty()
+    )
+    if not is_interactive and mode != "rpc":
+        from hub.cli.prompt_input import read_prompt
+
+        spec.prompt = [part for part in read_prompt(prompt) if part.text.strip()]
+        if not spec.prompt and resume is None and source is None:
+            raise HubError(
+                "The prompt is empty." if prompt is not None else "A chat needs a terminal, or a prompt.",
+                recovery='Give one: aahub chat -p "explain this project".',
+                error_class="usage",
+            )
+    if resume is not None:
+        _resume(spec, resume, cwd_given=cwd is not None)
+    elif source is not None:
+        _start_from(spec, source, yes=yes or mode == "rpc")
+    _start(spec, mode="terminal" if is_interactive else mode, as_json=as_json)
+
+
+def _usage(message: str) -> HubError:
+    return HubError(message, recovery="Give one of them.", error_class="usage")
+
+
+def _check_model(spec: TaskSpec) -> None:
+    """Before the user is asked anything, and before there is a task."""
+    from hub.config.providers import choose_model
+    from hub.config.settings import load_settings
+
+    choose_model(load_settings(), spec.model).find_key()
+
+
+def _resume(spec: TaskSpec, ref: str, *, cwd_given: bool) -> None:
+    from hub.sessions.threads import resolve_thread
+
+    info = resolve_thread(ref, Path(spec.cwd))
+    spec.resume = info.id
+    if not cwd_given and Path(info.cwd).is_dir() and Path(info.cwd) != Path(spec.cwd).resolve():
+        spec.cwd = info.cwd
+        note(f"Working in {info.cwd}, as that thread did.")
+
+
+def _start_from(spec: TaskSpec, ref: str, *, yes: bool) -> None:
+    from briefs.options import BriefOptions
+    from hub.cli.brief_review import review_brief
+    from hub.sessions.briefing import brief_of
+    from hub.sessions.reading import read_session
+    from hub.store import threads
+    from schemas.task import PromptPart
+
+    transcript = read_session(ref, Path(spec.cwd))
+    if transcript.agent == "hub" and (same := threads.list_threads(transcript.id)):
+        spec.resume = threads.fork_thread(same[0]).id
+        return
+    brief = review_brief(brief_of(transcript, Path(spec.cwd), BriefOptions(target="hub")), yes=yes)
+    spec.prompt.insert(0, PromptPart("harness", brief.markdown))
+
+
+def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:
+    from hub.cli.running import ask_first, run_and_exit
+
+    if mode == "rpc":
+        from hub.serve.rpc import serve_stdio
+        from hub.tasks.signals import stop_on_signals
+
+        raise typer.Exit(serve_stdio(spec, stop_on_signals()))
+    if mode != "terminal":
+        return run_and_exit(spec, detach=False, as_json=as_json, mode=mode)
+    from hub.cli.chat.terminal import chat_on_terminal
+
+    ask_first(spec)
+    task, handoff = chat_on_terminal(spec)
+    if handoff and not task.error:
+        from hub.cli.main import run
+
+        raise typer.Exit(run(["handoff", handoff[0], "--to", handoff[1]]))
+    raise typer.Exit(task.exit_code)
+
+
+@app.command()
+def threads(
+    everywhere: Annotated[bool, typer.Option("--all", help="Of every project.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List this project's threads, the newest first."""
+    from hub.cli.chat.views import print_threads
+    from hub.sessions.threads import threads_in
+    from hub.store.threads import list_threads
+    from schemas.thread import ThreadList
+
+    found = list_threads() if everywhere else threads_in(Path.cwd())
+    print_json(ThreadList(found)) if as_json else print_threads(found)
+
+
+@app.command()
+def fork(ref: ThreadArgument, as_json: AsJson = False) -> None:
+    """Copy a thread, and print the copy's id."""
+    from hub.sessions.threads import resolve_thread
+    from hub.store.threads import fork_thread
+
+    copy = fork_thread(resolve_thread(ref, Path.cwd()))
+    print_json(copy) if as_json else print(copy.id)
+
+
+@app.command()
+def delete(
+    ref: ThreadArgument,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a thread for good. The logs of its tasks stay until `aahub tasks prune`."""
+    from hub.sessions.threads import resolve_thread
+    from hub.store.threads import delete_thread
+
+    info = resolve_thread(ref, Path.cwd())
+    if has_terminal() and not yes and not confirm(f"Delete {info.id[:8]}, {info.title or 'untitled'}?"):
+        raise typer.Exit(1)
+    delete_thread(info)
+    print_json(info) if as_json else note(f"Deleted the thread {info.id[:8]}.")

@@ -1,0 +1,1 @@
+"""aahub as a part of other programs."""

@@ -1,0 +1,123 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+
+from hub.cli.chat.screen import finished_length, markdown
+from hub.store.threads import list_threads
+from tests.support import Fail, Hang, Say, Shell, Write, wait_until
+
+PROMPT = "of the window used"
+
+
+@pytest.mark.slow
+def test_a_chat_on_a_terminal(hub, model, sandbox):
+    hang = Hang("Half an answer")
+    model.script(
+        Write("README.md", "# App\n"),
+        Say("**Wrote** a `list[int]` of <T>.\x1b]0;title\x07"),
+        hang,
+        Shell("touch never"),
+        Fail(400),
+        "## Goal\nA summary.",
+    )
+    chat = sandbox.terminal("chat")
+
+    def type_in(keys, *expected):
+        chat.expect(PROMPT)
+        chat.send(f"{keys}\r")
+        for text in expected:
+            chat.expect(text)
+
+    type_in("First line\\\rsecond\x1b\rthird", "-# Project", "+# App")
+    chat.answer("Allow?", "y")
+    chat.expect("Wrote a list[int] of <T>.")
+    assert model.last.user_text == "First line\nsecond\nthird" and "\x1b]0;title" not in chat.raw
+    type_in("Hang", "Half an answer")
+    chat.send("\x03")
+    chat.expect("Stopped.")
+    type_in("Touch it", "Allow?")
+    chat.send("\x03")
+    chat.expect("Stopped.")
+    type_in("Fail", "error: local:scripted")
+    type_in("/help", "/compact")
+    type_in("/nope", "no command /nope")
+    type_in("/compact keep the names", "would replace")
+    chat.answer("Compact?", "y")
+    chat.expect("Compacted:")
+    assert "keep the names" in model.last.user_text
+    type_in("/compactions", "A summary.")
+    type_in("/context", "turns left")
+    type_in("/model other", "local:other")
+    type_in("/brief", "# Agent Task Brief")
+    type_in("/handoff codex", "error:")
+    type_in("/threads fork", "From hub:")
+    type_in("/threads", "First line")
+    type_in("/usr/bin/env is broken", "Done.")
+    chat.expect(PROMPT)
+    chat.send("\x03")
+    chat.expect(PROMPT)
+    chat.send("\x04")
+    assert chat.wait() == 0 and "--resume" in chat.text and "Traceback" not in chat.text
+    assert len(list_threads()) == 2 and not (sandbox.project / "never").exists()
+    assert "+second" in (sandbox.aahub_home / "chat-history").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_print_mode_json_mode_and_the_thread_commands(hub, model, sandbox):
+    assert sandbox.aahub("chat", "-p", "Never use tabs.", input="piped data").ok().stdout == "Done.\n"
+    assert "piped data" in model.last.user_text
+    (thread,) = sandbox.aahub("chat", "threads", "--json").ok().json["threads"]
+    assert [each["id"] for each in sandbox.aahub("sessions", "--json").ok().json["sessions"]] == [
+        thread["id"]
+    ]
+    assert "Never use tabs." in sandbox.aahub("brief", "--json").ok().json["markdown"]
+    fork = sandbox.aahub("chat", "fork", thread["id"][:6], "--json").ok().json
+    sandbox.aahub("chat", "delete", thread["id"], "--json").ok()
+    events = sandbox.aahub("chat", "-p", "More", "--resume", fork["id"], "--mode", "json").ok().events
+    assert (events[0]["session_id"], events[-1]["type"]) == (fork["id"], "done")
+    assert "Never use tabs." in model.last.user_text
+
+
+@pytest.mark.slow
+def test_from_imports_a_brief_and_records_its_source(hub, model, sandbox):
+    source = sandbox.aahub("brief", "example", "--json").ok().json["metadata"]["session_id"]
+    sandbox.aahub("chat", "--from", "example", "-p", "Go on").ok()
+    assert "# Agent Task Brief" in model.last.user_text and model.last.user_text.endswith("Go on")
+    assert [info.origin for info in list_threads()] == [source]
+
+
+@pytest.mark.slow
+def test_a_detached_task_waits_for_approval_and_works_in_a_worktree(hub, model, sandbox):
+    model.script(Write("made.txt", "x"))
+    flags = ("--agent", "hub", "--detach", "--worktree", "--check", "test -f made.txt", "--json")
+    task = sandbox.aahub("run", "Go", *flags).ok().json["id"]
+    wait_until(lambda: sandbox.aahub("tasks", "show", task, "--json").json["pending"])
+    sandbox.aahub("tasks", "approve", task).ok()
+    assert sandbox.aahub("tasks", "wait", task, "--json").ok().json["changed_files"] == ["made.txt"]
+    assert not (sandbox.project / "made.txt").exists()
+
+
+@pytest.mark.slow
+def test_mistakes_on_the_command_line_say_what_to_do(hub, sandbox):
+    for arguments, words in ((), "needs a terminal"), (("-p", "x", "--resume", "nope"), "chat threads"):
+        result = sandbox.aahub("chat", *arguments)
+        assert result.code == 2 and words in result.stderr
+    hub.config.unlink()
+    for command in ("chat", "-p", "Hi"), ("run", "Hi", "--agent", "hub"):
+        result = sandbox.aahub(*command)
+        assert result.code == 3 and "aahub config set model" in result.stderr
+
+
+def test_markdown_is_finished_block_by_block():
+    assert finished_length("One.\n\nTw") == 6
+    assert finished_length("One.\n\n```\na\n\nb") == 6
+    assert finished_length("- a\n\n  more") == 0
+
+
+@given(st.text("a `~#*<>[]()|-\n\x1b", max_size=60))
+def test_any_text_renders_without_an_escape(text):
+    console = Console(color_system=None)
+    with console.capture() as shown:
+        console.print(markdown(text[: finished_length(text)]), markdown(text))
+    assert "\x1b" not in shown.get()

@@ -1,0 +1,160 @@
+import asyncio
+import json
+import threading
+
+import anyio
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hub.serve.rpc import COMMANDS, RpcServer, parse_command
+from schemas.codec import to_json
+from schemas.errors import HubError
+from schemas.task import CHAT, TaskSpec
+from tests.support import Hang, Shell, Wait
+from tests.support.contract import validate
+
+
+class Client:
+    def __init__(self):
+        self.lines = asyncio.Queue()
+        self.output = []
+        self._seen = 0
+
+    def send(self, name, **fields):
+        self.lines.put_nowait(json.dumps({"type": f"session.{name}", **fields}).encode())
+
+    async def until(self, kind):
+        with anyio.fail_after(60):
+            while True:
+                for line in self.output[self._seen :]:
+                    self._seen += 1
+                    if line["type"] == kind:
+                        return line
+                await anyio.sleep(0.01)
+
+
+def talk(sandbox, script):
+    """The exit code and the output, once `script` has ended the input."""
+    client = Client()
+
+    async def lines():
+        while line := await client.lines.get():
+            yield line
+
+    async def run():
+        spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", name=CHAT)
+        server = RpcServer(
+            spec, lambda value: client.output.append(json.loads(to_json(value))), threading.Event()
+        )
+        async with anyio.create_task_group() as group:
+            group.start_soon(server.serve, lines())
+            await script(client)
+            client.lines.put_nowait(b"")
+        return server.exit_code
+
+    code = anyio.run(run)
+    for line in client.output:
+        validate(line, "RpcOutput")
+    return code, client.output
+
+
+@pytest.fixture(autouse=True)
+def _pytest_does_not_own_its_children(monkeypatch):
+    """A server ends every child of its process, and here that process is pytest."""
+    from hub.serve import rpc
+
+    run_task = rpc.run_task
+    monkeypatch.setattr(
+        rpc, "run_task", lambda spec, **options: run_task(spec, **options | {"owns_process": False})
+    )
+
+
+def test_every_command_in_one_session(hub, model, sandbox):
+    wait, hang = Wait(), Hang("Half")
+    model.script(Shell("touch a"), wait, "First.", "Steered.", hang, "A summary.", "Last.")
+
+    async def script(client):
+        client.send("start", prompt="Go")
+        interrupt = await client.until("interrupt")
+        client.send("decide", id="nope", decision="approve")
+        assert interrupt["id"] in (await client.until("notice"))["text"]
+        client.send("decide", id=interrupt["id"], decision="edit", edited_args={"command": "touch b"})
+        await anyio.to_thread.run_sync(wait.reached.wait, 60)
+        client.send("steer", prompt="Also this")
+        client.send("list")
+        assert [thread["title"] for thread in (await client.until("threads"))["threads"]] == ["Go"]
+        wait.release()
+        assert (await client.until("turn_end"))["result"] == "Steered."
+        client.send("continue", prompt="Hang")
+        await client.until("token")
+        client.send("abort")
+        assert (await client.until("turn_end"))["error"]["class"] == "cancelled"
+        client.send("compact")
+        client.send("context")
+        assert (await client.until("context"))["compactions"][0]["summary"] == "A summary."
+        client.send("continue", prompt="Finish")
+
+    code, output = talk(sandbox, script)
+    assert code == 0 and (sandbox.project / "b").exists() and not (sandbox.project / "a").exists()
+    assert [line["type"] for line in output].count("done") == 1 and output[-1]["result"] == "Last."
+
+
+def test_a_new_start_ends_the_session_and_can_resume(hub, model, sandbox):
+    async def script(client):
+        client.send("continue", prompt="Too early")
+        client.send("start", prompt="x", resume="nothing")
+        assert (await client.until("error"))["error"]["class"] == "unknown_session"
+        client.send("start", prompt="One")
+        thread = (await client.until("started"))["session_id"]
+        client.send("start", resume=thread)
+        client.send("continue", prompt="Two")
+
+    code, output = talk(sandbox, script)
+    assert code == 0 and "no session" in output[0]["text"] and model.last.texts("user") == ["One", "Two"]
+    assert len({line["task"] for line in output if line["type"] == "done"}) == 2
+
+
+def test_an_approval_after_the_end_of_input_is_denied(hub, model, sandbox):
+    model.script(Shell("touch a"))
+
+    async def script(client):
+        client.send("start", prompt="Go")
+
+    code, output = talk(sandbox, script)
+    assert code == 4 and output[-1]["error"]["class"] == "denied" and not (sandbox.project / "a").exists()
+
+
+@pytest.mark.slow
+def test_the_command_answers_bad_lines_and_finishes_the_turn_at_the_end_of_input(hub, sandbox):
+    bad = [
+        b"not json",
+        b"[]",
+        b'{"type":"x"}',
+        b'{"type":"session.start","prompt":1}',
+        b"\xff",
+        b"x" * 9_000_000,
+    ]
+    lines = b"\r\n".join([*bad, b"", b'{"type":"session.start","prompt":"Go \\ud800"}'])
+    events = sandbox.aahub("chat", "--mode", "rpc", input=lines).ok().events
+    assert [event["type"] for event in events[:7]] == ["notice"] * 6 + ["started"]
+    assert (events[-1]["type"], events[-1]["result"]) == ("done", "Done.")
+
+
+VALUES = st.none() | st.integers() | st.text(max_size=5) | st.lists(st.booleans(), max_size=2)
+FIELDS = st.dictionaries(st.sampled_from(["prompt", "id", "decision", "edited_args", "x"]), VALUES)
+
+
+@given(
+    st.binary(max_size=30)
+    | st.builds(
+        lambda kind, more: json.dumps({"type": kind, **more}).encode(),
+        st.sampled_from(list(COMMANDS)),
+        FIELDS,
+    )
+)
+def test_any_line_is_a_command_or_a_clear_error(line):
+    try:
+        assert parse_command(line).type in COMMANDS
+    except HubError as error:
+        assert str(error).startswith("A line was ignored: ")
