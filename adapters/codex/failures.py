@@ -3,8 +3,8 @@
 import re
 from datetime import datetime
 
+from adapters.api_errors import plain_message
 from adapters.shapes import Json, as_dict, as_int, as_text
-from adapters.tool_calls import cut
 from schemas.errors import HubError
 
 _RECOVERY = {
@@ -42,8 +42,8 @@ class RateLimitedError(HubError):
 
 
 def describe(error: Json) -> str:
-    message, details = as_text(error.get("message")), as_text(error.get("additionalDetails"))
-    return cut(f"{message} ({details})" if details and details not in message else message, 2_000)
+    message, details = (plain_message(as_text(error.get(key))) for key in ("message", "additionalDetails"))
+    return f"{message} ({details})" if details and details not in message else message
 
 
 def classify(error: Json) -> str:

@@ -96,6 +96,8 @@ def _plan_server(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> N
         plan.approval = "on-request"
     if request.access == "full":
         plan.sandbox = "danger-full-access"
+    # Else the reason for a refusal would reach the model before the refusal, with the call still open.
+    plan.overrides["features.instant_interrupt"] = False
     if _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS):
         plan.overrides["features.unified_exec_tty"] = False  # what is typed into a shell is not checked
     if saved:

@@ -30,12 +30,6 @@ def _calls_with_more_fields(monkeypatch):
     monkeypatch.setattr(responses, "_item", lambda part: plain(part) | getattr(part, "more", {}))
 
 
-def in_namespace(namespace, name, args):
-    call = Call(name, args)
-    call.more = {"namespace": namespace}
-    return call
-
-
 def script(code):
     """The default model calls its tools from JavaScript."""
     call = Call("exec")
@@ -125,7 +119,7 @@ def test_mcp_tools_ask_and_are_off_under_read(codex, sandbox, model):
         'tools.save.approval_mode = "approve"',
     )
     for answer, outcome in ((REJECT, "rejected"), (APPROVE, "ok")):
-        model.script(in_namespace("mcp__notes", "save", {"text": "x"}))
+        model.script(Call("save", {"text": "x"}, namespace="mcp__notes"))
         seen = codex(answer=answer, access="full").ok()
         assert [(call.name, call.args) for call in seen.asked] == [("mcp__notes__save", {"text": "x"})]
         assert seen.results == [(outcome, None)] and (sandbox.project / "saved").exists() == (
@@ -191,10 +185,10 @@ def test_only_a_strict_schema_goes_to_the_provider(codex, model, launch):
 def test_a_subagent_asks_too_and_does_not_end_the_task(codex, model):
     def wait(request):
         targets = [json.loads(request.tool_results[-1])["agent_id"]]
-        return in_namespace("multi_agent_v1", "wait_agent", {"targets": targets})
+        return Call("wait_agent", {"targets": targets}, namespace="multi_agent_v1")
 
     model.script(
-        in_namespace("multi_agent_v1", "spawn_agent", {"message": "Child job"}), wait, Say("Parent.")
+        Call("spawn_agent", {"message": "Child job"}, namespace="multi_agent_v1"), wait, Say("Parent.")
     )
     model.script(Shell("touch made"), Say("Child."), marker="Child job")
     seen = codex(answer=REJECT, access="full").ok()
@@ -241,6 +235,10 @@ def test_calls_that_a_script_makes_are_shown_when_blocked(codex, sandbox, model)
     seen = codex(access="read").ok()
     assert [call.command or call.paths for call in seen.calls] == ["false", "touch made", ["note"]]
     assert seen.results == [("failed", 1), ("failed", 1), ("rejected", None)]
+
+    model.script(script('text(await tools.exec_command({cmd: "touch made"}));'))
+    assert codex(access="full", answer=REJECT).ok().results == [("rejected", None)]
+    assert "rejected" in model.last.tool_results[-1] and REJECT.feedback in model.last.user_text
 
 
 def test_a_plan_a_skill_and_an_unasked_command_are_shown(codex, sandbox, model):
