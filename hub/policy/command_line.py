@@ -5,8 +5,8 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, lru_cache
+from itertools import islice, pairwise
 from pathlib import Path
 
 from hub.policy import globs
@@ -17,11 +17,13 @@ from hub.policy.wrappers import unwrapped
 
 MAX_FOLDERS = 16
 MAX_FILES = 5_000
+MAX_GLOB_DEPTH = 3
 
 _SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
 _NAMES_ONLY = {"ls", "stat", "du", "find", "tree", "test", "[", "cd", "realpath", "readlink"}
 _CHANGES_OPERANDS = {"tee", "rm", "rmdir", "unlink", "touch", "mkdir", "mv", "truncate", "shred"}
 _CHANGES_LAST = {"cp", "ln", "install", "rsync"}
+_TAKES_OUTPUT = {"gen", "aahub", "sort", "curl", "git"}
 _GIT_SETTINGS = ("-c", "--config-env", "--exec-path")
 
 
@@ -102,11 +104,14 @@ class CommandLine:
                 yield from self._places(operands[-1:])
             elif command.program in ("sed", "perl") and has_option(arguments, "i", "in-place"):
                 yield from self._places(operands[1:])
+            elif command.program in _TAKES_OUTPUT:
+                yield from self._places(_outputs(arguments, short=command.program != "git"))
 
     def _cannot_write(self, command: Command) -> bool:
         if command.writes or command.assignments or not command.words or len(self._folders) > MAX_FOLDERS:
             return False
-        if any(word.dynamic for word in (*command.words, *command.reads)) or command.words[0].glob:
+        given = (*command.words, *command.reads)
+        if any(word.dynamic or (word.glob and not _can_expand(word)) for word in given) or given[0].glob:
             return False
         words = self._expanded(command.words)
         if words[0] == "cd":
@@ -150,7 +155,7 @@ class CommandLine:
         for word in words:
             text = re.sub(r"^\$(HOME\b|\{HOME\})", "~", word.text) if word.dynamic else word.text
             found: list[str] = []
-            if word.glob and len(text) < MAX_PATH_LENGTH and "\0" not in text and len(expanded) < MAX_FILES:
+            if word.glob and _can_expand(word) and len(expanded) < MAX_FILES:
                 pattern = os.path.expanduser(text).replace("[^", "[!")  # noqa: PTH111
                 pattern = re.sub(r"\[!?\[:\w+:\]\]", "?", pattern)
                 for folder in folders or self._folders:
@@ -183,6 +188,18 @@ def _file_names(program: str, arguments: list[str]) -> list[str]:
         else:
             names.append(argument)
     return [name for name in names if name]
+
+
+def _outputs(arguments: list[str], *, short: bool) -> list[str]:
+    option = "--out(?:put)?(?:=|$)" + "|-o" * short
+    found = ((re.match(option, word), word, following) for word, following in pairwise([*arguments, ""]))
+    return [word[match.end() :] or following for match, word, following in found if match]
+
+
+def _can_expand(word: Word) -> bool:
+    """A deep glob could take minutes to walk."""
+    depth = sum(any(char in part for char in "*?[") for part in word.text.split("/"))
+    return depth <= MAX_GLOB_DEPTH and len(word.text) < MAX_PATH_LENGTH and "\0" not in word.text
 
 
 def _squeezed(text: str) -> str:
@@ -232,6 +249,7 @@ def _joined(words: list[str]) -> str:
     return " ".join(word.replace(" ", "\0") for word in words)
 
 
+@lru_cache(maxsize=4096)
 def _pattern_words(pattern: str) -> list[str]:
     try:
         return shlex.split(pattern) or [pattern]

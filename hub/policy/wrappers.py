@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile
 from hub.policy.shell import MAX_DEPTH, Command, Script, Word, read_script
 
 MAX_COMMANDS = 2_000
+MAX_CHARACTERS = 3_000_000
 MAX_WRAPPER_WORDS = 32
 
 _SHELLS = {
@@ -46,9 +47,11 @@ def unwrapped(script: Script) -> Script:
     """The script's commands, and all that they may start. It can list too much, so it serves only to deny."""
     found = Script(plain=False, opaque=script.opaque)
     pending = [(command, 0) for command in reversed(script.commands)]
+    budget = MAX_CHARACTERS
     while pending:
         command, depth = pending.pop()
-        if depth > MAX_DEPTH or len(found.commands) >= MAX_COMMANDS:
+        budget -= sum(len(word.text) + 30 for word in (*command.words, command.stdin) if word)
+        if depth > MAX_DEPTH or len(found.commands) >= MAX_COMMANDS or budget < 0:
             found.opaque = True
             break
         found.commands.append(command)

@@ -1,4 +1,3 @@
-import os
 import shlex
 import shutil
 import subprocess
@@ -344,7 +343,17 @@ def test_a_read_rule_leaves_other_commands_alone(verdict, command):
     assert verdict(command, "full", deny(".env", "read_file")) == "allow"
 
 
-@pytest.mark.parametrize("command", ["echo > a.txt", "ls | tee a.txt", "sed -i s/a/b/ a.txt", "rm a.*"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo > a.txt",
+        "ls | tee a.txt",
+        "sed -i s/a/b/ a.txt",
+        "rm a.*",
+        "gen cat --out a.txt",
+        "gen cat -oa.txt",
+    ],
+)
 def test_a_write_rule_guards_commands_too(verdict, command):
     assert verdict(command, "full", deny("a.txt", "write_file")) == "deny"
     assert verdict(command, "full", deny(tool="edit_file", unless=["plans/"])) == "deny"
@@ -388,15 +397,15 @@ def test_the_reader_agrees_with_bash(verdict, line):
     """Whatever bash runs, a deny rule does not allow, and an allow rule for something else does not cover."""
     log = verdict.workspace.parent / "ran"
     log.unlink(missing_ok=True)
-    before = set(os.listdir(verdict.workspace))
+    before = set(verdict.workspace.iterdir())
     denied, allowed = verdict(line, "full", deny("mark *")), verdict(line, "ask", allow_rule("ok *"))
     functions = f'ok() {{ :; }}; mark() {{ echo >> {shlex.quote(str(log))}; }}; eval "$0"; wait'
     with suppress(subprocess.TimeoutExpired):
         command = [shutil.which("bash"), "-c", functions, line]
         subprocess.run(command, cwd=verdict.workspace, input=b"", capture_output=True, timeout=30)
-    made = set(os.listdir(verdict.workspace)) - before
-    for name in made:
-        (verdict.workspace / name).unlink()
+    made = set(verdict.workspace.iterdir()) - before
+    for path in made:
+        path.unlink()
     assert not (log.exists() and denied == "allow")
     assert not ((log.exists() or made) and allowed == "allow")
 

@@ -187,7 +187,7 @@ POLICY = json.dumps({"rules": [{"tool": "execute", "match": "curl //a *", "decis
     [
         *(POLICY.encode(), POLICY.encode("utf-8-sig"), POLICY.encode("utf-16")),
         POLICY.replace("\n", "\r\n\r\n").encode(),
-        b'// mine\n{"Rules": [/* one */ {"Tool": "Execute", "MATCH": " curl //a * ", "decision": "DENY",},],}',
+        b'// mine\n{"Rules": [/*1*/ {"Tool": "Execute", "MATCH": " curl //a * ", "decision": "DENY",},],}',
         b'[{"tool": "execute", "match": "curl //a *", "decision": "deny", "comment": "why"}]',
     ],
 )
