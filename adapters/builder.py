@@ -15,6 +15,7 @@ SKIMMED_EXTRAS = 4_000
 """How many calls, and how many replies, are kept from the skimmed part of a session."""
 
 _SHORT_PROMPT = 80
+_SETTING_COMMANDS = ("/model", "/effort", "/rename", "/add-dir", "/mcp", "/plugin", "/config", "/resume")
 _MOST_UNKNOWN_TYPES = 50
 _QUOTA = re.compile(
     r"quota|(?:usage|rate|spend|session|weekly).?limit|limit reached|hit your limit|billing|credit|\b429\b"
@@ -43,6 +44,17 @@ class TranscriptBuilder:
         self._edited: set[str] = set()
         self._latest: dict[str, Entry] = {}
 
+    @property
+    def wants_replies(self) -> bool:
+        return self._kept_replies < SKIMMED_EXTRAS
+
+    @property
+    def wants_commits(self) -> bool:
+        return self._kept_calls < SKIMMED_EXTRAS // 4
+
+    def wants_edit(self, path: str) -> bool:
+        return path not in self._edited and self._kept_calls < SKIMMED_EXTRAS
+
     def stop_skimming(self) -> None:
         if self.skimming:
             self.skimming = False
@@ -60,7 +72,7 @@ class TranscriptBuilder:
             return
         if self.skimming:
             self.open_calls.clear()
-            if self._held_reply and len(text) <= _SHORT_PROMPT and self._kept_replies < SKIMMED_EXTRAS:
+            if self._held_reply and len(text) <= _SHORT_PROMPT and self.wants_replies:
                 self._kept_replies += 1
                 self.add("model", excerpt(self._held_reply, 1_000))
             self._held_reply = ""
@@ -205,11 +217,9 @@ class TranscriptBuilder:
         return transcript
 
     def _outlasts_skimming(self, call: ToolCall) -> bool:
-        if self._kept_calls >= SKIMMED_EXTRAS:
-            return False
         if call.name in EDIT_TOOLS:
-            return not self._edited.issuperset(call.paths)
-        return self._kept_calls < SKIMMED_EXTRAS // 4 and "git commit" in (call.command or "")
+            return any(map(self.wants_edit, call.paths))
+        return self.wants_commits and "git commit" in (call.command or "")
 
     def _add_call(self, call: ToolCall, author: Author) -> None:
         questions = questions_in(call.args) if call.name == "ask_user" else []
@@ -234,9 +244,16 @@ def questions_in(args: Json) -> list[str]:
     return [as_text(item.get("question")) for item in dicts(asked)] or [as_text(item) for item in asked]
 
 
+def is_request(entry: Entry) -> bool:
+    """Whether the entry says what the session is about, as a command that changes a setting does not."""
+    if entry.kind == "command" and entry.text.partition(" ")[0] in _SETTING_COMMANDS:
+        return False
+    return entry.kind == "plan" or is_prompt(entry)
+
+
 def first_request(entries: list[Entry]) -> str | None:
     """What stands for the title of a session that has none."""
-    said = (entry.text for entry in entries if entry.text and (is_prompt(entry) or entry.kind == "plan"))
+    said = (entry.text for entry in entries if entry.text and is_request(entry))
     return next(said, None) or next((entry.text for entry in entries if entry.kind == "command"), None)
 
 

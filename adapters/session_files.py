@@ -34,7 +34,7 @@ LineFilter = Callable[[bytes], bool]
 @contextmanager
 def open_lines(path: Path | str) -> Iterator[Iterator[bytes]]:
     """A file's lines in UTF-8. One longer than LINE_LIMIT comes in pieces."""
-    with open(path, "rb", buffering=END_SIZE) as file:  # noqa: PTH123 (a Path costs more than a listing can spare)
+    with io.BufferedReader(io.FileIO(path), END_SIZE) as file:
         stream = io.BufferedReader(_Unpacked(file)) if str(path).endswith(".zst") else file
         head = stream.peek(4)[:4]
         encoding = encoding_of(head)
@@ -143,7 +143,7 @@ def load_optional(path: Path) -> Any:
 
 
 def file_end(path: str, size: int = END_SIZE) -> bytes:
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+    with io.FileIO(path) as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - size))
         return file.read(size)
 

@@ -27,10 +27,6 @@ _REJECTED = "The user doesn't want to "
 _DENIED = re.compile(
     r"Permission (?:to use|for this)|Claude requested permissions|This command requires approval"
 )
-_FIRST_TYPE = re.compile(
-    rb'"type": ?"(tool_result|progress|file-history-|api-request|call-started|text|assistant|message)'
-)
-_TEXT_AFTER_RESULT = re.compile(rb'\}, ?\{"type": ?"text"')
 
 
 class Conversation:
@@ -40,22 +36,11 @@ class Conversation:
         self._user_text = UserText(self.builder)
         self._branches = Branches()
         self._has_begun = False
-        self._stores_attachments = False
+        self.stores_attachments = False
         self._queue: deque[str] = deque(maxlen=100)
         self._taken_from_queue = ""
         self._tasks: dict[str, Json] = {}
         self._last_message: Json = {}
-
-    def skippable(self, line: bytes) -> bool:
-        """Whether skimming can do without this line: bookkeeping, or a result that nothing waits for."""
-        found = _FIRST_TYPE.search(line, 0, 700)
-        if found is None or (kind := found[1]) in (b"text", b"assistant", b"message"):
-            return False
-        return kind != b"tool_result" or not (
-            self.builder.open_calls
-            or line.find(b"The user doesn", 0, 900) >= 0
-            or (len(line) < 4_000 and _TEXT_AFTER_RESULT.search(line))
-        )
 
     def add(self, record: Json) -> None:
         kind = record.get("type")
@@ -128,7 +113,7 @@ class Conversation:
         return bool(entries) and entries[-1].author == "model" and entries[-1].kind == "message"
 
     def _add_attachment(self, record: Json, attachment: Json) -> None:
-        self._stores_attachments = True
+        self.stores_attachments = True
         kind = attachment.get("type")
         if kind == "queued_command":
             prompt = attachment.get("prompt")
@@ -151,7 +136,7 @@ class Conversation:
             self._queue.clear()
         elif self._queue:
             text = self._queue.popleft()
-            if operation == "remove" and not self._stores_attachments:
+            if operation == "remove" and not self.stores_attachments:
                 self._taken_from_queue = text_of(record.get("content")) or text
                 self._user_text.add({}, self._taken_from_queue)
 
@@ -178,8 +163,6 @@ class Conversation:
 
     def _add_call(self, block: Json) -> None:
         name = as_text(block.get("name"))
-        if self.builder.skimming and name in ("Read", "Grep", "Glob"):
-            return
         call = tools.tool_call(as_text(block.get("id")), name, block.get("input"))
         args = call.args
         if call.name == "plan":

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from adapters.builder import is_request
 from adapters.claude_code.records import BOOKKEEPING, TITLE_KEYS, Conversation
+from adapters.claude_code.skimming import Skimmer
 from adapters.session_files import (
     children,
     file_end,
@@ -40,7 +42,8 @@ def summarise(session: StoredSession) -> SessionSummary | None:
     for count, record in enumerate(first_records(session.place, lambda line: bool(_NO_PROMPT.match(line)))):
         conversation.add(record)
         if entries and (
-            is_prompt(entries[-1]) or (count > _RECORDS_FOR_A_TITLE and entries[-1].author == "model")
+            any(map(is_request, entries[-3:]))
+            or (count > _RECORDS_FOR_A_TITLE and entries[-1].author == "model")
         ):
             break
     if not any(entry.author == "model" or is_prompt(entry) for entry in entries):
@@ -70,6 +73,8 @@ def recognises(record: Json) -> bool:
 
 def read_file(path: Path, *, whole: bool = False) -> Transcript:
     conversation = Conversation()
-    for record in read_records(path, conversation.builder, whole=whole, skippable=conversation.skippable):
+    skimmer = Skimmer(conversation)
+    for record in read_records(path, conversation.builder, whole=whole, skippable=skimmer.skips):
+        skimmer.release_reply(record)
         conversation.add(record)
     return conversation.finish()

@@ -75,6 +75,7 @@ class Rollout:
         self._sender: Author = "human"
         self._author: Author = "human"
         self._first_own_ordinal = 0
+        self._records_turns = False
         self._unconfirmed: list[Entry] = []
         self._last_reply = ("", "")
 
@@ -194,6 +195,7 @@ class Rollout:
             self._skip(kind)
 
     def _start_turn(self, event: Json) -> None:
+        self._records_turns = True
         if as_text(event.get("turn_id")).startswith("external-import-turn"):
             self._author = "unknown"
             self.builder.warn("Some turns were imported from another agent, so who wrote them is unknown.")
@@ -219,6 +221,8 @@ class Rollout:
     def _add_reply(self, text: str, source: str) -> None:
         """A reply is stored twice: as an event, and as the model's input for its next turn."""
         self._unconfirmed.clear()
+        if not self._records_turns:
+            self.builder.transcript.finished = None
         if self._last_reply[0] == text and self._last_reply[1] != source:
             self._last_reply = ("", "")
             return

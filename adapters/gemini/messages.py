@@ -82,9 +82,9 @@ def _add_user(builder: TranscriptBuilder, message: Json) -> None:
             _add_result(builder, call, "", part)
     parts, names = _without_files(text_parts(content))
     if shown := _displayed(message, parts):
-        for part in parts:
-            if part.strip() not in shown:
-                builder.injected(part)
+        for sent in parts:
+            if sent.strip() not in shown:
+                builder.injected(sent)
         parts = [shown]
     if any("functionResponse" in part for part in dicts(content)):  # text beside a result is the tool's
         parts = [part for part in parts if "User steering update:" in part]

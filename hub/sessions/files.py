@@ -1,11 +1,11 @@
 """A session that is given as a file. Its format is told from its content."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 from adapters import plain
-from adapters.registry import CLIS
+from adapters.registry import CLIS, Adapter
 from adapters.session_files import load_document, open_lines, parse_record
 from adapters.shapes import Json, dicts
 from adapters.stored import FileReader
@@ -85,15 +85,22 @@ def _reader_of(record: Json) -> FileReader | None:
 
 
 def _readers() -> Iterator[FileReader]:
-    yield from (reader for adapter in CLIS if isinstance(reader := adapter.sessions, FileReader))
+    yield from _file_readers(CLIS)
     yield plain
     from hub.config.agent_names import plugin_adapters
 
-    yield from (reader for adapter in plugin_adapters() if isinstance(reader := adapter.sessions, FileReader))
+    yield from _file_readers(plugin_adapters())
+
+
+def _file_readers(adapters: Iterable[Adapter]) -> Iterator[FileReader]:
+    for adapter in adapters:
+        reader: object = adapter.sessions
+        if isinstance(reader, FileReader):
+            yield reader
 
 
 def _no_session(path: Path, cause: str) -> HubError:
     return HubError(
         f"{path} is not a session: {cause}.",
-        recovery='Give a file that an agent stored, or a list of {"role", "content"} messages as JSON or JSONL.',
+        recovery='Give an agent\'s own file, or a list of {"role", "content"} messages as JSON or JSONL.',
     )
