@@ -48,7 +48,7 @@ class Probe:
 
 @dataclass(frozen=True, kw_only=True)
 class Machine:
-    """What a detector judges. `features` is None where the program could not be probed."""
+    """What a detector judges. `features` is None where the program's help told nothing."""
 
     env: Mapping[str, str]
     cwd: Path

@@ -1,5 +1,6 @@
 """Whether OpenCode is usable, and who pays for it."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -67,29 +68,46 @@ def examine(machine: Machine) -> Findings:
 
 
 def _credentials(machine: Machine) -> list[Credential]:
+    """Those of the provider that it would use."""
     configs = _configs(machine)
+    by_provider = _logins(machine)
+    for name in (name for config in configs for name in table_at(config, "provider")):
+        by_provider.setdefault(name, [Credential(billing="unknown", source=f"the provider {one_line(name)}")])
+    if chosen := by_provider.get(_usual_provider(machine, configs)):
+        return chosen
+    # It may take any of them, so a key that could be a stray one comes first.
+    found = sorted(chain(*by_provider.values()), key=lambda credential: not credential.variables)
+    if len({credential.billing for credential in found}) > 1 and not found[0].variables:
+        return [Credential(billing="unknown", source="one of its saved logins")]
+    return found
+
+
+def _logins(machine: Machine) -> dict[str, list[Credential]]:
+    logins = {
+        name: [Credential(billing="api_key", source=found[0], variables=found)]
+        for name, variables in _VARIABLES.items()
+        if (found := tuple(filter(machine.env.get, variables)))
+    }
     saved = json_object(machine.env.get("OPENCODE_AUTH_CONTENT", "")) or read_json(
         machine.folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json"
     )
-    # For one provider, a saved login wins over a variable.
-    by_provider = {
-        name: Credential(billing="unknown", source=f"the provider {one_line(name)}")
-        for config in configs
-        for name in table_at(config, "provider")
-    }
-    for name, variables in _VARIABLES.items():
-        if found := tuple(filter(machine.env.get, variables)):
-            by_provider[name] = Credential(billing="api_key", source=found[0], variables=found)
     for name in saved:
         is_plan = table_at(saved, name).get("type") == "oauth"
-        by_provider[name] = Credential(
+        login = Credential(
             billing="subscription" if is_plan else "api_key", source=f"the saved {one_line(name)} login"
         )
-    chosen = next((str(config["model"]) for config in reversed(configs) if config.get("model")), "")
-    if credential := by_provider.get(chosen.partition("/")[0]):
-        return [credential]
-    # With no model set it may take any provider, so one that is paid by the token is named first.
-    return sorted(by_provider.values(), key=lambda found: found.billing != "api_key")
+        # A saved login wins over a variable. Anthropic's plan needs a plugin, so there the key wins.
+        logins.setdefault(name, []).insert(1 if is_plan and name == "anthropic" else 0, login)
+    return logins
+
+
+def _usual_provider(machine: Machine, configs: list[dict[str, Any]]) -> str:
+    if model := next((config["model"] for config in reversed(configs) if config.get("model")), None):
+        return str(model).partition("/")[0]
+    match read_json(machine.folder("XDG_STATE_HOME", ".local/state") / "opencode/model.json"):
+        case {"recent": [{"providerID": str(last_used)}, *_]}:
+            return last_used
+    return ""
 
 
 def _configs(machine: Machine) -> list[dict[str, Any]]:

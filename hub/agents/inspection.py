@@ -126,7 +126,7 @@ def _adapter_failed(error: Exception) -> Problem:
 
 
 def _examine(agent: Inspection, cwd: Path) -> None:
-    features = frozenset(agent.probe.features) if agent.probe and not agent.probe.failure else None
+    features = frozenset(agent.probe.features) if agent.probe and agent.probe.features else None
     try:
         agent.findings = agent.adapter.detect.examine(Machine(env=os.environ, cwd=cwd, features=features))
     except Exception as error:
@@ -252,6 +252,8 @@ def _version_problem(agent: Inspection) -> Problem | None:
         return None
     if agent.version is None:
         reason = "Its version is unknown: `--version` printed none."
+    elif not agent.probe.features:
+        reason = "What it can do is unknown: `--help` listed no flags."
     elif version_key(agent.version) < version_key(tested):
         reason = f"Version {agent.version} is older than the tested {tested}."
     else:

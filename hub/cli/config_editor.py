@@ -25,7 +25,7 @@ TEMPLATE = b"""\
 
 def edit_config() -> bool:
     """Whether the settings changed."""
-    editor = _editor()
+    editor = find_editor(config_file())
     original = config_bytes()
     draft = private_dir("drafts") / f"config-{os.urandom(3).hex()}.toml"
     write_atomically(draft, original or TEMPLATE)
@@ -62,7 +62,8 @@ def _edit_until_valid(editor: list[str], draft: Path) -> None:
             return
 
 
-def _editor() -> list[str]:
+def find_editor(file: Path | None = None) -> list[str]:
+    """The command of the user's editor. `file` is what they could open themselves if there is none."""
     chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     usual = ("sensible-editor", "nano", "vim", "vi", "notepad") if has_terminal() else ()
     for command in [chosen] if chosen else usual:
@@ -74,6 +75,6 @@ def _editor() -> list[str]:
             return [program, *words[1:]]
     raise HubError(
         f"The editor `{chosen}` was not found." if chosen else "No editor is set.",
-        recovery=f"Set EDITOR, or open {config_file()} yourself.",
+        recovery=f"Set EDITOR, or open {file} yourself." if file else "Set EDITOR.",
         error_class="usage",
     )

@@ -1,4 +1,4 @@
-"""Most of these tests run in this process. A stand-in program gives the faults that no real CLI has on call."""
+"""A stand-in program gives the old versions and the faults that no real CLI has on call."""
 
 import json
 import os

@@ -14,6 +14,7 @@ from adapters.probing import features_in
 from hub.agents.choose import choose_agent
 from hub.agents.status import list_agents
 from schemas.errors import HubError
+from tests.support import wait_until
 
 
 @pytest.mark.parametrize(
@@ -145,6 +146,22 @@ def test_an_old_version_is_degraded_with_a_reason(computer, options, reason, los
     status = computer.status("claude-code")
     assert status.state == "degraded" and reason in status.reason and status.impact and status.recovery
     assert lost is None or getattr(status.capabilities, lost) is False
+
+
+def test_a_wrapper_whose_help_tells_nothing_is_degraded_and_still_tried(computer):
+    computer.ready("codex")
+    computer.script(computer.bin / "codex", "echo 9.0.0")
+    assert "listed no flags" in choose_agent("codex").warnings[0]
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_a_probe(sandbox):
+    sandbox.write(sandbox.aahub_home / "config.toml", "probe_timeout = 600")
+    sandbox.program("codex", 'touch "$HOME/started"; sleep 600')
+    terminal = sandbox.terminal("agents")
+    wait_until((sandbox.home / "started").exists)
+    terminal.send("\x03")
+    assert (terminal.wait(), sandbox.processes()) == (130, [])
 
 
 def test_without_its_main_connection_an_agent_uses_the_other_unless_that_one_is_configured(computer):

@@ -26,7 +26,11 @@ def gemini_uses(method):
     return {".gemini/settings.json": f'{{ // mine\n "security": {{"auth": {auth},}} }}'}
 
 
+TWO_LOGINS = {OPENCODE_AUTH: {"github-copilot": {"type": "oauth"}, "openrouter": {"type": "api"}}}
+LAST_USED = {".local/state/opencode/model.json": {"recent": [{"providerID": "github-copilot"}]}}
 CASES = [
+    ("opencode", {}, TWO_LOGINS, "present", "unknown"),
+    ("opencode", {"OPENAI_API_KEY": SECRET}, TWO_LOGINS | LAST_USED, "present", "subscription"),
     ("claude-code", {}, {}, "missing", "unknown"),
     (
         "claude-code",
@@ -118,6 +122,7 @@ def test_a_keychain_is_unknown(computer, monkeypatch):
         ("claude-code", "ANTHROPIC_API_KEY", CLAUDE_LOGIN),
         ("codex", "CODEX_API_KEY", CHATGPT),
         ("gemini", "GEMINI_API_KEY", GOOGLE),
+        ("opencode", "ANTHROPIC_API_KEY", {OPENCODE_AUTH: {"anthropic": {"type": "oauth"}}}),
     ],
 )
 def test_with_both_the_user_chooses_once(computer, agent, key, files):

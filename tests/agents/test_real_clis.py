@@ -137,3 +137,31 @@ def test_codex_is_paid_for_the_way_that_the_user_chose(sandbox, model):
         sandbox.aahub("agents", "billing", "codex", choice).ok()
         sandbox.aahub("run", "Hello", "--agent", "codex", "--access", access).ok()
         assert model.last.key == key
+
+
+def test_opencode_takes_the_credential_that_is_reported(sandbox, model):
+    sandbox.install("opencode", model)
+    provider = {"options": {"baseURL": f"{model.url}/v1"}, "models": {"scripted": {}}}
+    config = {
+        "model": "anthropic/scripted",
+        "enabled_providers": ["anthropic"],
+        "provider": {"anthropic": provider},
+    }
+    sandbox.write(sandbox.home / ".config/opencode/opencode.json", json.dumps(config))
+    login = {
+        "type": "oauth",
+        "access": "plan-token",
+        "refresh": "none",
+        "expires": int(time.time() + 86_400) * 1000,
+    }
+    sandbox.write(sandbox.home / ".local/share/opencode/auth.json", json.dumps({"anthropic": login}))
+    sandbox.env["ANTHROPIC_API_KEY"] = "stray-key"
+    assert "would use ANTHROPIC_API_KEY" in sandbox.aahub("run", "Hello", "--agent", "opencode").stderr
+
+    sandbox.aahub("agents", "billing", "opencode", "api_key").ok()
+    sandbox.aahub("run", "Hello", "--agent", "opencode").ok()
+    assert model.last.key == "stray-key"
+    asked = len(model.requests)
+    sandbox.aahub("agents", "billing", "opencode", "subscription").ok()
+    sandbox.aahub("run", "Hello", "--agent", "opencode")
+    assert "stray-key" not in {request.key for request in model.requests[asked:]}

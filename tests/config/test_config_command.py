@@ -30,7 +30,10 @@ def test_settings_are_set_read_and_carried_to_another_machine(sandbox, config):
 def test_a_kill_during_a_write_leaves_the_old_file_and_no_lock(sandbox, config, moment):
     killed = f"""
 import os, sys, aahub
-sys.addaudithook(lambda event, args: event == {moment!r} and ".tmp" in str(args[0]) and os.kill(os.getpid(), 9))
+def kill(event, args):
+    if event == {moment!r} and ".tmp" in str(args[0]):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(kill)
 aahub.main()"""
     assert (
         sandbox.run(sys.executable, "-c", killed, "config", "set", "max_steps", "4").code == -signal.SIGKILL
