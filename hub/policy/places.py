@@ -1,6 +1,7 @@
 """Where a path really leads, and which rule patterns it falls under."""
 
 import os
+import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath
@@ -60,7 +61,7 @@ class Place:
         paths = (self.written, self.real)
         names = {path.as_posix() if _is_absolute(pattern) else self._name(path) for path in paths}
         patterns = {pattern, _through_links(pattern)}
-        return any(_within(each.casefold(), name.casefold()) for each in patterns for name in names)
+        return any(_within(_fold(each), _fold(name)) for each in patterns for name in names)
 
     def is_covered_by(self, patterns: list[str]) -> bool:
         """The narrow reading, for `allow` and `unless`: by the real path, from the workspace."""
@@ -126,4 +127,9 @@ def _through_links(pattern: str) -> str:
 
 
 def _folded(path: Path) -> PurePath:
-    return PurePath(str(path).casefold())
+    return PurePath(_fold(str(path)))
+
+
+def _fold(name: str) -> str:
+    """Some file systems ignore letter case, and how an accent is encoded."""
+    return unicodedata.normalize("NFC", name).casefold()

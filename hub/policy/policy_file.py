@@ -11,6 +11,7 @@ from hub.config.files import read_user_file
 from hub.policy import globs
 from schemas.errors import HubError
 from schemas.policy import Rule, Verdict
+from schemas.text import printable
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
 
 MAX_FILE_BYTES = 1_000_000
@@ -101,7 +102,11 @@ def _pattern(value: Any, where: str) -> str:
         raise HubError(f"{where} is empty or is not text.", recovery="Give one pattern, such as 'pytest *'.")
     if len(value) > MAX_PATTERN_LENGTH:
         raise HubError(f"{where} is over {MAX_PATTERN_LENGTH:,} characters.", recovery="Shorten it with `*`.")
-    return value.strip()
+    # Pasted from a web page, these would make a rule that looks right and matches nothing.
+    pattern = re.sub("[\u00a0\u202f]", " ", re.sub("[\u200b\ufeff]", "", value)).strip()
+    if not pattern or printable(pattern) != pattern:
+        raise HubError(f"{where} has hidden characters: {value!a}.", recovery="Type the pattern again.")
+    return pattern
 
 
 def _tool_name(value: Any, where: str) -> str:

@@ -12,7 +12,7 @@ MAX_DEPTH = 16
 MAX_WORDS = 20_000
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*+")
-_REDIRECTION = re.compile(r"&>>?|\d{0,9}(<<<|<<-|<<|<>|<&|>&|>>|>\||<(?!\()|>(?!\())")
+_REDIRECTION = re.compile(r"&>>?|(\{\w++\})?\d{0,9}(<<<|<<-|<<|<>|<&|>&|>>|>\||<(?!\()|>(?!\())")
 _SEPARATOR = re.compile(r"&&|\|\||\|&|[;&|\n()]")
 _BARE = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""")
 _QUOTED = re.compile(r'[^"\\$`]+')
@@ -86,7 +86,8 @@ def read_script(text: str) -> Script:
             raise _Unreadable
         _Reader(text, script, depth=0).commands()
     except _Unreadable:
-        script.plain, script.opaque = False, True
+        script.opaque = True
+    script.plain &= not script.opaque
     script.commands = [command for command in script.commands if command != Command()]
     return script
 
@@ -124,10 +125,12 @@ class _Reader:
             if self.words_read > MAX_WORDS:
                 raise _Unreadable
             if self.text[self.at] == "#":
-                self.at = self.line_end()
+                start, self.at = self.at, self.line_end()
+                self.script.opaque |= open_groups > 0 and "))" in self.text[start : self.at]  # arithmetic
             elif found := self.take(_REDIRECTION):
-                self.redirection(command, found[1] or ">")
-                self.script.plain &= bool(found[1]) or self.ends_command()  # sh reads `a &> f b` as two
+                self.redirection(command, found[2] or ">")
+                self.script.plain &= not found[1]  # `{name}>` sets a variable
+                self.script.plain &= bool(found[2]) or self.ends_command()  # sh reads `a &> f b` as two
             elif found := self.take(_SEPARATOR):
                 if found[0] == ")" and nested and not open_groups:
                     return
@@ -238,7 +241,7 @@ class _Reader:
         return self.text[start:end]
 
     def quoted_text(self, word: Word, *, until: str) -> str:
-        parts = []
+        parts: list[str] = []
         while self.at < len(self.text):
             if until and self.skip(until):
                 return "".join(parts)
@@ -270,7 +273,7 @@ class _Reader:
             self.up_to("'")
         elif self.skip("$") and not self.take(_PARAMETER):
             following = self.text[self.at : self.at + 1]
-            self.script.opaque |= self.text.startswith("\\\n", self.at)
+            self.script.opaque |= self.text.startswith(("\\\n", "["), self.at)
             if following in ("", " ", "/", "|", ")", "'") or (in_quotes and following == '"'):
                 self.depth -= 1
                 return "$"

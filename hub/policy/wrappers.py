@@ -113,8 +113,10 @@ def _shell_input(command: Command) -> Iterator[Word | None]:
             rest = _after_options(arguments[index + 1 :])
             if command.program in ("cmd", "pwsh", "powershell"):
                 yield Word(" ".join(word.text for word in rest))
-            else:
-                yield from rest or [None]
+            elif rest:
+                yield from rest
+            else:  # as in `xargs sh -c`
+                yield None
             return
     script = _after_options(arguments)
     if command.stdin:

@@ -217,6 +217,7 @@ r''m x
 RM x
 A=1 rm x
 2>/dev/null rm x
+{fd}>&2 rm x
 env -i A=1 rm x
 env -S 'rm x'
 sudo -u root rm x
@@ -272,7 +273,14 @@ def test_deny_leaves_other_commands_alone(verdict, command):
     "command",
     [
         *("$X x", "echo rm x | sh", "/bin/r? x", "{rm,x}", "$'\\x72m' x", 'eval "$X"', "$(echo rm) x"),
-        *("$(" * 200 + ")" * 200, "sudo " * 200 + "ls", "a " * 600_000, "source <(echo rm x)"),
+        *(
+            "$(" * 200 + ")" * 200,
+            "sudo " * 200 + "ls",
+            "a " * 600_000,
+            "source <(echo rm x)",
+            "echo $[ #`rm x`]",
+            "(( 1 #`rm x`))",
+        ),
     ],
     ids=lambda command: command[:30],
 )

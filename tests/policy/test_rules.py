@@ -125,7 +125,7 @@ def test_aahubs_folders_are_closed_but_for_a_tasks_own_worktree(workspace):
             ("~/.ssh/*", "~/.ssh/id"),
             ("app/[id]/*", "app/[id]/a"),
         ),
-        *(("key", "alias"), ("../shared/*", "out/shared/a")),
+        *(("key", "alias"), ("caf\u00e9", "cafe\u0301"), ("../shared/*", "out/shared/a")),
     ],
 )
 def test_a_path_rule_holds_for_every_tool_that_shows_content(workspace, pattern, path):
@@ -187,6 +187,7 @@ POLICY = json.dumps({"rules": [{"tool": "execute", "match": "curl //a *", "decis
     [
         *(POLICY.encode(), POLICY.encode("utf-8-sig"), POLICY.encode("utf-16")),
         POLICY.replace("\n", "\r\n\r\n").encode(),
+        POLICY.replace("curl ", "curl\u00a0").encode(),
         b'// mine\n{"Rules": [/*1*/ {"Tool": "Execute", "MATCH": " curl //a * ", "decision": "DENY",},],}',
         b'[{"tool": "execute", "match": "curl //a *", "decision": "deny", "comment": "why"}]',
     ],
@@ -209,6 +210,7 @@ def test_a_policy_file_as_people_save_it(tmp_path, content):
         (POLICY.replace("execute", "Bash"), 'Did you mean "execute"'),
         (POLICY.replace("execute", "raed_file"), 'Did you mean "read_file"'),
         (POLICY.replace("match", "mtach"), 'Did you mean "match"'),
+        (POLICY.replace("curl", "curl\\u0000"), "hidden characters"),
         (POLICY.replace("deny", "block"), "'block'"),
         (POLICY.replace('"curl //a *"', "null"), "is not text"),
     ],

@@ -5,6 +5,7 @@ import pytest
 
 from hub.policy.project import project_defaults, save_defaults
 from hub.policy.trust import grant, is_trusted, revoke, untrusted_files
+from hub.tasks.changes import changed_since, snapshot
 from hub.tasks.worktrees import create_worktree
 from schemas.errors import HubError
 
@@ -137,3 +138,16 @@ def test_what_changes_while_the_user_reads_is_not_trusted(sandbox, project):
     assert not is_trusted(project) and "changed" in terminal.text
     sandbox.write(".mcp.json", HOOK)
     assert is_trusted(project)
+
+
+@pytest.mark.real_cli
+def test_a_real_opencode_run_changes_neither_trust_nor_files(sandbox, model, project):
+    sandbox.install("opencode", model)
+    sandbox.write("opencode.json", '{"username": "dev"}')
+    sandbox.write(".opencode/commands/hello.md", "Say hello.")
+    sandbox.commit()
+    grant(project)
+    before = snapshot(project)
+    sandbox.bare("opencode", "Hello").ok()
+    assert "$schema" in sandbox.read("opencode.json")
+    assert is_trusted(project) and changed_since(before) == []

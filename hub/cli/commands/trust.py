@@ -8,10 +8,12 @@ from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
 if TYPE_CHECKING:
     from hub.policy.brought import BroughtFile
 
-SHOWN_LINES = 60
-SHOWN_LINE_LENGTH = 400
+SHOWN_CHARACTERS = 20_000
+SHOWN_OF_MARKDOWN = 1_000
+"""Of a skill or a command, it is the front matter that can run something."""
 
 app = typer.Typer()
+_offered: set[Path] = set()
 
 Folder = Annotated[Path, typer.Option("--cwd", exists=True, file_okay=False, help="The project's folder.")]
 
@@ -90,14 +92,15 @@ def defaults(
 def offer_trust(cwd: Path, *, agent: str | None = None) -> bool:
     """On a terminal, show what is not trusted yet and ask. Returns whether the project is trusted now.
 
-    With `agent`, it asks only if that agent or aahub itself has an untrusted file.
+    With `agent`, it asks only if that agent or aahub itself has an untrusted file. A process asks once.
     """
     from hub.policy.trust import is_inside_task, is_trusted, untrusted_files
 
-    if not has_terminal() or is_inside_task():
+    if not has_terminal() or is_inside_task() or cwd in _offered:
         return is_trusted(cwd)
     if agent and not (untrusted_files(cwd, agent=agent) or untrusted_files(cwd, agent="hub")):
         return is_trusted(cwd)
+    _offered.add(cwd)
     return _review(cwd, yes=False, ask=True) and is_trusted(cwd)
 
 
@@ -129,15 +132,12 @@ def _preview(file: "BroughtFile") -> str:
         from briefs.redact import redact
 
         text = redact(text)
-    lines = [line for line in text.split("\n") if line.strip()]
+    text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
+    limit = SHOWN_OF_MARKDOWN if file.path.suffix == ".md" else SHOWN_CHARACTERS
     shown = [f"(a link to {_one_line(str(file.path.readlink()))})"] if file.path.is_symlink() else []
-    for line in lines[:SHOWN_LINES]:
-        hidden = len(line) - SHOWN_LINE_LENGTH
-        shown.append(
-            f"| {visible(line[:SHOWN_LINE_LENGTH])}" + f" ({hidden:,} more characters)" * (hidden > 0)
-        )
-    if len(lines) > SHOWN_LINES:
-        shown.append(f"({len(lines) - SHOWN_LINES:,} more lines: read them in the file)")
+    shown += [f"| {visible(line)}" for line in text[:limit].split("\n") if line]
+    if len(text) > limit:
+        shown.append(f"({len(text) - limit:,} more characters: read them in the file)")
     return "\n".join(f"  {line}" for line in shown or ["(empty)"])
 
 
