@@ -16,6 +16,7 @@ class Progress:
         self.translator = Translator(request.on_limits)
         self.hidden = HiddenCalls(self.translator.commands)
         self._emit = emit
+        self._access = request.access
         self._stored_counts = stored_counts
         self.follower = Follower(None, from_start=True)
 
@@ -46,6 +47,8 @@ class Progress:
             first = one_line(blocked[0].command or ", ".join(blocked[0].paths))
             more = f" and {len(blocked) - 1} more" if len(blocked) > 1 else ""
             self._emit(Notice(text=f"Codex's sandbox or policy stopped `{first}`{more}.", level="warning"))
+        if self._access != "full" and "web_search" in self.translator.first_unasked:
+            self._emit(Notice(text="Codex searched the web, which it does without asking.", level="warning"))
         if (error := self.translator.error) is not None:
             limits = self.translator.limits
             raise failures.failure(error, limits.resets_at if limits and limits.spent else None)

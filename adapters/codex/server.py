@@ -58,17 +58,15 @@ class ServerTurn:
                 raise
         await child.close_stdin()
         await child.wait(0.5)  # it is still writing the session, and holds its lock
-        self._name_unasked_calls()
+        self._name_unasked_command()
         return self._progress.finish()
 
-    def _name_unasked_calls(self) -> None:
+    def _name_unasked_command(self) -> None:
         unasked = self._translator.first_unasked
         if self._plan.approval == "on-request" and "execute" in unasked:
             command = one_line(unasked["execute"].command or "")
             text = f"Codex runs commands that write nothing without asking, such as `{command}`."
             self._emit(Notice(text=text, level="warning"))
-        if self._request.access != "full" and "web_search" in unasked:
-            self._emit(Notice(text="Codex searched the web, which it does without asking.", level="warning"))
 
     def _notified(self, method: str, params: Json) -> None:
         self._progress.notify(method, params)

@@ -131,7 +131,10 @@ def test_mcp_tools_ask_and_are_off_under_read(codex, sandbox, model):
 
 @both_ways
 def test_resume_has_its_own_usage_access_and_folder(codex, sandbox, model, launch):
+    config = configure(sandbox, "").read_bytes()
     first = codex("First words", access="full", launch=launch).ok()
+    codex(access="full", resume=first.session, launch=launch).ok()
+    assert (sandbox.home / ".codex/config.toml").read_bytes() == config
     elsewhere = sandbox.write("sub/here.txt", "x").parent
     model.script(Shell("touch made"), Shell("ls"))
     second = codex(access="read", resume=first.session, cwd=elsewhere, launch=launch).ok()
