@@ -1,7 +1,7 @@
 """A session that is given as a file. Its format is told from its content."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from adapters import plain
@@ -12,7 +12,8 @@ from adapters.stored import FileReader
 from schemas.errors import HubError
 from schemas.transcript import Transcript
 
-_LINES_TO_TELL = 200
+_LINES_TO_TELL = 500
+_UNKNOWN_FORMAT = "its JSON is in no format that aahub knows"
 
 
 def read_session_file(path: Path, *, whole: bool = False) -> Transcript:
@@ -46,27 +47,21 @@ def _read(path: Path, whole: bool) -> Transcript:
     if not path.is_file():
         raise ValueError("it is a folder" if path.is_dir() else "it is not a regular file")
     with open_lines(path) as lines:
-        opening = (line.strip() for line in lines if line.strip())
-        first = next(opening, b"")
-        if not first:
-            raise ValueError("it is empty")
-        has_objects = False
-        if not _starts_a_document(first):
-            for record in filter(None, map(parse_record, islice(chain([first], opening), _LINES_TO_TELL))):
-                has_objects = True
-                if reader := _reader_of(record):
-                    return reader.read_file(path, whole=whole)
-    if not has_objects and first.startswith((b"{", b"[")):
+        first = next((line.strip() for line in lines if line.strip()), b"")
+    if first in (b"{", b"["):
         return _read_document(path, whole)
-    if has_objects:
-        raise ValueError("its JSON is in no format that aahub knows")
-    if first.startswith(b"SQLite format"):
-        raise ValueError("it is a database, whose sessions are named by their id")
-    raise ValueError("it is binary data" if b"\0" in first else "it is not JSON")
-
-
-def _starts_a_document(line: bytes) -> bool:
-    return line == b"{" or line.startswith(b"[") or (line.startswith(b"{") and line.endswith((b"[", b",")))
+    cause = "it is binary data" if b"\0" in first else "it is not JSON" if first else "it is empty"
+    if first.startswith((b"{", b"[")) and parse_record(first) is None:  # or JSONL with a damaged first line
+        try:
+            return _read_document(path, whole)
+        except (ValueError, HubError) as error:
+            cause = str(error).rstrip(".")
+    with open_lines(path) as lines:
+        for record in filter(None, map(parse_record, islice(lines, _LINES_TO_TELL))):
+            if reader := _reader_of(record):
+                return reader.read_file(path, whole=whole)
+            cause = _UNKNOWN_FORMAT
+    raise ValueError(cause)
 
 
 def _read_document(path: Path, whole: bool) -> Transcript:
@@ -76,8 +71,10 @@ def _read_document(path: Path, whole: bool) -> Transcript:
         raise ValueError(f"its JSON is damaged or incomplete ({error})") from None
     reader = _reader_of(document if isinstance(document, dict) else {"messages": dicts(document)})
     if reader is None:
-        raise ValueError("its JSON is in no format that aahub knows" if document else "it holds no messages")
-    return plain.read_file(path, is_document=True) if reader is plain else reader.read_file(path, whole=whole)
+        raise ValueError(_UNKNOWN_FORMAT if document else "it holds no messages")
+    if reader is plain:
+        return plain.read_file(path, is_document=True)
+    return reader.read_file(path, whole=whole)
 
 
 def _reader_of(record: Json) -> FileReader | None:
