@@ -10,6 +10,7 @@ import typer
 
 from hub.cli import run_options as run
 from schemas.errors import HubError
+from schemas.policy import Access
 from schemas.schedule import Missed, Timing, TimingKind, WatchConfig, WatchKind
 from schemas.task import PromptPart, TaskSpec
 
@@ -51,7 +52,7 @@ class Flags:
     cwd: run.CwdOption = None
     model: run.ModelOption = None
     access: Annotated[
-        run.Access | None,
+        Access | None,
         typer.Option(case_sensitive=False, help="What needs no approval. `add` requires it."),
     ] = None
     auto_approve: run.AutoApproveOption = False
@@ -150,7 +151,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
         flags = Flags(**{field.name: values.pop(field.name) for field in fields(Flags)})
         command(flags=flags, **values)
 
-    parameters = []
+    parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(command).parameters.values():
         parameters += (
             inspect.signature(Flags).parameters.values() if parameter.name == "flags" else [parameter]

@@ -3,11 +3,11 @@
 import shlex
 from datetime import datetime
 
-from hub.cli.output import console, note, plain, relative_time, table, warn
+from hub.cli.output import console, note, plain, table, warn
 from hub.schedules.presence import NOT_RUNNING, scheduler_is_running
 from hub.schedules.timing import find_zone
 from hub.schedules.typed_times import format_span
-from hub.schedules.wording import status_line, timing_line, watch_line
+from hub.schedules.wording import next_line, status_line, timing_line, watch_line
 from schemas.errors import HubError
 from schemas.schedule import HistoryEntry, Schedule, Service
 from schemas.text import one_line, printable, visible
@@ -16,14 +16,6 @@ from schemas.text import one_line, printable, visible
 def warn_if_nothing_runs(schedules: list[Schedule]) -> None:
     if any(schedule.enabled for schedule in schedules) and not scheduler_is_running():
         warn(NOT_RUNNING)
-
-
-def next_line(schedule: Schedule) -> str:
-    if not schedule.enabled:
-        return "off"
-    if schedule.next_run_at is None or (relative := relative_time(schedule.next_run_at)).endswith("ago"):
-        return "due"
-    return relative
 
 
 def _local(moment: datetime, schedule: Schedule) -> str:

@@ -57,12 +57,16 @@ def damage(row: StoredSchedule) -> str | None:
 
 @dataclass
 class Turn:
-    """`forced` is `schedule run`: the same steps, whether or not they are due. `events` is what it did."""
+    """`forced` is `schedule run`: the same steps, whether or not they are due.
+
+    `events` is what it did. `given_up` is why a firing that will not be tried again could not start.
+    """
 
     schedule_id: str
     forced: bool = False
     clock: Clock = real_time
     events: list[HistoryEntry] = field(default_factory=list)
+    given_up: Failure | None = None
 
     async def take(self) -> bool:
         """False if it has to be taken again: another process has it, or the schedule was edited meanwhile."""
@@ -227,7 +231,7 @@ class Turn:
                 # A change or a one-shot has no later firing to stand in for it, so it stays owed.
                 stays_owed = bool(current.watch_config) or (current.next_run_at is None and current.enabled)
                 failure.message = f"{_NOT_STARTED}{failure.message}"
-                owed = current.owed if stays_owed else None
+                owed, self.given_up = (current.owed, None) if stays_owed else (None, failure)
                 self._fail(current, failure, owed=owed, starting_task_id=None, retry_at=now + RETRY_AFTER)
             self._retire_if_finished(current)
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from hub.schedules.limits import within_ceiling
 from hub.schedules.watches import checked_watch
-from hub.tasks.ceiling import Ceiling
-from schemas.errors import EXIT_CODES, HubError
+from schemas.errors import HubError
 from schemas.schedule import Missed, Timing, WatchConfig
 from schemas.task import PromptPart, TaskSpec, prompt_text
 from schemas.text import one_line, well_formed
@@ -50,7 +49,7 @@ def checked_task(plan: Plan, timing: Timing) -> tuple[TaskSpec, WatchConfig | No
 
 
 def _checked_spec(spec: TaskSpec) -> TaskSpec:
-    from hub.tasks.admission import WAIT, admit
+    from hub.tasks.admission import WAIT, check_input
 
     if spec.access is None:
         raise HubError(
@@ -58,11 +57,7 @@ def _checked_spec(spec: TaskSpec) -> TaskSpec:
             recovery="Add --access read, or --access edit --worktree for one that changes files.",
             error_class="usage",
         )
-    try:
-        admit(spec, Ceiling())
-    except HubError as error:
-        if error.failure.exit_code != EXIT_CODES["no_agent"]:  # the agent may be usable by then
-            raise
+    check_input(spec)
     return replace(
         spec,
         prompt=[PromptPart(part.author, well_formed(part.text)) for part in spec.prompt],

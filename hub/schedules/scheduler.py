@@ -14,6 +14,7 @@ from hub.schedules.limits import refuse_if_limited
 from hub.schedules.manage import resolve_id
 from hub.store import schedules as store
 from hub.tasks.ceiling import refuse_inside_a_task
+from schemas.errors import HubError
 from schemas.schedule import HistoryEntry
 
 Report = Callable[[str, HistoryEntry], None]
@@ -99,4 +100,6 @@ async def run_now(reference: str, *, clock: Clock = real_time) -> list[HistoryEn
     turn = Turn(resolve_id(reference), forced=True, clock=clock)
     while not await turn.take():
         await anyio.sleep(0.1)
+    if failure := turn.given_up:
+        raise HubError(failure.message, recovery=failure.recovery, error_class=failure.class_)
     return turn.events

@@ -6,6 +6,7 @@ import plistlib
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -175,9 +176,7 @@ def _prepare(service: Service) -> None:
 
 def _run(command: list[str], *, recovery: str) -> None:
     try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=False
-        )
+        done = _run_settled(command)
     except subprocess.TimeoutExpired:
         reason = "it did not answer"
     else:
@@ -189,3 +188,16 @@ def _run(command: list[str], *, recovery: str) -> None:
     raise HubError(
         f"`{' '.join(command)}` failed: {reason.rstrip('.')}.", recovery=recovery, error_class="service"
     )
+
+
+def _run_settled(command: list[str]) -> "subprocess.CompletedProcess[bytes]":
+    """launchd refuses to load an agent while its last copy is still stopping."""
+    tries = 5 if "bootstrap" in command else 1
+    while True:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=False
+        )
+        tries -= 1
+        if done.returncode == 0 or not tries:
+            return done
+        time.sleep(1)

@@ -1,5 +1,6 @@
 """When a schedule is due."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -28,6 +29,9 @@ _CRON_FORM = "Give five fields, minute hour day month weekday, in quotes: '30 9 
 def find_zone(name: str | None) -> ZoneInfo:
     """The zone with this IANA name, in any letter case, or this machine's."""
     recovery = "Name one with --zone, such as Europe/Berlin or UTC."
+    variable = os.environ.get("TZ", "").removeprefix(":")
+    if name is None and variable and not variable.startswith("/"):
+        name = "UTC" if variable == "UTC0" else variable  # tzlocal would pass over one that it does not know
     if name is None:
         import tzlocal
 

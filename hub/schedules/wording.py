@@ -38,6 +38,16 @@ def status_line(schedule: Schedule, now: datetime | None = None) -> str:
     return "; ".join(parts)
 
 
+def next_line(schedule: Schedule, now: datetime | None = None) -> str:
+    """Such as "in 1h30m", "due" or "off"."""
+    if not schedule.enabled:
+        return "off"
+    now = now or datetime.now(UTC)
+    seconds = ((schedule.next_run_at or now) - now).total_seconds()
+    unit = 3_600 if seconds >= 86_400 else 60 if seconds >= 60 else 1
+    return f"in {format_span(round(seconds / unit) * unit)}" if seconds >= 1 else "due"
+
+
 def timing_line(schedule: Schedule) -> str:
     if schedule.timing is None:
         return "?"

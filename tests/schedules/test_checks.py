@@ -34,6 +34,8 @@ def stored_bytes():
         ("jsonpath", "$.v", '{"v":1}', '{"v":1}', '{"v":true}'),
         ("jsonpath", "$[?match(@, '(a|a)+')]", f'["{"a" * 60}!"]', "[]", '["aa"]'),
         ("regex", r"v(\d+)", "v1 at 9:00", "v1 at 9:01", "v1 v2"),
+        ("regex", "in stock(!)?", "sold out", "gone", "in stock"),
+        ("regex", r"\d*", "a 1", "a longer 1", "a 2"),
         ("regex", "(a+)+$", "a" * 5000 + "!", "none", "b a"),
         ("regex", "(?m)^price.*$", "x\nprice 3\n", "y\r\nprice 3\r\n", "x\nprice 4\n"),
     ],

@@ -169,6 +169,15 @@ def test_add_wants_the_access_named_and_suggests_a_worktree(hub):
     assert hub.aahub("schedule", "add", "Go", "--every", "1h", "--select", "x", "--access", "read").code == 2
 
 
+def test_run_fails_when_no_agent_can_take_the_firing(sandbox):
+    added = sandbox.aahub(
+        "schedule", "add", "Go", "--every", "1h", "--access", "read", "--agent", "codex"
+    ).ok()
+    assert "could not start now" in added.stderr
+    assert sandbox.aahub("schedule", "run", "s", "--json").code == 3
+    assert "could not start" in sandbox.aahub("schedule", "list").ok().stdout
+
+
 def test_edit_changes_only_what_is_named(hub):
     options = (
         "--weekly",

@@ -180,7 +180,12 @@ def test_starting_inside_the_repeated_hour_does_not_repeat_the_firing():
     )
 
 
-def test_zones():
+def test_zones(monkeypatch):
+    monkeypatch.setenv("TZ", ":Asia/Tokyo")
+    assert find_zone(None).key == "Asia/Tokyo"
+    monkeypatch.setenv("TZ", "<+03>-3")
+    with pytest.raises(HubError, match="no time zone"):
+        find_zone(None)
     assert find_zone("america/new york").key == "America/New_York"
     for name in ("Mars/Olympus", "../etc/passwd", "Europe", ""):
         with pytest.raises(HubError, match="no time zone"):

@@ -58,7 +58,12 @@ def add(
         plan.spec = start_from_brief(
             plan.spec, source=source, file=brief, new=True, yes=yes, cwd_given=flags.cwd is not None
         )
-    _report_saved(add_schedule(plan, confirm_command=_confirmer(yes)), as_json)
+    added = add_schedule(plan, confirm_command=_confirmer(yes))
+    if has_terminal() and not yes:  # nobody can be asked at the firing
+        from hub.cli.commands.trust import offer_trust
+
+        offer_trust(Path(added.cwd), agent=added.agent)
+    _report_saved(added, as_json)
 
 
 @app.command()
@@ -91,8 +96,9 @@ def edit(
 
 def _prompt(argument: str) -> list[PromptPart]:
     from hub.cli.prompt_input import read_prompt
+    from hub.tasks.prompts import caller
 
-    return read_prompt(argument) if argument == "-" else [PromptPart("human", argument)]
+    return read_prompt(argument) if argument == "-" else [PromptPart(caller(), argument)]
 
 
 def _confirmer(yes: bool) -> "ConfirmCommand | None":
@@ -112,6 +118,7 @@ def _confirmer(yes: bool) -> "ConfirmCommand | None":
 def _report_saved(saved: Schedule, as_json: bool) -> None:
     from hub.agents.choose import choose_agent
     from hub.cli.schedule_views import print_schedule, warn_if_nothing_runs
+    from hub.policy.project import project_defaults
 
     print_json(saved) if as_json else print_schedule(saved)
     if saved.access != "read" and not saved.worktree:
@@ -120,7 +127,7 @@ def _report_saved(saved: Schedule, as_json: bool) -> None:
             f"To keep them apart: aahub schedule edit {saved.id} --worktree"
         )
     try:
-        choose_agent(saved.agent)
+        choose_agent(saved.agent or project_defaults(Path(saved.cwd)).agent)
     except HubError as error:
         warn(f"Its task could not start now. {error} {error.failure.recovery}")
     warn_if_nothing_runs([saved])
@@ -164,8 +171,9 @@ def run(reference: IdArgument, as_json: AsJson = False) -> None:
 @app.command()
 def enable(reference: IdArgument, as_json: AsJson = False) -> None:
     """Turn a schedule on."""
-    from hub.cli.schedule_views import next_line, warn_if_nothing_runs
+    from hub.cli.schedule_views import warn_if_nothing_runs
     from hub.schedules.manage import set_enabled
+    from hub.schedules.wording import next_line
 
     after = set_enabled(reference, True)
     print_json(after) if as_json else print(f"{after.id} is on. Next: {next_line(after)}.")

@@ -46,7 +46,7 @@ async def observe(probe: Probe) -> Observation:
         state = WatchState(
             fingerprint=fingerprint(str(code), picked.fingerprint), status=code, summary=summary
         )
-        return Observation(state=state, change=change + was_and_now(previous and previous.summary, summary))
+        return Observation(state=state, change=change + was_and_now(previous, state))
     digest = fingerprint(str(code), result.stdout, result.stderr)
     if previous and previous.fingerprint == digest:
         return Observation(state=previous, memo=probe.memo)

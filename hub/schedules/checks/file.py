@@ -85,7 +85,7 @@ class _Scan:
             return Observation(state=state, memo={"files": files})
         change = self._describe(files)
         if self.selected and files.keys() == self.known.keys():
-            change += was_and_now(previous.summary, state.summary)
+            change += was_and_now(previous, state)
         return Observation(state=state, change=change, memo={"files": files})
 
     def _keep_time(self) -> None:

@@ -23,7 +23,7 @@ from hub.schedules.checks.probe import (
 from hub.schedules.checks.selection import select
 from hub.version import VERSION
 from schemas.errors import HubError
-from schemas.schedule import WatchState
+from schemas.schedule import WatchConfig, WatchState
 from schemas.text import decode
 
 MAX_REDIRECTS = 5
@@ -82,20 +82,23 @@ async def _follow(client: httpx2.AsyncClient, probe: Probe) -> httpx2.Response:
 
 
 async def _read(response: httpx2.Response, probe: Probe, deadline: float) -> Observation:
-    config, previous, status = probe.config, probe.previous, response.status_code
-    page = _label(config.target)
-    if config.compare == "status":
-        change = f"The HTTP status of {page} went from {previous and previous.status} to {status}."
-        return Observation(
-            state=WatchState(fingerprint=fingerprint(str(status)), status=status), change=change
-        )
+    previous, status, memo = probe.previous, response.status_code, {}
     asked = {"if-none-match", "if-modified-since"} & set(response.request.headers)
-    if status == 304 and previous and asked:
-        return Observation(state=previous, memo=probe.memo)
-    if not response.is_success:
+    if probe.config.compare == "status":
+        state = WatchState(fingerprint=fingerprint(str(status)), status=status)
+    elif status == 304 and previous and asked:
+        state, memo = previous, probe.memo
+    elif response.is_success:
+        state, memo = await _content_state(response, probe.config, deadline), _validators(response)
+    else:
         raise check_failed(f"The server answered HTTP {status}.")
+    if previous is None or previous.fingerprint == state.fingerprint:
+        return Observation(state=state, memo=memo)
+    return Observation(state=state, change=_describe(probe.config, previous, state), memo=memo)
 
-    digest, body, size = hashlib.sha256(), bytearray(), 0
+
+async def _content_state(response: httpx2.Response, config: WatchConfig, deadline: float) -> WatchState:
+    digest, body, size, status = hashlib.sha256(), bytearray(), 0, response.status_code
     async for chunk in response.aiter_bytes():
         size += len(chunk)
         if size > MAX_CONTENT:
@@ -105,19 +108,18 @@ async def _read(response: httpx2.Response, probe: Probe, deadline: float) -> Obs
         else:
             body += chunk
     if config.compare == "hash":
-        state = WatchState(fingerprint=digest.hexdigest(), status=status, summary=f"{size:,} bytes")
-        change = f"The content of {page} changed."
-    else:
-        text = _text(bytes(body), response.charset_encoding)
-        picked = await anyio.to_thread.run_sync(select, config, text, deadline, abandon_on_cancel=True)
-        state = WatchState(fingerprint=picked.fingerprint, status=status, summary=picked.summary)
-        change = f"What {config.select} selects in {page} changed."
-    change += was_and_now(previous and previous.summary, state.summary)
-    return Observation(state=state, change=change, memo=_validators(response))
+        return WatchState(fingerprint=digest.hexdigest(), status=status, summary=f"{size:,} bytes")
+    text = _text(bytes(body), response.charset_encoding)
+    picked = await anyio.to_thread.run_sync(select, config, text, deadline, abandon_on_cancel=True)
+    return WatchState(fingerprint=picked.fingerprint, status=status, summary=picked.summary)
 
 
-def _label(target: str) -> str:
-    return excerpt(str(httpx2.URL(target).copy_with(userinfo=b"")), 300)
+def _describe(config: WatchConfig, previous: WatchState, state: WatchState) -> str:
+    page = excerpt(str(httpx2.URL(config.target).copy_with(userinfo=b"")), 300)
+    if config.compare == "status":
+        return f"The HTTP status of {page} went from {previous.status} to {state.status}."
+    part = f"What {excerpt(config.select, 200)} selects in" if config.select else "The content of"
+    return f"{part} {page} changed.{was_and_now(previous, state)}"
 
 
 def _text(body: bytes, charset: str | None) -> str:

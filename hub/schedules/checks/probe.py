@@ -54,5 +54,6 @@ def excerpt(text: str, limit: int) -> str:
     return head_and_tail(redact(mask_environment_secrets(printable(text))).strip(), limit)
 
 
-def was_and_now(before: str | None, after: str | None) -> str:
+def was_and_now(previous: WatchState | None, state: WatchState) -> str:
+    before, after = previous.summary if previous else None, state.summary
     return f"\nWas: {before}\nNow: {after}" if before and after and before != after else ""

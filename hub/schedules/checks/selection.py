@@ -75,9 +75,11 @@ def compile_jsonpath(expression: str) -> Any:
         return _jsonpath_environment().compile(expression)
     except (JSONPathError, RecursionError, ValueError, OverflowError) as error:
         reason = getattr(error, "message", None) or type(error).__name__
+        if not expression.startswith("$"):
+            reason = "it does not start with $"
         raise HubError(
             f"The JSONPath {expression!r} is wrong: {reason}.",
-            recovery="Use RFC 9535 syntax, which starts with $, such as '$.items[0].version'.",
+            recovery="Use RFC 9535 syntax, such as '$.items[0].version'.",
         ) from None
 
 
@@ -86,23 +88,23 @@ def select(config: WatchConfig, text: str, deadline: float) -> Selection:
     find = _json_values if config.compare == "jsonpath" else _regex_matches
     picked: list[str] = []
     whole = False
-    for value, is_whole in find(config.select or "", text):
-        picked.append(value)
-        whole |= is_whole
+    for found in find(config.select or "", text):
+        if found:
+            picked.append(found[0])
+            whole |= found[1]
         if len(picked) > MAX_MATCHES or time.monotonic() > deadline:
             raise check_failed("The expression matches too much.", "Narrow --select.")
-    picked = [value for value in picked if value]
     whole |= len(picked) > 1 and len("".join("".join(picked).split())) >= len("".join(text.split()))
-    summary = None if whole else excerpt(", ".join(picked), SUMMARY_LENGTH) or "(no match)"
+    summary = None if whole else excerpt(", ".join(picked), SUMMARY_LENGTH) if picked else "(no match)"
     return Selection(fingerprint(*picked), summary)
 
 
-def _regex_matches(pattern: str, text: str) -> Iterator[tuple[str, bool]]:
-    """Each match, or its groups if the pattern has any."""
+def _regex_matches(pattern: str, text: str) -> Iterator[tuple[str, bool] | None]:
+    """Each match, or its groups if the pattern has any. None for an empty one, which only takes time."""
     length = len(text.strip())
     for found in compile_regex(pattern).finditer(text.replace("\r\n", "\n")):
         value = " ".join(group or "" for group in found.groups()) if found.groups() else found.group(0)
-        yield value, bool(value) and len(value) >= length
+        yield (value, len(value) >= length) if found.group(0) else None
 
 
 def _json_values(expression: str, text: str) -> Iterator[tuple[str, bool]]:
