@@ -17,6 +17,7 @@ _SETTINGS = (
     "core.safecrlf=false",
     "core.splitIndex=false",
     "color.ui=false",
+    "diff.autoRefreshIndex=false",  # `git diff` would rewrite the index, optional locks or not
     "gc.auto=0",
     "log.showSignature=false",
     "safe.bareRepository=explicit",
@@ -103,9 +104,8 @@ def head_commit(cwd: Path | str) -> str | None:
 
 def _program() -> str:
     """Never a `git` of the project's own, which a relative entry in PATH, or Windows, would find."""
-    for folder in map(Path, os.get_exec_path()):
-        if folder.is_absolute() and (
-            found := shutil.which(folder / ("git.exe" if os.name == "nt" else "git"))
-        ):
-            return str(found)
+    name = "git.exe" if os.name == "nt" else "git"
+    for program in (Path(folder, name) for folder in os.get_exec_path()):
+        if program.is_absolute() and shutil.which(str(program)):
+            return str(program)
     raise HubError("git is not on PATH.", recovery="Install git, and try again.", error_class="git")

@@ -96,5 +96,5 @@ def test_git_runs_none_of_the_repositorys_programs_and_leaves_its_index(sandbox,
     before = snapshot(sandbox.project)
     sandbox.write("README.md", "new")
     assert changed_since(before) == ["README.md"]
-    assert "+new" in git(sandbox.project, "diff", "README.md")
+    assert "+new" in git(sandbox.project, "diff")
     assert not marker.exists() and (sandbox.project / ".git/index").read_bytes() == index
