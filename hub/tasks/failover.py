@@ -69,7 +69,7 @@ def _after_reset(
 
 def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, str]:
     from hub.sessions.task_sessions import task_transcript
-    from hub.tasks.briefed import with_brief
+    from hub.tasks.briefed import brief_for, with_brief
 
     if agent == task.agent:
         raise HubError("it is the agent that just stopped.", recovery="")
@@ -77,7 +77,10 @@ def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, s
     # The brief has a budget; the request must arrive whole.
     request = [PromptPart("harness", "The request in full:"), *_request(spec)] if _request(spec) else []
     spec = replace(spec, agent=agent, prompt=request, model=None, resume=None, not_before=None)
-    return with_brief(spec, task_transcript(task)), f"{agent} goes on from a brief of the work so far."
+    transcript = task_transcript(task)
+    return with_brief(
+        *brief_for(spec, transcript), transcript
+    ), f"{agent} goes on from a brief of the work so far."
 
 
 def _request(spec: TaskSpec) -> list[PromptPart]:

@@ -101,7 +101,7 @@ def _newest_work(cwd: Path) -> Transcript | None:
     try:
         candidates.append(read_session(None, cwd))
     except HubError as error:
-        if error.failure.class_ != "not_found":
+        if error.failure.class_ != "unknown_session":
             raise
     here = (task for task in list_tasks(200) if task.changed_files and cwd.resolve().is_relative_to(task.cwd))
     if task := next((task for task in here if task.parent is None), None):

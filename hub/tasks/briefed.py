@@ -1,0 +1,46 @@
+"""A task that takes another session's work over, from a brief of it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from hub.sessions.briefing import project_folder
+from hub.sessions.handoff import continuation, open_session_warning
+from hub.sessions.handoff_records import record_handoff
+from hub.store import tasks as store
+from schemas.brief import Brief
+from schemas.task import PromptPart, TaskSpec
+from schemas.transcript import Author, Transcript
+
+
+def in_workspace_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
+    """The spec moved to where the work is: the session's folder, or a task's open worktree."""
+    task = store.get(source.id)
+    if task and task.worktree and task.worktree.state != "open":
+        return replace(spec, cwd=task.worktree.repository)
+    if task and task.worktree:
+        return replace(spec, cwd=task.cwd, previous=task.id)
+    return replace(spec, cwd=str(project_folder(source) or spec.cwd))
+
+
+def brief_for(
+    spec: TaskSpec, source: Transcript, *, new: bool = False, ref: str | None = None
+) -> tuple[TaskSpec, Brief]:
+    """Going back to an agent resumes its earlier session, with a brief of only what happened since."""
+    assert spec.agent
+    cwd = Path(spec.cwd).resolve()
+    moves = spec.worktree and spec.previous is None
+    plan = continuation(source, spec.agent, cwd, new=new or moves, ref=ref)
+    if plan.resume and plan.cwd.resolve() != cwd:  # a session goes on only in its own folder
+        plan = continuation(source, spec.agent, cwd, new=True, ref=ref)
+    if warning := open_session_warning(source):
+        plan.brief.warnings.append(warning)
+    return replace(spec, resume=plan.resume), plan.brief
+
+
+def with_brief(
+    spec: TaskSpec, brief: Brief, source: Transcript | None = None, author: Author = "harness"
+) -> TaskSpec:
+    """The brief goes before the prompt. With its `source`, the handoff is recorded."""
+    if source and spec.agent:
+        record_handoff(source, spec.agent, cwd=spec.cwd, target_session=spec.resume)
+    return replace(spec, prompt=[PromptPart(author, brief.markdown), *spec.prompt])
