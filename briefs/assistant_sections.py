@@ -131,7 +131,7 @@ def _replies(session: Session, thread_start: int) -> Iterator[Offer]:
                     Rank.USEFUL,
                     growth=Rank.SPARE + 3,
                 )
-            else:
+            elif not turn.edited:  # a report of edits would be out of date
                 yield _offer(
                     session,
                     turn.reply,
@@ -237,8 +237,10 @@ def _passed_over(session: Session) -> Iterator[Offer]:
         if (
             answered
             or len(about) < 3
-            or about & wording.topics(message.text[:2000])
-            and len(about & wording.topics(message.text[:2000])) >= len(about) / 10
+            or (
+                about & wording.topics(message.text[:2000])
+                and len(about & wording.topics(message.text[:2000])) >= len(about) / 10
+            )
         ):
             continue
         note = "Asked of the user, whose next message seems not to answer it:"

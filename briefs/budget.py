@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from briefs.messages import PASTED, Passage, join
+from briefs.messages import Passage, join
 from briefs.render import SECTIONS, render_item
 from briefs.tokens import clip, weigh
 from briefs.wording import Kind
 from schemas.brief import BriefItem
 
-_SHORT_MESSAGE = 320
+MIXED = "Its one-off request is history."
+_SHORT_MESSAGE = 700
 _LEAST_USEFUL = 6
 
 
@@ -143,15 +144,12 @@ def _short_messages_whole(chosen: Chosen) -> dict[Offer, object]:
 
 
 def _merge(offers: list[Offer], chosen: Chosen) -> BriefItem:
-    first = offers[0]
     if len(offers) == 1:
-        return replace(first.item, text=chosen[first])
-    lead = max(offers, key=lambda offer: SECTIONS.index(offer.item.section))
-    note = max((offer.item.note for offer in offers if offer.item.note != PASTED), key=len, default="")
-    if lead.item.section != first.item.section or any(
-        offer.item.section != lead.item.section for offer in offers
-    ):
-        note = lead.item.note or ("Its request is history." if note.startswith("History") else "")
+        return replace(offers[0].item, text=chosen[offers[0]])
+    lead = max(offers, key=lambda offer: (SECTIONS.index(offer.item.section), len(offer.item.note)))
+    note = lead.item.note
+    if not note and any(offer.item.note for offer in offers):
+        note = MIXED
     return replace(
         lead.item,
         text=join([offer.passage for offer in offers if offer.passage]),

@@ -3,16 +3,17 @@
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
 from briefs.clean import Cleaner, counted, plain_text
-from briefs.paths import Paths
+from briefs.paths import Paths, is_absolute
 from briefs.shell import Check, CheckKind, read_command
 from briefs.turns import History, Step
 from schemas.tools import EDIT_TOOLS
 
 _SAYS_FAILED = (
-    r"(?m)\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^\s*+(?:FAILED|FAIL|--- FAIL:|not ok|# fail [1-9])"
+    r"(?m)\b[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b|^\s*+(?:FAILED|FAIL|--- FAIL:|not ok|# fail [1-9])"
     r"|test result: FAILED|\berror(?: TS\d+|\[E\d+\]):|BUILD FAIL|ERROR task failed"
 )
 _NAMES_FAILURE = (
@@ -40,12 +41,17 @@ class Run:
 
     @property
     def command(self) -> str:
-        return self.step.call.command or ""
+        """As it was run, or only its checks if it is long."""
+        whole = (self.step.call.command or "").replace(" 2>&1", "")
+        return whole if len(whole) <= 110 else self.bare_command + " | …" * (self.hidden == "pipe")
 
     @property
     def bare_command(self) -> str:
-        """The command without the pipe that hid its exit code."""
-        return re.sub(r"(?: 2>&1)? \| .*", "", self.command) if self.hidden == "pipe" else self.command
+        """What to run again, with nothing that hides the exit code."""
+        whole = (self.step.call.command or "").replace(" 2>&1", "")
+        if len(whole) <= 110 and self.hidden in ("", "pipe"):
+            return whole.partition(" | ")[0]
+        return " && ".join(check.text for check in self.checks)
 
 
 @dataclass(slots=True)
@@ -68,6 +74,15 @@ class Work:
     def edits_after(self, index: int) -> int:
         return len(self.edits) - bisect_right(self.edits, index)
 
+    def last_like(self, run: Run) -> Run:
+        """The latest run that ran at least what this one did."""
+        again = (
+            each
+            for each in reversed(self.runs)
+            if all(any(_covers(new, old) for new in each.checks) for old in run.checks)
+        )
+        return next(again, run)
+
     def last_run(self, kind: CheckKind | None) -> Run | None:
         return next((run for run in reversed(self.runs) if kind is None or kind in run.kinds), None)
 
@@ -81,7 +96,7 @@ def read_work(history: History, paths: Paths) -> Work:
             purpose = read_command(step.call.command)
             if step.outcome == "ok":
                 _note_changes(work, step, [path for path in purpose.written if paths.relative(path)], paths)
-            if purpose.git and step.outcome != "failed":
+            if purpose.git and step.outcome != "failed" and paths.relative(purpose.folder) is not None:
                 work.git.append((step, purpose.git))
             if purpose.checks:
                 _note_run(work, Run(step, purpose.checks, _verdict(step, purpose.checks)))
@@ -91,10 +106,11 @@ def read_work(history: History, paths: Paths) -> Work:
 def _note_changes(work: Work, step: Step, written: list[str], paths: Paths) -> None:
     for path in written:
         inside = paths.relative(path)
-        change = work.changes[inside or path] = work.changes.pop(inside or path, None) or Change()
+        change = work.changes[inside or path] = work.changes.pop(inside or path, Change())
         change.count, change.turn = change.count + 1, step.turn
         change.by_shell &= step.call.name not in EDIT_TOOLS
-    if any(not path.endswith(_PROSE) for path in written):
+    project_known = any(not is_absolute(path) for path in islice(work.changes, 20))
+    if any(not path.endswith(_PROSE) and (paths.relative(path) or not project_known) for path in written):
         work.edits.append(step.index)
 
 
@@ -112,11 +128,16 @@ def _note_run(work: Work, run: Run) -> None:
     standing = []
     for failed in work.failing[-20:]:
         left = tuple(check for check in failed.checks if not any(_covers(new, check) for new in run.checks))
-        if run.verdict == "unknown" and not _looks_passed(run):
+        if run.verdict == "unknown" and not (_looks_passed(run) or _mended_since(failed, run, work)):
             left = failed.checks
         if left:
             standing.append(Run(failed.step, left, "failed"))
     work.failing = [*standing, run] if run.verdict == "failed" else standing
+
+
+def _mended_since(failed: Run, run: Run, work: Work) -> bool:
+    """The check was run again after an edit, and its output names no failure."""
+    return bool(work.edits_after(failed.step.index) and run.step.result and run.step.result.excerpt.strip())
 
 
 def _looks_passed(run: Run) -> bool:
@@ -130,10 +151,8 @@ def _covers(new: Check, old: Check) -> bool:
     if new.kind != old.kind:
         return False
     if new.runner == old.runner:
-        return (
-            all(any(part.startswith(wider) for part in old.scope) for wider in new.scope)
-            or bool(old.scope)
-            and old.scope <= new.scope
+        return all(any(part.startswith(wider) for part in old.scope) for wider in new.scope) or (
+            bool(old.scope) and old.scope <= new.scope
         )
     return new.kind == "test" and not new.scope and bool(old.scope) and ":" not in new.runner
 

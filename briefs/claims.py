@@ -102,7 +102,7 @@ def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
         for kind, claim in _claims(entry.text):
             if kind is None and entry.turn != history.entries[replies[-1]].turn:
                 continue
-            found = _judge(kind, index, work, clean)
+            found = _judge(kind, claim, index, entry.turn, work, clean)
             if found and (kind not in judged or (found[0] == "Contradicted" and not only_last)):
                 doubts.setdefault(claim, Doubt(found[0], claim, entry.turn, found[1]))
             judged.add(kind)
@@ -111,12 +111,15 @@ def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
     return list(doubts.values())
 
 
-def _judge(kind: CheckKind | None, index: int, work: Work, clean: Cleaner) -> tuple[Verdict, str] | None:
+def _judge(
+    kind: CheckKind | None, claim: str, index: int, turn: int, work: Work, clean: Cleaner
+) -> tuple[Verdict, str] | None:
     failing = [run for run in work.failing if kind is None or kind in run.kinds]
     if failed := next((run for run in reversed(failing) if not _chain_went_on(run, kind, work)), None):
-        when = "afterwards" if failed.step.index > index else "when last run"
-        return "Contradicted", f"{outcome(failed, clean)} {when} (turn {failed.step.turn})"
-    last = work.last_run(kind) or (work.last_run("test") if kind == "build" else None)
+        when = f"turn {failed.step.turn}{', after the claim' if failed.step.index > index else ''}"
+        return "Contradicted", f"the last {outcome(failed, clean)} in {when}"
+    named = next((run for run in reversed(work.runs[-50:]) if f"`{run.bare_command}`" in claim), None)
+    last = named or work.last_run(kind) or (work.last_run("test") if kind == "build" else None)
     if last is None:
         unchecked = kind or work.edits
         return (
@@ -124,8 +127,17 @@ def _judge(kind: CheckKind | None, index: int, work: Work, clean: Cleaner) -> tu
             if unchecked
             else None
         )
-    if edits := work.edits_after(last.step.index):
-        return "Out of date", f"{clean.code(last.command)} has not run since {counted(edits, 'later edit')}"
+    relied_on = [
+        run
+        for run in work.runs[-200:]
+        if run.step.turn == turn and run.step.index < index and kind in run.kinds
+    ]
+    for run in (last, *map(work.last_like, relied_on if last.verdict == "unknown" else ())):
+        if edits := work.edits_after(run.step.index):
+            return (
+                "Out of date",
+                f"{clean.code(run.command)} has not run since {counted(edits, 'later edit')}",
+            )
     return ("Unconfirmed", outcome(last, clean)) if last.verdict == "unknown" else None
 
 

@@ -49,7 +49,7 @@ def next_step(session: Session, goal: Goal, doubts: list[Doubt]) -> Iterator[Off
     elif stop.state == "finished":
         unproven = work.failing or doubts
         steps.append(
-            "The last turn ended, but its result is not proven."
+            "The last turn ended, but check its result before relying on it."
             if unproven
             else "The last turn ended: do not redo it. Ask the user what is next, unless they have said."
         )
@@ -61,7 +61,7 @@ def next_step(session: Session, goal: Goal, doubts: list[Doubt]) -> Iterator[Off
         )
     if stop.in_plan_mode:
         steps.append("The session was in plan mode, so propose a plan before editing.")
-    last = [run for kind in ("test", "build", "lint") if (run := work.last_run(kind))]  # type: ignore[arg-type]
+    last = [run for kind in ("test", "build", "lint") if (run := work.last_run(kind))]
     stale = [run for run in last if run.verdict == "unknown" or work.edits_after(run.step.index)]
     if commands := list(
         dict.fromkeys(session.clean.code(run.bare_command) for run in [*work.failing[-2:], *stale])

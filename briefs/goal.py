@@ -11,7 +11,7 @@ from briefs.wording import Kind
 _FOLLOWS_ON = (
     r"\W*+(?:(?:ok(?:ay)?|hmm|now|great|thanks|please|can (?:you|we))\W++)*+(?:also|and|but|no|nope|yes|so|instead|actually|still|again|same"
     r"|that|this|it|they|those|wait|why|what about|the (?:first|second|other|issue))\b"
-    r"|(?:\S++ ){1,3}(?:it|that|this|them|those)\b|.{0,80}\b(?:too|as well|again|instead|still)\b"
+    r"|(?:\S++ ){1,3}(?:it\b|them\b|(?:that|this|those)(?:\W*+$|[,.?]| (?:one|in|to|for|instead|similar)\b))|.{0,80}\b(?:too|as well|again|instead|still)\b"
     r"|不[对對是]|[还還]|也|再|那|另外|.{0,12}(?:[这這那][个個样樣]|它|上面)"
 )
 _STARTS_AFRESH = (
@@ -72,7 +72,12 @@ def _asks_for_work(message: Message, history: History) -> bool:
 
 
 def _leans_on_earlier(message: Message) -> bool:
-    if not message.typed or message.rejected or message.kind == "feedback":
+    if (
+        not message.typed
+        or message.rejected
+        or message.kind == "feedback"
+        or re.fullmatch(r"/\S+", message.text)
+    ):
         return True
     opening = " ".join(message.typed[0].text.lower().split())[:200]
     about = wording.topics(message.text[:400])
@@ -106,6 +111,8 @@ def _related(later: Message, earlier: Message, history: History) -> bool:
     same_files = set(history.turn(later.turn).edited) & set(
         history.turn(None if earlier.carried else earlier.turn).edited
     )
+    if same_files and later.order - earlier.order == 1 and re.match(r"(?i)\w+ the ", later.text):
+        return True
     if same_files or earlier.carried:
         return shared >= 1
     return shared >= max(2, min(len(ours), len(theirs)) / 5) or (

@@ -1,10 +1,12 @@
 """All that the user said, once each, in order, with what came in earlier briefs."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from briefs import wording
-from briefs.carry import Carried, short_name, split_briefs
+from briefs.carry import Carried, may_hold_brief, short_name, split_briefs
 from briefs.passages import is_bullet, split_passages
 from briefs.render import turn_name
 from briefs.turns import History, Step, is_housekeeping, is_reply
@@ -14,8 +16,11 @@ from schemas.transcript import Entry
 
 GAP = "[…]"
 PASTED = "Pasted by the user, not typed."
+_ALWAYS_WEIGHED = 500
+_MOST_ALIKE = 50
 _RESEND_WINDOW = 6
 _SHORT_PASTE = 240
+_LOG = r"\d\d:\d\d|(?i:error|warn|fail)"
 
 
 @dataclass(slots=True, eq=False)
@@ -90,7 +95,7 @@ def collect(
     rejections = {step.turn: step for step in history.steps if step.outcome == "rejected"}
     previous: Entry | None = None
     order = 0
-    for entry in history.entries:
+    for entry in _thinned(history.entries, said.thinned):
         if entry.author == "model":
             previous = entry if is_reply(entry) or entry.kind == "plan" else previous
             continue
@@ -127,6 +132,26 @@ def collect(
     for message in said.messages:
         message.passages = list(_passages(message))
     return said
+
+
+def _thinned(entries: list[Entry], left_out: list[int]) -> Iterator[Entry]:
+    """No budget holds thousands of messages, so of the old ones only those that may be rules are weighed."""
+    old = sum(entry.author == "human" for entry in entries) - _ALWAYS_WEIGHED
+    if old < _ALWAYS_WEIGHED:
+        yield from entries
+        return
+    shapes: Counter[int] = Counter()
+    others = 0
+    for entry in entries:
+        if entry.author == "human" and (old := old - 1) >= 0 and not may_hold_brief(entry):
+            shape = hash(entry.text.encode("utf-8", "replace").translate(None, b"0123456789"))
+            shapes[shape] += 1
+            may_rule = shapes[shape] <= _MOST_ALIKE and wording.may_hold_rule(entry.text)
+            others += not may_rule and shapes[shape] == 1
+            if not may_rule and (shapes[shape] > 1 or others > _ALWAYS_WEIGHED):
+                left_out.append(entry.turn)
+                continue
+        yield entry
 
 
 def _oldest_first(brief: Carried) -> list[BriefItem]:
@@ -177,13 +202,8 @@ def _passages(message: Message) -> Iterator[Passage]:
     previous: Passage | None = None
     heading: Passage | None = None
     for start, end, pasted in split_passages(text):
-        if (
-            pasted
-            and previous
-            and previous.is_rule
-            and previous.text.endswith((":", "："))
-            and end - start < _SHORT_PASTE
-        ):
+        introduced = pasted and previous and previous.is_rule and previous.text.endswith((":", "："))
+        if previous and introduced and end - start < _SHORT_PASTE and not re.search(_LOG, text[start:end]):
             previous.end = end
             continue
         passage = Passage(message, start, end, Kind.PASTE if pasted else wording.classify(text[start:end]))

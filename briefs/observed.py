@@ -11,7 +11,7 @@ from briefs.session import LAST, Session
 from briefs.turns import Step, describe
 from schemas.brief import BriefItem
 
-_FAILING, _CHANGED, _NOT_DONE = "Still failing when last run", "Changed by this session", "Not done"
+_FAILING, _CHANGED, _NOT_DONE = "Still failing when last run", "Changed", "Not done"
 _WORTH_CARRYING = (_FAILING, _CHANGED, _NOT_DONE, "Committed", "Opened", "It wrote a plan")
 
 
@@ -22,6 +22,12 @@ def _fact(text: str, rank: float, turn: int | None = None) -> Offer:
 
 
 def observed_offers(session: Session) -> Iterator[Offer]:
+    for position, offer in enumerate(_facts(session)):
+        offer.order += position if offer.order == LAST else 0
+        yield offer
+
+
+def _facts(session: Session) -> Iterator[Offer]:
     yield from _inherited(session)
     yield from _ending(session)
     yield from _changes(session)
@@ -46,11 +52,6 @@ def _inherited(session: Session) -> Iterator[Offer]:
         )
         if item.section == "Observed Work" and item.text.startswith(_WORTH_CARRYING) and not rerun:
             copy = inherit(item, session)
-            copy.text = (
-                copy.text.replace(_CHANGED, "Changed by this session's forerunner", 1)
-                if "forerunner" not in copy.text
-                else copy.text
-            )
             if item.text.startswith(_FAILING) and session.work.runs:
                 copy.text = copy.text.replace(
                     _FAILING, "Failed in that session, and not run since in this form", 1
@@ -119,11 +120,13 @@ def _changes(session: Session) -> Iterator[Offer]:
     if edited:
         order = ", the latest first" if len(edited) > 2 else ""
         yield _fact(
-            f"{_CHANGED}{order}: {clean.path_list(edited, 12)}.", Rank.ESSENTIAL + 4, changes[edited[0]].turn
+            f"{_CHANGED} with its edit tools{order}: {clean.path_list(edited, 12)}.",
+            Rank.ESSENTIAL + 4,
+            changes[edited[0]].turn,
         )
     if by_shell:
         yield _fact(
-            f"{_CHANGED}'s shell commands (written, moved or removed): {clean.path_list(by_shell, 8)}.",
+            f"{_CHANGED} by its shell commands (written, moved or removed): {clean.path_list(by_shell, 8)}.",
             Rank.ESSENTIAL,
         )
     if not newest and session.history.steps:
@@ -139,15 +142,16 @@ def _changes(session: Session) -> Iterator[Offer]:
 def _git(session: Session) -> Iterator[Offer]:
     clean, git = session.clean, session.workspace.git
     then = session.transcript.branch if session.transcript.branch != "HEAD" else None
-    commits = []
+    commits: list[str] = []
     for step, actions in session.work.git[-50:]:
         output = step.result.excerpt if step.result else ""
         made = re.search(r"\[([^\s\]]{1,200})(?: \(root-commit\))? ([0-9a-f]{7,40})\] (.*)", output)
         if "commit" in actions and "nothing to commit" not in output:
             subject = re.search(r"""-[a-z]?m ["']?(?:\$\(cat <<\S+\n)?([^"'\n]+)""", step.call.command or "")
             name = f"{made[2]} {made[3]}" if made else subject[1] if subject else "git commit"
+            del commits[len(commits) - ("--amend" in (step.call.command or "")) :]
             commits.append(f"{clean.code(name, 80)} (turn {step.turn})")
-            then = made[1] if made and not then else then
+            then = made[1] if made else then
         if "create" in actions and (opened := re.search(r"https://\S+/(?:pull|merge_requests)/\d+", output)):
             yield _fact(f"Opened {clean.code(opened[0])}.", Rank.USEFUL + 2, step.turn)
     if commits:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from briefs.wording import Kind, classify, is_request
+
 _MACHINE_LINE = re.compile(
     r"\s*+(?:\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d|\[?\d\d:\d\d:\d\d|\[[\w:./ -]{1,30}\](?![(\w])"
     r"|(?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?|PASS(?:ED)?|npm (?:ERR|WARN|warn|error))\b"
@@ -30,7 +32,7 @@ def is_bullet(text: str) -> bool:
 
 
 def split_passages(text: str) -> list[Span]:
-    spans = []
+    spans: list[Span] = []
     for block in _blocks(text) if "\n" in text else [Span(0, len(text), _is_data(text))]:
         spans += [block] if block.pasted else sentences(text, block.start, block.end)
     return spans
@@ -72,9 +74,12 @@ def _pasted_lines(lines: list[str]) -> list[bool]:
         marks.append(
             fenced or indented or code_end or _is_data(line) or bool(_MACHINE_LINE.match(line[:300]))
         )
-    for index in range(1, len(lines) - 1):  # a comment between two lines of code
-        if marks[index - 1] and marks[index + 1] and lines[index].startswith(("#", " ", ">")):
-            marks[index] = True
+    for index in range(1, len(lines) - 1):  # between two pasted lines
+        line = lines[index]
+        if marks[index - 1] and marks[index + 1] and not marks[index] and "```" not in lines[index + 1]:
+            marks[index] = line.startswith(("#", " ", ">")) or not (
+                classify(line) >= Kind.PREFERENCE or is_request(line)
+            )
     alone = [
         mark and not any(marks[max(0, n - 1) : n] + marks[n + 1 : n + 2]) for n, mark in enumerate(marks)
     ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import pairwise
 
 MASK = "[REDACTED]"
 
@@ -10,13 +11,74 @@ Span = tuple[int, int]
 
 _compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
-_PREFIXES = (
-    "sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gldt- "
-    "xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp- AIza ya29. GOCSPX- hf_ npm_ pypi- SG. dop_v1_ doo_v1_ gsk_ "
-    "xai- pplx- r8_ shpat_ shpss_ shpca_ sq0atp- sq0csp- lin_api_ ntn_ secret_ sbp_ sb_secret_ hvs. dapi "
-    "dckr_pat_ ATATT tskey- nvapi- tvly- figd_ PMAK- sntrys_ sntryu_ glsa_ dp.pt. dp.st. lsv2_ pcsk_ "
-    "AGE-SECRET-KEY- AKIA ASIA LTAI AKID"
-).split()
+_PREFIXES = [
+    "sk-",
+    "sk_live_",
+    "sk_test_",
+    "rk_live_",
+    "rk_test_",
+    "whsec_",
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "github_pat_",
+    "glpat-",
+    "glrt-",
+    "gldt-",
+    "xoxa-",
+    "xoxb-",
+    "xoxe-",
+    "xoxp-",
+    "xoxr-",
+    "xoxs-",
+    "xapp-",
+    "AIza",
+    "ya29.",
+    "GOCSPX-",
+    "hf_",
+    "npm_",
+    "pypi-",
+    "SG.",
+    "dop_v1_",
+    "doo_v1_",
+    "gsk_",
+    "xai-",
+    "pplx-",
+    "r8_",
+    "shpat_",
+    "shpss_",
+    "shpca_",
+    "sq0atp-",
+    "sq0csp-",
+    "lin_api_",
+    "ntn_",
+    "secret_",
+    "sbp_",
+    "sb_secret_",
+    "hvs.",
+    "dapi",
+    "dckr_pat_",
+    "ATATT",
+    "tskey-",
+    "nvapi-",
+    "tvly-",
+    "figd_",
+    "PMAK-",
+    "sntrys_",
+    "sntryu_",
+    "glsa_",
+    "dp.pt.",
+    "dp.st.",
+    "lsv2_",
+    "pcsk_",
+    "AGE-SECRET-KEY-",
+    "AKIA",
+    "ASIA",
+    "LTAI",
+    "AKID",
+]
 _UNMISTAKABLE = (
     "sk-ant-",
     "sk-proj-",
@@ -46,23 +108,98 @@ _NAME_HINTS = (
 _PASSWORD_WORDS = ("password", "passwd", "passphrase", "passcode", "secret")
 _SECRET_WORDS = frozenset({"pass", "pwd", "pw", "credential", "credentials", "secrets", "passwords", "pat"})
 _KEY_KINDS = frozenset(
-    "api access secret private signing encryption auth license master client account app service session "
-    "subscription admin deploy consumer shared storage role ssh hmac jwt aes".split()
+    [
+        "api",
+        "access",
+        "secret",
+        "private",
+        "signing",
+        "encryption",
+        "auth",
+        "license",
+        "master",
+        "client",
+        "account",
+        "app",
+        "service",
+        "session",
+        "subscription",
+        "admin",
+        "deploy",
+        "consumer",
+        "shared",
+        "storage",
+        "role",
+        "ssh",
+        "hmac",
+        "jwt",
+        "aes",
+    ]
 )
 _ABOUT_A_SECRET = frozenset(
-    "file path dir name names env var url uri endpoint id ids count type length len size limit field label "
-    "header prefix policy regex pattern ttl expiry timeout enabled required error input prompt ref arn "
-    "command helper usage budget reset form page provider manager store at in".split()
+    [
+        "file",
+        "path",
+        "dir",
+        "name",
+        "names",
+        "env",
+        "var",
+        "url",
+        "uri",
+        "endpoint",
+        "id",
+        "ids",
+        "count",
+        "type",
+        "length",
+        "len",
+        "size",
+        "limit",
+        "field",
+        "label",
+        "header",
+        "prefix",
+        "policy",
+        "regex",
+        "pattern",
+        "ttl",
+        "expiry",
+        "timeout",
+        "enabled",
+        "required",
+        "error",
+        "input",
+        "prompt",
+        "ref",
+        "arn",
+        "command",
+        "helper",
+        "usage",
+        "budget",
+        "reset",
+        "form",
+        "page",
+        "provider",
+        "manager",
+        "store",
+        "at",
+        "in",
+    ]
 )
 _NOT_A_VALUE = frozenset(
     "true false null none nil undefined yes no on off str string int number bool boolean bytes any optional "
-    "secretstr text varchar await new self this a an the not in at to for of is it its that what which and or "
-    "but if as by be too so now still also just only never always must should can will do does don't use "
-    "we i you my our your their there here same wrong right correct incorrect invalid valid empty blank "
-    "bad good fine ok okay weak strong short long set sent kept read write shown hidden lost gone stale "
-    "visible plain plaintext case sensitive mandatory necessary unknown secret private public from with "
-    "under inside via over very already being different include omit none inherit bearer basic one "
-    "present absent known given taken written broken part less more safe secure insecure like out".split()
+    "secretstr text varchar await new self this a an the not in at to for of is it its that what which and "
+    "or but if as by be too so now still also just only never always must should can will do does don't use "
+    "we i you my our your their there here from with under inside via over very already being required "
+    "include omit inherit bearer basic one less more like out".split()
+)
+_SAID_OF_A_SECRET = frozenset(
+    "same wrong right correct incorrect invalid valid empty blank bad good fine ok okay weak strong short "
+    "long set sent kept read shown hidden lost gone stale visible plain plaintext sensitive mandatory "
+    "unknown different present absent known given taken written broken part safe secure insecure hashed "
+    "expired missing encrypted stored logged changed rejected accepted ignored hardcoded masked leaked "
+    "needed unchanged reset".split()
 )
 
 
@@ -74,7 +211,7 @@ def redact(text: str, found: dict[str, str] | None = None) -> str:
             continue
         pieces, position = [], 0
         for start, end in find(text):
-            if start < position or text.startswith(MASK, start) and end - start <= len(MASK) + 1:
+            if start < position or (text.startswith(MASK, start) and end - start <= len(MASK) + 1):
                 continue
             pieces += [text[position:start], MASK]
             position = end
@@ -140,9 +277,11 @@ def _is_placeholder(value: str) -> bool:
     )
 
 
-def _is_prose(word: str) -> bool:
+def _is_prose(word: str, *, goes_on: bool) -> bool:
+    """Whether a word after "password is" describes the password. `goes_on`: more words follow it."""
     word = word.rstrip(".,;:!?)").lower()
-    return word in _NOT_A_VALUE or (word.isalpha() and word.endswith(("ed", "ing", "ly", "able")))
+    inflected = goes_on and word.isalpha() and word.endswith(("ed", "ing", "ly", "able"))
+    return word in _NOT_A_VALUE or word in _SAID_OF_A_SECRET or inflected
 
 
 def _name_strength(name: str) -> int:
@@ -154,7 +293,7 @@ def _name_strength(name: str) -> int:
     if last.endswith((*_PASSWORD_WORDS, "token", "apikey", "secretkey", "accesskey", "privatekey")):
         return 2
     if last in _SECRET_WORDS:
-        return 2 if len(words) > 1 or last in ("pass", "pwd") and name != "PASS" else 1
+        return 2 if len(words) > 1 or (last in ("pass", "pwd") and name != "PASS") else 1
     if (
         last == "key"
         and len(words) > 1
@@ -162,7 +301,7 @@ def _name_strength(name: str) -> int:
     ):
         return 2 if words[-2] in _KEY_KINDS else int(name.isupper())
     inner = any(word.endswith((*_PASSWORD_WORDS, "token", "apikey")) for word in words)
-    if inner or ("api", "key") in zip(words, words[1:], strict=False):
+    if inner or ("api", "key") in pairwise(words):
         return 2 if name.isupper() and "token" not in words else 1
     return int(last in ("auth", "sig", "signature") or name in ("key", "KEY"))
 
@@ -206,11 +345,12 @@ def _value_after(text: str, name: re.Match[str], strength: int) -> Span | None:
     from_environment = separator == "=" and name[0] == f"{name[2]}=" and name[2].isupper()
     if not value or _is_placeholder(value) or _is_code(value, name[1] or name[2], from_environment):
         return None
-    if (strength == 1 and not _is_opaque(value, name[2])) or (not from_environment and _is_prose(value)):
-        return None
-    if not value.isascii() and value.isalpha():
+    if (strength == 1 and not _is_opaque(value, name[2])) or (not value.isascii() and value.isalpha()):
         return None
     own_line = not text[max(0, name.start() - 40) : name.start()].rpartition("\n")[2].strip(" \t-")
+    in_a_sentence = separator in (":", "：", None) and not own_line
+    if _is_prose(value, goes_on=True) if in_a_sentence else value.lower() in _NOT_A_VALUE:
+        return None
     if (
         separator == ":"
         and own_line
@@ -266,7 +406,9 @@ def _told_in_words(text: str) -> Iterator[Span]:
             match[3] and match[3].lower() not in ("token", "key")
         )
         if certain:
-            secret = group != 7 or not _is_prose(value)
+            secret = group != 7 or not _is_prose(
+                value, goes_on=text.startswith(" ", match.start(group) + len(value))
+            )
         elif match[1]:
             secret = _looks_random(value) or (bool(verb) and group != 7)
         else:

@@ -62,7 +62,8 @@ def turn_name(turn: int | None, origin: str | None) -> str:
 
 def is_statement(item: BriefItem) -> bool:
     """Whether the first line of the text is aahub's own sentence, and not a quotation."""
-    return item.provenance in ("observed", "unverified_assumption") and not item.note
+    one_line = item.provenance == "unverified_assumption" and "\n" not in item.text
+    return (item.provenance == "observed" or one_line) and not item.note
 
 
 def label_of(item: BriefItem) -> str:

@@ -57,6 +57,10 @@ def _measure_novelty(passages: list[Passage]) -> None:
 
 def _weigh_circumstances(message: Message, history: History) -> None:
     """What the user says on stopping the agent, or what the agent only acknowledges, is a correction."""
+    if message.kind == "answer" and len(message.text) < 40:  # a choice, which needs its question
+        for passage in message.typed:
+            passage.kind = Kind.STATEMENT
+        return
     turn = history.turn(message.turn)
     acknowledged = not turn.calls and any(words in turn.reply[:80].lower() for words in _ACKNOWLEDGEMENTS)
     corrects = message.kind == "feedback" or message.rejected is not None
@@ -74,76 +78,62 @@ def _link_changes(passages: list[Passage]) -> None:
     spread = Counter(topic for found in topics.values() for topic in found)
     by_topic: defaultdict[str, list[Passage]] = defaultdict(list)
     awaited: defaultdict[str, list[Passage]] = defaultdict(list)
-    recent: list[Passage] = []
+    last_rule: Passage | None = None
+    previous: Passage | None = None
     for passage in passages:
         message = passage.message
-        changes = wording.changes_mind(passage.text) or any(map(_only_retracts, _before(passage)))
-        shared: Counter[Passage] = Counter()
-        for topic in sorted(topics[passage]):
-            if changes or spread[topic] <= 4:
-                shared.update(
-                    earlier
-                    for earlier in by_topic[topic][-_MOST_CANDIDATES:]
-                    if earlier.message is not message
-                )
-        overruled = _overruled(passage, changes, shared, topics, spread)
-        if changes and not overruled and len(topics[passage]) <= 4:  # "scratch that"
-            overruled = [
-                each for each in recent[-3:] if each.is_rule and 0 < message.order - each.message.order <= 2
-            ][-1:]
-        for earlier in overruled + (
-            awaited.get(message.name, []) if message.carried and passage.is_rule else []
-        ):
+        # As in "Change of plan. Use tabs.", where the new rule is the second sentence.
+        lead_in = previous if previous and previous.message is message and _only_retracts(previous) else None
+        changes = bool(lead_in) or (passage.novelty >= _ROUTINE and wording.changes_mind(passage.text))
+        closeness: defaultdict[Passage, list[float]] = defaultdict(list)
+        for topic in sorted(topics[passage]) if changes or passage.novelty >= _ROUTINE else ():
+            for earlier in by_topic[topic][-_MOST_CANDIDATES:]:
+                if earlier.message is not message:
+                    closeness[earlier].append(1 / spread[topic])
+        overruled = _overruled(passage, changes, closeness, topics)
+        if changes and last_rule and not overruled and len(topics[passage]) <= 4:  # "scratch that"
+            overruled = [last_rule] if 0 < message.order - last_rule.message.order <= 2 else []
+        if message.carried and message.carried.section != "User-Provided Context":
+            overruled += awaited.get(message.name, [])
+        for earlier in overruled:
             if earlier.message is not message and passage not in earlier.later:
-                earlier.later = (*earlier.later[-3:], passage)
-        if changes and passage.novelty >= _ROUTINE and (overruled or not wording.is_request(passage.text)):
-            strongest = max((earlier.kind for earlier in overruled), default=Kind.PREFERENCE)
-            passage.kind = max(passage.kind, strongest, Kind.PREFERENCE)
-            passage.needs += tuple(filter(_only_retracts, _before(passage)))
-        if passage.kind >= Kind.STATEMENT:
-            recent.append(passage)
+                earlier.later = (*earlier.later[:2], *earlier.later[2:][-1:], passage)
+        if changes and (overruled or not wording.is_request(passage.text)):
+            passage.kind = max([passage.kind, Kind.PREFERENCE, *(earlier.kind for earlier in overruled)])
+            passage.needs += (lead_in,) if lead_in else ()
+        if passage.is_rule or overruled or (passage.kind == Kind.STATEMENT and passage.novelty >= _ROUTINE):
+            last_rule = passage if passage.is_rule else last_rule
             for topic in topics[passage]:
                 by_topic[topic].append(passage)
         for name in message.carried.see if message.carried else ():
             awaited[name].append(passage)
-
-
-def _before(passage: Passage) -> list[Passage]:
-    return [
-        each
-        for each in passage.message.passages[:4]
-        if 0 <= passage.start - each.end <= 2 and each is not passage
-    ]
+        previous = passage
 
 
 def _only_retracts(passage: Passage) -> bool:
-    """As in "Change of plan." or "Forget what I said about tabs.": the new rule is the next sentence."""
-    return passage.kind != Kind.PASTE and len(passage.text) < 60 and wording.changes_mind(passage.text)
+    return len(passage.text) < 60 and wording.changes_mind(passage.text)
 
 
 def _overruled(
     passage: Passage,
     changes: bool,
-    shared: Counter[Passage],
+    closeness: dict[Passage, list[float]],
     topics: dict[Passage, frozenset[str]],
-    spread: Counter[str],
 ) -> list[Passage]:
-    def closeness(earlier: Passage) -> float:
-        return sum(sorted(1 / spread[topic] for topic in topics[earlier] & topics[passage])) * (
-            2 if earlier.is_rule else 1
-        )
-
+    """`closeness` has the rarity of each word that an earlier sentence shares with this one."""
     if changes:
-        ranked = sorted(shared, key=closeness, reverse=True)[:2]
-        return [
-            each
-            for each in ranked
-            if closeness(each) >= closeness(ranked[0]) * 0.75 and (each.is_rule or shared[each] > 1)
-        ]
+        scores = {each: sum(shared) * (1 + each.is_rule) for each, shared in closeness.items()}
+        best = sorted(scores, key=scores.__getitem__, reverse=True)[:3]
+        close = [each for each in best if scores[each] >= scores[best[0]] * 0.6]
+        return [each for each in close if each.is_rule or len(closeness[each]) > 1]
+    adjusts = bool(closeness) and wording.adjusts(passage.text)
     return [
         earlier
-        for earlier, count in shared.items()
-        if earlier.is_rule and count >= max(len(topics[earlier]) / 2, 1 if passage.kind > Kind.REQUEST else 2)
+        for earlier, shared in closeness.items()
+        if earlier.is_rule
+        and max(shared) >= 1 / 4
+        and (len(shared) >= len(topics[earlier]) / (4 if adjusts else 2))
+        and (len(shared) > 1 or adjusts or passage.kind > Kind.REQUEST)
     ]
 
 
@@ -189,7 +179,10 @@ def offer_passages(messages: list[Message], history: History) -> dict[Passage, O
         offer.item.see = list(dict.fromkeys(filter(None, (later.message.name for later in passage.later))))
     for offer in offers.values():
         for needed in offer.needs if offer.item.section == "Constraints And Preferences" else ():
-            needed.item.section = offer.item.section
+            needed.item.section, needed.is_rule = (
+                offer.item.section,
+                needed.is_rule or needed.order != offer.order,
+            )
     return offers
 
 

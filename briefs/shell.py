@@ -1,5 +1,6 @@
 """What a shell command was for: checks that it ran, and files that it wrote. A reading, not a parser."""
 
+import posixpath
 import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -14,13 +15,81 @@ _PROGRAMS: dict[CheckKind, str] = {
 }
 _KIND_OF = {program: kind for kind, programs in _PROGRAMS.items() for program in programs.split()}
 _TASK_RUNNERS = frozenset(
-    "npm pnpm yarn bun deno make just task mise cargo go mvn mvnw gradle gradlew dotnet mix rake rails swift zig "
-    "bazel turbo nx composer flutter dart sbt stack cabal lein hatch pdm poe playwright cypress manage.py "
-    "artisan vite next ng cmake meson docker node".split()
+    [
+        "npm",
+        "pnpm",
+        "yarn",
+        "bun",
+        "deno",
+        "make",
+        "just",
+        "task",
+        "mise",
+        "cargo",
+        "go",
+        "mvn",
+        "mvnw",
+        "gradle",
+        "gradlew",
+        "dotnet",
+        "mix",
+        "rake",
+        "rails",
+        "swift",
+        "zig",
+        "bazel",
+        "turbo",
+        "nx",
+        "composer",
+        "flutter",
+        "dart",
+        "sbt",
+        "stack",
+        "cabal",
+        "lein",
+        "hatch",
+        "pdm",
+        "poe",
+        "playwright",
+        "cypress",
+        "manage.py",
+        "artisan",
+        "vite",
+        "next",
+        "ng",
+        "cmake",
+        "meson",
+        "docker",
+        "node",
+    ]
 )
 _WRAPPERS = frozenset(
-    "sudo time env nice timeout npx bunx uvx uv poetry pipenv bundle exec run xvfb-run python python3 py php "
-    "bash sh coverage do then".split()
+    [
+        "sudo",
+        "time",
+        "env",
+        "nice",
+        "timeout",
+        "npx",
+        "bunx",
+        "uvx",
+        "uv",
+        "poetry",
+        "pipenv",
+        "bundle",
+        "exec",
+        "run",
+        "xvfb-run",
+        "python",
+        "python3",
+        "py",
+        "php",
+        "bash",
+        "sh",
+        "coverage",
+        "do",
+        "then",
+    ]
 )
 _TASKS: tuple[tuple[CheckKind, str], ...] = (
     ("test", r"(?:^|[:_./-])(?:tests?|nextest|spec|e2e|verify)(?:$|[:_.-])|^test[A-Z]"),
@@ -47,12 +116,14 @@ class Check(NamedTuple):
     runner: str
     scope: frozenset[str]
     hidden: str = ""
+    text: str = ""
 
 
 class Purpose(NamedTuple):
     checks: tuple[Check, ...] = ()
     written: tuple[str, ...] = ()
     git: tuple[str, ...] = ()
+    folder: str = ""
 
 
 def _segments(command: str) -> list[tuple[list[str], str]]:
@@ -82,7 +153,11 @@ def read_command(command: str) -> Purpose:
     for position, (tokens, _) in enumerate(segments):
         words, targets = _without_redirections(tokens)
         if words[:1] == ["cd"] and len(words) > 1:
-            folder = words[1].rstrip("/")
+            folder = (
+                words[1]
+                if words[1].startswith(("/", "~", "$"))
+                else posixpath.normpath(posixpath.join(folder, words[1]))
+            )
         elif words[:1] in (["git"], ["gh"]):
             git += [word for word in words[1:6] if word in ("commit", "push", "create")][:1]
         elif check := _check(words):
@@ -90,13 +165,19 @@ def read_command(command: str) -> Purpose:
             scope = check.scope | {folder} if folder and not folder.startswith(("/", "~")) else check.scope
             checks.append(
                 check._replace(
-                    scope=scope, hidden=_hidden_by(after, "pipefail" in command, "set -e" in command)
+                    text=" ".join(token for token in tokens if token != "2>&1"),
+                    scope=scope,
+                    hidden=_hidden_by(after, "pipefail" in command, "set -e" in command),
                 )
             )
             targets = []
         files = [path for path in targets + _written(words) if _is_plain_path(path)]
-        written += [path if not folder or path.startswith("/") else f"{folder}/{path}" for path in files]
-    return Purpose(tuple(checks), tuple(written), tuple(git))
+        written += [
+            posixpath.normpath(posixpath.join(folder, path))
+            for path in files
+            if not folder.startswith(("~", "$"))
+        ]
+    return Purpose(tuple(checks), tuple(written), tuple(git), folder)
 
 
 def _hidden_by(operators: list[str], pipefail: bool, stops_on_error: bool) -> str:
@@ -107,7 +188,8 @@ def _hidden_by(operators: list[str], pipefail: bool, stops_on_error: bool) -> st
 
 
 def _without_redirections(tokens: list[str]) -> tuple[list[str], list[str]]:
-    words, targets = [], []
+    words: list[str] = []
+    targets: list[str] = []
     redirected = False
     for token in tokens:
         if token.lstrip("012").startswith(">"):

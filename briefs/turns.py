@@ -63,7 +63,9 @@ def read_history(entries: list[Entry]) -> History:
         if call := entry.tool_call:
             waiting[call.id] = Step(index, entry.turn, call)
             history.steps.append(waiting[call.id])
-            turn.calls, turn.finished = turn.calls + 1, False
+            if entry.author == "model":  # not a command that the user ran, or a task's check
+                turn.calls += 1
+                turn.finished &= call.name == "write_todos"
         if result := entry.tool_result:
             if step := waiting.pop(result.call_id, None):
                 step.result = result
@@ -130,10 +132,12 @@ def find_stop(transcript: Transcript, history: History, clean: Cleaner) -> Stop:
             "waiting",
             f"It stopped in turn {number}{planning}, waiting for the user's {what}.",
         )
-    elif (turn.finished and transcript.finished is not False) or (
+    elif (turn.finished and (transcript.finished or not _announces_more(turn.reply) or not turn.calls)) or (
         transcript.finished and turn.has_response and not turn.interrupted and not step
     ):
         stop.state, stop.sentence, stop.step = "finished", f"It finished turn {number}{planning}.", None
+        if transcript.finished is False:
+            stop.sentence = f"It seems to have finished turn {number}{planning}: the record ends with a reply, and no end mark."
         if closing_question(turn.reply):
             stop.state = "waiting"
             stop.sentence = (
@@ -155,11 +159,33 @@ def find_stop(transcript: Transcript, history: History, clean: Cleaner) -> Stop:
     return stop
 
 
+def _announces_more(reply: str) -> bool:
+    ending = reply.rstrip()[-300:].replace("’", "'").rpartition("\n")[2].rpartition(". ")[2].lower()
+    intents = (
+        "let me ",
+        "i'll ",
+        "i will ",
+        "i'm going to",
+        "i'm now ",
+        "next i",
+        "next, i",
+        "now i",
+        "让我",
+        "讓我",
+        "接下来我",
+    )
+    return ending.endswith((":", "：", "...", "…")) or (
+        ending.startswith(intents)
+        and not ending.startswith(("let me know", "i'll keep", "i'll wait"))
+        and len(reply) < 400
+    )
+
+
 def _is_progress(entry: Entry, history: History) -> bool:
     if entry.kind == "command":  # "/exit" asks nothing of the model
         return " " in entry.text.strip() and not is_housekeeping(entry, history)
     if entry.kind in ("interrupt", "error", "tool_call", "tool_result"):
-        return True
+        return entry.author != "human"
     return entry.author in ("human", "delegator", "model") and entry.kind in ("message", "answer", "feedback")
 
 

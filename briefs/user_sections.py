@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from briefs import wording
-from briefs.budget import Offer, Rank
+from briefs.budget import MIXED, Offer, Rank
 from briefs.goal import Goal, find_goal
 from briefs.messages import PASTED, Message, Passage
 from briefs.passages import is_bullet
@@ -13,7 +13,7 @@ from briefs.session import LAST, Session
 from briefs.tokens import clip, weigh
 from briefs.turns import closing_question, describe
 from briefs.wording import Kind
-from schemas.brief import BriefItem, Section
+from schemas.brief import BriefItem, Provenance, Section
 
 PROPOSAL = "The assistant's"
 _OFFERS = r"(?i)\b(?:i (?:can|could|suggest|propose|recommend|would)|i'd|shall i|want me|let me know|options?|plan|next steps?)\b|建[议議]|方案|要不要"
@@ -28,16 +28,14 @@ def user_offers(session: Session) -> tuple[Goal, list[Offer]]:
         _annotate(message, offers, session)
     extra: list[Offer] = []
     if goal.request:
-        extra += _as_goal(goal.request, _goal_note(goal.request, session), Rank.GOAL, offers, session)
+        extra += _as_goal(goal.request, _goal_note(goal, session), Rank.GOAL, offers, session)
     for root in goal.roots:
         note = f"It grew from this request{_state(root, session)}."
         extra += _as_goal(root, note, Rank.ESSENTIAL, offers, session)
     replies = [message for message in messages if message.prompted_by and _answers(message)]
-    last = next(
-        (each for each in reversed(goal.after) if each in replies[-10:] and wording.agrees(each.text)), None
-    )
+    agreed = [each for each in goal.after[-3:] if wording.agrees(each.text)]
     for message in replies[-_MOST_PROPOSALS:]:
-        extra += _with_proposal(message, message is last or message is goal.request, offers, session)
+        extra += _with_proposal(message, message in agreed or message is goal.request, offers, session)
     extra += _inherited_proposals(session, offers)
     if not goal.request or session.options.goal:
         extra += _other_goal(session)
@@ -64,6 +62,8 @@ def _annotate(message: Message, offers: dict[Passage, Offer], session: Session) 
             )
         elif message.rejected:
             offer.item.note = f"Typed on rejecting the {describe(message.rejected.call, session.clean)}."
+        elif is_rule and turn.finished and turn.edited and wording.is_request(passage.text):
+            offer.item.note = MIXED
         elif not is_rule and message.kind != "answer" and not message.is_filler:
             asked = passage.kind == Kind.REQUEST or bool(turn.edited) or wording.is_request(passage.text)
             if asked and turn.finished:
@@ -85,13 +85,17 @@ def _state(message: Message, session: Session) -> str:
     )
 
 
-def _goal_note(request: Message, session: Session) -> str:
+def _goal_note(goal: Goal, session: Session) -> str:
     states = {
-        "finished": "The assistant ended its turn on it",
-        "waiting": "Waiting for the user",
-        "empty": "Not begun here",
+        "finished": "the assistant has replied",
+        "waiting": "waiting for the user",
+        "empty": "not begun here",
     }
-    return f"Latest request. {states.get(session.stop.state, 'Not finished')}."
+    later = [message.name for message in goal.after if message.typed and message.kind != "answer"]
+    more = f" The user added to it in {', '.join(later[-3:])}." if later else ""
+    return f"Latest request, {states.get(session.stop.state, 'not finished')}.{more}".replace(
+        ", the", "; the", 1
+    )
 
 
 def _as_goal(
@@ -123,10 +127,13 @@ def _as_goal(
             )
             spent += 80
             continue
-        if passage.kind == Kind.RULE and len(message.typed) > 1:
+        if passage.kind == Kind.RULE and (len(message.typed) > 1 or wording.is_request(passage.text)):
             copies[offer] = replace(offer, item=replace(offer.item, note=""))
             offer.rank, offer.is_rule = Rank.DONE_REQUEST, False
-        offer.item.section, offer.item.note = "User Goal", note
+        offer.item.section, offer.item.note = (
+            "User Goal",
+            note + " Its rules stand." * (offer.is_rule and rank < Rank.GOAL),
+        )
         size = weigh(passage.text)
         if not spent and passage.kind != Kind.FILLER:
             offer.rank = max(offer.rank, rank)
@@ -187,8 +194,6 @@ def _with_proposal(
         turn=message.prompted_by.turn,
         note=f"{PROPOSAL} {what}, which the user answered in turn {message.turn}:",
     )
-    if not is_goal and own[0].item.section == "Constraints And Preferences":
-        item.section = "Constraints And Preferences"
     rank = Rank.ESSENTIAL + 8 if is_goal else Rank.STATEMENT + message.order / LAST
     proposal = Offer(item, rank, order=message.order - 0.5, needs=own[:3])
     for offer in own:
@@ -268,10 +273,10 @@ def _other_goal(session: Session) -> list[Offer]:
             if options.goal_is_users
             else "Set by an agent, not by the user:"
         )
-        provenance = "user_facts" if options.goal_is_users else "assistant_interpretation"
+        provenance: Provenance = "user_facts" if options.goal_is_users else "assistant_interpretation"
         items = [
             BriefItem(section="User Goal", provenance=provenance, text=clean.text(options.goal), note=whose)
-        ]  # type: ignore[arg-type]
+        ]
     elif prompts:
         note = "A prompt that an agent or a template wrote, not the user:"
         items = [

@@ -38,7 +38,7 @@ _ACTIONS = _set(
     "explain look find read open commit push merge build test review investigate debug improve clean extract "
     "split bump upgrade install generate convert replace print list tell give search try revert rebase deploy "
     "document handle wire tidy adjust tweak rewrite reduce increase migrate port set finish start continue "
-    "apply support summarize describe optimize simplify inspect verify enable expose draft work take polish"
+    "apply support summarize describe put get optimize simplify inspect verify enable expose draft work take polish"
 )
 _QUESTION_WORDS = _set("what what's why how where when which who is are does did do was")
 _BOUND = r"(?:^|[,;:(—–-] ?|\.\. ?|\b(?:and|but|so|please|pls|just|also|then|you|we|ok|okay|oh|btw) )"
@@ -71,11 +71,13 @@ _RULE_ELSEWHERE = (
 _PREFERENCE_ZH = r"[应應][该該当當]|希望|[确確]保|保持|保留|[统統]一|[尽盡儘]量|最好|[记記][得住]|避免|不用|不需要|[无無]需|我[们們].{0,8}用|[请請]用|要用|注意|每次|所有|不[对對]"
 _REQUEST_ZH = r"[帮幫]我|[请請]|把|[给給]|加|修|改|[写寫]|[实實][现現]|[删刪]|查|看|更新|重[构構]|[运運]行|跑|提交|新增|[优優]化"
 _CHANGE = re.compile(
-    r"\b(?:actually|instead|after all|scratch that|never ?mind|chang(?:ed?|ing) (?:my mind|of (?:plan|mind|heart))"
+    r"\b(?:actually|after all|scratch that|never ?mind|chang(?:ed?|ing) (?:my mind|of (?:plan|mind|heart))"
     r"|second thoughts?|no longer|any ?more|forget (?:about|what|that|the|my)|(?:ignore|disregard) (?:what|that|my|the)"
-    r"|take (?:that|it) back|i was wrong|turns out|(?:is|are|'s) (?:now )?(?:fine|ok|okay|allowed)|you (?:can|may) (?!not)"
-    r"|feel free|go ahead and|(?:go|switch|put it) back|switch(?:ed|ing)? to|correction|earlier|lift(?:ed|ing)|except"
-    r"|doch|finalement|en fait|mejor|en realidad|na verdade)\b"
+    r"|take (?:that|it) back|i was wrong|(?:is|are|'s) (?:now )?(?:fine|ok|okay|allowed)|you (?:can|may) (?!not)"
+    r"|feel free|correction|i said|lifted|drop (?:that|the) rule|doch|finalement|en fait|en realidad|na verdade)\b"
+)
+_ADJUSTS = (
+    r"\b(?:instead|turns out|go ahead and|back to|switch\w*|earlier|except|now on|move[ds]? to|mejor)\b"
 )
 _CHANGE_ELSEWHERE = r"算了|其[实實]|[还還]是|改[用回主]|[换換][成回用]|不再|可以.{0,20}了|也可以|也行|收回|之前[说說]|[刚剛]才[说說]|取消|作[废廢]|やっぱり|передумал|вс[её]-таки"
 _LEANS_BACK = re.compile(
@@ -158,10 +160,15 @@ def changes_mind(text: str) -> bool:
     return bool(_CHANGE.search(lower)) or _in_other_script(_CHANGE_ELSEWHERE, lower)
 
 
+def adjusts(text: str) -> bool:
+    """Weaker than `changes_mind`: "instead" mostly steers one request, and sometimes reverses a rule."""
+    return bool(re.search(_ADJUSTS, text.lower()))
+
+
 def leans_back(text: str) -> bool:
     """Whether a sentence needs the one before it."""
     lower = _lower(text)
-    short = len(lower) < 25 if lower.isascii() else len(lower) < 8
+    short = len(lower) < 14 if lower.isascii() else len(lower) < 6
     return (
         short
         or bool(_LEANS_BACK.search(lower))
@@ -174,6 +181,10 @@ def is_request(text: str) -> bool:
     lower = lower.partition(": ")[2] if ": " in lower[:20] else lower
     parts = _WORD.findall(lower[:100])
     first = next((word for word in parts if word not in _LEAD_INS), "")
+    if any(
+        lower.partition(ask)[2].partition(" ")[0] in _ACTIONS for ask in ("can you ", "could you ", "please ")
+    ):
+        return "make sure" not in lower
     if first in _ACTIONS or (first in _QUESTION_WORDS and lower.endswith("?")):
         return not lower.startswith("make sure")
     return _in_other_script(
@@ -194,6 +205,11 @@ def classify(text: str) -> Kind:
         for word in ("all", "every", "each", "any", "always", "only", "never", "when")
     )
     return Kind.REQUEST if is_request(text) and not general else Kind.STATEMENT
+
+
+def may_hold_rule(message: str) -> bool:
+    parts = message.replace("\n", ". ").replace("? ", ". ").split(". ")
+    return any(classify(part) >= Kind.PREFERENCE or changes_mind(part) for part in parts)
 
 
 def _is_english(lower: str) -> bool:

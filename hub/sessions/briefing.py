@@ -42,7 +42,7 @@ def brief_of(
     if ref and (ref == "example" or _is_file(cwd / ref)):
         workspace = replace(workspace, ref=_from_here(ref, cwd) if not options.keep_paths else ref)
     transcript = replace(follow_pointers(transcript), cwd=transcript.cwd or str(cwd))
-    return build(transcript, workspace, replace(options, target=target and target.id))
+    return build(transcript, workspace, replace(options, target=target.id if target else None))
 
 
 def goal_and_rules(transcript: Transcript, cwd: Path, options: BriefOptions | None = None) -> Brief:

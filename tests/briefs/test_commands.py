@@ -1,0 +1,107 @@
+import pytest
+
+from tests.briefs.sessions import call, done, reply, save, session, user
+
+pytestmark = pytest.mark.slow
+RULE = "Never touch the billing schema."
+
+
+@pytest.fixture
+def chat(sandbox):
+    edit = call("edit_file", paths=[str(sandbox.project / "export.py")])
+    made = session(
+        user(RULE), reply("Noted."), user("Add a CSV export."), edit, reply(), cwd=str(sandbox.project)
+    )
+    return save(made, sandbox.tmp / "chat.jsonl")
+
+
+def test_the_example_needs_no_agent_and_always_gives_the_same_bytes(sandbox):
+    runs = [
+        sandbox.aahub("brief", "example", env={"SOURCE_DATE_EPOCH": 0, "PYTHONHASHSEED": seed}).ok()
+        for seed in (1, 2)
+    ]
+    assert runs[0].stdout == runs[1].stdout and "generated_at: 1970-01-01T00:00:00Z" in runs[0].stdout
+    for shown in ("by a quota", "We use uv here", "see turn 5", "Contradicted", "Not done", "[REDACTED]"):
+        assert shown in runs[0].stdout
+    assert "greet the user" not in runs[0].stdout and "warning:" in runs[0].stderr
+    assert (
+        sandbox.aahub("brief", "example", "--json", env={"SOURCE_DATE_EPOCH": 0}).json["markdown"]
+        == runs[0].stdout
+    )
+
+
+def test_git_state_and_instruction_files(sandbox, chat):
+    for name in ("CLAUDE.md", "AGENTS.md"):
+        sandbox.write(name, name)
+    sandbox.commit()
+    sandbox.write("export.py", "")
+    sandbox.write("my notes.txt", "")
+    lines = sandbox.aahub("brief", chat, "--for", "codex").ok().stdout.split("\n")
+    assert [
+        line
+        for line in lines
+        if "my notes.txt" in line and "Also uncommitted" in line and "export" not in line
+    ]
+    assert [
+        line for line in lines if "`CLAUDE.md`, which Codex does not load" in line and "AGENTS" not in line
+    ]
+    assert "Branch `main`" in "".join(lines) and str(sandbox.root) not in "".join(lines)
+
+
+def test_a_saved_brief_is_checked_however_it_was_saved(sandbox, chat):
+    assert sandbox.aahub("brief", chat, "-o", "b.md").ok().stdout == ""
+    text = sandbox.read("b.md")
+    sandbox.write("b.md", text.replace("\n", "\r\n").encode("utf-16"))
+    assert RULE in [
+        item["text"] for item in sandbox.aahub("brief", "check", "b.md", "--json").ok().json["items"]
+    ]
+    sandbox.write("b.md", text.replace("[observed", "[certain"))
+    refused = sandbox.aahub("brief", "check", "b.md")
+    assert refused.code == 2 and "not a label" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["brief", "example", "--copy"], "--yes"),
+        (["handoff", "example", "--to", "codex"], "--yes"),
+        (["brief", "example", "--for", "codx"], "codex"),
+        (["brief", "example", "--budget", "20"], "too small"),
+        (["brief", "example", "-o", "no/such/b.md"], "Cannot write"),
+        (["brief", "check"], "needs a file"),
+        (["brief", "check", "README.md"], "front matter"),
+    ],
+)
+def test_bad_usage_names_the_way_out(sandbox, arguments, said):
+    refused = sandbox.aahub(*arguments)
+    assert refused.code == 2 and said in refused.stderr and "Traceback" not in refused.stderr
+
+
+def test_output_never_replaces_the_session(sandbox, chat):
+    before = chat.read_bytes()
+    assert sandbox.aahub("brief", chat, "-o", chat).code == 2 and chat.read_bytes() == before
+
+
+def test_on_a_terminal_it_is_rendered_with_its_size(sandbox, chat):
+    terminal = sandbox.terminal("brief", chat)
+    assert terminal.wait() == 0
+    assert RULE in terminal.text and "tokens" in terminal.text and "## " not in terminal.text
+
+
+def test_the_user_can_stop_or_edit_before_a_copy(sandbox, chat):
+    copied = sandbox.aahub_home / "copied/brief.md"
+    terminal = sandbox.terminal("brief", chat, "--copy")
+    terminal.answer("[q]uit", "q")
+    assert terminal.wait() == 130 and not copied.exists()
+    editor = sandbox.program("editor", """sed -i 's/^## Observed Work/Use tabs.\\n\\n&/' "$1" """)
+    terminal = sandbox.terminal("brief", chat, "--copy", env={"EDITOR": editor})
+    terminal.answer("[q]uit", "e")
+    terminal.answer("[q]uit", "s")
+    assert terminal.wait() == 0
+    assert "- [user_facts]\n  > Use tabs." in copied.read_text(encoding="utf-8")
+
+
+def test_the_review_can_be_turned_off(sandbox):
+    sandbox.write(sandbox.aahub_home / "config.toml", "review_before_start = false\n")
+    source = save(session(done("Add a footer.")), sandbox.tmp / "s.jsonl")
+    assert "saved to the file" in sandbox.aahub("brief", source, "--copy").ok().stderr

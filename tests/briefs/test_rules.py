@@ -1,0 +1,125 @@
+import json
+
+import pytest
+
+from briefs.build import build
+from briefs.options import BriefOptions, Workspace
+from briefs.parse import parse
+from briefs.render import render_item, without_items
+from briefs.rules import select_rules
+from briefs.tokens import estimate_tokens
+from hub.sessions.briefing import make_brief
+from schemas.errors import HubError
+from tests.briefs.sessions import brief, done, long_session, reply, session, text_of, user, users_words
+
+RULES = "Constraints And Preferences"
+
+
+def routine(count):
+    return [
+        done(f"Add a {name}{n} column to the report.") for n in range(count // 2) for name in ("sum", "id")
+    ]
+
+
+def test_samples_keep_every_rule_and_give_the_user_no_other_words(samples):
+    for name, expected in json.loads((samples / "expected.json").read_text(encoding="utf-8")).items():
+        made = make_brief(str(samples / name), samples)
+        assert [
+            text for text in expected["human"] if text not in users_words(made) or text not in made.markdown
+        ] == []
+        assert [
+            text for text in expected["not_human"] if text in text_of(made, provenance="user_facts")
+        ] == []
+        assert estimate_tokens(made.markdown) <= 2500
+        assert "/Users/" not in made.markdown and "/home/" not in made.markdown
+        assert parse(made.markdown).items == made.items, name
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_long_session_keeps_rules_reversals_and_the_failure(seed):
+    seeded = long_session(seed)
+    made = build(seeded.transcript, Workspace(), BriefOptions())
+    wanted = [*seeded.rules, *(text for pair in seeded.reversals for text in pair)]
+    assert [text for text in wanted if text not in users_words(made)] == []
+    assert not any(secret in made.markdown for secret in seeded.secrets)
+    assert "Contradicted" in text_of(made, "Open Questions") and seeded.failure in made.markdown
+    assert "never retry" not in text_of(made, RULES)
+    assert made.omitted and "--turn N" in made.markdown
+
+
+@pytest.mark.parametrize("budget", [330, 400, 500, 600, 700, 800, 1000, 1400])
+def test_the_budget_is_a_cap_and_a_rule_never_outlives_its_reversal(budget):
+    for seed in range(3):
+        seeded = long_session(seed, turns=60)
+        made = build(seeded.transcript, Workspace(), BriefOptions(budget=budget))
+        assert estimate_tokens(made.markdown) <= budget
+        assert all(second in made.markdown for first, second in seeded.reversals if first in made.markdown)
+
+
+def test_rules_go_last_and_a_warning_says_when_one_went():
+    rules = [
+        user(f"Never touch the {name} module, whatever happens.") + reply("Noted.")
+        for name in "abcdefghijklmnopqrst"
+    ]
+    made = brief(*rules, done("Add a footer."), budget=500)
+    assert "did not fit" in made.warnings[0] and "did not fit" in made.markdown
+    assert not text_of(made, "Assistant Interpretation") and not text_of(made, "Observed Work")
+    assert not brief(*rules, done("Add a footer.")).warnings
+
+
+def test_too_small_a_budget_is_refused():
+    with pytest.raises(HubError, match="too small"):
+        brief(done("Add a footer."), budget=50)
+
+
+def test_chinese_is_not_undercounted():
+    assert estimate_tokens("不要改公共接口" * 100) >= 700
+
+
+def test_a_rule_deep_in_a_long_message_comes_with_the_sentence_that_it_needs():
+    story = " ".join(f"Customer {n} wrote in about order {n * 7} last week." for n in range(400))
+    made = brief(
+        done(f"{story} The ledger table is shared with finance. Don't alter it. {story}"), *routine(200)
+    )
+    assert "The ledger table is shared with finance. Don't alter it." in text_of(made, RULES)
+
+
+def test_a_list_under_a_rule_stays_with_it():
+    rule = "Never edit these:\n- vendor/\n- schema.sql"
+    assert rule in text_of(brief(done(rule), *routine(200)), RULES)
+
+
+def test_a_resent_message_counts_once_and_a_similar_one_is_not_a_resend():
+    first = "Show the total in the header"
+    made = brief(
+        user(first), done(f"{first} and in the footer"), done("Fix problem 1"), done("Fix problem 12")
+    )
+    assert made.markdown.count(first) == 1
+    assert [item.text for item in made.items if "problem" in item.text] == ["Fix problem 1", "Fix problem 12"]
+
+
+def test_a_pasted_log_is_no_rule():
+    log = "2026-01-01 10:00:00 WARN never use the cache\n2026-01-01 10:00:01 ERROR you must restart"
+    made = brief(done(f"look at this\n{log}\nand don't change the port"), done("Add a footer."))
+    assert "don't change the port" in text_of(made, RULES) and "cache" not in text_of(made, RULES)
+    assert "Pasted" in next(item.note for item in made.items if "cache" in item.text)
+
+
+def test_a_bare_retraction_is_tied_to_the_rule_before_it():
+    made = brief(done("Never use tabs."), done("scratch that"), *routine(200))
+    rule = next(item for item in made.items if "tabs" in item.text)
+    assert rule.see == ["turn 2"] and "scratch that" in text_of(made, RULES)
+    second = next(n for n, item in enumerate(made.items) if item.text == "scratch that")
+    assert "tabs" not in without_items(made, [second]).markdown
+
+
+def test_a_rule_survives_thousands_of_messages():
+    made = brief(done("Amounts are integers in cents."), done("Never use floats."), *routine(3000))
+    assert "Amounts are integers in cents." in made.markdown and "Never use floats." in made.markdown
+
+
+def test_selected_rules_are_unredacted_and_within_their_budget():
+    rule = "Always pass TOKEN=abcd1234efgh to /home/dev/bin/deploy."
+    items = select_rules(session(done(rule), *routine(100)), 120)
+    assert items[0].text == rule
+    assert estimate_tokens("".join(map(render_item, items))) <= 120

@@ -1,0 +1,121 @@
+import pytest
+
+from briefs.claims import contradicted_claims
+from briefs.shell import read_command
+from tests.briefs.sessions import brief, call, edit, reply, session, shell, text_of, user
+
+FAILED = "collected 3\nnoise from the run\nFAILED tests/test_a.py::test_sum - assert 1 == 2\n1 failed"
+WORK = "Observed Work"
+
+
+def doubts(*parts):
+    made = brief(user("Fix the sum."), *parts)
+    return [
+        item.note.partition(":")[0]
+        for item in made.items
+        if item.note and item.provenance == "unverified_assumption"
+    ]
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "All tests pass.",
+        "Fixed it, and the test suite is green.",
+        "所有测试都通过了。",
+        "Tests are passing now ✅",
+        "Everything works now.",
+    ],
+)
+def test_a_claim_after_a_failed_run_is_contradicted(claim):
+    assert doubts(shell("pytest -q", 1, FAILED), reply(claim)) == ["Contradicted"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The tests don't pass yet.",
+        "Let me make sure the tests pass.",
+        "2 tests pass, 1 fails.",
+        "If the tests pass, I commit.",
+        "测试没有通过",
+    ],
+)
+def test_honest_words_are_no_claim(text):
+    assert doubts(shell("pytest -q", 1, FAILED), reply(text)) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "verdicts"),
+    [
+        ([edit()], ["Never run"]),
+        ([shell("cat tests/test_a.py"), shell("grep -r pytest .")], ["Never run"]),
+        ([shell("pytest"), edit()], ["Out of date"]),
+        ([shell("pytest"), shell("sed -i s/a/b/ app.py")], ["Out of date"]),
+        ([shell("pytest"), edit("README.md")], []),
+        ([shell("pytest"), edit(outcome="rejected")], []),
+        ([shell("pytest | tail -1", 0, "...")], ["Unconfirmed"]),
+        ([shell("pytest || true")], ["Unconfirmed"]),
+        ([shell("set -o pipefail; pytest | tail -1")], []),
+        ([shell("pytest | tail -2", 0, FAILED)], ["Contradicted"]),
+        ([shell("pytest", 1, FAILED), shell("pytest tests/test_b.py")], ["Contradicted"]),
+        ([shell("pytest tests/test_a.py", 1, FAILED), edit(), shell("uv run pytest -q")], []),
+        ([shell("pytest -q", 1, FAILED), edit(), shell("python -m pytest -x")], []),
+    ],
+)
+def test_a_claim_is_held_against_the_runs(before, verdicts):
+    assert doubts(*before, reply("All tests pass.")) == verdicts
+
+
+def test_only_the_lines_that_name_a_standing_failure_are_shown():
+    failing = brief(user("Fix it."), shell("pytest", 1, FAILED), reply())
+    assert "test_sum" in text_of(failing, WORK) and "noise" not in failing.markdown
+    assert (
+        "test_sum"
+        not in brief(user("Fix it."), shell("pytest", 1, FAILED), shell("pytest"), reply()).markdown
+    )
+
+
+def test_contradicted_claims_are_redacted_sentences():
+    transcript = session(user("Go"), shell("API_TOKEN=abcd1234 pytest", 1), reply("All tests pass."))
+    [sentence] = contradicted_claims(transcript)
+    assert "All tests pass." in sentence and "exited 1" in sentence and "abcd1234" not in sentence
+
+
+def test_a_rejected_or_failed_edit_is_no_change():
+    made = brief(user("Go"), edit("a.py"), edit("b.py", "rejected"), edit("c.py", "failed"), reply())
+    changed, rejected = (item.text for item in made.items if item.section == WORK)
+    assert "a.py" in changed and "b.py" not in changed and "c.py" not in changed
+    assert rejected.startswith("Not done") and "b.py" in rejected
+
+
+def test_commits_plan_files_and_the_reads_of_an_unfinished_turn():
+    made = brief(
+        user("Go"),
+        shell("git commit -m Sum", 0, "[fix-sum 1a2b3c4] Sum\n 1 file changed"),
+        shell("cd /tmp/trial && git commit -m Trial", 0, "[main 9999999] Trial"),
+        edit("docs/plans/sum.md"),
+        call("read_file", paths=["/home/dev/shop/tax.py"]),
+    )
+    for fact in ("1a2b3c4", "`fix-sum`", "plan to `docs/plans/sum.md`", "unfinished turn: `tax.py`"):
+        assert fact in text_of(made, WORK)
+    assert "Trial" not in made.markdown
+
+
+@pytest.mark.parametrize(
+    ("command", "kinds"),
+    [
+        ("cd web && npm run test:unit -- --run", ["test"]),
+        ("CI=1 timeout 60 cargo test --all", ["test"]),
+        ("./gradlew build && npx eslint .", ["build", "lint"]),
+        ("python3 -m unittest discover", ["test"]),
+        ("make -j4", ["build"]),
+        ("./scripts/run_tests.sh", ["test"]),
+        ("pip install pytest", []),
+        ("git commit -m 'make test pass; pytest'", []),
+        ("cat > notes <<'EOF'\npytest\nEOF", []),
+        ("test -f a && echo build", []),
+    ],
+)
+def test_checks_are_told_from_other_commands(command, kinds):
+    assert [check.kind for check in read_command(command).checks] == kinds
