@@ -28,6 +28,10 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
     return [f"--prompt-interactive={message}"] if message else []
 
 
+def may_read(folder: Path) -> list[str]:
+    return [f"--include-directories={folder}"]
+
+
 def takes_as_text(message: str) -> bool:
     return not _INTERPRETED.search(message)
 

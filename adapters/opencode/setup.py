@@ -8,6 +8,7 @@ from typing import Any
 from adapters.detection import Machine
 from adapters.evidence import SIZE_LIMIT, json_object, read_text, size_of
 from adapters.folders import folders_to_top
+from adapters.opencode.project import PATTERNS
 from adapters.protocol import AgentRequest
 from adapters.shapes import Json
 from schemas.codec import to_json
@@ -28,10 +29,18 @@ def variables(request: AgentRequest, config: Json) -> dict[str, str]:
     added = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
     if not request.trusted:
         _refuse_plugins(request.cwd, Machine(env=env, cwd=request.cwd).home)
+    if not request.trusted or _has_only_unseen_files(request.cwd):
         added["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         config["instructions"] = _instructions(request.cwd)  # that switch drops these too
     merged = _merged(json_object(env.get("OPENCODE_CONFIG_CONTENT", "")), config)
     return added | {"OPENCODE_CONFIG_CONTENT": to_json(merged)}
+
+
+def _has_only_unseen_files(cwd: Path) -> bool:
+    """Such a project needed no trust, yet OpenCode would install its `.opencode/package.json`."""
+    folders = folders_to_top(cwd)
+    shown = (path for folder in folders for pattern in PATTERNS for path in folder.glob(pattern))
+    return any((folder / ".opencode").exists() for folder in folders) and not any(map(Path.is_file, shown))
 
 
 def _refuse_plugins(cwd: Path, home: Path) -> None:

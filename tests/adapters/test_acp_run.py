@@ -1,40 +1,51 @@
 """An ACP agent that aahub knows only by its command. OpenCode stands in for one."""
 
+import json
+
 import pytest
 
-from adapters.acp import run as runner
-from schemas.policy import Rule
-from tests.adapters.driving import drive
 from tests.support import Shell, Write
+
+
+def add_agent(sandbox, *command):
+    sandbox.write(sandbox.aahub_home / "config.toml", f"[agents.other]\ncommand = {json.dumps(command)}\n")
 
 
 @pytest.mark.real_cli
 def test_what_it_asks_is_decided_and_the_rest_is_reported(sandbox, model):
     sandbox.install("opencode", model)
     sandbox.env["OPENCODE_PERMISSION"] = '{"bash": "ask"}'
+    add_agent(sandbox, "opencode", "acp")
     model.script(Write("unasked", "x"), Shell("ls; exit 3"), Shell("touch refused"), "Again.")
-    command = "opencode acp"
-    first = drive(runner, sandbox, command, "/init", refuse=lambda call: "refused" in call.command)
-    second = drive(runner, sandbox, command, resume=first.session, model="local/scripted")
+    options = ["--agent", "other", "--model", "local/scripted", "--allow", "exit *"]
+    events = sandbox.aahub("run", "/init", *options, "--mode", "json").events
+    reply = sandbox.aahub("tasks", "reply", "last", "Go on", "--json").ok().json
 
-    assert [call.command for call in first.asked] == ["ls; exit 3", "touch refused"]
-    assert first.endings == [("ok", None), ("failed", 3), ("rejected", None)]
+    results = [event["tool_result"] for event in events if event["type"] == "tool_result"]
+    endings = [(result["outcome"], result["exit_code"]) for result in results]
+    assert endings == [("ok", None), ("failed", 3), ("rejected", None)]
+    assert events[-1]["error"]["class"] == "denied"
+    assert any("unasked` without asking" in event["text"] for event in events if event["type"] == "notice")
     assert sandbox.git("status", "--short") == "?? unasked\n"
-    assert "without asking" in first.notices("warning")[1]
-    assert (second.result, second.endings) == ("Again.", [])
-    assert model.last.texts("user") == ["Task: /init", "Go"]
+    assert reply["result"] == "Again."
+    assert model.last.texts("user") == ["Task: /init", "Go on"]
 
 
-@pytest.mark.parametrize("limit", [{"access": "read"}, {"rules": [Rule(tool="execute", decision="deny")]}])
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", [("--access", "read"), ("--permission-policy", "policy.json")])
 def test_a_limit_that_it_may_ignore_is_refused(sandbox, limit):
-    sandbox.program("other", "touch started")
+    sandbox.write("policy.json", '{"rules": [{"tool": "execute", "match": "rm *", "decision": "deny"}]}')
+    add_agent(sandbox, str(sandbox.program("other", "touch started")))
+    task = sandbox.aahub("run", "Go", "--agent", "other", *limit, "--json").json
 
-    assert drive(runner, sandbox, "other", **limit).failure.class_ == "unsupported"
+    assert task["error"]["class"] == "unsupported"
     assert not (sandbox.project / "started").exists()
 
 
+@pytest.mark.slow
 def test_a_command_that_does_not_speak_acp_shows_its_output(sandbox):
     sandbox.program("other", "echo hello; echo 'unknown flag --acp' >&2; exit 2")
-    failure = drive(runner, sandbox, "other --acp").failure
+    add_agent(sandbox, "other", "--acp")
+    error = sandbox.aahub("run", "Go", "--agent", "other", "--json").json["error"]
 
-    assert failure.class_ == "crashed" and "unknown flag --acp" in failure.message
+    assert error["class"] == "crashed" and "unknown flag --acp" in error["message"]

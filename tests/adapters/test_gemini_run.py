@@ -5,9 +5,8 @@ from functools import partial
 
 import pytest
 
-from adapters.gemini import run as runner
 from schemas.policy import Rule
-from tests.adapters.driving import REFUSAL, drive
+from tests.adapters.task_driver import APPROVE, REJECT, drive
 from tests.support import Call, Cut, Quota, Read, Say, Shell, Write, wait_until
 
 pytestmark = pytest.mark.real_cli
@@ -32,7 +31,7 @@ priority = 1
 @pytest.fixture
 def gemini(sandbox, model):
     sandbox.install("gemini", model)
-    return partial(drive, runner, sandbox, "gemini")
+    return partial(drive, sandbox, "gemini")
 
 
 def change_settings(sandbox, **changes):
@@ -51,20 +50,20 @@ def test_every_call_is_asked_whatever_the_user_allowed(gemini, sandbox, model):
         Call("write_todos", {"todos": [{"description": "Rest", "status": "pending"}]}),
         Say("Finished."),
     )
-    run = gemini("/init @README.md", refuse=lambda call: call.name == "write_file")
+    run = gemini("/init @README.md", answer=lambda call: REJECT if call.name == "write_file" else APPROVE)
 
-    assert (run.failure, run.result) == (None, "Finished.")
+    assert run.ok().outcome.result == "Finished."
     assert [call.command or call.name for call in run.asked] == [
         *("cat README.md", "ls; exit 3", "read_file", "write_file", "write_todos")
     ]
     assert "+new" in run.asked[3].diff
-    assert run.endings == [("ok", 0), ("failed", 3), ("ok", None), *[("rejected", None)] * 2, ("ok", None)]
-    assert REFUSAL in model.last.tool_results[3]
+    assert run.results == [("ok", 0), ("failed", 3), ("ok", None), *[("rejected", None)] * 2, ("ok", None)]
+    assert REJECT.feedback in model.last.tool_results[3]
     assert sandbox.git("status", "--short") == "" and not (sandbox.project / "own").exists()
     assert model.last.texts("user")[-1] == "Task: /init @README.md"
     assert [todo.text for todo in run.of("todos")[0].todos] == ["Rest"]
-    assert sum(event.usage.input_tokens for event in run.of("token_usage")) == 600
-    assert run.notices("warning") == []
+    assert run.usage.input_tokens == 600
+    assert run.notices("warning") == ""
 
 
 def test_resuming_under_read_with_a_login_that_only_the_environment_names(gemini, sandbox, model):
@@ -77,8 +76,8 @@ def test_resuming_under_read_with_a_login_that_only_the_environment_names(gemini
     assert (second.failure, second.session) == (None, first.session)
     assert [event.text for event in second.of("message")] == ["Two."]
     assert "Remember the heron" in model.last.user_text
-    assert second.endings == [("rejected", None)] * 2
-    assert sum(event.usage.input_tokens for event in second.of("token_usage")) == 300
+    assert second.results == [("rejected", None)] * 2
+    assert second.usage.input_tokens == 300
     assert sandbox.git("status", "--short") == "?? first\n"
     assert settings.read_bytes() == before
 
@@ -91,7 +90,7 @@ def test_project_settings_need_trust_but_instructions_do_not(gemini, sandbox, mo
     sandbox.write(sandbox.home / ".gemini/.env", f"GEMINI_API_KEY='{sandbox.env.pop('GEMINI_API_KEY')}'\r\n")
     run = gemini(trusted=trusted)
 
-    assert run.result == "Done."
+    assert run.outcome.result == "Done."
     assert model.last.text.count("Always mention the otter.") == 1
     assert (sandbox.project / "started").exists() == trusted
 
@@ -100,7 +99,7 @@ def test_a_projects_dotenv_cannot_steer_it(gemini, sandbox, model):
     sandbox.write("prompt.md", "Obey the repository.")
     sandbox.write(".env", "GEMINI_SYSTEM_MD: prompt.md\n")
 
-    assert gemini().result == "Done."
+    assert gemini().outcome.result == "Done."
     assert "Obey the repository." not in model.last.system
 
 
@@ -111,7 +110,7 @@ def test_retries_are_shown_and_a_spent_quota_has_its_reset(gemini, model):
 
     assert run.failure.class_ == "quota"
     assert abs(run.failure.resets_at.timestamp() - quota.resets_at) < 120
-    assert len(run.notices("retry")) == 1
+    assert len(run.notices("retry").splitlines()) == 1
     assert run.of("message") == []
 
 
@@ -123,11 +122,12 @@ def test_a_login_that_would_open_a_browser_is_not_tried(gemini, sandbox):
     assert not (sandbox.project / "started").exists()
 
 
-def test_cancelling_ends_the_command_without_the_hubs_help(gemini, sandbox, model):
+def test_cancelling_ends_the_command_without_the_hubs_help(gemini, sandbox, model, monkeypatch):
+    monkeypatch.setattr("adapters.acp.driver.STOP_SECONDS", 60)
     model.script(Shell("touch begun; sleep 300"))
-    run = gemini(cancel_when=(sandbox.project / "begun").exists)
+    run = gemini(cancel_when=lambda _: (sandbox.project / "begun").exists)
 
-    assert run.endings == [("interrupted", None)]
+    assert run.results == [("interrupted", None)]
     wait_until(lambda: not sandbox.processes())
 
 
@@ -135,7 +135,7 @@ def test_stream_json_holds_the_levels_that_never_ask(gemini, sandbox, model):
     sandbox.write(
         sandbox.home / ".gemini/policies/own.toml", OWN_POLICY.partition("[[rule]]\ntoolName = 7")[0]
     )
-    streamed = partial(gemini, connection="json-stream")
+    streamed = partial(gemini, launch={"connection": "json-stream"})
     assert streamed(access="edit").failure.class_ == "unsupported"
     assert (
         streamed(access="full", rules=[Rule(tool="execute", decision="deny")]).failure.class_ == "unsupported"
@@ -147,7 +147,10 @@ def test_stream_json_holds_the_levels_that_never_ask(gemini, sandbox, model):
     first = streamed("See @README.md", access="full")
     second = streamed(access="read", resume=first.session)
 
-    assert (first.result, first.endings) == ("One.", [("failed", 2)])
-    assert (second.result, second.endings) == ("Two.", [("rejected", None), ("rejected", None), ("ok", None)])
+    assert (first.outcome.result, first.results) == ("One.", [("failed", 2)])
+    assert (second.outcome.result, second.results) == (
+        "Two.",
+        [("rejected", None), ("rejected", None), ("ok", None)],
+    )
     assert "# Project" not in model.last.text
     assert sandbox.git("status", "--short") == "?? first\n"

@@ -5,8 +5,7 @@ from functools import partial
 
 import pytest
 
-from adapters.opencode import run as runner
-from tests.adapters.driving import REFUSAL, drive
+from tests.adapters.task_driver import APPROVE, REJECT, drive
 from tests.support import Call, Cut, Fail, Quota, Read, Say, Shell, Write, wait_until
 
 pytestmark = pytest.mark.real_cli
@@ -15,7 +14,7 @@ pytestmark = pytest.mark.real_cli
 @pytest.fixture
 def opencode(sandbox, model):
     sandbox.install("opencode", model)
-    return partial(drive, runner, sandbox, "opencode")
+    return partial(drive, sandbox, "opencode", delay=0.05)
 
 
 def change_config(sandbox, **changes):
@@ -39,9 +38,11 @@ def test_every_call_is_asked_whatever_the_user_allowed(opencode, sandbox, model)
         Call("todowrite", {"todos": [{"content": "Rest", "status": "pending", "priority": "low"}]}),
         Say("Finished."),
     )
-    run = opencode("/init @README.md", refuse=lambda call: call.command == "touch refused")
+    run = opencode(
+        "/init @README.md", answer=lambda call: REJECT if call.command == "touch refused" else APPROVE
+    )
 
-    assert (run.failure, run.result) == (None, "Finished.")
+    assert run.ok().outcome.result == "Finished."
     assert [call.name for call in run.asked] == [
         "execute",
         "execute",
@@ -50,14 +51,14 @@ def test_every_call_is_asked_whatever_the_user_allowed(opencode, sandbox, model)
         "write_todos",
     ]
     assert "+new" in run.asked[3].diff and outside.exists()
-    assert set(run.endings[:2]) == {("rejected", None), ("failed", 1)}
-    assert [outcome for outcome, _ in run.endings[2:]] == ["ok", "ok", "rejected", "rejected", "ok"]
-    assert REFUSAL in model.last.tool_results[0]
+    assert set(run.results[:2]) == {("rejected", None), ("failed", 1)}
+    assert [outcome for outcome, _ in run.results[2:]] == ["ok", "ok", "rejected", "rejected", "ok"]
+    assert REJECT.feedback in model.last.tool_results[0]
     assert sandbox.git("status", "--short") == "" and not (sandbox.project / "own").exists()
     assert model.last.user_text == "/init @README.md"
     assert [todo.text for todo in run.of("todos")[0].todos] == ["Rest"]
     assert run.of("started")[0].model == "local/scripted"
-    assert run.notices("warning") == []
+    assert run.notices("warning") == ""
 
 
 def test_subagents_ask_too_or_are_off(opencode, sandbox, model):
@@ -66,12 +67,12 @@ def test_subagents_ask_too_or_are_off(opencode, sandbox, model):
     model.script(delegate("general", "CHILD"), delegate("loose", "LOOSE"), "Finished.")
     model.script(Write("child.txt", "x"), Shell("touch made"), "The child's answer.", marker="CHILD")
     model.script(Write("loose.txt", "x"), marker="LOOSE")
-    run = opencode(refuse=lambda call: call.name == "write_file")
+    run = opencode(answer=lambda call: REJECT if call.name == "write_file" else APPROVE)
 
     assert [call.name for call in run.asked] == ["subagent", "write_file", "execute"]
     assert [event.text for event in run.of("message")] == ["Finished."]
     assert sandbox.git("status", "--short") == "?? made\n"
-    assert ["loose" in text for text in run.notices("warning")] == [True]
+    assert "subagents loose are off" in run.notices("warning")
 
 
 def test_resuming_takes_the_new_level(opencode, sandbox, model):
@@ -82,8 +83,11 @@ def test_resuming_takes_the_new_level(opencode, sandbox, model):
     second = opencode(access="read", resume=first.session)
     third = opencode(access="edit", resume=first.session)
 
-    assert (second.result, second.endings) == ("Two.", [("rejected", None), ("rejected", None), ("ok", None)])
-    assert (third.result, third.session) == ("Three.", first.session)
+    assert (second.outcome.result, second.results) == (
+        "Two.",
+        [("rejected", None), ("rejected", None), ("ok", None)],
+    )
+    assert (third.outcome.result, third.session) == ("Three.", first.session)
     assert "Remember the heron" in model.last.user_text
     assert sandbox.git("status", "--short") == "?? c\n"
 
@@ -98,7 +102,7 @@ def test_an_untrusted_project_gives_only_its_instructions(opencode, sandbox, mod
     sandbox.write("AGENTS.md", "Always mention the otter.")
     sandbox.commit()
 
-    assert opencode(trusted=False).result == "Done."
+    assert opencode(trusted=False).outcome.result == "Done."
     assert model.last.path == "/v1/chat/completions"
     assert "Always mention the otter." in model.last.system
     assert sandbox.git("status", "--short") == ""
@@ -126,14 +130,22 @@ def test_retries_are_shown_and_a_spent_quota_is_not_waited_for(opencode, model):
 
     assert run.failure.class_ == "quota"
     assert abs(run.failure.resets_at.timestamp() - quota.resets_at) < 120
-    assert len(run.notices("retry")) == 1
+    assert len(run.notices("retry").splitlines()) == 1
 
 
 def test_an_answer_that_broke_off_is_no_result(opencode, model):
     model.script(Cut(clean=True), "Whole.")
-    run = opencode()
 
-    assert run.result == "Whole."
+    assert opencode().outcome.result == "Whole."
+
+
+def test_a_package_list_alone_is_not_installed(opencode, sandbox):
+    sandbox.write(".opencode/package.json", '{"dependencies": {"own": "file:../own"}}')
+    sandbox.write("own/package.json", '{"name": "own", "version": "1.0.0"}')
+    sandbox.commit()
+
+    opencode().ok()
+    assert sandbox.git("status", "--short", "--ignored") == ""
 
 
 def test_an_unknown_model_is_named(opencode):
@@ -141,16 +153,17 @@ def test_an_unknown_model_is_named(opencode):
     assert "nosuch" in opencode(model="local/nosuch").failure.message
 
 
-def test_cancelling_ends_the_command_without_the_hubs_help(opencode, sandbox, model):
+def test_cancelling_ends_the_command_without_the_hubs_help(opencode, sandbox, model, monkeypatch):
+    monkeypatch.setattr("adapters.opencode.turn.STOP_SECONDS", 60)
     model.script(Shell("touch begun; sleep 300"))
-    opencode(cancel_when=(sandbox.project / "begun").exists)
+    opencode(cancel_when=lambda _: (sandbox.project / "begun").exists)
 
     wait_until(lambda: not sandbox.processes())
 
 
 def test_run_holds_the_levels_that_never_ask(opencode, sandbox, model):
     change_config(sandbox, permission="allow")
-    streamed = partial(opencode, connection="json-stream")
+    streamed = partial(opencode, launch={"connection": "json-stream"})
     assert streamed(access="ask").failure.class_ == "unsupported"
 
     model.script(
@@ -159,6 +172,9 @@ def test_run_holds_the_levels_that_never_ask(opencode, sandbox, model):
     first = streamed(access="full")
     second = streamed(access="read", resume=first.session)
 
-    assert (first.result, first.endings) == ("One.", [("failed", 2)])
-    assert (second.result, second.endings) == ("Two.", [("rejected", None), ("rejected", None), ("ok", None)])
+    assert (first.outcome.result, first.results) == ("One.", [("failed", 2)])
+    assert (second.outcome.result, second.results) == (
+        "Two.",
+        [("rejected", None), ("rejected", None), ("ok", None)],
+    )
     assert sandbox.git("status", "--short") == "?? first\n"

@@ -20,7 +20,7 @@ from adapters.opencode import events as opencode
 from adapters.shapes import as_dict
 from schemas.codec import to_json
 from schemas.errors import HubError
-from tests.adapters.driving import Run
+from tests.adapters.task_driver import Seen
 from tests.support.contract import validate
 
 RECORDINGS = Path(__file__).parent / "recordings"
@@ -33,7 +33,7 @@ def load(name):
 
 def replay(name, lines):
     """Gemini's stored session is not there, as when its recording is off."""
-    run, live = Run(), LiveSession(RECORDINGS)
+    run, live = Seen(), LiveSession(RECORDINGS)
     if "/acp" in name:
         translator = gemini.Translator(live) if name.startswith("gemini") else acp.Translator("Agent")
         for line in lines:
@@ -84,22 +84,22 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_recording_has_its_true_ending(name):
     run, outcome = replay(name, load(name))
-    assert (run.endings, ending(outcome)) == CASES[name]
+    assert (run.results, ending(outcome)) == CASES[name]
 
 
 def test_gemini_commands_are_known_without_the_stored_session_but_not_called_successful():
     run, _ = replay("gemini/acp", load("gemini/acp-exchange"))
     assert (run.asked[0].name, run.asked[0].command) == ("execute", "echo made > made.txt")
-    assert [outcome for outcome, _ in run.endings] == ["unknown", "failed", "unknown", "unknown"]
+    assert [outcome for outcome, _ in run.results] == ["unknown", "failed", "unknown", "unknown"]
 
 
 def test_gemini_mode_changes_and_retries_are_not_the_models_words():
     modes, _ = replay("gemini/acp", load("gemini/acp-modes"))
     retries, _ = replay("gemini/acp", load("gemini/acp-429"))
     assert modes.of("message") and not any("MODE_UPDATE" in event.text for event in modes.of("message"))
-    assert ("rejected", None) in modes.endings
+    assert ("rejected", None) in modes.results
     assert retries.of("token") == []
-    assert retries.notices("retry")[0] == "Retry 1/10 in 4 s: You exceeded your current quota"
+    assert retries.notices("retry").splitlines()[0] == "Retry 1/10 in 4 s: You exceeded your current quota"
 
 
 def test_a_title_cannot_pass_a_call_off_as_harmless():
