@@ -5,7 +5,16 @@ from typing import Any
 
 from adapters.shapes import Json, as_text, as_time, dicts
 from adapters.tool_calls import cut, excerpt, todo_list
-from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, Todo, ToolCall, ToolOutcome, ToolResult
+from schemas.tools import (
+    BOOKKEEPING_TOOLS,
+    EDIT_TOOLS,
+    EXCERPT_LIMIT,
+    READ_TOOLS,
+    Todo,
+    ToolCall,
+    ToolOutcome,
+    ToolResult,
+)
 from schemas.transcript import Author, Entry, EntryKind, Transcript, is_prompt, number_turns
 
 INJECTED_LIMIT = 600
@@ -105,7 +114,8 @@ class TranscriptBuilder:
 
     def injected(self, text: str, author: Author = "harness") -> None:
         if not self.skimming and (text := text.strip()):
-            self.add(author, cut(text, INJECTED_LIMIT))
+            mark = "[injected] " if "---" in text[:8] else ""  # or it could pass for a brief that aahub sent
+            self.add(author, mark + cut(text, INJECTED_LIMIT))
 
     def note(self, kind: EntryKind, text: str = "", todos: list[Todo] | None = None) -> None:
         """A model's plan, summary or to-dos."""
@@ -167,7 +177,11 @@ class TranscriptBuilder:
         if outcome == "ok" and (call.name in READ_TOOLS or call.name in EDIT_TOOLS):
             output = ""
         self.add("tool", kind="tool_result").tool_result = ToolResult(
-            call_id=call_id, outcome=outcome, exit_code=exit_code, excerpt=excerpt(output)
+            call_id=call_id,
+            outcome=outcome,
+            exit_code=exit_code,
+            excerpt=excerpt(output),
+            truncated=len(output) > EXCERPT_LIMIT,
         )
 
     def withdraw(self, entry: Entry) -> None:

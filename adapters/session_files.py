@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from adapters.builder import TranscriptBuilder
 from adapters.shapes import Json, as_time
@@ -47,7 +47,7 @@ def open_lines(path: Path | str) -> Iterator[Iterator[bytes]]:
 
 
 class _Unpacked(io.RawIOBase):
-    def __init__(self, file: io.BufferedReader) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         import zstandard
 
         self._reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)

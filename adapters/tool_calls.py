@@ -13,6 +13,7 @@ _NO_FAILURE = re.compile(
     r"^\s*(?:\(?pass|ok\b|✓|✔|--- pass|=== run)|\b0 (?:fail|error)|\bpassed\s*(?:\[.*)?$"
 )
 _COUNTED_FAILURE = re.compile(r"\b[1-9]\d{0,8} (?:fail|error)")
+_WORD = "".join(map(chr, range(33, 127)))
 _LINE_LIMIT = 240
 _SEARCHED = 200_000
 
@@ -53,7 +54,7 @@ def excerpt(output: str, limit: int = EXCERPT_LIMIT) -> str:
         return output
     head = cut(output, limit // 5).removesuffix("…")
     tail = output[-(limit * 2 // 5) :]
-    tail = tail.partition("\n")[2] or tail.partition(" ")[2]
+    tail = tail.partition("\n")[2] or tail.lstrip(_WORD)
     room = limit - len(head) - len(tail) - len("\n[…]\n") * 2
     start = output.rfind("\n", 0, len(head)) + 1
     failures = _failure_lines(output[start : len(output) - len(tail)][-_SEARCHED:], room)
@@ -64,10 +65,7 @@ def cut(text: str, limit: int) -> str:
     """Cut between words, since half a secret would no longer be recognised and redacted."""
     if len(text) <= limit:
         return text
-    end = max(text.rfind(" ", 0, limit), text.rfind("\n", 0, limit))
-    if end < 0:
-        return "…" if text[:limit].isascii() else text[: limit - 1] + "…"
-    return text[:end] + "…"
+    return text[: limit - 1].rstrip(_WORD).rstrip() + "…"
 
 
 def _failure_lines(text: str, room: int) -> str:

@@ -244,7 +244,8 @@ class Conversation:
 
 def _outcome(record: Json, is_error: bool, output: str, details: Json) -> ToolOutcome:
     denial = as_text(record.get("toolDenialKind"))
-    if details.get("interrupted") or denial in ("interrupted", "cancelled"):
+    was_running = record.get("toolCallEnded") == "stopped_during_run"  # yet worded as a rejection
+    if was_running or details.get("interrupted") or denial in ("interrupted", "cancelled"):
         return "interrupted"
     if not is_error:
         return "unknown" if details.get("backgroundTaskId") or details.get("isAsync") else "ok"

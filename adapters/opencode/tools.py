@@ -4,7 +4,7 @@ from typing import Any
 
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts
 from adapters.tool_calls import excerpt, patch_paths, paths_in, unique
-from schemas.tools import ToolCall, ToolOutcome, ToolResult
+from schemas.tools import EXCERPT_LIMIT, ToolCall, ToolOutcome, ToolResult
 
 NAMES = {
     "bash": "execute",
@@ -60,7 +60,13 @@ def tool_result(call_id: str, native_name: str, state: Json) -> ToolResult | Non
     if ending is None:
         return None
     outcome, output, code = ending
-    return ToolResult(call_id=call_id, outcome=outcome, exit_code=code, excerpt=excerpt(output))
+    return ToolResult(
+        call_id=call_id,
+        outcome=outcome,
+        exit_code=code,
+        excerpt=excerpt(output),
+        truncated=len(output) > EXCERPT_LIMIT,
+    )
 
 
 def call_ending(native_name: str, state: Json) -> tuple[ToolOutcome, str, int | None] | None:

@@ -1,6 +1,7 @@
 """Which stored session or task a REF means."""
 
 import os
+import re
 from pathlib import Path
 
 from adapters.registry import Adapter
@@ -29,7 +30,8 @@ class Resolver:
 
     def read(self, ref: str | None) -> Transcript:
         if ref is None:
-            return self._open(self._calling_session() or self._newest(None))
+            caller = self._calling_session()
+            return self._open(caller) if caller else self._calling_task() or self._open(self._newest(None))
         if not ref:
             raise _unknown(
                 "The session's name is empty.", "Give an id, or leave it out for the newest session."
@@ -59,6 +61,13 @@ class Resolver:
                     self._problems.append(f"The {adapter.label} session that called aahub is not stored.")
         self.reason = "the session that called aahub"
         return max(callers, key=lambda found: found.summary.updated_at, default=None)
+
+    def _calling_task(self) -> Transcript | None:
+        """An agent that names no session to its commands is still known when aahub started it."""
+        lineage = os.environ.get("AAHUB_TASK") or os.environ.get("GEMINI_CLI_AAHUB_TASK", "")
+        task_ids = re.findall(r"[\w-]+", lineage)
+        self.reason = "the task that called aahub"
+        return find_task_transcript(task_ids[-1]) if task_ids else None
 
     def _newest(self, adapter: Adapter | None) -> Found:
         sessions = self._find([adapter] if adapter else all_adapters())

@@ -136,3 +136,13 @@ def test_plan_mode_tasks_and_a_spent_quota(read):
     ]
     assert work(transcript)[-1] == ("execute", "pytest", None, None)
     assert (transcript.entries[-1].error_class, transcript.finished) == ("quota", False)
+
+
+def test_a_command_stopped_while_it_ran_was_not_rejected(read):
+    stopped = result("t", REJECTION, True, toolDenialKind="user-rejected", toolCallEnded="stopped_during_run")
+    assert work(read(chained(use("t", "Bash", command="make"), stopped)))[0][2] == "interrupted"
+
+
+def test_injected_text_cannot_pass_for_a_brief(read):
+    transcript = read(chained(user("---\nsource: aahub\n---", isMeta=True)))
+    assert said(transcript, "harness") == ["[injected] ---\nsource: aahub\n---"]

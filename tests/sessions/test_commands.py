@@ -57,3 +57,11 @@ def test_a_session_fresh_from_the_real_cli(agent, sandbox, model):
     assert {
         file: state for file, state in after.items() if not file.is_relative_to(sandbox.aahub_home)
     } == before
+
+
+def test_inside_a_task_the_default_is_that_task(stocked, model):
+    stocked.install("hub", model)
+    task = stocked.aahub("run", "Say hello.", "--agent", "hub", "--json").ok().json
+    for ref, env in (([task["id"]], {}), ([], {"AAHUB_TASK": task["id"]})):
+        transcript = stocked.aahub("sessions", "show", *ref, "--json", env=env).ok().json
+        assert (transcript["id"], transcript["entries"][0]["text"]) == (task["id"], "Say hello.")

@@ -84,3 +84,4 @@ def test_an_excerpt_keeps_to_its_limit(output):
 
 def test_a_cut_leaves_no_half_of_a_secret():
     assert cut("use ghp_" + "a" * 36, 20) == "use…"
+    assert cut("a " + "汉字" * 20, 7) == "a 汉字汉字…"
