@@ -56,7 +56,7 @@ def read_env_file(path: Path) -> dict[str, str]:
     if not path.expanduser().exists():
         return {}
     variables = {}
-    for number, line in enumerate(read_user_file(path, what="environment file", limit=2**20).split("\n"), 1):
+    for number, line in enumerate(read_user_file(path, what="environment file", limit=2**20).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         found = re.fullmatch(r"(?:export\s+)?([A-Za-z_][A-Za-z0-9_]*)\s*=([^\0]*)", line.strip())

@@ -178,6 +178,11 @@ def test_run_fails_when_no_agent_can_take_the_firing(sandbox):
     assert "could not start" in sandbox.aahub("schedule", "list").ok().stdout
 
 
+def test_a_brief_goes_before_the_prompt_and_not_into_the_title(hub):
+    added = add(hub, "--daily", "9am", "--from", "example", "--yes")
+    assert added["title"] == "Look into it" and "# Agent Task Brief" in added["prompt"]
+
+
 def test_edit_changes_only_what_is_named(hub):
     options = (
         "--weekly",

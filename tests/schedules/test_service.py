@@ -96,7 +96,7 @@ def test_a_manager_that_refuses_or_is_missing_leaves_nothing(sandbox, calls):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_environment_file_as_people_save_it(tmp_path, encoding):
     path = tmp_path / "service.env"
-    path.write_bytes("A=1 # note\r\n\r\n# B=2\r\n export C = 'x # y' \r\nD=a=b#c".encode(encoding))
+    path.write_bytes("A=1 # note\r\n\r\n# B=2\r export C = 'x # y' \r\nD=a=b#c".encode(encoding))
     assert read_env_file(path) == {"A": "1", "C": "x # y", "D": "a=b#c"}
     path.write_bytes(b"A=1\nsecret-on-its-own")
     with pytest.raises(HubError, match=r"Line 2 of \S+ is not NAME=VALUE\.$"):

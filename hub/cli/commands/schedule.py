@@ -7,8 +7,8 @@ from hub.cli.output import AsJson, confirm, has_terminal, note, print_json, warn
 from hub.cli.schedule_options import Flags, with_flags
 from schemas.errors import HubError
 from schemas.schedule import Schedule, ScheduleList
-from schemas.task import PromptPart
-from schemas.text import visible
+from schemas.task import PromptPart, prompt_text
+from schemas.text import one_line, visible
 
 if TYPE_CHECKING:
     from hub.schedules.manage import ConfirmCommand
@@ -53,11 +53,10 @@ def add(
 
     plan = flags.applied_to(Plan(spec=None, timing=None), _prompt(prompt))
     if plan.spec and (source is not None or brief is not None):
-        from hub.cli.briefed_run import start_from_brief
+        from hub.cli.briefed_run import with_reviewed_brief
 
-        plan.spec = start_from_brief(
-            plan.spec, source=source, file=brief, new=True, yes=yes, cwd_given=flags.cwd is not None
-        )
+        plan.title = plan.title or one_line(prompt_text(plan.spec.prompt), 60)
+        plan.spec = with_reviewed_brief(plan.spec, source=source, file=brief, yes=yes)
     added = add_schedule(plan, confirm_command=_confirmer(yes))
     if has_terminal() and not yes:  # nobody can be asked at the firing
         from hub.cli.commands.trust import offer_trust
