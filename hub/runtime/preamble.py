@@ -51,7 +51,7 @@ def write_preamble(
     thread: Thread, kept_from: int, pinned: Pinned, summary: str, budget: Budget, show: Callable[[Path], str]
 ) -> str:
     gone = thread.steps[:kept_from]
-    turns_gone = sum(map(is_prompt, gone))
+    turns_gone = max((entry.turn for entry in transcript_of(thread.info, gone).entries), default=0)
     items = [item for item in pinned.items if item.origin or (item.turn or 0) <= turns_gone]
     todos = "\n".join(f"- [{todo.status}] {todo.text}" for todo in thread.todos if todo.status != "completed")
     sections = {

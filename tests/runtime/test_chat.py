@@ -82,7 +82,7 @@ def test_print_mode_json_mode_and_the_thread_commands(hub, model, sandbox):
 @pytest.mark.slow
 def test_from_imports_a_brief_and_records_its_source(hub, model, sandbox):
     source = sandbox.aahub("brief", "example", "--json").ok().json["metadata"]["session_id"]
-    sandbox.aahub("chat", "--from", "example", "-p", "Go on").ok()
+    sandbox.aahub("chat", "--from", "example", "--yes", "-p", "Go on").ok()
     assert "# Agent Task Brief" in model.last.user_text and model.last.user_text.endswith("Go on")
     assert [info.origin for info in list_threads()] == [source]
 

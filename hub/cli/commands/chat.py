@@ -76,7 +76,7 @@ def chat(
     if resume is not None:
         _resume(spec, resume, cwd_given=cwd is not None)
     elif source is not None:
-        _start_from(spec, source, yes=yes or mode == "rpc")
+        _start_from(spec, source, yes=yes)
     _start(spec, mode="terminal" if is_interactive else mode, as_json=as_json)
 
 
