@@ -48,12 +48,12 @@ def short_name(session_id: str) -> str:
 
 
 def may_hold_brief(entry: Entry) -> bool:
-    """Only the user and aahub can hand a brief over. A file or a tool's output that looks like one is data."""
+    """Only the user and aahub can hand a brief over. A file or tool output that looks like one is data."""
     text = entry.text
-    if entry.author == "harness":
-        return entry.kind == "message" and text[:40].lstrip().startswith("---\nsource: aahub\n")
-    marks = ("source: aahub", TITLE, _POINTER_START, *(f"[{label}" for label in PROVENANCES))
-    return entry.author == "human" and any(mark in text for mark in marks)
+    if entry.author == "human":
+        labelled = "[" in text and any(f"[{label}" in text for label in PROVENANCES)
+        return labelled or "aahub" in text or TITLE in text
+    return entry.author == "harness" and entry.kind == "message" and text.startswith("---\nsource: aahub\n")
 
 
 def split_briefs(entry: Entry) -> tuple[str, list[Carried]]:
@@ -83,7 +83,10 @@ def split_briefs(entry: Entry) -> tuple[str, list[Carried]]:
 def _read_brief(text: str, margin: str) -> tuple[Carried, str]:
     from briefs.parse import read_lines
 
-    lines = text.split("\n")
+    # The user may type on from the brief's last line.
+    lines = re.sub(r"(?m)^(.{0,12}- \[observed\] .* --turn N`\.) *+(?=\S)", "\\1\n\n", text, count=1).split(
+        "\n"
+    )
     inner = [
         line[len(margin) :] if line.startswith(margin) else line.removeprefix(margin.rstrip())
         for line in lines

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from briefs.checks import Run, Work, outcome, read_work
@@ -58,7 +59,13 @@ _NO_CLAIM = (
     r"to (?:verify|confirm|check|see|make|get|pass)|need|want|except|only|previously|before)\b|n't|'ll|\?|[1-9]\d* (?:\w+ )?fail"
     r"|\b(?:still |but .{0,60})fail|未|没有|沒有|不通|如果|[确確]保|是否|[应應][该該]"
 )
-_MOST_REPLIES = 2_000
+_SUBJECTS: dict[CheckKind | None, tuple[str, ...]] = {
+    "test": ("test", "suite", "spec", "jest", "ci", "all ", "everything", "passed", "试", "試", "用例"),
+    "build": ("buil", "compil", "建", "译", "譯"),
+    "lint": ("lint", "ruff", "mypy", "clippy", "type"),
+    None: ("work", "fixed", "checks"),
+}
+_MOST_REPLIES = 400
 
 
 @dataclass(slots=True)
@@ -70,15 +77,17 @@ class Doubt:
 
 
 def _claims(text: str) -> Iterator[tuple[CheckKind | None, str]]:
-    for sentence in re.split(r"\n|(?<=[.!])\s|(?<=[。！])", re.sub(r"(?s)```.{0,5000}?```", "", text)):
+    prose = "".join(text.split("```")[::2]).replace("。", "。\n").replace("！", "！\n")
+    for sentence in dict.fromkeys(prose.replace(". ", ".\n").replace("! ", "!\n").split("\n")):
         lower = sentence.lower().replace("’", "'")
         if len(lower) > 600 or not any(hint in lower for hint in _HINTS):
             continue
-        clauses = re.split(r"[,;，] ?(?=so |and (?:i|you|we)\b|i\b|you\b)|[;—]| - ", lower)
+        clauses = re.split(r", (?=so |and (?:i|you|we)\b|i\b|you\b)|;| - ", lower.replace("—", ";"))
         kinds = [
             kind
             for kind, pattern in _CLAIMS
-            if any(re.search(pattern, clause) and not re.search(_NO_CLAIM, clause) for clause in clauses)
+            if any(subject in lower for subject in _SUBJECTS[kind])
+            and any(re.search(pattern, clause) and not re.search(_NO_CLAIM, clause) for clause in clauses)
         ]
         yield from ((kind, sentence.strip()) for kind in kinds if kind or len(kinds) == 1)
 
@@ -88,8 +97,9 @@ def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
     doubts: dict[str, Doubt] = {}
     judged: set[CheckKind | None] = set()
     failures_from = min((run.step.turn for run in work.failing), default=None)
-    replies = [index for index, entry in enumerate(history.entries) if is_reply(entry)][-_MOST_REPLIES:]
-    for index in reversed(replies):
+    newest_first = (n for n in reversed(range(len(history.entries))) if is_reply(history.entries[n]))
+    replies = list(islice(newest_first, _MOST_REPLIES))
+    for index in replies:
         entry = history.entries[index]
         lower = entry.text.lower()
         only_last = "test" in judged and (failures_from is None or entry.turn < failures_from)
@@ -100,7 +110,7 @@ def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
         if not any(hint in lower for hint in _HINTS):
             continue
         for kind, claim in _claims(entry.text):
-            if kind is None and entry.turn != history.entries[replies[-1]].turn:
+            if kind is None and entry.turn != history.entries[replies[0]].turn:
                 continue
             found = _judge(kind, claim, index, entry.turn, work, clean)
             if found and (kind not in judged or (found[0] == "Contradicted" and not only_last)):

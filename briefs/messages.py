@@ -16,8 +16,8 @@ from schemas.transcript import Entry
 
 GAP = "[…]"
 PASTED = "Pasted by the user, not typed."
-_ALWAYS_WEIGHED = 500
-_MOST_ALIKE = 50
+_ALWAYS_WEIGHED = 400
+_MOST_ALIKE = 20
 _RESEND_WINDOW = 6
 _SHORT_PASTE = 240
 _LOG = r"\d\d:\d\d|(?i:error|warn|fail)"
@@ -135,22 +135,23 @@ def collect(
 
 
 def _thinned(entries: list[Entry], left_out: list[int]) -> Iterator[Entry]:
-    """No budget holds thousands of messages, so of the old ones only those that may be rules are weighed."""
+    """No budget holds thousands of messages, so of the old ones only the likeliest rules are weighed."""
     old = sum(entry.author == "human" for entry in entries) - _ALWAYS_WEIGHED
     if old < _ALWAYS_WEIGHED:
         yield from entries
         return
-    shapes: Counter[int] = Counter()
-    others = 0
+    alike: Counter[int] = Counter()
+    kept: Counter[Kind] = Counter()
     for entry in entries:
         if entry.author == "human" and (old := old - 1) >= 0 and not may_hold_brief(entry):
             shape = hash(entry.text.encode("utf-8", "replace").translate(None, b"0123456789"))
-            shapes[shape] += 1
-            may_rule = shapes[shape] <= _MOST_ALIKE and wording.may_hold_rule(entry.text)
-            others += not may_rule and shapes[shape] == 1
-            if not may_rule and (shapes[shape] > 1 or others > _ALWAYS_WEIGHED):
+            alike[shape] += 1
+            kind = wording.strongest(entry.text) if alike[shape] <= _MOST_ALIKE else Kind.FILLER
+            wanted = kind >= Kind.PREFERENCE or (kind == Kind.STATEMENT and alike[shape] == 1)
+            if not wanted or kept[kind] >= _ALWAYS_WEIGHED * (4 if kind == Kind.RULE else 1):
                 left_out.append(entry.turn)
                 continue
+            kept[kind] += 1
         yield entry
 
 

@@ -72,7 +72,8 @@ def read_lines(lines: list[str]) -> Reading:
         bare = line.strip()
         name = bare.strip("#* ").lower()
         if not bare:
-            draft = draft if draft and draft.provenance else None
+            following = lines[number] if number < len(lines) else ""
+            draft = draft if draft and draft.provenance and following.startswith("  >") else None
             continue
         if name in _SECTION_NAMED or name == TITLE.lower():
             _open_section(reading, name, number)

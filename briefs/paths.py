@@ -36,7 +36,7 @@ _LOCAL_ROOTS = frozenset(
         "workspace",
         "workspaces",
         "scratch",
-        "cygdrive",
+        "cygdrive data",
         "c",
         "d",
         "Windows",

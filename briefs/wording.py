@@ -4,6 +4,7 @@ words of a few other languages. These only rank sentences: any of them is kept w
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 
 class Kind(IntEnum):
@@ -93,7 +94,7 @@ _COMMON = _set(
     "不要 可以 我们 我們 一下 帮我 幫我 这个 這個 一个 一個 请帮 請幫"
 )
 _WORD = re.compile(r"[^\W\d_][\w']*+")
-_CJK = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
+_FIRST_UNSPACED = "\u3040"  # kana, then Chinese characters and Hangul
 
 
 def _lower(text: str) -> str:
@@ -106,12 +107,15 @@ def _in_other_script(pattern: str, text: str) -> bool:
 
 def words(text: str) -> list[str]:
     """Words, and pairs of characters in scripts that have no spaces."""
-    text = text.lower()
+    found = _WORD.findall(text.lower())
     if text.isascii():
-        return _WORD.findall(text)
-    runs = re.findall(f"{_CJK}++", text)
-    pairs = [run[index : index + 2] for run in runs for index in range(max(1, len(run) - 1))]
-    return _WORD.findall(re.sub(_CJK, " ", text)) + pairs
+        return found
+    pieces = []
+    for word in found:
+        for run in re.findall(r"[ -~]++|[^ -~]++", word) if max(word) >= _FIRST_UNSPACED else [word]:
+            unspaced = run[0] >= _FIRST_UNSPACED and len(run) > 1
+            pieces += [run[index : index + 2] for index in range(len(run) - 1)] if unspaced else [run]
+    return pieces
 
 
 def topics(text: str) -> frozenset[str]:
@@ -192,6 +196,7 @@ def is_request(text: str) -> bool:
     )
 
 
+@lru_cache(maxsize=2048)
 def classify(text: str) -> Kind:
     if is_filler(text):
         return Kind.FILLER
@@ -207,9 +212,12 @@ def classify(text: str) -> Kind:
     return Kind.REQUEST if is_request(text) and not general else Kind.STATEMENT
 
 
-def may_hold_rule(message: str) -> bool:
-    parts = message.replace("\n", ". ").replace("? ", ". ").split(". ")
-    return any(classify(part) >= Kind.PREFERENCE or changes_mind(part) for part in parts)
+@lru_cache(maxsize=2048)
+def strongest(message: str) -> Kind:
+    """A quick look at a whole message. A change of mind counts as a rule."""
+    if changes_mind(message):
+        return Kind.RULE
+    return max(map(classify, message.replace("\n", ". ").replace("? ", ". ").split(". ")))
 
 
 def _is_english(lower: str) -> bool:

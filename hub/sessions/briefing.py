@@ -9,6 +9,7 @@ from pathlib import Path
 from adapters.registry import CLIS, Adapter
 from briefs.build import build, build_goal_and_rules
 from briefs.options import BriefOptions, Workspace
+from briefs.tokens import estimate_tokens
 from hub.sessions.git_state import find_repository, git_state
 from hub.sessions.handoff_files import follow_pointers
 from schemas.brief import Brief
@@ -77,6 +78,24 @@ def load_brief(path: Path, *, strict: bool = False) -> Brief:
         kinds = ", ".join(sorted(set(found.values())))
         brief.warnings.append(f"The file holds a secret ({kinds}). aahub masks it when it sends the brief.")
     return with_items(brief, brief.items)
+
+
+def save_brief(brief: Brief, path: Path, *, ref: str | None = None) -> str:
+    """Write its Markdown, never over the session file `ref`. Returns a sentence that says so."""
+    from hub.config.files import write_atomically
+
+    path = Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib's raises on an unknown user
+    try:
+        if ref and _is_file(path) and _is_file(Path(ref)) and path.samefile(Path(ref).expanduser()):
+            raise HubError(f"{path} is the session itself.", recovery="Give -o another file.")
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_text(brief.markdown, encoding="utf-8")
+        else:
+            write_atomically(path, brief.markdown)
+    except OSError as error:
+        recovery = "Give -o a file in a folder that you can write to."
+        raise HubError(f"Cannot write {path}: {error.strerror}.", recovery=recovery) from None
+    return f"Wrote {path}: about {estimate_tokens(brief.markdown):,} tokens."
 
 
 def project_folder(transcript: Transcript) -> Path | None:

@@ -58,7 +58,11 @@ def continuation(
         else:
             told = lineage(original)
             same = [name for name in own if resumable_id(name) == resumable_id(own[0])]
-            known = (*same, *(name for name in earlier[earlier.index(own[0]) :] if name in told))
+            known = (
+                name_of(source),
+                *same,
+                *(name for name in earlier[earlier.index(own[0]) :] if name in told),
+            )
             brief = brief_of(_since(source, original, same), cwd, replace(options, known_to=known), ref=ref)
             return Continuation(brief, original.id, project_folder(original) or folder)
     brief = brief_of(source, cwd, options, ref=ref)

@@ -131,8 +131,9 @@ def test_labels_survive_every_hop(handed):
         made = brief(user(made.markdown), edit("c.py"), reply(), agent="gemini", id=f"hop{hop}")
 
 
-def test_the_users_words_around_a_pasted_brief_are_theirs():
-    made = brief(user(f"Use tabs only.\n\n{FIRST}\nAlso add a PDF export."), reply())
+@pytest.mark.parametrize("gap", [" ", "\n", "\n\n", "\n\n> "])
+def test_the_users_words_around_a_pasted_brief_are_theirs(gap):
+    made = brief(user(f"Use tabs only.\n\n{FIRST.rstrip()}{gap}Also add a PDF export."), reply())
     assert all(text in users_words(made) for text in ("Use tabs only.", "Also add a PDF export.", RULE))
     assert "MongoDB" not in users_words(made) and "taking over" not in users_words(made)
 

@@ -67,7 +67,9 @@ def brief(
         made = review_brief(made, yes=yes, question="Copy it?")
     to_file = output is not None and str(output) != "-"
     if output and to_file:
-        _save(made, output, ref)
+        from hub.sessions.briefing import save_brief
+
+        note(save_brief(made, output, ref=ref))
     if copy:
         from hub.cli.clipboard import copy_text
 
@@ -94,28 +96,6 @@ def _make(ref: str | None, options: BriefOptions, *, summarize: bool) -> "Brief"
         wanted = [entry for entry in transcript.entries if entry.turn >= (options.from_turn or 0)]
         options = replace(options, summary=summarize_transcript(replace(transcript, entries=wanted)))
     return brief_of(transcript, Path.cwd(), options, ref=ref)
-
-
-def _save(made: "Brief", path: Path, ref: str | None) -> None:
-    from briefs.tokens import estimate_tokens
-    from hub.config.files import write_atomically
-
-    path = path.expanduser()
-    try:
-        if ref and path.exists() and Path(ref).exists() and path.samefile(ref):
-            raise HubError(
-                f"{path} is the session itself.", recovery="Give -o another file.", error_class="usage"
-            )
-        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_text(made.markdown, encoding="utf-8")
-        else:
-            write_atomically(path, made.markdown)
-    except OSError as error:
-        raise HubError(
-            f"Cannot write {path}: {error.strerror}.",
-            recovery="Give -o a file in a folder that you can write to.",
-        ) from None
-    note(f"Wrote {path}: about {estimate_tokens(made.markdown):,} tokens.")
 
 
 def _check(ref: str | None, file: Path | None, *, as_json: bool) -> None:
