@@ -22,6 +22,7 @@ class Rank:
     FAILURE = 85
     PREFERENCE = 80
     ESSENTIAL = 70
+    REMARK = 67
     USEFUL = 60
     STATEMENT = 50
     DONE_REQUEST = 40

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from briefs import closing
 from briefs.assistant_sections import assistant_offers, question_offers
-from briefs.budget import Chosen, Offer, fill, gather
+from briefs.budget import Chosen, Offer, Rank, fill, gather
 from briefs.claims import find_doubts
 from briefs.clean import counted
 from briefs.observed import observed_offers
@@ -14,6 +14,7 @@ from briefs.render import render
 from briefs.session import Session, read_session
 from briefs.tokens import estimate_tokens, weigh
 from briefs.user_sections import user_offers
+from briefs.wording import Kind
 from schemas.brief import Brief, BriefItem, BriefMetadata
 from schemas.errors import HubError
 from schemas.transcript import Transcript
@@ -43,7 +44,10 @@ def build_goal_and_rules(transcript: Transcript, workspace: Workspace, options: 
     for offer in offers:
         offer.needs = [needed for needed in offer.needs if needed.item.provenance == "user_facts"]
         offer.item.note = offer.item.note if offer.first and offer.item.note.startswith("Pasted") else ""
-    opening = "The user's goal and rules. Only `user_facts` are the user's words; where two differ, the later turn wins."
+    opening = (
+        "The user's goal and rules. Only `user_facts` are the user's words; where two differ, the later "
+        "turn wins."
+    )
     return _fit(session, opening, offers)
 
 
@@ -74,7 +78,13 @@ def _fit(session: Session, opening: str, offers: list[Offer]) -> Brief:
         turns = [offer.item.turn for offer in lost if offer.item.turn is not None]
         where = f" ({closing.turn_ranges(turns)})" if turns else ""
         warnings.append(
-            f"{counted(len(lost), 'rule')} of the user's did not fit in {budget} tokens{where}. Raise --budget."
+            f"{counted(len(lost), 'rule')} of the user's did not fit in {budget} tokens{where}. Raise "
+            "--budget."
+        )
+    if unsure := [offer.item.turn or 0 for offer in offers if offer not in chosen and _may_be_rule(offer)]:
+        where = closing.turn_ranges(unsure)
+        warnings.append(
+            f"Statements that may be rules did not fit in {budget} tokens ({where}). Raise --budget."
         )
     if session.work.failing and any(offer.item.note.startswith("Contradicted") for offer in offers):
         warnings.append(
@@ -84,6 +94,13 @@ def _fit(session: Session, opening: str, offers: list[Offer]) -> Brief:
         warnings.append(f"Secrets were redacted: {secrets}.")
     return Brief(
         markdown=markdown, metadata=metadata, opening=opening, warnings=warnings, items=items, omitted=omitted
+    )
+
+
+def _may_be_rule(offer: Offer) -> bool:
+    passage = offer.passage
+    return bool(
+        passage and passage.kind == Kind.STATEMENT and offer.rank >= Rank.STATEMENT and not offer.is_rule
     )
 
 

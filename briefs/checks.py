@@ -17,7 +17,8 @@ _SAYS_FAILED = (
     r"|test result: FAILED|\berror(?: TS\d+|\[E\d+\]):|BUILD FAIL|ERROR task failed"
 )
 _NAMES_FAILURE = (
-    r"^\W{0,6}(?:FAILED|FAIL\b|not ok|ERROR \S+\.\w)|^\s*[●✕✗×] |\.\.\. (?:FAILED|FAIL)$|\S\.\w{1,5}[:(]\d+[:,]\d+\)?:? "
+    r"^\W{0,6}(?:FAILED|FAIL\b|not ok|ERROR \S+\.\w)|^\s*[●✕✗×] |\.\.\. (?:FAILED|FAIL)$"
+    r"|\S\.\w{1,5}[:(]\d+[:,]\d+\)?:? "
     r"|^error(?:\[\w+\])?:",
     r"(?:Error|Exception)\b|^E {2,}|panic|\b[1-9]\d* (?:failed|failing)|\S\.\w{1,5}:\d+: |(?i:expected)",
     r"(?i)\berror\b|\bfail|not found|cannot|denied",

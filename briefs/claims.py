@@ -35,28 +35,35 @@ _GOOD = r"(?:pass(?:es|ed|ing)?\b(?! (?:the|a|an|it|in a)\b)|green\b|succeed(?:s
 _CLAIMS: tuple[tuple[CheckKind | None, str], ...] = (
     (
         "test",
-        rf"\b(?:tests?|suites?|specs?|pytest|jest|vitest|ci)\b[^.;]{{0,50}}?{_GOOD}|\bpass(?:es|ing) (?:all |the )*+tests"
-        r"|\b(?:all|everything)(?: is|'s)?(?: \d+)?(?: now)? (?:green|pass(?:es|ed|ing)?)\b|\b\d+ passed|\bno (?:test failures|failing tests)"
+        rf"\b(?:tests?|suites?|specs?|pytest|jest|vitest|ci)\b[^.;]{{0,50}}?{_GOOD}|\bpass(?:es|ing) "
+        r"(?:all |the )*+tests"
+        r"|\b(?:all|everything)(?: is|'s)?(?: \d+)?(?: now)? (?:green|pass(?:es|ed|ing)?)\b|\b\d+ passed"
+        r"|\bno (?:test failures|failing tests)"
         r"|(?:测试|測試|用例).{0,12}(?:通[过過]|成功)|通[过過]了?(?:所有|全部).{0,4}(?:测试|測試)",
     ),
     (
         "build",
         rf"\b(?:build|compilation)\b[^.;]{{0,25}}?(?:{_GOOD}|clean\b|works\b)"
-        r"|\b(?:builds|compiles|built|compiled) (?:clean|success|fine|without|with no|now|again)|(?:[构建構]建|建置|[编編][译譯]).{0,6}(?:通[过過]|成功)",
+        r"|\b(?:builds|compiles|built|compiled) (?:clean|success|fine|without|with no|now|again)|"
+        r"(?:[构建構]建|建置|[编編][译譯]).{0,6}(?:通[过過]|成功)",
     ),
     (
         "lint",
-        rf"\b(?:lint(?:er|ing)?|ruff|mypy|eslint|clippy|type[ -]?check(?:s|ing)?)\b[^.;]{{0,25}}?(?:{_GOOD}|clean\b)"
+        rf"\b(?:lint(?:er|ing)?|ruff|mypy|eslint|clippy|type[ -]?check(?:s|ing)?)\b[^.;]{{0,25}}?(?:{_GOOD}"
+        r"|clean\b)"
         r"|\bno (?:lint|type)(?:ing|er)? (?:errors|issues|warnings)",
     ),
     (
         None,
-        r"\b(?:everything|it|this) (?:now )?(?:works|is working)\b|\b(?:works|working) now\b|\b(?:is|are) (?:now )?fixed\b|\ball checks pass",
+        r"\b(?:everything|it|this) (?:now )?(?:works|is working)\b|\b(?:works|working) now\b|\b(?:is|are) "
+        r"(?:now )?fixed\b|\ball checks pass",
     ),
 )
 _NO_CLAIM = (
-    r"\b(?:not|never|if|once|until|unless|whether|when|should|would|will|might|may|could|let me|let's|make sure|ensure|"
-    r"to (?:verify|confirm|check|see|make|get|pass)|need|want|except|only|previously|before)\b|n't|'ll|\?|[1-9]\d* (?:\w+ )?fail"
+    r"\b(?:not|never|if|once|until|unless|whether|when|should|would|will|might|may|could|let me|let's"
+    r"|make sure|ensure|"
+    r"to (?:verify|confirm|check|see|make|get|pass)|need|want|except|only|previously|before)\b|n't|'ll|\?"
+    r"|[1-9]\d* (?:\w+ )?fail"
     r"|\b(?:still |but .{0,60})fail|未|没有|沒有|不通|如果|[确確]保|是否|[应應][该該]"
 )
 _SUBJECTS: dict[CheckKind | None, tuple[str, ...]] = {
@@ -93,7 +100,7 @@ def _claims(text: str) -> Iterator[tuple[CheckKind | None, str]]:
 
 
 def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
-    """Newest first: each claim that a standing failure contradicts, and the last of each kind if it is unproven."""
+    """Newest first: claims that a standing failure contradicts, and the last of each kind if unproven."""
     doubts: dict[str, Doubt] = {}
     judged: set[CheckKind | None] = set()
     failures_from = min((run.step.turn for run in work.failing), default=None)

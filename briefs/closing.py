@@ -23,7 +23,10 @@ def opening(session: Session) -> str:
     source = session.workspace.source_label or safe_name(session.transcript.agent)
     start = f"You are taking over from {source}."
     if session.options.known_to:
-        start = f"The work went on in {source}. This is only what happened since you left it; all that the user told you before still holds."
+        start = (
+            f"The work went on in {source}. This is only what happened since you left it; all that the user "
+            "told you before still holds."
+        )
     lines = [
         f"{start} Only `user_facts` are the user's words; where two differ, the later turn wins.",
         session.stop.sentence,
@@ -72,11 +75,15 @@ def next_step(session: Session, goal: Goal, doubts: list[Doubt]) -> Iterator[Off
     ]
     if target := session.workspace.target_label:
         how = (
-            f"To continue in {target}: work in the same project folder, with your own tools. Tool names above may be "
+            f"To continue in {target}: work in the same project folder, with your own tools. Tool names "
+            "above may be "
             "the last agent's, and its approvals do not carry over."
         )
         if not session.options.known_to:
-            how += f" `aahub handoff {_ref(session)} --to {safe_name(session.options.target or '')}` opens it with this brief."
+            how += (
+                f" `aahub handoff {_ref(session)} --to {safe_name(session.options.target or '')}` opens it "
+                "with this brief."
+            )
         texts.append((how, Rank.ESSENTIAL))
     for text, rank in texts:
         yield Offer(
@@ -130,7 +137,8 @@ def source_notes(session: Session) -> Iterator[Offer]:
     if transcript.warnings:
         yield Offer(
             _note(
-                f"Reading the session gave {counted(len(transcript.warnings), 'warning')}:\n{clean.text(transcript.warnings[0])[:200]}"
+                "Reading the session gave "
+                f"{counted(len(transcript.warnings), 'warning')}:\n{clean.text(transcript.warnings[0])[:200]}"
             ),
             Rank.USEFUL - 2,
             order=LAST,

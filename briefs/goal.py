@@ -9,14 +9,18 @@ from briefs.turns import History
 from briefs.wording import Kind
 
 _FOLLOWS_ON = (
-    r"\W*+(?:(?:ok(?:ay)?|hmm|now|great|thanks|please|can (?:you|we))\W++)*+(?:also|and|but|no|nope|yes|so|instead|actually|still|again|same"
+    r"\W*+(?:(?:ok(?:ay)?|hmm|now|great|thanks|please|can (?:you|we))\W++)*+(?:also|and|but|no|nope|yes|so"
+    r"|instead|actually|still|again|same"
     r"|that|this|it|they|those|wait|why|what about|the (?:first|second|other|issue))\b"
-    r"|(?:\S++ ){1,3}(?:it\b|them\b|(?:that|this|those)(?:\W*+$|[,.?]| (?:one|in|to|for|instead|similar)\b))|.{0,80}\b(?:too|as well|again|instead|still)\b"
+    r"|(?:\S++ ){1,3}(?:it\b|them\b|(?:that|this|those)(?:\W*+$|[,.?]| (?:one|in|to|for|instead"
+    r"|similar)\b))|.{0,80}\b(?:too|as well|again|instead|still)\b"
     r"|不[对對是]|[还還]|也|再|那|另外|.{0,12}(?:[这這那][个個样樣]|它|上面)"
 )
 _STARTS_AFRESH = (
-    r"\b(?:(?:new|different|separate|another|next|other) (?:task|topic|thing|subject|question|problem)|unrelated|something (?:else|different)"
-    r"|moving on|switch(?:ing)? (?:gears|topics)|forget (?:that|all|about))\b|[换換]一?[个個]|新的?(?:任[务務]|需求)"
+    r"\b(?:(?:new|different|separate|another|next|other) (?:task|topic|thing|subject|question|problem)"
+    r"|unrelated|something (?:else|different)"
+    r"|moving on|switch(?:ing)? (?:gears|topics)|forget (?:that|all|about))\b|[换換]一?[个個]|新的?"
+    r"(?:任[务務]|需求)"
 )
 _LONGEST_THREAD = 8
 

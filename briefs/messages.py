@@ -228,7 +228,12 @@ def _tie(passage: Passage, previous: Passage | None, heading: Passage | None) ->
         )
     else:
         heading = None
-    if previous and previous.kind > Kind.FILLER and wording.leans_back(text) and not is_bullet(text):
+    if (
+        previous
+        and previous.kind > Kind.FILLER
+        and wording.leans_back(text)
+        and not (is_bullet(text) or text.endswith(":"))
+    ):
         if passage.is_rule and len(previous.needs) < 2:
             passage.needs += (previous,)
         elif previous.is_rule and text.lower().startswith(("unless", "except", "but", "not ", "除非", "但")):

@@ -135,7 +135,10 @@ def _changes(session: Session) -> Iterator[Offer]:
         earlier = " ".join(item.text for _, item in session.said.inherited if item.text.startswith(_CHANGED))
         others = [path for path in git.dirty if path not in changes and f"`{path}`" not in earlier]
         if others:
-            text = f"Also uncommitted, with no edit to them in this session's record: {clean.path_list(others, 8)}."
+            text = (
+                "Also uncommitted, with no edit to them in this session's record: "
+                f"{clean.path_list(others, 8)}."
+            )
             yield _fact(text, Rank.USEFUL + 3)
 
 

@@ -9,7 +9,7 @@ DEFAULT_BUDGET = 2_500
 class BriefOptions:
     """`target` is the id of the agent that will read the brief. `summary` is a model's text.
 
-    `known_to` names the session that is being resumed, and those it knows of: what came from them is left out.
+    `known_to` names the session that is being resumed, and those it knows of: their items are left out.
     `goal_is_users` is false when an agent wrote `goal`.
     """
 

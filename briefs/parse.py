@@ -187,5 +187,7 @@ def _metadata(front: dict[str, str]) -> BriefMetadata:
 def _invalid(problem: str) -> HubError:
     return HubError(
         f"This is not a valid brief: {problem}.",
-        recovery="Mend it, or make it again with `aahub brief -o FILE`. `aahub brief example` shows the form.",
+        recovery=(
+            "Mend it, or make it again with `aahub brief -o FILE`. `aahub brief example` shows the form."
+        ),
     )

@@ -10,9 +10,11 @@ _MACHINE_LINE = re.compile(
     r"\s*+(?:\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d|\[?\d\d:\d\d:\d\d|\[[\w:./ -]{1,30}\](?![(\w])"
     r"|(?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?|PASS(?:ED)?|npm (?:ERR|WARN|warn|error))\b"
     r"|(?:[\w.]*(?:Error|Exception|Warning)|error|warning|fatal|panic|hint|note)(?:\[\w+\])?: |Traceback "
-    r"|File \"|at \S+(?: \(|:\d)|E {2,}|[$❯⎿│|+}{\])] |[}{\])][,;)]*$|@@ |diff --git|//|/\*|#include|#!|<[/\w][^>]*>$"
+    r"|File \"|at \S+(?: \(|:\d)|E {2,}|[$❯⎿│|+}{\])] |[}{\])][,;)]*$|@@ |diff --git|//|/\*|#include|#!"
+    r"|<[/\w][^>]*>$"
     r"|[=_*-]{4}|[\w./\\-]++:\d++[:)]|\"[^\"]++\": |[\w.\[\]]++ [:+]?= \S"
-    r"|(?:def|class|func|fn|function) \w++ ?[(:{<]|(?:const|let|var) \w++ ?[=:]|import [\w.]++$|from \S++ import )"
+    r"|(?:def|class|func|fn|function) \w++ ?[(:{<]|(?:const|let|var) \w++ ?[=:]|import [\w.]++$"
+    r"|from \S++ import )"
 )
 _SENTENCE_END = re.compile(
     r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][\"')”]?(?= +[^\s.])|[。！？][”」）]?"

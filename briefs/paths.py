@@ -4,64 +4,14 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-_LOCAL_ROOTS = frozenset(
-    [
-        "home",
-        "Users",
-        "root",
-        "tmp",
-        "var",
-        "etc",
-        "usr",
-        "opt",
-        "mnt",
-        "media",
-        "srv",
-        "private",
-        "Volumes",
-        "Library",
-        "Applications",
-        "System",
-        "nix",
-        "snap",
-        "proc",
-        "sys",
-        "run",
-        "bin",
-        "sbin",
-        "lib",
-        "lib64",
-        "boot",
-        "work",
-        "workspace",
-        "workspaces",
-        "scratch",
-        "cygdrive data",
-        "c",
-        "d",
-        "Windows",
-    ]
+from briefs.lexicon import word_set
+
+_LOCAL_ROOTS = word_set(
+    "home Users root tmp var etc usr opt mnt media srv private Volumes Library Applications System nix snap "
+    "proc sys run bin sbin lib lib64 boot work workspace workspaces scratch cygdrive data c d Windows"
 )
-_ROUTE_ROOTS = frozenset(
-    [
-        "api",
-        "v1",
-        "v2",
-        "v3",
-        "static",
-        "assets",
-        "public",
-        "images",
-        "img",
-        "css",
-        "js",
-        "fonts",
-        "docs",
-        ".well-known",
-        "_next",
-        "dev",
-        "users",
-    ]
+_ROUTE_ROOTS = word_set(
+    "api v1 v2 v3 static assets public images img css js fonts docs .well-known _next dev users"
 )
 _FILE_END = (
     r"\.(?:py|[jt]sx?|go|rs|rb|java|kt|c|h|cpp|cs|sh|md|txt|log|toml|ya?ml|json|env|pem|sql|csv|db|conf)$"

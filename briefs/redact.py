@@ -5,201 +5,48 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import pairwise
 
+from briefs.lexicon import word_set
+
 MASK = "[REDACTED]"
 
 Span = tuple[int, int]
 
 _compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
-_PREFIXES = [
-    "sk-",
-    "sk_live_",
-    "sk_test_",
-    "rk_live_",
-    "rk_test_",
-    "whsec_",
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "github_pat_",
-    "glpat-",
-    "glrt-",
-    "gldt-",
-    "xoxa-",
-    "xoxb-",
-    "xoxe-",
-    "xoxp-",
-    "xoxr-",
-    "xoxs-",
-    "xapp-",
-    "AIza",
-    "ya29.",
-    "GOCSPX-",
-    "hf_",
-    "npm_",
-    "pypi-",
-    "SG.",
-    "dop_v1_",
-    "doo_v1_",
-    "gsk_",
-    "xai-",
-    "pplx-",
-    "r8_",
-    "shpat_",
-    "shpss_",
-    "shpca_",
-    "sq0atp-",
-    "sq0csp-",
-    "lin_api_",
-    "ntn_",
-    "secret_",
-    "sbp_",
-    "sb_secret_",
-    "hvs.",
-    "dapi",
-    "dckr_pat_",
-    "ATATT",
-    "tskey-",
-    "nvapi-",
-    "tvly-",
-    "figd_",
-    "PMAK-",
-    "sntrys_",
-    "sntryu_",
-    "glsa_",
-    "dp.pt.",
-    "dp.st.",
-    "lsv2_",
-    "pcsk_",
-    "AGE-SECRET-KEY-",
-    "AKIA",
-    "ASIA",
-    "LTAI",
-    "AKID",
-]
-_UNMISTAKABLE = (
-    "sk-ant-",
-    "sk-proj-",
-    "sk_live_",
-    "sk_test_",
-    "gh",
-    "github",
-    "glpat",
-    "xox",
-    "AIza",
-    "AKIA",
+_PREFIXES = word_set(
+    "sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gldt- "
+    "xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp- AIza ya29. GOCSPX- hf_ npm_ pypi- SG. dop_v1_ doo_v1_ gsk_ "
+    "xai- pplx- r8_ shpat_ shpss_ shpca_ sq0atp- sq0csp- lin_api_ ntn_ secret_ sbp_ sb_secret_ hvs. dapi "
+    "dckr_pat_ ATATT tskey- nvapi- tvly- figd_ PMAK- sntrys_ sntryu_ glsa_ dp.pt. dp.st. lsv2_ pcsk_ "
+    "AGE-SECRET-KEY- AKIA ASIA LTAI AKID"
 )
+_UNMISTAKABLE = tuple(word_set("sk-ant- sk-proj- sk_live_ sk_test_ gh github glpat xox AIza AKIA"))
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D))"
-_NAME_HINTS = (
-    "pass",
-    "pwd",
-    "_pw",
-    "secret",
-    "token",
-    "key",
-    "credential",
-    "auth",
-    "_pat",
-    "sig=",
-    "signature",
-)
+_NAME_HINTS = tuple(word_set("pass pwd _pw secret token key credential auth _pat sig= signature"))
 _PASSWORD_WORDS = ("password", "passwd", "passphrase", "passcode", "secret")
 _SECRET_WORDS = frozenset({"pass", "pwd", "pw", "credential", "credentials", "secrets", "passwords", "pat"})
-_KEY_KINDS = frozenset(
-    [
-        "api",
-        "access",
-        "secret",
-        "private",
-        "signing",
-        "encryption",
-        "auth",
-        "license",
-        "master",
-        "client",
-        "account",
-        "app",
-        "service",
-        "session",
-        "subscription",
-        "admin",
-        "deploy",
-        "consumer",
-        "shared",
-        "storage",
-        "role",
-        "ssh",
-        "hmac",
-        "jwt",
-        "aes",
-    ]
+_KEY_KINDS = word_set(
+    "api access secret private signing encryption auth license master client account app service session "
+    "subscription admin deploy consumer shared storage role ssh hmac jwt aes"
 )
-_ABOUT_A_SECRET = frozenset(
-    [
-        "file",
-        "path",
-        "dir",
-        "name",
-        "names",
-        "env",
-        "var",
-        "url",
-        "uri",
-        "endpoint",
-        "id",
-        "ids",
-        "count",
-        "type",
-        "length",
-        "len",
-        "size",
-        "limit",
-        "field",
-        "label",
-        "header",
-        "prefix",
-        "policy",
-        "regex",
-        "pattern",
-        "ttl",
-        "expiry",
-        "timeout",
-        "enabled",
-        "required",
-        "error",
-        "input",
-        "prompt",
-        "ref",
-        "arn",
-        "command",
-        "helper",
-        "usage",
-        "budget",
-        "reset",
-        "form",
-        "page",
-        "provider",
-        "manager",
-        "store",
-        "at",
-        "in",
-    ]
+_ABOUT_A_SECRET = word_set(
+    "file path dir name names env var url uri endpoint id ids count type length len size limit field label "
+    "header prefix policy regex pattern ttl expiry timeout enabled required error input prompt ref arn "
+    "command helper usage budget reset form page provider manager store at in"
 )
-_NOT_A_VALUE = frozenset(
+_NOT_A_VALUE = word_set(
     "true false null none nil undefined yes no on off str string int number bool boolean bytes any optional "
     "secretstr text varchar await new self this a an the not in at to for of is it its that what which and "
     "or but if as by be too so now still also just only never always must should can will do does don't use "
     "we i you my our your their there here from with under inside via over very already being required "
-    "include omit inherit bearer basic one less more like out".split()
+    "include omit inherit bearer basic one less more like out"
 )
-_SAID_OF_A_SECRET = frozenset(
+_SAID_OF_A_SECRET = word_set(
     "same wrong right correct incorrect invalid valid empty blank bad good fine ok okay weak strong short "
     "long set sent kept read shown hidden lost gone stale visible plain plaintext sensitive mandatory "
     "unknown different present absent known given taken written broken part safe secure insecure hashed "
     "expired missing encrypted stored logged changed rejected accepted ignored hardcoded masked leaked "
-    "needed unchanged reset".split()
+    "needed unchanged reset"
 )
 
 
@@ -253,7 +100,7 @@ def _private_keys(text: str) -> Iterator[Span]:
 
 
 def _vendor_keys(text: str) -> Iterator[Span]:
-    prefixes = "|".join(re.escape(prefix) for prefix in _PREFIXES if prefix in text)
+    prefixes = "|".join(re.escape(prefix) for prefix in sorted(each for each in _PREFIXES if each in text))
     if not prefixes:
         return
     for match in re.finditer(
@@ -310,7 +157,8 @@ def _named_values(text: str) -> Iterator[Span]:
     """`NAME=value`, `--name value`, and the same in JSON, YAML, TOML, XML and code."""
     names = _compiled(
         r"(?a)(?<![\w.-])(?:(--[\w-]++) ++(?![-=])|([\w.-]++)(?:\\?[\"'`]\]?|\*\*)?[ \t]{0,20}+"
-        r"(?:: ?(?:str|string|String) ?(?==))?(:=|=>|=(?!=)|:(?!:|//)|：|>(?=[^<\s]{1,200}</))(?:\*\* )?[ \t]*+)"
+        r"(?:: ?(?:str|string|String) ?(?==))?(:=|=>|=(?!=)|:(?!:|//)|：|>(?=[^<\s]{1,200}</))"
+        r"(?:\*\* )?[ \t]*+)"
     )
     position = 0
     while match := names.search(text, position):
@@ -392,7 +240,8 @@ def _told_in_words(text: str) -> Iterator[Span]:
         r"(?i)(?:\b(?:(pass(?:word|phrase|code|wd)|pwd?)|secret|token|key|pin|credentials?)"
         r"(?:(?: (?:for|of|to|on|in)(?: [\w@.'/-]{1,40}+){1,4}?)??"
         r"( (?:is|was|to|will be|should be)(?: now| still| just)?:?|'s|:(?= )))? ++"
-        r"|(密[码碼]|口令|パスワード|contraseña|passwort|mot de passe|пароль|senha|密[钥鑰]|秘钥|金鑰|令牌|token|key)"
+        r"|(密[码碼]|口令|パスワード|contraseña|passwort|mot de passe|пароль|senha|密[钥鑰]|秘钥|金鑰|令牌"
+        r"|token|key)"
         r" ?(?:就?是|改?[为為成]|[设設]置?[为為成]|は|es |ist |est |é |[:：])[:： ]*+)"
         r"(?=[\"“「]([^\"”」\n]{1,200}+)[\"”」]|'([^'\n]{1,200}+)'|`([^`\n]{1,200}+)`|([!-~]{1,400}+))"
     )
@@ -460,20 +309,7 @@ _FINDERS: tuple[tuple[str, tuple[str, ...], Callable[[str], Iterator[Span]]], ..
     ("named secret", _NAME_HINTS, _named_values),
     (
         "password in words",
-        (
-            *_NAME_HINTS[:7],
-            "pw ",
-            "pin ",
-            "密",
-            "口令",
-            "秘钥",
-            "金鑰",
-            "令牌",
-            "パスワード",
-            "contraseña",
-            "пароль",
-            "senha",
-        ),
+        (*_NAME_HINTS, "pw ", "pin ", *word_set("密 口令 秘钥 金鑰 令牌 パスワード contraseña пароль senha")),
         _told_in_words,
     ),
 )

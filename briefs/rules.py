@@ -24,7 +24,7 @@ _ACKNOWLEDGEMENTS = (
     "记住",
     "記住",
 )
-_ROUTINE = 0.12
+_ROUTINE = 0.1
 """Below this novelty a sentence is one of many alike, which standing rules are not."""
 _MOST_CANDIDATES = 40
 
@@ -39,20 +39,28 @@ def assess(messages: list[Message], history: History) -> None:
 
 
 def _measure_novelty(passages: list[Passage]) -> None:
-    """How unlike the others a sentence is. This needs no knowledge of its language."""
-    shapes = []
+    """How unlike the others a sentence is, which needs no knowledge of its language.
+
+    Sentences are alike if they share most pairs of words, or a frame such as "fix the _ in _".
+    """
+    sentences: dict[Passage, list[str]] = {}
     seen: set[str] = set()
     for passage in reversed(passages):
         text = passage.text
         passage.repeated = len(text) >= 20 and text in seen and not passage.needs and not text.endswith(":")
         seen.add(text)
         if not passage.repeated:
-            stems = [word.rstrip("0123456789_") for word in wording.words(text)]
-            shapes.append((passage, set(map(hash, pairwise(["", *stems])))))
-    counts = Counter(pair for _, pairs in shapes for pair in pairs)
-    for passage, pairs in shapes:
-        shares = sorted(1 / counts[pair] for pair in pairs)
-        passage.novelty = shares[len(shares) // 2] if shares else 0
+            sentences[passage] = [word.rstrip("0123456789_") for word in wording.words(text)]
+    spread = Counter(word for words in sentences.values() for word in set(words))
+    common = {word for word, count in spread.items() if count > max(5, len(sentences) / 20)}
+    frames = {
+        each: tuple(word if word in common else "" for word in words) for each, words in sentences.items()
+    }
+    same_frame = Counter(frame for frame in frames.values() if sum(map(bool, frame)) > 1)
+    pairs = Counter(pair for words in sentences.values() for pair in set(pairwise(["", *words])))
+    for passage, words in sentences.items():
+        shares = sorted(1 / pairs[pair] for pair in pairwise(["", *words])) or [1]
+        passage.novelty = min(shares[len(shares) // 2], 1 / (same_frame[frames[passage]] or 1))
 
 
 def _weigh_circumstances(message: Message, history: History) -> None:
@@ -62,6 +70,9 @@ def _weigh_circumstances(message: Message, history: History) -> None:
             passage.kind = Kind.STATEMENT
         return
     turn = history.turn(message.turn)
+    for passage in message.typed if turn.finished and turn.edited else ():
+        if passage.kind == Kind.STATEMENT and wording.reports_a_fault(passage.text):
+            passage.kind = Kind.REQUEST
     acknowledged = not turn.calls and any(words in turn.reply[:80].lower() for words in _ACKNOWLEDGEMENTS)
     corrects = message.kind == "feedback" or message.rejected is not None
     if (acknowledged or corrects) and len(message.typed) <= 3:
@@ -152,7 +163,9 @@ def rank(passage: Passage, history: History, recency: float) -> float:
     if passage.kind == Kind.PREFERENCE and not routine:
         return Rank.PREFERENCE + bonus - wording.is_request(passage.text)
     if routine or (passage.kind == Kind.REQUEST and (turn.finished or message.carried)):
-        return Rank.DONE_REQUEST + bonus + passage.is_rule
+        return Rank.DONE_REQUEST + bonus + 4 * passage.is_rule
+    if passage.kind == Kind.STATEMENT and len(message.text) < 160 and not passage.text.endswith("?"):
+        return Rank.REMARK + bonus / 2  # most rules look like this, and have no telling word
     return Rank.STATEMENT + bonus + (not turn.edited)
 
 

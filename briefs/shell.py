@@ -5,91 +5,27 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from briefs.lexicon import word_set
+
 CheckKind = Literal["test", "build", "lint"]
 
 _PROGRAMS: dict[CheckKind, str] = {
-    "test": "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum prove",
+    "test": (
+        "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum prove"
+    ),
     "lint": "ruff mypy pyright flake8 pylint eslint biome golangci-lint rubocop shellcheck stylelint oxlint "
     "staticcheck pre-commit swiftlint ktlint phpstan lint-imports",
     "build": "tsc webpack ninja xcodebuild msbuild javac gcc g++ clang rustc esbuild",
 }
 _KIND_OF = {program: kind for kind, programs in _PROGRAMS.items() for program in programs.split()}
-_TASK_RUNNERS = frozenset(
-    [
-        "npm",
-        "pnpm",
-        "yarn",
-        "bun",
-        "deno",
-        "make",
-        "just",
-        "task",
-        "mise",
-        "cargo",
-        "go",
-        "mvn",
-        "mvnw",
-        "gradle",
-        "gradlew",
-        "dotnet",
-        "mix",
-        "rake",
-        "rails",
-        "swift",
-        "zig",
-        "bazel",
-        "turbo",
-        "nx",
-        "composer",
-        "flutter",
-        "dart",
-        "sbt",
-        "stack",
-        "cabal",
-        "lein",
-        "hatch",
-        "pdm",
-        "poe",
-        "playwright",
-        "cypress",
-        "manage.py",
-        "artisan",
-        "vite",
-        "next",
-        "ng",
-        "cmake",
-        "meson",
-        "docker",
-        "node",
-    ]
+_TASK_RUNNERS = word_set(
+    "npm pnpm yarn bun deno make just task mise cargo go mvn mvnw gradle gradlew dotnet mix rake rails "
+    "swift zig bazel turbo nx composer flutter dart sbt stack cabal lein hatch pdm poe playwright cypress "
+    "manage.py artisan vite next ng cmake meson docker node"
 )
-_WRAPPERS = frozenset(
-    [
-        "sudo",
-        "time",
-        "env",
-        "nice",
-        "timeout",
-        "npx",
-        "bunx",
-        "uvx",
-        "uv",
-        "poetry",
-        "pipenv",
-        "bundle",
-        "exec",
-        "run",
-        "xvfb-run",
-        "python",
-        "python3",
-        "py",
-        "php",
-        "bash",
-        "sh",
-        "coverage",
-        "do",
-        "then",
-    ]
+_WRAPPERS = word_set(
+    "sudo time env nice timeout npx bunx uvx uv poetry pipenv bundle exec run xvfb-run python python3 py "
+    "php bash sh coverage do then"
 )
 _TASKS: tuple[tuple[CheckKind, str], ...] = (
     ("test", r"(?:^|[:_./-])(?:tests?|nextest|spec|e2e|verify)(?:$|[:_.-])|^test[A-Z]"),
@@ -104,8 +40,10 @@ _TOKEN = re.compile(
 )
 _EVERYTHING = frozenset({".", "./", "./...", "run", "check", "tests", "tests/", "test", "test/", "discover"})
 _MIGHT_MATTER = re.compile(
-    r"test|lint|build|check|spec|make|compile|git |gh |>|sed |perl |\b(?:rm|mv|cp|tee|touch|tsc|ruff|mypy|vet|tox|nox|jest|"
-    r"clippy|mocha|pyright|flake8|biome|rubocop|phpunit|mvn|gradle|gcc|ninja|pre-commit|credo|webpack|e2e|ava|bats)"
+    r"test|lint|build|check|spec|make|compile|git |gh |>|sed |perl |\b(?:rm|mv|cp|tee|touch|tsc|ruff|mypy"
+    r"|vet|tox|nox|jest|"
+    r"clippy|mocha|pyright|flake8|biome|rubocop|phpunit|mvn|gradle|gcc|ninja|pre-commit|credo|webpack|e2e"
+    r"|ava|bats)"
 )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from briefs.clean import Cleaner
+from briefs.lexicon import word_set
 from schemas.tools import EDIT_TOOLS, SUBAGENT_TOOLS, ToolCall, ToolResult
 from schemas.transcript import Entry, Transcript
 
@@ -137,7 +138,10 @@ def find_stop(transcript: Transcript, history: History, clean: Cleaner) -> Stop:
     ):
         stop.state, stop.sentence, stop.step = "finished", f"It finished turn {number}{planning}.", None
         if transcript.finished is False:
-            stop.sentence = f"It seems to have finished turn {number}{planning}: the record ends with a reply, and no end mark."
+            stop.sentence = (
+                f"It seems to have finished turn {number}{planning}: the record ends with a reply, and no "
+                "end mark."
+            )
         if closing_question(turn.reply):
             stop.state = "waiting"
             stop.sentence = (
@@ -152,7 +156,10 @@ def find_stop(transcript: Transcript, history: History, clean: Cleaner) -> Stop:
             cause = "with no reason recorded"
         place = "" if turn.has_response else ", before any reply"
         if step:
-            place = f", {'at the rejected' if step.outcome == 'rejected' else 'during the'} {describe(step.call, clean)}"
+            place = (
+                f", {'at the rejected' if step.outcome == 'rejected' else 'during the'} "
+                f"{describe(step.call, clean)}"
+            )
         stop.sentence = (
             f"It was cut off in turn {number} {cause}{planning}{place}. That turn is not finished."
         )
@@ -192,11 +199,13 @@ def _is_progress(entry: Entry, history: History) -> bool:
 def is_housekeeping(command: Entry, history: History) -> bool:
     """Whether a slash command works the CLI itself, as against asking the model for something."""
     name, _, arguments = command.text.strip().partition(" ")
-    own = (
-        "/clear /exit /quit /model /compact /compress /mcp /login /logout /config /cost /status /resume /rename "
-        "/help /context /usage /permissions /theme /effort /add-dir /export /memory /plugin /new /rewind /fast"
+    own = word_set(
+        "/clear /exit /quit /model /compact /compress /mcp /login /logout /config /cost /status /resume "
+        "/rename "
+        "/help /context /usage /permissions /theme /effort /add-dir /export /memory /plugin /new /rewind "
+        "/fast"
     )
-    return name in own.split() or not (arguments or history.turn(command.turn).has_response)
+    return name in own or not (arguments or history.turn(command.turn).has_response)
 
 
 def _open_step(history: History, turn: int) -> Step | None:
@@ -219,6 +228,7 @@ def describe(call: ToolCall, clean: Cleaner) -> str:
     if call.name == "plan":
         return "plan"
     if call.name in SUBAGENT_TOOLS:
-        return f"subagent call {clean.code(str(call.args.get('description') or call.native_name or call.name), 60)}"
+        task = str(call.args.get("description") or call.native_name or call.name)
+        return f"subagent call {clean.code(task, 60)}"
     on = f" on {clean.path_list(call.paths, 2)}" if call.paths else ""
     return f"call {clean.code(call.native_name or call.name, 60)}{on}"

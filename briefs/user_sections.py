@@ -16,7 +16,10 @@ from briefs.wording import Kind
 from schemas.brief import BriefItem, Provenance, Section
 
 PROPOSAL = "The assistant's"
-_OFFERS = r"(?i)\b(?:i (?:can|could|suggest|propose|recommend|would)|i'd|shall i|want me|let me know|options?|plan|next steps?)\b|建[议議]|方案|要不要"
+_OFFERS = (
+    r"(?i)\b(?:i (?:can|could|suggest|propose|recommend|would)|i'd|shall i|want me|let me know|options?"
+    r"|plan|next steps?)\b|建[议議]|方案|要不要"
+)
 _MOST_PROPOSALS = 30
 
 
@@ -58,7 +61,7 @@ def _annotate(message: Message, offers: dict[Passage, Offer], session: Session) 
                 if was_goal and not is_rule
                 else ""
                 if was_goal
-                else message.carried.note
+                else session.clean.text(message.carried.note)
             )
         elif message.rejected:
             offer.item.note = f"Typed on rejecting the {describe(message.rejected.call, session.clean)}."
@@ -256,7 +259,7 @@ def _inherited_proposals(session: Session, offers: dict[Passage, Offer]) -> list
                 ):
                     offer.item.section, offer.item.note, offer.rank = (
                         "User Goal",
-                        carried.note,
+                        "The user's reply.",
                         Rank.ESSENTIAL + 8,
                     )
     return found

@@ -6,6 +6,8 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
+from briefs.lexicon import word_set
+
 
 class Kind(IntEnum):
     PASTE = 0
@@ -16,79 +18,137 @@ class Kind(IntEnum):
     RULE = 5
 
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(word.replace("_", " ") for word in words.split())
-
-
-_FILLER = _set(
-    "ok okay k kk y yes yep yeah yup ya sure please pls thanks thank thx ty you great good nice cool fine perfect "
-    "awesome excellent lgtm looks sounds go on ahead continue proceed carry keep going do it that this so then "
-    "and now with for the let's lets try again agian retry resume right alright correct agreed approved hi hello "
+_FILLER = word_set(
+    "ok okay k kk y yes yep yeah yup ya sure please pls thanks thank thx ty you great good nice cool fine "
+    "perfect "
+    "awesome excellent lgtm looks sounds go on ahead continue proceed carry keep going do it that this so "
+    "then "
+    "and now with for the let's lets try again agian retry resume right alright correct agreed approved hi "
+    "hello "
     "hey next one first second third last option both all of them those a b c d number plan done work works "
     "makes sense to me got well very much job where left off from i agree like your suggestion approach step "
     "ja oui si sí sim da да vale dale weiter merci danke gracias спасибо はい お願いします 続けて 네"
 )
-_NOT_AGREEMENT = _set("thanks thank thx ty hi hello hey nice cool great awesome job merci danke gracias you")
-_FILLER_ZH = r"(?:好的?|行|可以|是的?|[对對]的?|嗯+|[继繼][续續]|[请請]|吧|了|啊|[谢謝]+|没问题|沒問題|同意|[开開]始|做|就|用|[选選]|按?[这這][样樣个個]|第?[一二三四1-9][个個种種]?|方案[a-d]?|你好|收到|不[错錯]|再[试試]一?[次下]?|ok)++"
-_LEAD_INS = _set(
+_NOT_AGREEMENT = word_set(
+    "thanks thank thx ty hi hello hey nice cool great awesome job merci danke gracias you"
+)
+_FILLER_ZH = (
+    r"(?:好的?|行|可以|是的?|[对對]的?|嗯+|[继繼][续續]|[请請]|吧|了|啊|[谢謝]+|没问题|沒問題|同意|[开開]始"
+    r"|做|就|用|[选選]|按?[这這][样樣个個]|第?[一二三四1-9][个個种種]?|方案[a-d]?|你好|收到|不[错錯]"
+    r"|再[试試]一?[次下]?|ok)++"
+)
+_LEAD_INS = word_set(
     "ok okay now next then also and please pls so great thanks good nice cool can could would will you we "
     "let's lets just first finally quickly i want need i'd like to go ahead help me hey but yes no oh btw"
 )
-_ACTIONS = _set(
+_ACTIONS = word_set(
     "add fix update create implement write make remove delete rename move refactor change run check show "
     "explain look find read open commit push merge build test review investigate debug improve clean extract "
-    "split bump upgrade install generate convert replace print list tell give search try revert rebase deploy "
+    "split bump upgrade install generate convert replace print list tell give search try revert rebase "
+    "deploy "
     "document handle wire tidy adjust tweak rewrite reduce increase migrate port set finish start continue "
-    "apply support summarize describe put get optimize simplify inspect verify enable expose draft work take polish"
+    "apply support summarize describe put get optimize simplify inspect verify enable expose draft work "
+    "take polish"
 )
-_QUESTION_WORDS = _set("what what's why how where when which who is are does did do was")
+_QUESTION_WORDS = word_set("what what's why how where when which who is are does did do was")
 _BOUND = r"(?:^|[,;:(—–-] ?|\.\. ?|\b(?:and|but|so|please|pls|just|also|then|you|we|ok|okay|oh|btw) )"
 _RULE = re.compile(
     _BOUND
     + r"(?:do not|don'?t|never(?! ?mind)|always|avoid|only|stop \w+ing|quit \w+ing|no more|under no|hands off"
     r"|stick (?:to|with)|stay (?:away|out|on|within))\b(?! (?:worry|know|see)\b)"
     r"|\b(?:must(?! have been| be a\b)|mustn'?t|(?:should|shall|may) ?(?:not|never|always|only)|shouldn'?t"
-    r"|(?:can|could|would|will) (?:you|we) (?:please )?(?:not|stop)|(?:i|we) (?:don'?t|do not|never) (?:want|like|use)"
-    r"|from now on|going forward|off[- ]limits|not allowed|forbidden|at all times|no matter what|rather (?:you )?not"
+    r"|(?:can|could|would|will) (?:you|we) (?:please )?(?:not|stop)|(?:i|we) (?:don'?t|do not|never) "
+    r"(?:want|like|use)"
+    r"|from now on|going forward|off[- ]limits|not allowed|forbidden|at all times|no matter what|rather "
+    r"(?:you )?not"
     r"|(?:rule|constraint|requirement|convention|policy|important)s?:|we(?: only| always)? use\b|not to be)"
-    r"|\bleave\b.{1,60}\b(?:alone|as is|untouched)|^(?:and |also,? |please )?no (?!idea|problem|worries|i |it |that)\w"
+    r"|\bleave\b.{1,60}\b(?:alone|as is|untouched)|^(?:and |also,? |please )?no (?!idea|problem|worries|i "
+    r"|it |that)\w"
 )
 _PREFERENCE = re.compile(
-    r"\b(?:should|ha(?:s|ve) to|needs? to (?:be|stay|remain|keep|work|run)|make sure|ensure|prefer\w*|rather|ideally"
-    r"|instead of|without|avoid|remember|whenever|every time|each time|at (?:most|least)|no (?:need|fallback|new)"
-    r"|stays?|remains?|frozen|read-only|by hand|we(?:'re| are) (?:on|using|not)|(?:we|you) can(?:'|no)t|i (?:hate|like)"
+    r"\b(?:should|ha(?:s|ve) to|needs? to (?:be|stay|remain|keep|work|run)|make sure|ensure|prefer\w*"
+    r"|rather|ideally"
+    r"|instead of|without|avoid|remember|whenever|every time|each time|at (?:most|least)|no (?:need"
+    r"|fallback|new)"
+    r"|stays?|remains?|frozen|read-only|by hand|we(?:'re| are) (?:on|using|not)|(?:we|you) can(?:'|no)t|i "
+    r"(?:hate|like)"
     r"|not (?:ok|okay|acceptable)|in this (?:repo|project|codebase)|go(?:es)? (?:through|in|under)|belongs?"
-    r"|why (?:did|are|do|would) you|i (?:told|said|asked)|before (?:you|every|each|any))\b"
+    r"|why (?:did|are|do|would) you|you keep \w+ing|would you mind|banned|not a fan|i (?:told|said|asked)"
+    r"|before (?:you|every|each|any))\b"
     r"|, not \w|\.\. ?not \w|"
     + _BOUND
     + r"(?:use|keep|follow|prefer|leave|ask|be|no|target)\b(?! going| on\b|,)"
 )
 _RULE_ELSEWHERE = (
-    r"不要|不准|不[许許]|不得|不能|不可以|禁止|[严嚴]禁|切勿|[请請]勿|(?<![特分区區类類级級识識性个個])[别別](?![的人名])"
-    r"|必[须須]|[务務]必|一定要|一律|永[远遠]|始[终終]|只能|只用|只[许許]|千[万萬]|以后|以後|今[后後]|都要|都用|能不能不"
+    r"不要|不准|不[许許]|不得|不能|不可以|禁止|[严嚴]禁|切勿|[请請]勿|"
+    r"(?<![特分区區类類级級识識性个個])[别別](?![的人名])"
+    r"|必[须須]|[务務]必|一定要|一律|永[远遠]|始[终終]|只能|只用|只[许許]|千[万萬]|以后|以後|今[后後]|都要"
+    r"|都用|能不能不"
     r"|ないで|禁止|必ず|てはいけ|하지 ?마|반드시|절대|никогда|всегда|нельзя|\bне \w+[йи](?:те)?\b"
-    r"|\b(?:nunca|siempre|sempre|jamais|toujours|niemals|immer|nie|keine?n?|nicht|não|evita|ne \w+ pas|no (?:uses|toques))\b"
+    r"|\b(?:nunca|siempre|sempre|jamais|toujours|niemals|immer|nie|keine?n?|nicht|não|evita|ne \w+ pas|no "
+    r"(?:uses|toques))\b"
 )
-_PREFERENCE_ZH = r"[应應][该該当當]|希望|[确確]保|保持|保留|[统統]一|[尽盡儘]量|最好|[记記][得住]|避免|不用|不需要|[无無]需|我[们們].{0,8}用|[请請]用|要用|注意|每次|所有|不[对對]"
-_REQUEST_ZH = r"[帮幫]我|[请請]|把|[给給]|加|修|改|[写寫]|[实實][现現]|[删刪]|查|看|更新|重[构構]|[运運]行|跑|提交|新增|[优優]化"
+_PREFERENCE_ZH = (
+    r"[应應][该該当當]|希望|[确確]保|保持|保留|[统統]一|[尽盡儘]量|最好|[记記][得住]|避免|不用|不需要"
+    r"|[无無]需|我[们們].{0,8}用|[请請]用|要用|注意|每次|所有|不[对對]"
+)
+_REQUEST_ZH = (
+    r"[帮幫]我|[请請]|把|[给給]|加|修|改|[写寫]|[实實][现現]|[删刪]|查|看|更新|重[构構]|[运運]行|跑|提交"
+    r"|新增|[优優]化"
+)
 _CHANGE = re.compile(
     r"\b(?:actually|after all|scratch that|never ?mind|chang(?:ed?|ing) (?:my mind|of (?:plan|mind|heart))"
-    r"|second thoughts?|no longer|any ?more|forget (?:about|what|that|the|my)|(?:ignore|disregard) (?:what|that|my|the)"
-    r"|take (?:that|it) back|i was wrong|(?:is|are|'s) (?:now )?(?:fine|ok|okay|allowed)|you (?:can|may) (?!not)"
-    r"|feel free|correction|i said|lifted|drop (?:that|the) rule|doch|finalement|en fait|en realidad|na verdade)\b"
+    r"|second thoughts?|no longer|any ?more|forget (?:about|what|that|the|my)|(?:ignore|disregard) (?:what"
+    r"|that|my|the)"
+    r"|take (?:that|it) back|i was wrong|(?:is|are|'s) (?:now )?(?:fine|ok|okay|allowed)|you (?:can|may) "
+    r"(?!not)"
+    r"|feel free|correction|i said|lifted|drop (?:that|the) rule|doch|finalement|en fait|en realidad"
+    r"|na verdade)\b"
 )
 _ADJUSTS = (
     r"\b(?:instead|turns out|go ahead and|back to|switch\w*|earlier|except|now on|move[ds]? to|mejor)\b"
 )
-_CHANGE_ELSEWHERE = r"算了|其[实實]|[还還]是|改[用回主]|[换換][成回用]|不再|可以.{0,20}了|也可以|也行|收回|之前[说說]|[刚剛]才[说說]|取消|作[废廢]|やっぱり|передумал|вс[её]-таки"
-_LEANS_BACK = re.compile(
-    r"^\W*+(?:so|but|because|otherwise|therefore|hence|instead|that|this|it|they|those|these|same|which|not|unless|except)\b"
-    r"|\b(?:it|them|that|those|there|this|either|one)\b(?: \w+)?\W*$|\b(?:do|touch|change|edit|use|keep|leave) (?:it|them|that)\b"
+_FAULT = (
+    r"\b(?:is broken|crashes|is failing|throws|doesn'?t (?:work|show|load)|not working|looks (?:off|wrong)"
+    r"|i (?:noticed|get|see))\b|[报報][错錯]"
 )
-_COMMON = _set(
-    "the and for that this with from have has had not but you your our are was were will would should could can "
-    "don doesn didn does did any all its it's they them there here what when where which who why how now then "
-    "also just only never always must please use using used make sure keep want need like into about more than "
+_HABIT = (
+    r"\b(?:all|every|each|any|always|only|never|(?:before|after|when) \w+ing|by default)\b|^(?:write|put"
+    r"|run|set|give) (?:\w+ )?\w+[^s ]s\b"
+)
+_RIVALS = {
+    word: group.partition(" ")[0]
+    for group in (
+        "tab tabs spaces indent indentation",
+        "npm pnpm yarn bun",
+        "pip uv poetry conda",
+        "sync synchronous async asynchronous background",
+        "squash rebase",
+        "postgres sqlite mysql mongodb",
+        "jest vitest mocha",
+        "pytest unittest",
+        "camelcase snake_case",
+    )
+    for word in group.split()
+}
+"""Choices that exclude each other: a later one changes an earlier one, with no word in common."""
+_CHANGE_ELSEWHERE = (
+    r"算了|其[实實]|[还還]是|改[用回主]|[换換][成回用]|不再|可以.{0,20}了|也可以|也行|收回|之前[说說]"
+    r"|[刚剛]才[说說]|取消|作[废廢]|やっぱり|передумал|вс[её]-таки"
+)
+_LEANS_BACK = re.compile(
+    r"^\W*+(?:so|but|because|otherwise|therefore|hence|instead|that|this|it|they|those|these|same|which|not"
+    r"|unless|except)\b"
+    r"|\b(?:it|them|that|those|there|this|either|one)\b(?: \w+)?\W*$|\b(?:do|touch|change|edit|use|keep"
+    r"|leave) (?:it|them|that)\b"
+)
+_COMMON = word_set(
+    "the and for that this with from have has had not but you your our are was were will would should could "
+    "can "
+    "don doesn didn does did any all its it's they them there here what when where which who why how now "
+    "then "
+    "also just only never always must please use using used make sure keep want need like into about more "
+    "than "
     "too very some one way thing things actually instead fine okay yes let lets get been being after before "
     "add fix update change new file code src com http https thanks good out each every again still may ahead "
     "不要 可以 我们 我們 一下 帮我 幫我 这个 這個 一个 一個 请帮 請幫"
@@ -121,7 +181,11 @@ def words(text: str) -> list[str]:
 def topics(text: str) -> frozenset[str]:
     """The words that say what a text is about, roughly stemmed."""
     kept = (word for word in words(text) if word not in _COMMON and "'" not in word)
-    return frozenset(_stem(word) for word in kept if len(word) > 2 or not word.isascii())
+    return frozenset(
+        _RIVALS.get(word) or _stem(word)
+        for word in kept
+        if len(word) > 2 or word in _RIVALS or not word.isascii()
+    )
 
 
 def _stem(word: str) -> str:
@@ -146,7 +210,10 @@ def agrees(text: str) -> bool:
     if is_filler(text):
         parts = set(re.findall(r"\w+", text.lower()))
         return not (parts and parts <= _NOT_AGREEMENT | {"谢谢", "謝謝", "你好"})
-    opening = r"(?:yes|yep|yeah|sure|agreed|sounds good|go ahead|do (?:it|that|both|\d)|(?:go with |let's do )?option \w|go with)\b"
+    opening = (
+        r"(?:yes|yep|yeah|sure|agreed|sounds good|go ahead|do (?:it|that|both|\d)|(?:go with "
+        r"|let's do )?option \w|go with)\b"
+    )
     return bool(re.match(opening + "|好的?[，, ]|可以[，, ]|是的|同意", text[:40].lower()))
 
 
@@ -169,6 +236,10 @@ def adjusts(text: str) -> bool:
     return bool(re.search(_ADJUSTS, text.lower()))
 
 
+def reports_a_fault(text: str) -> bool:
+    return bool(re.search(_FAULT, text.lower()))
+
+
 def leans_back(text: str) -> bool:
     """Whether a sentence needs the one before it."""
     lower = _lower(text)
@@ -189,6 +260,8 @@ def is_request(text: str) -> bool:
         lower.partition(ask)[2].partition(" ")[0] in _ACTIONS for ask in ("can you ", "could you ", "please ")
     ):
         return "make sure" not in lower
+    if parts[:2] in (["i", first], ["we", first]):  # "we deploy on Fridays"
+        return False
     if first in _ACTIONS or (first in _QUESTION_WORDS and lower.endswith("?")):
         return not lower.startswith("make sure")
     return _in_other_script(
@@ -205,11 +278,7 @@ def classify(text: str) -> Kind:
         return Kind.RULE
     if _PREFERENCE.search(lower) or _in_other_script(_PREFERENCE_ZH, lower):
         return Kind.PREFERENCE
-    general = any(
-        f" {word} " in f" {lower} "
-        for word in ("all", "every", "each", "any", "always", "only", "never", "when")
-    )
-    return Kind.REQUEST if is_request(text) and not general else Kind.STATEMENT
+    return Kind.REQUEST if is_request(text) and not re.search(_HABIT, lower) else Kind.STATEMENT
 
 
 @lru_cache(maxsize=2048)
@@ -224,6 +293,6 @@ def _is_english(lower: str) -> bool:
     return lower.isascii() and _FOREIGN.isdisjoint(lower.split())
 
 
-_FOREIGN = _set(
+_FOREIGN = word_set(
     "nunca siempre sempre jamais toujours niemals immer nie kein keine keinen nicht evita pas uses toques"
 )

@@ -8,20 +8,13 @@ from schemas.errors import HubError
 if TYPE_CHECKING:
     from schemas.brief import Brief
 
-_STYLES = {
-    "user_facts": "green",
-    "assistant_interpretation": "cyan",
-    "unverified_assumption": "yellow",
-    "observed": "blue",
-}
-
 
 def show_brief(brief: "Brief", *, stderr: bool = False) -> None:
     """Drawn from the items: a Markdown renderer would hide link targets and tags that the agent will read."""
     from rich.padding import Padding
 
-    from briefs.render import SECTIONS, TITLE, is_statement, label_of
-    from briefs.tokens import estimate_tokens
+    from briefs.render import SECTIONS, TITLE, label_of
+    from hub.wording.briefs import PROVENANCE_STYLES, lead_and_quotation, size_line
 
     out = console(stderr=stderr)
     out.print(plain(TITLE, "bold underline") + plain(f"  {brief.metadata.session_id}", "dim"))
@@ -31,18 +24,18 @@ def show_brief(brief: "Brief", *, stderr: bool = False) -> None:
         if items:
             out.print(plain(f"\n{section}", "bold"))
         for item in items:
-            lead, _, quoted = item.text.partition("\n") if is_statement(item) else (item.note, "", item.text)
+            lead, quoted = lead_and_quotation(item)
             out.print(
                 Padding(
-                    plain(f"[{label_of(item)}] ", _STYLES[item.provenance]) + plain(lead, "default"),
+                    plain(f"[{label_of(item)}] ", PROVENANCE_STYLES[item.provenance])
+                    + plain(lead, "default"),
                     (0, 0, 0, 2),
                     expand=False,
                 )
             )
             for line in plain(quoted).wrap(out, max(out.width - 6, 20)) if quoted else ():
-                out.print(plain("    │ ", _STYLES[item.provenance]).append(line.plain, "default"))
-    size = f"About {estimate_tokens(brief.markdown):,} tokens, {len(brief.markdown.encode()):,} bytes."
-    out.print(plain(f"\n{size}", "dim"))
+                out.print(plain("    │ ", PROVENANCE_STYLES[item.provenance]).append(line.plain, "default"))
+    out.print(plain(f"\n{size_line(brief)}", "dim"))
     show_warnings(brief)
 
 
@@ -60,7 +53,10 @@ def needs_review(*, yes: bool) -> bool:
     if not has_terminal():
         raise HubError(
             "A brief is shown for review before it is sent, and there is no terminal to show it on.",
-            recovery="Read it with `aahub brief`, then add --yes. `review_before_start = false` skips this for good.",
+            recovery=(
+                "Read it with `aahub brief`, then add --yes. `review_before_start = false` skips this for "
+                "good."
+            ),
             error_class="usage",
         )
     return True
@@ -69,6 +65,8 @@ def needs_review(*, yes: bool) -> bool:
 def review_brief(brief: "Brief", *, yes: bool, question: str = "Send it?") -> "Brief":
     """The brief to send, perhaps edited. Raises HubError if the user stops."""
     import typer
+
+    from hub.sessions.brief_editing import edit_in_editor, edited_brief
 
     if not needs_review(yes=yes):
         show_warnings(brief)
@@ -88,45 +86,13 @@ def review_brief(brief: "Brief", *, yes: bool, question: str = "Send it?") -> "B
         if answer not in ("e", "edit"):
             continue
         try:
-            draft = _edit(draft)
+            draft = edit_in_editor(draft)
             brief = edited_brief(draft, brief)
         except HubError as error:
             note(
-                f"{error.failure.message}\nEdit again to mend it. Sending now would send the brief without this edit."
+                f"{error.failure.message}\nEdit again to mend it. Sending now would send the brief without "
+                "this edit."
             )
         else:
             draft = brief.markdown
             show_brief(brief, stderr=True)
-
-
-def edited_brief(text: str, before: "Brief") -> "Brief":
-    """What the user has just added with no label is theirs, and is labelled so."""
-    from briefs.parse import parse
-    from briefs.redact import redact
-    from briefs.render import with_items
-
-    found: dict[str, str] = {}
-    brief = parse(redact(text, found), strict=False, unlabelled="user_facts")
-    brief.warnings = [*before.warnings, *(["A secret in your edit was redacted."] if found else [])]
-    brief.omitted = before.omitted
-    return with_items(brief, brief.items)
-
-
-def _edit(text: str) -> str:
-    import os
-    import subprocess
-
-    from hub.cli.config_editor import find_editor
-    from hub.config.files import read_user_file, write_atomically
-    from hub.config.paths import private_dir
-    from hub.sessions.briefing import LARGEST_BRIEF
-
-    editor = find_editor()
-    path = private_dir("drafts") / f"brief-{os.urandom(3).hex()}.md"
-    write_atomically(path, text)
-    try:
-        if code := subprocess.run([*editor, str(path)], check=False).returncode:
-            raise HubError(f"The editor exited {code}.", recovery="")
-        return read_user_file(path, what="brief", limit=LARGEST_BRIEF)
-    finally:
-        path.unlink(missing_ok=True)

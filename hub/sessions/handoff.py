@@ -12,6 +12,7 @@ from briefs.carry import last_brief_from, last_turn_told
 from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.agents.choose import choose_agent
+from hub.agents.status import agent_status
 from hub.config.settings import load_settings
 from hub.sessions.briefing import brief_of, project_folder
 from hub.sessions.handoff_files import follow_pointers, store_message
@@ -109,11 +110,30 @@ def open_session_warning(transcript: Transcript) -> str | None:
     from hub.store import tasks
 
     if (task := tasks.get(transcript.id)) and task.is_live:
-        return f"The task {task.id} is still {task.status}. Two agents would change the same files: cancel it first."
+        return (
+            f"The task {task.id} is still {task.status}. Two agents would change the same files: cancel it "
+            "first."
+        )
     if _is_open(transcript):
         label = find_adapter(transcript.agent).label
-        return f"The session is still open in {label}. What it does from now on is not in the brief: close it first."
+        return (
+            f"The session is still open in {label}. What it does from now on is not in the brief: close it "
+            "first."
+        )
     return None
+
+
+def unfit_targets(source: Transcript) -> list[str]:
+    """The agents that a handoff goes to only if they are named."""
+    return [each.id for each in all_adapters() if each.id == source.agent or each.native is None]
+
+
+def came_from(source: Transcript) -> str | None:
+    """The agent that handed this work over, if it can take it back."""
+    agent = next(iter(lineage(source)), "").partition(":")[0]
+    if agent not in {each.id for each in all_adapters()}.difference(unfit_targets(source)):
+        return None
+    return agent if agent_status(agent).state in ("selected", "available") else None
 
 
 def native_ui_of(agent: str) -> NativeUI:
@@ -122,7 +142,10 @@ def native_ui_of(agent: str) -> NativeUI:
         return native
     raise HubError(
         f"{adapter.label} has no interactive UI that aahub can open.",
-        recovery=f"Use `aahub run --from REF --agent {adapter.id}`, or `aahub chat --from REF` for the built-in agent.",
+        recovery=(
+            f"Use `aahub run --from REF --agent {adapter.id}`, or `aahub chat --from REF` for the built-in "
+            "agent."
+        ),
         error_class="unsupported",
     )
 

@@ -48,7 +48,10 @@ def follow_pointers(transcript: Transcript) -> Transcript:
             continue
         transcript = replace(transcript, entries=list(transcript.entries), warnings=list(transcript.warnings))
         if (text := _stored(pointer[1])) is None:
-            warning = f"Turn {entry.turn} points to a brief whose file is gone or was changed, so its rules are missing."
+            warning = (
+                f"Turn {entry.turn} points to a brief whose file is gone or was changed, so its rules are "
+                "missing."
+            )
             transcript.warnings += [] if warning in transcript.warnings else [warning]
         else:
             transcript.entries[index] = replace(entry, text=entry.text.replace(pointer[0], f"\n{text}\n"))

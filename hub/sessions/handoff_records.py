@@ -23,7 +23,7 @@ def record_handoff(
     target_session: str | None = None,
     task_id: str | None = None,
 ) -> None:
-    """`target_session` is known only when a session is resumed. A new one is told later by the brief in it."""
+    """`target_session` is known only when a session is resumed. A new one is known by the brief in it."""
     if not load_settings().keep_session_refs:
         return
     name = name_of(source)
@@ -38,7 +38,8 @@ def record_handoff(
     )
     with transaction() as db:
         db.execute(
-            "INSERT INTO handoffs (source, source_session, earlier, target_agent, target_session, task_id, cwd,"
+            "INSERT INTO handoffs (source, source_session, earlier, target_agent, target_session, task_id, "
+            "cwd,"
             " created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (*row, datetime.now(UTC).isoformat()),
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from briefs.build import build
+from briefs.lexicon import word_set
 from briefs.options import BriefOptions, Workspace
 from schemas.tools import ToolCall, ToolResult
 from schemas.transcript import Entry, Transcript, number_turns
@@ -94,11 +95,15 @@ REVERSALS = [
     ("缓存不要用 Redis", "算了，缓存还是用 Redis 吧"),
     ("Only support Postgres.", "A customer runs SQLite, so Postgres is no longer the only database."),
 ]
-_THINGS = (
-    "cart checkout invoice coupon wishlist shipment refund catalog review address warehouse supplier "
-    "newsletter loyalty basket receipt voucher banner sitemap profile dashboard report"
-).split()
-_PARTS = "page form handler list filter serializer dialog endpoint query widget importer table".split()
+_THINGS = sorted(
+    word_set(
+        "cart checkout invoice coupon wishlist shipment refund catalog review address warehouse supplier "
+        "newsletter loyalty basket receipt voucher banner sitemap profile dashboard report"
+    )
+)
+_PARTS = sorted(
+    word_set("page form handler list filter serializer dialog endpoint query widget importer table")
+)
 _REQUESTS = (
     "Add pagination to the {0} {1}.",
     "the {0} {1} crashes on empty input, fix it",
@@ -111,7 +116,8 @@ _REQUESTS = (
     "帮我修一下 {0} {1} 的样式",
     "ok",
     "thanks, continue",
-    "this is in the log:\n```\n2026-03-02 10:11:12 WARN never retry {0}\n2026-03-02 10:11:13 ERROR {1} must be set\n```",
+    "this is in the log:\n```\n2026-03-02 10:11:12 WARN never retry {0}\n2026-03-02 10:11:13 ERROR {1} must "
+    "be set\n```",
 )
 
 

@@ -191,7 +191,7 @@ def test_a_pointer_is_followed_only_to_an_unchanged_file(sandbox, inside):
         brief_of(session(user(RULE), reply("I guess MongoDB.")), sandbox.project).markdown
     )
     second = session(user(f"{message} Be quick about the export."), reply(), id="second")
-    assert users_words(brief_of(second, sandbox.project)) == f"Be quick about the export.\n{RULE}"
+    assert users_words(brief_of(second, sandbox.project)) == f"{RULE}\nBe quick about the export."
     file = folder / "brief.md"
     assert not file.stat().st_mode & 0o077
     file.write_text(

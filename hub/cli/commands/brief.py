@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-REF_HELP = "A session id or its start, AGENT:ID, an agent, a task id, a file, or `example`. Default: the newest here."
+REF_HELP = (
+    "A session id or its start, AGENT:ID, an agent, a task id, a file, or `example`. Default: the newest "
+    "here."
+)
 Goal = Annotated[
     str | None, typer.Option("--goal", metavar="TEXT", help="The goal, in place of the latest request.")
 ]
@@ -71,7 +74,7 @@ def brief(
 
         note(save_brief(made, output, ref=ref))
     if copy:
-        from hub.cli.clipboard import copy_text
+        from hub.clipboard import copy_text
 
         note(copy_text(made.markdown, name="brief"))
     if as_json:

@@ -8,7 +8,8 @@ import typer
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
 from hub.cli.commands.brief import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes
-from hub.cli.output import console, has_terminal, note, plain, relative_time, table, warn
+from hub.cli.output import console, has_terminal, note, plain, table, warn
+from hub.wording.times import relative_time
 
 if TYPE_CHECKING:
     from adapters.protocol import Launch
@@ -39,7 +40,7 @@ def handoff(
     """Review a session's brief, then open another agent's own UI with it."""
     from hub.agents.catalog import find_adapter
     from hub.cli.brief_review import needs_review, review_brief
-    from hub.cli.clipboard import copy_text
+    from hub.clipboard import copy_text
     from hub.sessions.briefing import project_folder
     from hub.sessions.handoff import continuation, native_ui_of, open_native_ui, open_session_warning
     from hub.sessions.handoff_records import record_handoff
@@ -97,20 +98,13 @@ def _pick_session(here: Path) -> str | None:
 
 def _choose_target(named: str | None, source: "Transcript", here: Path) -> "Launch":
     """The named agent, else the one that the work came from if it is usable, else the best other one."""
-    from hub.agents.catalog import all_adapters
     from hub.agents.choose import choose_agent
-    from hub.agents.status import agent_status
     from hub.cli.agent_views import ask_billing, confirm_first
-    from hub.sessions.handoff_records import lineage
+    from hub.sessions.handoff import came_from, unfit_targets
 
-    avoid = [each.id for each in all_adapters() if each.id == source.agent or each.native is None]
-    usable = {each.id for each in all_adapters()}.difference(avoid)
-    came_from = [] if named else [name.partition(":")[0] for name in lineage(source)[:1]]
-    back = (
-        each for each in came_from if each in usable and agent_status(each).state in ("selected", "available")
-    )
+    avoid = unfit_targets(source)
     return choose_agent(
-        named or next(back, None),
+        named or came_from(source),
         avoid=avoid,
         ask_billing=ask_billing if has_terminal() else None,
         confirm_first=confirm_first if has_terminal() else None,
