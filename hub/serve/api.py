@@ -1,0 +1,231 @@
+"""All that `import aahub` gives. Every name and parameter here is a promise."""
+
+import math
+import os
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from briefs.options import DEFAULT_BUDGET, BriefOptions
+from hub.failures import explain
+from hub.serve.api_run import TaskRun, running
+from schemas.agents import AgentStatus
+from schemas.brief import Brief
+from schemas.errors import HubError
+from schemas.events import Event
+from schemas.policy import ACCESS_LEVELS, Access, Approval, Decision
+from schemas.task import PromptPart, Task, TaskSpec
+from schemas.transcript import SessionSummary, Transcript
+
+__all__ = [
+    "AgentStatus",
+    "Approval",
+    "Brief",
+    "Decision",
+    "Event",
+    "HubError",
+    "SessionSummary",
+    "Task",
+    "TaskRun",
+    "Transcript",
+    "build_brief",
+    "cancel_task",
+    "list_agents",
+    "list_sessions",
+    "read_session",
+    "run_task",
+]
+
+StrPath = str | os.PathLike[str]
+
+
+def list_agents(*, refresh: bool = False) -> list[AgentStatus]:
+    """Every agent and its state, as `aahub agents` shows them. `refresh` probes the programs again."""
+    from hub.agents import status
+
+    with _explained():
+        return status.list_agents(refresh)
+
+
+def list_sessions(
+    *,
+    cwd: StrPath = ".",
+    everywhere: bool = False,
+    agent: str | None = None,
+    search: str | None = None,
+    limit: int | None = None,
+) -> list[SessionSummary]:
+    """The stored sessions of the project in `cwd`, or of every project, newest first."""
+    from hub.sessions import listing
+
+    _require_positive(limit=limit)
+    with _explained():
+        return listing.list_sessions(
+            _folder(cwd), everywhere=everywhere, agent=agent, search=search, limit=limit
+        )
+
+
+def read_session(ref: StrPath | SessionSummary | None = None, *, cwd: StrPath = ".") -> Transcript:
+    """A listed session, or whatever `aahub sessions show` takes. Its entries are not redacted."""
+    from hub.sessions import reading
+
+    if isinstance(ref, SessionSummary):
+        ref = f"{ref.agent}:{ref.id}"
+    with _explained():
+        return reading.read_session(None if ref is None else os.fspath(ref), _folder(cwd))
+
+
+def build_brief(
+    source: Transcript | Iterable[Mapping[str, Any]],
+    *,
+    cwd: StrPath = ".",
+    target: str | None = None,
+    goal: str | None = None,
+    from_turn: int | None = None,
+    budget: int = DEFAULT_BUDGET,
+    keep_paths: bool = False,
+) -> Brief:
+    """A redacted brief of a transcript, or of `{"role", "content"}` messages. It calls no model.
+
+    `target` is the agent that will read it, and `budget` is in tokens. `cwd` is the project's folder,
+    for a source that names none.
+    """
+    from hub.sessions.briefing import brief_of
+    from hub.tasks.prompts import caller
+
+    _require_positive(from_turn=from_turn, budget=budget)
+    options = BriefOptions(
+        target=target,
+        goal=goal,
+        goal_is_users=caller() == "human",
+        from_turn=from_turn,
+        budget=budget,
+        keep_paths=keep_paths,
+    )
+    with _explained():
+        transcript = source if isinstance(source, Transcript) else _transcript_of(source)
+        return brief_of(transcript, _folder(cwd), options)
+
+
+def run_task(
+    prompt: str,
+    *,
+    agent: str | None = None,
+    cwd: StrPath = ".",
+    brief: Brief | None = None,
+    model: str | None = None,
+    access: Access | None = None,
+    allow: Iterable[str] = (),
+    permission_policy: StrPath | None = None,
+    decide: Callable[[Approval], bool | Decision | Awaitable[bool | Decision]] | None = None,
+    approval_timeout: float | None = None,
+    timeout: float | None = None,
+    worktree: bool = False,
+    check: str | None = None,
+    schema: Mapping[str, Any] | None = None,
+    fallback: Iterable[str] = (),
+) -> AbstractAsyncContextManager[TaskRun]:
+    """Run a task for as long as the `async with` block lasts: leaving the block cancels it.
+
+    `decide` answers each call that needs approval; without it they are denied. The other parameters are
+    the flags of `aahub run`. Entering raises HubError if no task could be made. A task that fails raises
+    nothing: see its `error`.
+    """
+    _require_positive(approval_timeout=approval_timeout, timeout=timeout)
+    if not isinstance(prompt, str):
+        raise _usage(f"The prompt is a {type(prompt).__name__}.", "Give text, and a Brief as `brief`.")
+    if access not in (None, *ACCESS_LEVELS):
+        raise _usage(f"There is no access level {access!r}.", f"Use one of {', '.join(ACCESS_LEVELS)}.")
+    folder = _folder(cwd)
+
+    def make_spec() -> TaskSpec:
+        from hub.policy.policy_file import allow_rule, load_policy_file
+        from hub.tasks.briefed import with_brief
+        from hub.tasks.prompts import caller
+
+        author = caller()
+        rules = load_policy_file(Path(permission_policy)) if permission_policy else []
+        spec = TaskSpec(
+            prompt=[PromptPart(author, prompt)] if prompt.strip() else [],
+            cwd=str(folder),
+            agent=agent,
+            model=model,
+            access=access,
+            rules=[*rules, *map(allow_rule, _each(allow))],
+            approval_timeout=approval_timeout,
+            timeout=timeout,
+            worktree=worktree,
+            check=check,
+            schema=None if schema is None else dict(schema),
+            fallback=_each(fallback),
+        )
+        return with_brief(spec, brief, author="harness" if author == "human" else author) if brief else spec
+
+    return running(make_spec, decide)
+
+
+def cancel_task(task_id: str) -> Task:
+    """Stop a task of any process, and return it once it has stopped. One that has ended is left as it is."""
+    from hub.tasks import control
+
+    with _explained():
+        return control.cancel(task_id)
+
+
+def _transcript_of(messages: Iterable[Mapping[str, Any]]) -> Transcript:
+    """Through a file, so that messages are read exactly as `aahub brief FILE` reads them."""
+    import tempfile
+
+    from adapters import plain
+    from schemas.codec import to_json
+
+    how = 'Give a Transcript from read_session(), or a list of {"role", "content"} dicts.'
+    listed = list(messages) if isinstance(messages, Iterable) else []
+    if not all(isinstance(message, Mapping) for message in listed):
+        raise _usage("The source is neither a transcript nor a list of messages.", how)
+    with tempfile.TemporaryDirectory(prefix="aahub-") as folder:
+        path = Path(folder, "messages.json")
+        try:
+            path.write_text(to_json([dict(message) for message in listed]), encoding="utf-8")
+            transcript = plain.read_file(path, is_document=True)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise _usage(f"The messages are not plain JSON data: {error}.", how) from None
+    if not transcript.entries:
+        raise _usage("The source holds no messages.", how)
+    return transcript
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """A full disk or a damaged database is a HubError too, as it is a clear failure of a command."""
+    import sqlite3
+
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        failure = explain(error)
+        raise HubError(failure.message, recovery=failure.recovery, error_class=failure.class_) from error
+
+
+def _folder(cwd: StrPath) -> Path:
+    with _explained():
+        folder = Path(cwd).expanduser().resolve()
+        if not folder.is_dir():
+            raise HubError(f"{cwd} is not a folder.", recovery="Give `cwd` the project's folder.")
+    return folder
+
+
+def _each(values: Iterable[str]) -> list[str]:
+    """One string is one value: taken letter by letter, `pytest *` would hold the pattern `*`."""
+    return [values] if isinstance(values, str) else list(values)
+
+
+def _require_positive(**numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not (isinstance(number, int | float) and 0 < number < math.inf):
+            raise _usage(f"`{name}` is {number!r}.", "Give a number above zero.")
+
+
+def _usage(message: str, recovery: str) -> HubError:
+    return HubError(message, recovery=recovery, error_class="usage")

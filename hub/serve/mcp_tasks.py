@@ -1,0 +1,135 @@
+"""What an MCP caller may do with sessions and tasks, within the limits that the server was started with."""
+
+import os
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from hub.config.settings import load_settings
+from hub.policy.project import project_defaults
+from hub.policy.rules import exact_rule
+from hub.serve.mcp_starter import start_orphaned
+from hub.store import tasks as store
+from hub.tasks import control
+from hub.tasks.ceiling import Ceiling, current_ceiling
+from schemas.brief import Brief
+from schemas.errors import HubError
+from schemas.policy import Access
+from schemas.task import PromptPart, Task, TaskSpec
+from schemas.tools import ToolCall
+
+APPROVAL_TIMEOUT = 300.0
+CURRENT = "current"
+
+
+class Delegations:
+    """`granted` holds the server's flags: the folder, the most access, and the rules."""
+
+    def __init__(self, granted: TaskSpec) -> None:
+        self._granted = granted
+        self._workspace = Path(granted.cwd).resolve()
+        self._approval_timeout = granted.approval_timeout or APPROVAL_TIMEOUT
+        self._started: list[str] = []
+        self._starting = threading.Lock()
+        if not self._workspace.is_dir():
+            raise HubError(f"{granted.cwd} is not a folder.", recovery="Give --cwd the project's folder.")
+
+    def ceiling(self) -> Ceiling:
+        """What `aahub run` with these flags could do here, and no more than a task around the server."""
+        project = project_defaults(self._workspace)
+        rules = [*self._granted.rules, *project.rules]
+        if project.check:
+            rules.append(exact_rule(ToolCall(id="", name="execute", command=project.check)))
+        outer = current_ceiling()
+        limited = outer.limit(replace(self._granted, rules=rules))
+        return Ceiling(
+            access=limited.access or "ask",
+            rules=[rule for rule in limited.rules if rule.decision != "allow" or rule in rules],
+            ancestors=outer.ancestors,
+            workspace=self._workspace,
+        )
+
+    def brief(self, session: str = CURRENT, goal: str | None = None, agent: str | None = None) -> Brief:
+        from briefs.options import BriefOptions
+        from hub.sessions.briefing import make_brief
+
+        # A caller could write any words into a file, and the brief would call them the user's.
+        path = os.path.expanduser(self._workspace / os.path.expanduser(session.strip()))  # noqa: PTH111
+        if session != CURRENT and os.path.lexists(path) and not os.path.isdir(path):  # noqa: PTH112
+            raise _denied(f"{session} is a file.", "Name a stored session, an agent or a task.")
+        ref = next(reversed(current_ceiling().ancestors), None) if session == CURRENT else session
+        return make_brief(ref, self._workspace, BriefOptions(target=agent, goal=goal, goal_is_users=False))
+
+    def delegate(
+        self,
+        agent: str,
+        prompt: str,
+        brief: str | None = None,
+        access: Access | None = None,
+        cwd: str = ".",
+        worktree: bool = False,
+        check: str | None = None,
+    ) -> Task:
+        from hub.tasks.briefed import with_brief
+
+        ceiling = self.ceiling()
+        spec = TaskSpec(
+            prompt=[PromptPart("delegator", prompt)],
+            cwd=str(self._workspace / os.path.expanduser(cwd)),  # noqa: PTH111 (pathlib's raises)
+            agent=agent,
+            access=access or ceiling.access,
+            approval_timeout=self._approval_timeout,
+            worktree=worktree,
+            check=check,
+        )
+        return self._start(with_brief(spec, self.brief(brief, agent=agent)) if brief else spec, ceiling)
+
+    def reply(self, task: str, prompt: str) -> Task:
+        from hub.tasks.follow_up import reply_spec
+
+        ceiling = self.ceiling()
+        spec, _ = reply_spec(task, [PromptPart("delegator", prompt)])
+        previous = control.get_task(spec.previous or task)
+        self._require_reach(previous, ceiling)
+        if previous.worktree:
+            ceiling.workspace = Path(previous.worktree.path)
+        return self._start(replace(spec, approval_timeout=self._approval_timeout), ceiling)
+
+    def cancel(self, task: str) -> Task:
+        found = control.get_task(task)
+        self._require_reach(found, self.ceiling())
+        if not any(part.author == "delegator" for part in store.spec_of(found.id).prompt):
+            raise _denied(
+                f"The task {found.id} is the user's own.", f"They can run `aahub tasks cancel {found.id}`."
+            )
+        return control.cancel(found.id)
+
+    def _start(self, spec: TaskSpec, ceiling: Ceiling) -> Task:
+        most = load_settings().tasks.max_parallel
+        with self._starting:
+            live = {task.id for task in control.live_tasks()}
+            self._started = [task_id for task_id in self._started if task_id in live]
+            if len(self._started) >= most and spec.previous not in live:  # such a reply only queues
+                raise _denied(
+                    f"{most} of your tasks have not ended, which is the limit: {', '.join(self._started)}.",
+                    "Wait for one or cancel one, or have the user raise tasks.max_parallel.",
+                )
+            task = start_orphaned(spec, ceiling)
+            self._started.append(task.id)
+        return task
+
+    def _require_reach(self, task: Task, ceiling: Ceiling) -> None:
+        if task.id in ceiling.ancestors:
+            raise _denied(f"You are running in the task {task.id}.", "Name a task that you delegated.")
+        folder = Path(task.cwd)
+        if task.worktree:
+            folder = task.worktree.repository / folder.relative_to(task.worktree.path)
+        if ceiling.access != "full" and not folder.resolve().is_relative_to(self._workspace):
+            raise _denied(
+                f"The task {task.id} works in {folder}, outside this server's folder.",
+                f"Name a task in {self._workspace}.",
+            )
+
+
+def _denied(message: str, recovery: str) -> HubError:
+    return HubError(message, recovery=recovery, error_class="denied")

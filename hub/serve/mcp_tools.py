@@ -1,0 +1,194 @@
+"""The MCP tools: their schemas, which cost the caller context on every request, and their answers."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+import anyio
+
+from hub.serve.mcp_tasks import Delegations
+from hub.tasks import control
+from hub.tasks.record import without_secrets
+from schemas.codec import to_json
+from schemas.errors import HubError
+from schemas.policy import ACCESS_LEVELS
+from schemas.task import Task
+from schemas.text import head_and_tail, one_line
+
+T = TypeVar("T")
+
+LONGEST_WAIT = 45
+"""Clients commonly give up on a call after 60 seconds."""
+
+_RESULT_LIMIT = 20_000
+_MOST_LISTED = 50
+_POLL_SECONDS = 0.1
+_TEXT = {"type": "string"}
+
+
+@dataclass(kw_only=True)
+class Tool:
+    description: str
+    call: Callable[..., Awaitable[str]]
+    required: dict[str, Any] = field(default_factory=dict)
+    optional: dict[str, Any] = field(default_factory=dict)
+    read_only: bool = False
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        required = {"required": list(self.required)} if self.required else {}
+        properties = self.required | self.optional
+        return {"type": "object", "properties": properties, **required, "additionalProperties": False}
+
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Models fill in what they mean to leave out with null or an empty string."""
+        from jsonschema import Draft202012Validator
+
+        given = {
+            name: value
+            for name, value in arguments.items()
+            if value is not None and (not isinstance(value, str) or value.strip())
+        }
+        if error := next(Draft202012Validator(self.schema).iter_errors(given), None):
+            raise HubError(
+                one_line(": ".join([*map(str, error.path), error.message]), 300),
+                recovery=f"Its arguments are: {', '.join(self.schema['properties']) or 'none'}.",
+                error_class="usage",
+            )
+        return given
+
+
+def _described(description: str, kind: str = "string") -> dict[str, str]:
+    return {"type": kind, "description": description}
+
+
+def make_tools(delegations: Delegations) -> dict[str, Tool]:
+    told = set[tuple[str, str]]()
+
+    async def get_brief(**arguments: Any) -> str:
+        brief = await _in_thread(partial(delegations.brief, **arguments))
+        return "\n".join([brief.markdown, *(f"Warning: {warning}" for warning in brief.warnings)])
+
+    def reporting(action: Callable[..., Task]) -> Callable[..., Awaitable[str]]:
+        async def call(**arguments: Any) -> str:
+            return _report(await _in_thread(partial(action, **arguments)))
+
+        return call
+
+    async def wait_for_task(task: str, seconds: float = LONGEST_WAIT) -> str:
+        """A request ends the wait only the first time, or the caller would spin until the user answers."""
+        deadline = anyio.current_time() + min(seconds, LONGEST_WAIT)
+        while True:
+            found = await _in_thread(partial(control.wait_for, task, 0))
+            untold = {(found.id, approval.id) for approval in found.pending} - told
+            if untold or not found.is_live or anyio.current_time() >= deadline:
+                told.update(untold)
+                return _report(found)
+            task = found.id
+            await anyio.sleep(_POLL_SECONDS)
+
+    session = "`current` (yours), an agent's id (its newest here), or a session or task id"
+    return {
+        "list_agents": Tool(
+            description="List the coding agents on this machine, and which can take a task.",
+            call=lambda: _in_thread(partial(_agents, delegations)),
+            read_only=True,
+        ),
+        "get_brief": Tool(
+            description="Get a short, redacted brief of any agent's session: goal, rules, work so far.",
+            call=get_brief,
+            optional={"session": _described(session), "goal": _described("Replaces the session's goal")},
+            read_only=True,
+        ),
+        "delegate": Tool(
+            description="Start a task on another agent. Returns its id at once; then use wait_for_task.",
+            call=reporting(delegations.delegate),
+            required={"agent": _TEXT, "prompt": _described("The agent sees none of your conversation")},
+            optional={
+                "brief": _described("Send a brief of this session too, as in get_brief"),
+                "access": _described("Default: the most that the user allows")
+                | {"enum": list(ACCESS_LEVELS)},
+                "cwd": _TEXT,
+                "worktree": _described("Work in a separate git worktree", "boolean"),
+                "check": _described("A command that must pass afterwards"),
+            },
+        ),
+        "wait_for_task": Tool(
+            description="Wait until a task ends or needs the user's approval. Returns its status and result.",
+            call=wait_for_task,
+            required={"task": _TEXT},
+            optional={"seconds": _described(f"At most {LONGEST_WAIT}, the default", "number")},
+            read_only=True,
+        ),
+        "reply_to_task": Tool(
+            description="Continue a task's conversation. Returns a new task id at once.",
+            call=reporting(delegations.reply),
+            required={"task": _TEXT, "prompt": _TEXT},
+        ),
+        "cancel_task": Tool(
+            description="Stop a delegated task.", call=reporting(delegations.cancel), required={"task": _TEXT}
+        ),
+    }
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    return await anyio.to_thread.run_sync(work)
+
+
+def _agents(delegations: Delegations) -> str:
+    from hub.agents.status import list_agents
+
+    agents = [
+        _without_blanks(
+            id=agent.id,
+            state=agent.state,
+            ready=agent.state not in ("blocked", "disabled") and agent.capabilities.start_task,
+            reason=agent.reason,
+        )
+        for agent in list_agents()
+    ]
+    return to_json({"agents": agents, "max_access": delegations.ceiling().access})
+
+
+def _report(task: Task) -> str:
+    """The part of a Task that a caller acts on. It goes to another vendor's model, so it is redacted."""
+    result = task.result and head_and_tail(without_secrets(task.result), _RESULT_LIMIT)
+    report = _without_blanks(
+        id=task.id,
+        agent=task.agent,
+        status=task.status,
+        access=task.access,
+        result=result,
+        error=task.error,
+        pending=[_summary(approval.tool_call.summary) for approval in task.pending],
+        denied=[_summary(call.summary) for call in task.denied[:_MOST_LISTED]],
+        changed_files=task.changed_files[:_MOST_LISTED],
+        more_changed_files=len(task.changed_files[_MOST_LISTED:]) or None,
+        worktree=task.worktree and task.worktree.path,
+        warnings=task.warnings,
+        next_step=_next_step(task),
+    )
+    return to_json(report)
+
+
+def _summary(text: str) -> str:
+    return one_line(without_secrets(text), 300)
+
+
+def _next_step(task: Task) -> str | None:
+    if task.pending:
+        return (
+            f"Only the user can approve this. Tell them to run `aahub tasks approve {task.id}` or "
+            f"`aahub tasks deny {task.id}` in their own terminal, soon: an unanswered request is denied. "
+            "Then call wait_for_task again."
+        )
+    if task.is_live:
+        return "It has not ended. Call wait_for_task."
+    if task.worktree and task.worktree.state == "open" and task.changed_files:
+        return f"The changes are in its worktree. The user takes them with `aahub tasks accept {task.id}`."
+    return None
+
+
+def _without_blanks(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None and value != []}
