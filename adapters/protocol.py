@@ -118,7 +118,10 @@ class ProjectConfig(Protocol):
 
 
 class NativeUI(Protocol):
-    """An adapter's `native` module: the agent's own terminal UI, and its traces in a shell."""
+    """An adapter's `native` module: the agent's own terminal UI, and its traces in a shell.
+
+    It may also have `may_read(folder) -> list[str]`: options that let the UI read a private brief there.
+    """
 
     MESSAGE_ON_RESUME: bool
     """Whether the UI can safely be given a message together with a session to resume."""

@@ -17,7 +17,8 @@ class Adapter:
     """An agent's parts are modules of `package`, each imported when it is first needed.
 
     `detect` and `run` are required. `modules` names a part that lives outside the package.
-    `instruction_files` are the project files that the agent loads by itself.
+    `instruction_files` are the project files that the agent loads by itself. `shell_marker` is a variable
+    that is set only in the shell of the agent's own commands.
     """
 
     id: str
@@ -25,6 +26,7 @@ class Adapter:
     package: str
     aliases: tuple[str, ...] = ()
     instruction_files: tuple[str, ...] = ()
+    shell_marker: str = ""
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def _part(self, name: str) -> Any:
@@ -59,8 +61,34 @@ CLIS = (
         package="adapters.claude_code",
         aliases=("claude",),
         instruction_files=("CLAUDE.md",),
+        shell_marker="CLAUDE_CODE_SESSION_ID",
     ),
-    Adapter(id="codex", label="Codex", package="adapters.codex", instruction_files=("AGENTS.md",)),
-    Adapter(id="gemini", label="Gemini CLI", package="adapters.gemini", instruction_files=("GEMINI.md",)),
-    Adapter(id="opencode", label="OpenCode", package="adapters.opencode", instruction_files=("AGENTS.md",)),
+    Adapter(
+        id="codex",
+        label="Codex",
+        package="adapters.codex",
+        instruction_files=("AGENTS.md",),
+        shell_marker="CODEX_THREAD_ID",
+    ),
+    Adapter(
+        id="gemini",
+        label="Gemini CLI",
+        package="adapters.gemini",
+        instruction_files=("GEMINI.md",),
+        shell_marker="GEMINI_CLI",
+    ),
+    Adapter(
+        id="opencode",
+        label="OpenCode",
+        package="adapters.opencode",
+        instruction_files=("AGENTS.md",),
+        shell_marker="OPENCODE_PID",
+    ),
 )
+
+
+def without_outer_sessions(env: dict[str, str]) -> dict[str, str]:
+    """An environment to start an agent in: aahub may itself have been started from inside any of them."""
+    for native in filter(None, (adapter.native for adapter in CLIS)):
+        env = native.without_outer_session(env)
+    return env

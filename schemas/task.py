@@ -54,7 +54,7 @@ class TaskSpec(Record):
     """What to run. `agent` and `access` left out mean the defaults; `resume` is the agent's session id.
 
     A task with `previous` starts when that one has ended, in its workspace. A `reply` goes on in its session.
-    A task with `after` only queues behind that one.
+    A task with `after` only queues behind that one. With `user_approves`, no agent's shell may approve.
     """
 
     prompt: list[PromptPart]
@@ -76,6 +76,7 @@ class TaskSpec(Record):
     parent: str | None = None
     previous: str | None = None
     reply: bool = False
+    user_approves: bool = False
     after: str | None = None
     not_before: datetime | None = None
 

@@ -3,18 +3,12 @@
 import os
 import stat
 import sys
-from typing import TYPE_CHECKING
 
 from hub.cli.output import console
+from hub.wording.approvals import request_view
 from schemas.codec import to_json
 from schemas.policy import Approval, Decision
-from schemas.text import visible
 from schemas.tools import ToolCall
-
-if TYPE_CHECKING:
-    from rich.text import Text
-
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def can_ask() -> bool:
@@ -22,31 +16,6 @@ def can_ask() -> bool:
     if sys.stdin is None or not sys.stderr.isatty():
         return False
     return sys.stdin.isatty() or not stat.S_ISCHR(os.fstat(0).st_mode)
-
-
-def request_view(approval: Approval) -> "Text":
-    """The exact command or diff. Control characters are spelt out, so nothing can hide in it."""
-    from rich.text import Text
-
-    call = approval.tool_call
-    who = f"{approval.name} asks" if approval.name else "The agent asks"
-    title = Text(visible(f"{who} to run:" if call.command else f"{who} to use {call.summary}"), "bold yellow")
-    details = diff_view(call.diff) if call.diff and not call.command else Text(visible(_details(call)))
-    return Text("\n  ").join([title, *details.split()])
-
-
-def diff_view(diff: str) -> "Text":
-    from rich.text import Text
-
-    lines = visible(diff.replace("\r\n", "\n")).splitlines()
-    return Text("\n").join(Text(line, _DIFF_STYLES.get(line[:1], "")) for line in lines)
-
-
-def _details(call: ToolCall) -> str:
-    if call.command:
-        folder = call.args.get("cwd") or call.args.get("workdir") or call.args.get("dir_path")
-        return call.command + (f"\n(in {folder})" if folder else "")
-    return to_json(call.args, indent=True)
 
 
 async def ask_on_terminal(approval: Approval) -> Decision:

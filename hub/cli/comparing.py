@@ -7,10 +7,9 @@ import anyio
 import typer
 
 from hub.cli.approval import can_ask
-from hub.cli.output import console, duration, note, plain, print_json, table
+from hub.cli.output import console, note, plain, print_json, table
 from hub.cli.progress import Progress
 from hub.cli.running import check_mode, choose_with_user, print_event
-from hub.cli.task_views import STATUS_STYLES, status_of, tokens_of
 from hub.config.settings import load_settings
 from hub.tasks.approvals import Ask
 from hub.tasks.compare import contest, run_contest
@@ -19,6 +18,8 @@ from hub.tasks.detach import start_detached
 from hub.tasks.follow_up import task_diff
 from hub.tasks.runner import Host
 from hub.tasks.signals import stop_on_signals
+from hub.wording.tasks import STATUS_STYLES, status_of, tokens_of
+from hub.wording.times import duration
 from schemas.task import Task, TaskList, TaskSpec
 from schemas.text import one_line
 

@@ -1,7 +1,6 @@
 """What every command prints with. Outside text goes through `plain`, never through Rich's markup."""
 
 import sys
-from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -66,16 +65,3 @@ def has_terminal() -> bool:
 
 def confirm(question: str, *, default: bool = False) -> bool:
     return typer.confirm(printable(question), default=default, err=True)
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
-        if seconds >= size:
-            return f"{int(seconds // size)}{unit}"
-    return f"{int(seconds)}s"
-
-
-def relative_time(moment: datetime) -> str:
-    """Such as "5m ago" or "in 2h"."""
-    seconds = (datetime.now(UTC) - moment).total_seconds()
-    return f"{duration(seconds)} ago" if seconds >= 0 else f"in {duration(-seconds)}"

@@ -9,7 +9,7 @@ import anyio
 
 from hub.cli.approval import ask_on_terminal
 from hub.cli.output import console, note, plain
-from hub.cli.task_views import event_line, tokens_of
+from hub.wording.tasks import event_line, tokens_of
 from schemas import events
 from schemas.policy import Approval, Decision
 from schemas.task import Usage

@@ -84,11 +84,11 @@ def follow(task: Task, *, wait: bool = True) -> Iterator[Event]:
 
 def answer(reference: str, decision: Decision, approval_id: str | None = None) -> Task:
     """Answer the oldest request of a task, or the one named, and return once the task has taken it."""
-    if decision.decision != "reject":
-        refuse_inside_a_task("approve a request")
-    elif caller() != "human":
-        decision = replace(decision, by="agent")
     task = latest(get_task(reference))
+    if caller() != "human":
+        decision = replace(decision, by="agent")
+        if decision.decision != "reject":
+            _check_agent_may_approve(task)
     approval = pending_approval(task, approval_id)
     if decision.decision not in approval.allowed_decisions:
         raise HubError(
@@ -102,6 +102,19 @@ def answer(reference: str, decision: Decision, approval_id: str | None = None) -
         time.sleep(POLL_SECONDS / 2)
         task = get_task(task.id)
     return task
+
+
+def _check_agent_may_approve(task: Task) -> None:
+    """An agent that the user drives asks them before it runs this command; one that delegated has no say."""
+    refuse_inside_a_task("approve a request")
+    while task.parent and (parent := store.get(task.parent)) and not store.spec_of(task.id).user_approves:
+        task = parent
+    if store.spec_of(task.id).user_approves:
+        raise HubError(
+            "Only the user can approve a request of a task that an agent delegated.",
+            recovery="Run it from your own terminal.",
+            error_class="denied",
+        )
 
 
 def pending_approval(task: Task, approval_id: str | None) -> Approval:

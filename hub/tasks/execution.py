@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from adapters.protocol import AgentRequest, Launch, Outcome, Run, Spawn
-from adapters.registry import CLIS
+from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
 from hub.agents.limits import record_limits
@@ -68,7 +68,7 @@ class Execution:
             await workspace.open_worktree(self.record, self._supervision.mark(os.environ))
         workspace.warn_of_other_writers(self.record, self._supervision.lineage)
         self._before = await anyio.to_thread.run_sync(snapshot, Path(task.cwd))
-        launch = replace(launch, env=self._supervision.mark(_without_outer_sessions(launch.env)))
+        launch = replace(launch, env=self._supervision.mark(without_outer_sessions(launch.env)))
         await self._prompt_until_verified(run or find_adapter(task.agent).runner.run, launch)
 
     async def wrap_up(self) -> None:
@@ -156,13 +156,6 @@ class Execution:
             await verification.run_check(self.record, self.spec.check, self._supervision.mark(os.environ))
         if self.spec.schema is not None:
             self.task.structured = structured.structured_result(outcome, self.spec.schema)
-
-
-def _without_outer_sessions(env: dict[str, str]) -> dict[str, str]:
-    """aahub may itself have been started from inside any of the agents."""
-    for native in filter(None, (adapter.native for adapter in CLIS)):
-        env = native.without_outer_session(env)
-    return env
 
 
 async def _ended(task_id: str, *, through_failover: bool) -> Task:

@@ -12,8 +12,7 @@ PROMPT_LIMIT = 4_000_000
 
 def caller() -> Author:
     """Who wrote a prompt that was given to this process: an agent, if one started it."""
-    natives = filter(None, (adapter.native for adapter in CLIS))
-    by_agent = ancestors_in(os.environ) or any(native.outer_session(os.environ) for native in natives)
+    by_agent = ancestors_in(os.environ) or any(os.environ.get(adapter.shell_marker) for adapter in CLIS)
     return "delegator" if by_agent else "human"
 
 

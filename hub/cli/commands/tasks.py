@@ -57,8 +57,8 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Print a task's events."""
-    from hub.cli.task_views import event_line
     from hub.tasks import control
+    from hub.wording.tasks import event_line
     from schemas.codec import to_json
     from schemas.events import EventList
     from schemas.text import printable
@@ -212,8 +212,8 @@ def diff(task: TaskArgument, as_json: AsJson = False) -> None:
     elif not work.files:
         note(f"The task {found.id} has changed nothing.")
     elif sys.stdout.isatty():
-        from hub.cli.approval import diff_view
         from hub.cli.output import console
+        from hub.wording.approvals import diff_view
 
         console().print(diff_view(work.patch), soft_wrap=True)
     else:
