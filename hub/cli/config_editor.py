@@ -1,13 +1,12 @@
 """`aahub config edit`: the user's editor works on a draft, which replaces the settings once it is valid."""
 
 import os
-import shlex
-import shutil
 import subprocess
 from pathlib import Path
 
 from hub.cli.output import confirm, has_terminal, note
 from hub.config.editing import config_bytes, replace_config
+from hub.config.editor import find_editor
 from hub.config.files import write_atomically
 from hub.config.paths import config_file, private_dir
 from hub.config.settings import parse_settings, read_config
@@ -60,21 +59,3 @@ def _edit_until_valid(editor: list[str], draft: Path) -> None:
                 raise
         else:
             return
-
-
-def find_editor(file: Path | None = None) -> list[str]:
-    """The command of the user's editor. `file` is what they could open themselves if there is none."""
-    chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    usual = ("sensible-editor", "nano", "vim", "vi", "notepad") if has_terminal() else ()
-    for command in [chosen] if chosen else usual:
-        try:
-            words = [command] if shutil.which(command) else shlex.split(command, posix=os.name != "nt")
-        except ValueError:
-            break
-        if words and (program := shutil.which(words[0].strip('"'))):
-            return [program, *words[1:]]
-    raise HubError(
-        f"The editor `{chosen}` was not found." if chosen else "No editor is set.",
-        recovery=f"Set EDITOR, or open {file} yourself." if file else "Set EDITOR.",
-        error_class="usage",
-    )

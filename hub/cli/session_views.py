@@ -1,16 +1,14 @@
 """Sessions on a terminal. Their text is printed as text, always indented under a label of ours."""
 
-import os
 import shutil
 import sys
-from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 
-from hub.cli.output import console, relative_time
+from hub.cli.output import console
+from hub.wording.sessions import entry_body, entry_label, from_home
+from hub.wording.times import relative_time
 from schemas.text import one_line, printable
-from schemas.tools import ToolCall
-from schemas.transcript import Entry, SessionSummary, Transcript
+from schemas.transcript import SessionSummary, Transcript
 
 _SHORTEST_ID = 13  # a UUID that starts with its time is unique only from here on
 _OUTPUT_LINES = 6
@@ -20,7 +18,7 @@ _COLOURS = {"human": "1;32", "delegator": "1;35", "model": "1;36"}
 def print_sessions(sessions: list[SessionSummary], *, with_folders: bool) -> None:
     """Laid out by hand, since a Rich table takes seconds for thousands of rows."""
     ids = _short_ids([one_line(session.id) for session in sessions])
-    folders = {cwd: one_line(_from_home(cwd or ""), 200) for cwd in {session.cwd for session in sessions}}
+    folders = {cwd: one_line(from_home(cwd or ""), 200) for cwd in {session.cwd for session in sessions}}
     rows = [["ID", "Agent", "Updated", *(["Folder"] if with_folders else []), "Title"]]
     for session, short_id in zip(sessions, ids, strict=True):
         folder = folders[session.cwd]
@@ -45,8 +43,8 @@ def print_transcript(transcript: Transcript, *, in_full: bool) -> None:
         if entry.turn != turn:
             turn = entry.turn
             print(_styled(f"\nTurn {turn}", "1"))
-        print(_styled(one_line(_label(entry), 200), _COLOURS.get(entry.author, "2")))
-        lines = printable("\n".join(_body(entry))).strip("\n").splitlines()
+        print(_styled(one_line(entry_label(entry), 200), _COLOURS.get(entry.author, "2")))
+        lines = printable("\n".join(entry_body(entry))).strip("\n").splitlines()
         if not in_full and entry.author in ("tool", "harness") and len(lines) > _OUTPUT_LINES + 1:
             half = _OUTPUT_LINES // 2
             lines = [
@@ -55,40 +53,6 @@ def print_transcript(transcript: Transcript, *, in_full: bool) -> None:
                 *lines[-half:],
             ]
         sys.stdout.writelines(f"    {line}".rstrip() + "\n" for line in lines)
-
-
-def _label(entry: Entry) -> str:
-    if entry.tool_call:
-        return f"{entry.author}: {entry.tool_call.name}"
-    if result := entry.tool_result:
-        return f"tool: {result.outcome}" + (f", exit {result.exit_code}" if result.exit_code else "")
-    if entry.kind == "message":
-        return entry.author
-    return f"{entry.author}: {entry.kind}" + (f" ({entry.error_class})" if entry.error_class else "")
-
-
-def _body(entry: Entry) -> Iterator[str]:
-    if entry.kind == "answer" and entry.in_reply_to:
-        yield f"(asked: {one_line(entry.in_reply_to, 300)})"
-    if entry.text:
-        yield entry.text
-    elif entry.tool_call:
-        yield _subject(entry.tool_call)
-    elif entry.tool_result:
-        yield entry.tool_result.excerpt
-    for todo in entry.todos or []:
-        yield f"[{'x' if todo.status == 'completed' else ' '}] {todo.text}"
-    if entry.attachments:
-        yield f"(attached: {', '.join(entry.attachments)})"
-
-
-def _subject(call: ToolCall) -> str:
-    arguments = " ".join(f"{key}={value}" for key, value in call.args.items())
-    return (
-        call.command
-        or (", ".join(call.paths) if "pattern" not in call.args else "")
-        or one_line(arguments, 200)
-    )
 
 
 def _short_ids(ids: list[str]) -> list[str]:
@@ -100,11 +64,6 @@ def _short_ids(ids: list[str]) -> list[str]:
         for session_id in pair:
             lengths[session_id] = max(lengths[session_id], shared + 2)
     return [session_id[: lengths[session_id]] for session_id in ids]
-
-
-def _from_home(folder: str) -> str:
-    home = str(Path.home())
-    return f"~{folder[len(home) :]}" if folder == home or folder.startswith(home + os.sep) else folder
 
 
 def _fitted(line: str, columns: int) -> str:

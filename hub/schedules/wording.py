@@ -2,9 +2,11 @@
 
 from datetime import UTC, datetime
 
+from hub.schedules.timing import find_zone
 from hub.schedules.typed_times import format_span
-from schemas.schedule import Schedule, WatchConfig
-from schemas.text import one_line
+from schemas.errors import HubError
+from schemas.schedule import HistoryEntry, Schedule, WatchConfig
+from schemas.text import one_line, visible
 
 
 def _ago(moment: datetime, now: datetime) -> str:
@@ -62,3 +64,51 @@ def watch_line(config: WatchConfig) -> str:
         f"{config.method} {config.target}" if config.kind == "http" else f"{config.kind} {config.target}"
     )
     return f"{subject}, by {config.compare} {config.select or ''}".rstrip()
+
+
+def _local(moment: datetime, schedule: Schedule) -> str:
+    try:
+        return f"{moment.astimezone(find_zone(schedule.zone)):%a %Y-%m-%d %H:%M}"
+    except HubError:
+        return f"{moment:%a %Y-%m-%d %H:%M} UTC"
+
+
+def sandbox_line(sandbox: str | None) -> str:
+    if sandbox:
+        return f"read-only, by {sandbox}"
+    return "not read-only: neither bubblewrap nor sandbox-exec works on this machine"
+
+
+def entry_line(entry: HistoryEntry) -> str:
+    detail = f"task {entry.task_id}" if entry.task_id else one_line(entry.detail, 300)
+    return f"{entry.kind:<8}  {detail}".rstrip()
+
+
+def schedule_facts(schedule: Schedule) -> dict[str, str]:
+    watch, state = schedule.watch_config, schedule.last_state
+    upcoming = f" ({_local(schedule.next_run_at, schedule)})" if schedule.next_run_at else ""
+    facts = {
+        "Schedule": f"{schedule.id}  {schedule.title}",
+        "When": f"{timing_line(schedule)} ({schedule.zone})",
+        "Next": next_line(schedule) + upcoming,
+        "Status": f"error: {schedule.last_error}" if schedule.last_error else status_line(schedule),
+        "Watch": watch and visible(watch_line(watch)),
+        "Sandbox": watch and watch.kind == "command" and sandbox_line(schedule.sandbox),
+        "Last seen": state and (one_line(state.summary or "", 200) or state.status),
+        "Agent": " ".join(filter(None, (schedule.agent or "the default", schedule.model))),
+        "Fallback": ", ".join(schedule.fallback),
+        "Folder": schedule.cwd + (", in a worktree" if schedule.worktree else ""),
+        "Access": schedule.access,
+        "Rules": "\n".join(f"{rule.decision} {rule.tool} {visible(rule.match)}" for rule in schedule.rules),
+        "Check": schedule.check and visible(schedule.check),
+        "Timeout": schedule.timeout and format_span(round(schedule.timeout)),
+        "Missed": not watch and {"once": "collapse into one", "skip": "skipped"}.get(schedule.missed),
+        "Daily cap": schedule.max_per_day,
+        "Last task": schedule.last_task_id
+        and f"{schedule.last_task_id} {schedule.last_task_status or 'pruned'}",
+        "Prompt": schedule.prompt,
+        "History": "\n".join(
+            f"{_local(entry.at, schedule)}  {entry_line(entry)}" for entry in schedule.history
+        ),
+    }
+    return {label: str(value) for label, value in facts.items() if value}

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from briefs.redact import redact
-from hub.cli.output import console, plain, relative_time, table
+from hub.cli.output import console, plain, table
+from hub.wording.times import relative_time
 from schemas.rpc import ContextUse
 from schemas.text import one_line
 from schemas.thread import Compacted, Said, ThreadInfo
@@ -44,7 +45,8 @@ def describe_context(use: ContextUse) -> str:
 
 
 def describe_compaction(number: int, step: Compacted) -> str:
-    return f"{number}. {relative_time(step.at)}, {step.trigger}: {step.tokens_before:,} → {step.tokens_after:,} tokens"
+    sizes = f"{step.tokens_before:,} → {step.tokens_after:,} tokens"
+    return f"{number}. {relative_time(step.at)}, {step.trigger}: {sizes}"
 
 
 def describe_plan(plan: "Plan") -> str:

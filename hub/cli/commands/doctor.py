@@ -43,6 +43,6 @@ def doctor(
     if report.error_class:
         warn("The agents could not be listed. `aahub agents` says why.")
     if copy:
-        from hub.cli.clipboard import copy_text
+        from hub.clipboard import copy_text
 
         note(copy_text(report.markdown, name="doctor.md"))

@@ -102,8 +102,8 @@ def _prompt(argument: str) -> list[PromptPart]:
 
 def _confirmer(yes: bool) -> "ConfirmCommand | None":
     def ask(command: str, cwd: str) -> bool:
-        from hub.cli.schedule_views import sandbox_line
         from hub.schedules.manage import sandbox_name
+        from hub.schedules.wording import sandbox_line
 
         note(f"This will run unattended in {visible(cwd)}, {sandbox_line(sandbox_name())}.\n")
         note("    " + visible(command).replace("\n", "\n    ") + "\n")
@@ -157,10 +157,9 @@ def run(reference: IdArgument, as_json: AsJson = False) -> None:
     """Take its turn now. A watch is checked, and fires only if something changed."""
     import anyio
 
-    from hub.cli.schedule_views import entry_line
     from hub.schedules.manage import get_schedule
     from hub.schedules.scheduler import run_now
-    from hub.schedules.wording import status_line
+    from hub.schedules.wording import entry_line, status_line
 
     events = anyio.run(run_now, reference)
     after = get_schedule(reference)

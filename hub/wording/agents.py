@@ -1,0 +1,55 @@
+"""What is known of an agent."""
+
+from dataclasses import asdict
+
+from hub.wording.times import relative_time
+from schemas.agents import AgentStatus, Limits
+
+STATE_STYLES = {
+    "selected": "bold green",
+    "available": "green",
+    "degraded": "yellow",
+    "blocked": "red",
+    "disabled": "dim",
+}
+
+CAPABILITIES = {
+    "task_brief": "brief",
+    "start_task": "run",
+    "stream_progress": "stream",
+    "resume_session": "resume",
+    "cancel_task": "cancel",
+    "open_native_ui": "own UI",
+    "structured_result": "schema",
+    "permission_bridge": "asks",
+}
+
+
+def quota_line(limits: Limits | None) -> str:
+    if limits is None:
+        return "-"
+    used = None if limits.used_percent is None else f"{limits.used_percent:.0f}% used"
+    resets = f"resets {relative_time(limits.resets_at)}" if limits.resets_at else None
+    parts = ("spent" if limits.spent else used, resets, f"read {relative_time(limits.read_at)}")
+    return ", ".join(filter(None, parts))
+
+
+def agent_facts(agent: AgentStatus) -> dict[str, str]:
+    can = asdict(agent.capabilities)
+    rows = {
+        "State": agent.state + (" (default)" if agent.is_default else ""),
+        "Reason": agent.reason,
+        "Impact": agent.impact,
+        "Recovery": agent.recovery,
+        "Version": agent.version or "unknown",
+        "Program": agent.binary_path,
+        "Shadowed": "\n".join(agent.shadowed_paths),
+        "Login": agent.login + (f", from {agent.login_source}" if agent.login_source else ""),
+        "Billing": agent.billing,
+        "Quota": quota_line(agent.limits) if agent.limits else "no reading",
+        "Connections": ", ".join(agent.connection_modes),
+        "Can": ", ".join(name for name in can if can[name]),
+        "Cannot": ", ".join(name for name in can if not can[name]),
+        "Checked": relative_time(agent.last_checked_at),
+    }
+    return {name: value for name, value in rows.items() if value}

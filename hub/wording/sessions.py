@@ -1,0 +1,48 @@
+"""A session's entries and its folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from schemas.text import one_line
+from schemas.tools import ToolCall
+from schemas.transcript import Entry
+
+
+def entry_label(entry: Entry) -> str:
+    if entry.tool_call:
+        return f"{entry.author}: {entry.tool_call.name}"
+    if result := entry.tool_result:
+        return f"tool: {result.outcome}" + (f", exit {result.exit_code}" if result.exit_code else "")
+    if entry.kind == "message":
+        return entry.author
+    return f"{entry.author}: {entry.kind}" + (f" ({entry.error_class})" if entry.error_class else "")
+
+
+def entry_body(entry: Entry) -> Iterator[str]:
+    if entry.kind == "answer" and entry.in_reply_to:
+        yield f"(asked: {one_line(entry.in_reply_to, 300)})"
+    if entry.text:
+        yield entry.text
+    elif entry.tool_call:
+        yield _subject(entry.tool_call)
+    elif entry.tool_result:
+        yield entry.tool_result.excerpt
+    for todo in entry.todos or []:
+        yield f"[{'x' if todo.status == 'completed' else ' '}] {todo.text}"
+    if entry.attachments:
+        yield f"(attached: {', '.join(entry.attachments)})"
+
+
+def _subject(call: ToolCall) -> str:
+    arguments = " ".join(f"{key}={value}" for key, value in call.args.items())
+    return (
+        call.command
+        or (", ".join(call.paths) if "pattern" not in call.args else "")
+        or one_line(arguments, 200)
+    )
+
+
+def from_home(folder: str) -> str:
+    home = str(Path.home())
+    return f"~{folder[len(home) :]}" if folder == home or folder.startswith(home + os.sep) else folder

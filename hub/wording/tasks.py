@@ -1,0 +1,96 @@
+"""Tasks and their events."""
+
+from hub.tasks.control import age_in_seconds
+from hub.tasks.record import without_secrets
+from hub.wording.times import duration, relative_time
+from schemas import events
+from schemas.codec import to_json
+from schemas.task import Task, Usage
+from schemas.text import one_line
+
+STATUS_STYLES = {"succeeded": "green", "failed": "red", "waiting": "bold yellow", "running": "cyan"}
+
+_TODO_MARKS = {"pending": " ", "in_progress": "~", "completed": "x"}
+
+
+def tokens_of(usage: Usage) -> str:
+    total = usage.input_tokens + usage.output_tokens
+    return f"{total / 1000:.1f}k" if total >= 10_000 else str(total)
+
+
+def status_of(task: Task) -> str:
+    return f"{task.status} ({task.error.class_})" if task.error and task.status == "failed" else task.status
+
+
+def event_line(event: events.Event) -> tuple[str, str] | None:
+    """Text and a style, or None for an event that needs no line."""
+    line = _describe(event)
+    return line and (without_secrets(line[0]), line[1])
+
+
+def _describe(event: events.Event) -> tuple[str, str] | None:  # one case for each event
+    match event:
+        case events.Started():
+            return f"Task {event.task} on {event.agent}" + (f" ({event.model})" if event.model else ""), "dim"
+        case events.Message():
+            return event.text, ""
+        case events.ToolCalled(tool_call=call):
+            return ("$ " if call.command else "→ ") + one_line(
+                without_secrets(call.summary[:5_000]), 160
+            ), "cyan"
+        case events.ToolFinished(tool_result=result) if result.outcome in ("failed", "interrupted"):
+            code = "" if result.exit_code is None else f", exit {result.exit_code}"
+            last = one_line((result.excerpt.strip().splitlines() or [""])[-1], 120)
+            return f"  {result.outcome}{code}" + (f": {last}" if last else ""), "red"
+        case events.Interrupt():
+            return f"Waiting for approval ({event.id}): {event.tool_call.summary}", "yellow"
+        case events.Decided(decision="reject"):
+            who = {"user": "the user", "agent": "the calling agent", "policy": "policy"}.get(
+                event.by, "default"
+            )
+            return f"  denied by {who}" + (f": {event.feedback}" if event.feedback else ""), "yellow"
+        case events.Decided():
+            return "  approved" + (f" as {to_json(event.edited_args)}" if event.edited_args else ""), "dim"
+        case events.Todos():
+            return "\n".join(
+                f"[{_TODO_MARKS[todo.status]}] {one_line(todo.text, 120)}" for todo in event.todos
+            ), "dim"
+        case events.WorkspaceChanged() if not event.changed_files:
+            return f"Working in {event.cwd}", "dim"
+        case events.Compaction():
+            return "The conversation was compacted.", "dim"
+        case events.Notice():
+            prefix = "warning: " if event.level == "warning" else ""
+            return prefix + event.text, "dim" if event.level == "info" else "yellow"
+        case events.Done():
+            return "Done.", "green"
+        case events.Failed():
+            return f"{event.error.class_}: {event.error.message}", "red"
+    return None
+
+
+def task_facts(task: Task) -> dict[str, str]:
+    from hub.sessions.task_sessions import title_of
+
+    check = task.check and f"`{task.check.command}` exited {task.check.exit_code}"
+    facts = {
+        "Task": task.id,
+        "Status": status_of(task),
+        "Started": f"{relative_time(task.created_at)}, ran {duration(age_in_seconds(task))}",
+        "Agent": f"{task.agent}{f' ({task.model})' if task.model else ''}, access {task.access}",
+        "Prompt": title_of(task),
+        "Folder": task.cwd,
+        "Worktree": task.worktree and task.worktree.state,
+        "Session": task.session_id,
+        "Parent": task.parent,
+        "Continues": task.previous,
+        "Went on as": task.next,
+        "Tokens": tokens_of(task.usage),
+        "Changed": "\n".join(task.changed_files),
+        "Denied": "\n".join(one_line(call.summary, 160) for call in task.denied),
+        "Check": check,
+        "Warnings": "\n".join(task.warnings),
+        "Error": task.error and f"{task.error.message}\n{task.error.recovery}",
+        "Result": task.result,
+    }
+    return {name: without_secrets(value) for name, value in facts.items() if value}

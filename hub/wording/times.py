@@ -1,0 +1,16 @@
+"""Spans and moments in a few characters."""
+
+from datetime import UTC, datetime
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if seconds >= size:
+            return f"{int(seconds // size)}{unit}"
+    return f"{int(seconds)}s"
+
+
+def relative_time(moment: datetime) -> str:
+    """Such as "5m ago" or "in 2h"."""
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    return f"{duration(seconds)} ago" if seconds >= 0 else f"in {duration(-seconds)}"
