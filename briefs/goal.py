@@ -60,7 +60,10 @@ def _asks_for_work(message: Message, history: History) -> bool:
     if not _could_be_goal(message) or (wording.declines(message.text) and len(message.text) < 12):
         return False
     typed = message.typed
-    if not typed or any(wording.is_request(passage.text) for passage in typed):
+    proposes = bool(
+        re.match(r"(?i)(?:can|could) we|let'?s ", message.text) and history.turn(message.turn).edited
+    )
+    if not typed or proposes or any(wording.is_request(passage.text) for passage in typed):
         return True
     if all(passage.kind == Kind.RULE or len(passage.text) < 25 for passage in typed) and any(
         p.kind == Kind.RULE for p in typed

@@ -10,6 +10,7 @@ from briefs.clean import counted
 from briefs.session import LAST, Session
 from briefs.turns import Step, describe
 from schemas.brief import BriefItem
+from schemas.tools import EDIT_TOOLS
 
 _FAILING, _CHANGED, _NOT_DONE = "Still failing when last run", "Changed", "Not done"
 _WORTH_CARRYING = (_FAILING, _CHANGED, _NOT_DONE, "Committed", "Opened", "It wrote a plan")
@@ -74,7 +75,7 @@ def _ending(session: Session) -> Iterator[Offer]:
     if (
         stop.step
         and stop.step.outcome != "rejected"
-        and (stop.step.call.command or stop.step.call.name.endswith(("write_file", "edit_file")))
+        and (stop.step.call.command or stop.step.call.name in EDIT_TOOLS)
     ):
         yield _fact(
             f"The {describe(stop.step.call, clean)} has no result: it may have run in part.",
@@ -216,6 +217,12 @@ def _rejections(session: Session) -> Iterator[Offer]:
         key = (call.command,) if call.command else (call.name, *call.paths)
         if step.outcome == "ok":
             done_later.add(key)
+        elif step.outcome == "failed" and call.name in EDIT_TOOLS and step.turn == session.stop.turn:
+            if key not in done_later and key not in seen:
+                seen.add(key)
+                rejected.append(
+                    _fact(f"{_NOT_DONE}: the {describe(call, session.clean)} failed.", Rank.USEFUL, step.turn)
+                )
         elif step.outcome == "rejected" and key not in seen and call.name not in ("ask_user", "plan"):
             seen.add(key)
             again = " A later one like it did run." if key in done_later else ""
@@ -223,6 +230,6 @@ def _rejections(session: Session) -> Iterator[Offer]:
             rejected.append(
                 _fact(text, (Rank.USEFUL if again or rejected else Rank.ESSENTIAL) + 1, step.turn)
             )
-            if len(rejected) == 5:
-                break
+        if len(rejected) == 5:
+            break
     return reversed(rejected)

@@ -59,6 +59,7 @@ class History:
 def read_history(entries: list[Entry]) -> History:
     history = History(entries)
     waiting: dict[str, Step] = {}
+    left_in: int | None = None
     for index, entry in enumerate(entries):
         turn = history.turns.get(entry.turn) or history.turns.setdefault(entry.turn, Turn())
         if call := entry.tool_call:
@@ -66,7 +67,7 @@ def read_history(entries: list[Entry]) -> History:
             history.steps.append(waiting[call.id])
             if entry.author == "model":  # not a command that the user ran, or a task's check
                 turn.calls += 1
-                turn.finished &= call.name == "write_todos"
+                turn.finished &= call.name == "write_todos" or entry.turn == left_in
         if result := entry.tool_result:
             if step := waiting.pop(result.call_id, None):
                 step.result = result
@@ -76,6 +77,8 @@ def read_history(entries: list[Entry]) -> History:
             turn.reply, turn.finished, turn.interrupted = entry.text, True, False
         elif entry.kind in ("interrupt", "error"):
             turn.finished, turn.interrupted = False, True
+        elif entry.kind == "command" and entry.text in ("/exit", "/quit"):  # tidying up may follow
+            left_in = entry.turn
     return history
 
 

@@ -135,7 +135,7 @@ def _as_goal(
             offer.rank, offer.is_rule = Rank.DONE_REQUEST, False
         offer.item.section, offer.item.note = (
             "User Goal",
-            note + " Its rules stand." * (offer.is_rule and rank < Rank.GOAL),
+            note,
         )
         size = weigh(passage.text)
         if not spent and passage.kind != Kind.FILLER:

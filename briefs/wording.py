@@ -66,7 +66,7 @@ _RULE = re.compile(
     r"|it |that)\w"
 )
 _PREFERENCE = re.compile(
-    r"\b(?:should|ha(?:s|ve) to|needs? to (?:be|stay|remain|keep|work|run)|make sure|ensure|prefer\w*"
+    r"\b(?:should(?! i\b)|ha(?:s|ve) to|needs? to (?:be|stay|remain|keep|work|run)|make sure|ensure|prefer\w*"
     r"|rather|ideally"
     r"|instead of|without|avoid|remember|whenever|every time|each time|at (?:most|least)|no (?:need"
     r"|fallback|new)"
@@ -77,7 +77,7 @@ _PREFERENCE = re.compile(
     r"|before (?:you|every|each|any))\b"
     r"|, not \w|\.\. ?not \w|"
     + _BOUND
-    + r"(?:use|keep|follow|prefer|leave|ask|be|no|target)\b(?! going| on\b|,)"
+    + r"(?:use|keep|follow|prefer|leave|ask|be|no|target)\b(?! going| (?:on|them|it) (?:in|to|for)\b| on\b|,)"
 )
 _RULE_ELSEWHERE = (
     r"不要|不准|不[许許]|不得|不能|不可以|禁止|[严嚴]禁|切勿|[请請]勿|"
@@ -97,7 +97,8 @@ _REQUEST_ZH = (
     r"|新增|[优優]化"
 )
 _CHANGE = re.compile(
-    r"\b(?:actually|after all|scratch that|never ?mind|chang(?:ed?|ing) (?:my mind|of (?:plan|mind|heart))"
+    r"(?:^(?:\S+ ){0,2}|, )actually\b|\bactually\W*$|\b(?:after all|scratch that|never ?mind|chang(?:ed?"
+    r"|ing) (?:my mind|of (?:plan|mind|heart))"
     r"|second thoughts?|no longer|any ?more|forget (?:about|what|that|the|my)|(?:ignore|disregard) (?:what"
     r"|that|my|the)"
     r"|take (?:that|it) back|i was wrong|(?:is|are|'s) (?:now )?(?:fine|ok|okay|allowed)|you (?:can|may) "

@@ -1,6 +1,7 @@
 """A brief of a session, with what the disk knows about its project."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -42,6 +43,8 @@ def brief_of(
     workspace = _workspace(transcript, target, with_git=True)
     if ref and (ref == "example" or _is_file(cwd / ref)):
         workspace = replace(workspace, ref=_from_here(ref, cwd) if not options.keep_paths else ref)
+    elif re.fullmatch("t[0-9a-f]{10}", transcript.id):  # a task is named without its agent
+        workspace = replace(workspace, ref=transcript.id)
     transcript = replace(follow_pointers(transcript), cwd=transcript.cwd or str(cwd))
     return build(transcript, workspace, replace(options, target=target.id if target else None))
 

@@ -1,5 +1,8 @@
+from unittest.mock import Mock
+
 import pytest
 
+from hub.cli import plain_brief
 from tests.briefs.sessions import call, done, reply, save, session, user
 
 pytestmark = pytest.mark.slow
@@ -105,3 +108,20 @@ def test_the_review_can_be_turned_off(sandbox):
     sandbox.write(sandbox.aahub_home / "config.toml", "review_before_start = false\n")
     source = save(session(done("Add a footer.")), sandbox.tmp / "s.jsonl")
     assert "saved to the file" in sandbox.aahub("brief", source, "--copy").ok().stderr
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--json"], ["--budget", "600", "--for", "claude", "--from-turn", "2"]]
+)
+def test_the_quick_way_prints_what_the_full_command_prints(
+    sandbox, chat, inside, capfd, monkeypatch, options
+):
+    full = sandbox.aahub("brief", chat, "--yes", *options, env={"SOURCE_DATE_EPOCH": 0}).ok()
+    inside()
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
+    monkeypatch.setattr(plain_brief, "gc", Mock())
+    assert not plain_brief.try_plain_brief(["no-such-session"]) and not plain_brief.try_plain_brief(
+        ["--copy"]
+    )
+    assert plain_brief.try_plain_brief([str(chat), *options])
+    assert tuple(capfd.readouterr()) == (full.stdout, full.stderr)

@@ -1,4 +1,5 @@
 import json
+from itertools import permutations
 
 import pytest
 
@@ -123,3 +124,12 @@ def test_selected_rules_are_unredacted_and_within_their_budget():
     items = select_rules(session(done(rule), *routine(100)), 120)
     assert items[0].text == rule
     assert estimate_tokens("".join(map(render_item, items))) <= 120
+
+
+def test_rules_with_no_telling_word_outlast_requests_that_differ_only_in_their_nouns():
+    rules = ["All prices are in euros.", "Run the formatter before committing.", "Wir duzen unsere Kunden."]
+    nouns = ["".join(letters) for letters in permutations("aeklmr", 5)]
+    forms = ("Next, {} needs a {}", "the {} is broken when {} is empty", "{} should show the {}")
+    requests = [done(forms[n % 3].format(nouns[n], nouns[-n])) for n in range(200)]
+    made = brief(*map(done, rules), *requests)
+    assert all(rule in users_words(made) for rule in rules)

@@ -84,8 +84,9 @@ def test_contradicted_claims_are_redacted_sentences():
 
 def test_a_rejected_or_failed_edit_is_no_change():
     made = brief(user("Go"), edit("a.py"), edit("b.py", "rejected"), edit("c.py", "failed"), reply())
-    changed, rejected = (item.text for item in made.items if item.section == WORK)
+    changed, rejected, failed = (item.text for item in made.items if item.section == WORK)
     assert "a.py" in changed and "b.py" not in changed and "c.py" not in changed
+    assert failed == "Not done: the edit of `c.py` failed."
     assert rejected.startswith("Not done") and "b.py" in rejected
 
 
