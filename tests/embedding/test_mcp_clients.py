@@ -1,0 +1,80 @@
+"""Each real CLI as the client, registered by the very line that the docs give."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.embedding.docs import blocks
+from tests.support import Call, Say, Wait, Write, clis
+
+
+def register(sandbox, agent):
+    lines = [line for block in blocks("sh") for line in block.splitlines()]
+    (line,) = (line for line in lines if line.startswith(f"{clis.COMMANDS[agent]} mcp add"))
+    sandbox.run(*shlex.split(line)).ok()
+
+
+def tool(agent, name, **arguments):
+    if agent == "codex":
+        return Call(name, arguments, namespace="mcp__aahub")
+    prefix = {"claude-code": "mcp__aahub__", "gemini": "mcp_aahub_", "opencode": "aahub_"}[agent]
+    return Call(prefix + name, arguments)
+
+
+def last_report(request):
+    text = request.tool_results[-1]
+    return json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+
+
+@pytest.mark.real_cli
+def test_claude_code_has_codex_write_a_file(sandbox, model):
+    sandbox.install("claude-code", model)
+    sandbox.install("codex", model)
+    register(sandbox, "claude-code")
+
+    def wait_or_answer(request):
+        task = last_report(request)
+        if task["status"] in ("queued", "running"):
+            return tool("claude-code", "wait_for_task", task=task["id"])
+        return Say(f"{task['agent']} {task['status']}: {task['result']} {task['changed_files']}")
+
+    model.script(
+        Call("ToolSearch", {"query": "aahub"}),
+        tool("claude-code", "delegate", agent="codex", prompt="Write hello.txt", brief="current"),
+        *[wait_or_answer] * 6,
+        api="anthropic",
+    )
+    codex = model.script(Write("hello.txt", "from Codex\n"), Say("Written."), api="openai-responses")
+    result = sandbox.bare(
+        "claude-code", "Have Codex greet us. Never use emoji.", "--allowedTools", "mcp__aahub"
+    )
+
+    assert result.ok().events[-1]["result"] == "codex succeeded: Written. ['hello.txt']"
+    assert sandbox.read("hello.txt") == "from Codex\n"
+    assert "Never use emoji." in codex.requests[0].user_text
+
+
+@pytest.mark.real_cli
+@pytest.mark.parametrize("agent", ["codex", "gemini", "opencode"])
+def test_a_task_outlives_the_cli_that_delegated_it(agent, sandbox, model):
+    sandbox.install(agent, model)
+    sandbox.install("hub", model, api="anthropic")
+    register(sandbox, agent)
+    if agent == "codex":
+        config = sandbox.home / ".codex/config.toml"
+        (extra,) = blocks("toml")[:1]
+        extra = extra.replace("ANTHROPIC_API_KEY", "LOCAL_KEY")
+        sandbox.write(config, config.read_text(encoding="utf-8").replace("[mcp_servers.aahub]\n", extra))
+    else:
+        sandbox.aahub("config", "unset", "providers.local.api_key_env").ok()
+    pause = Wait()
+    model.script(pause, Write("made.txt", "made\n"), Say("Made."), api="anthropic")
+    caller = model.script(
+        tool(agent, "delegate", agent="hub", prompt="Make it"), Say("Sent."), api=clis.APIS[agent]
+    )
+
+    sandbox.bare(agent, "Delegate it").ok()
+    pause.release()
+    task = sandbox.aahub("tasks", "wait", last_report(caller.requests[-1])["id"], "--json").ok().json
+    assert (task["access"], task["changed_files"]) == ("edit", ["made.txt"])
