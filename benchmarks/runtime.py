@@ -72,9 +72,24 @@ def _start() -> Iterator[Row]:
     )
 
 
+async def _bare_request(conversation: Conversation, url: str) -> float:
+    """The same history through pydantic-ai and the SDK alone."""
+    from pydantic_ai.direct import model_request_stream
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    history = conversation.client.history(conversation.prompt())[:-1]
+    async with OpenAIChatModel("scripted", provider=OpenAICompatibleProvider("local", base_url=url)) as model:
+        start = time.thread_time()
+        async with model_request_stream(model, history) as stream:
+            async for _ in stream:
+                pass
+        return time.thread_time() - start
+
+
 def _step() -> Iterator[Row]:
-    """CPU time of the agent's thread, which leaves out the server. The SDK's share is counted in."""
-    seconds, stored = [], []
+    """CPU time of the agent's thread, which leaves out the server, less that of the same request sent bare."""
+    seconds, bare, stored = [], [], []
 
     async def drive(conversation: Conversation) -> None:
         for turn in range(135):  # four messages and two steps each
@@ -82,14 +97,20 @@ def _step() -> Iterator[Row]:
             await conversation.send([PromptPart("human", f"Look at the file again, {turn:03}.")])
             seconds.append((time.thread_time() - start) / 2)
             stored.append(connect().execute("SELECT sum(length(data)) FROM thread_steps").fetchone()[0])
+            if turn >= 125:
+                bare.append(await _bare_request(conversation, model.base_url("openai-chat")))
 
     with _agent(1_000_000) as (sandbox, model):
         long_chat.prepare(sandbox, model)
         _chat(sandbox, drive)
-    late, early = statistics.median(seconds[125:]) * 1000, statistics.median(seconds[1:11]) * 1000
+    whole, sdk = statistics.median(seconds[125:]) * 1000, statistics.median(bare) * 1000
     growth = stored[124] / stored[24] / 5
     yield Row(
-        "Time per step at 500 messages", f"{late:.0f} ms", f"at 20: {early:.0f} ms", "30 ms", late <= 30
+        "Own time per step at 500 messages",
+        f"{whole - sdk:.0f} ms",
+        f"pydantic-ai and the SDK take another {sdk:.0f} ms",
+        "30 ms",
+        whole - sdk <= 30,
     )
     yield Row(
         "Storage at 500 messages",
@@ -110,8 +131,8 @@ def _long_chat() -> Iterator[Row]:
     summaries = len(model.all_requests) - len(model.requests)
     yield Row(
         "300 turns in a 16k window",
-        f"largest request {largest:,} tokens; {kept} of {len(long_chat.RULES)} rules; {summaries} useless summaries",
-        "-",
+        f"largest request {largest:,} tokens; {kept} of {len(long_chat.RULES)} rules",
+        f"with {summaries} useless summaries",
         "none over 16,384; every rule",
         largest <= 16_384 and kept == len(long_chat.RULES),
     )

@@ -69,7 +69,7 @@ def choose_model(settings: RuntimeSettings, wanted: str | None = None) -> ModelC
     if provider not in known or not name:
         raise HubError(
             f"The model {spelled!r} is not PROVIDER:NAME with a known provider.",
-            recovery=f"Use one of {', '.join(known)}, or add [providers.{provider}] with `aahub config edit`.",
+            recovery=f"Use one of {', '.join(known)}, or add [providers.{provider}] to the settings.",
             error_class="config",
         )
     own = settings.providers[provider].model_dump(exclude_none=True) if provider in settings.providers else {}

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from briefs.tokens import estimate_tokens
 from hub.config.runtime_settings import CompactionSettings
 from hub.runtime.thread import as_message, is_prompt, tokens_of
-from schemas.rpc import ContextUse
 
 if TYPE_CHECKING:
     from hub.runtime.conversation import Conversation
+    from schemas.rpc import ContextUse
 
 TURNS_AVERAGED = 10
 
@@ -81,7 +81,9 @@ class Meter:
         """The estimated tokens of messages that make a request of `limit`."""
         return int(limit / self._density) - self.fixed
 
-    def report(self) -> ContextUse:
+    def report(self) -> "ContextUse":
+        from schemas.rpc import ContextUse
+
         conversation = self._conversation
         steps, budget = conversation.thread.steps, conversation.budget
         starts = [at for at, step in enumerate(steps) if is_prompt(step)][-TURNS_AVERAGED:]

@@ -47,7 +47,7 @@ class Calls:
         except (ToolError, HubError, OSError) as error:
             conversation.emit(ToolCalled(tool_call=call))
             return _failed(error, room)
-        call = _described(call, action, call.args)
+        call = self._described(call, action, call.args)
         conversation.emit(ToolCalled(tool_call=replace(call, diff=None)))
         result = await self._decide_and_run(tool, call, action, room)
         self._recent = [*self._recent[-1:], ((part.name, call.args), result.text)]
@@ -87,7 +87,7 @@ class Calls:
                 args, judged = decision.edited_args or call.args, action.paths
                 call = replace(call, args=args)
                 action = tool.prepare(conversation, args)
-                call = _described(call, action, args)
+                call = self._described(call, action, args)
                 if action.paths == judged:  # only the tool knows where other arguments lead
                     break
             if decision.decision == "reject":
@@ -110,11 +110,9 @@ class Calls:
             result.text = f"[The user edited this call, and changed its arguments to {shown}]\n{result.text}"
         return result
 
-
-def _described(call: ToolCall, action: Action, args: dict[str, Any]) -> ToolCall:
-    return replace(
-        call, args=action.args or args, command=action.command, paths=action.paths, diff=action.diff
-    )
+    def _described(self, call: ToolCall, action: Action, args: dict[str, Any]) -> ToolCall:
+        paths = list(map(self._conversation.workspace.shorten, action.paths))
+        return replace(call, args=action.args or args, command=action.command, paths=paths, diff=action.diff)
 
 
 def _failed(error: Exception, room: Room) -> Returned:

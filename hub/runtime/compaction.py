@@ -42,8 +42,8 @@ async def make_room(conversation: "Conversation") -> None:
     await compact(conversation, "threshold")
     if meter.used > budget.window:
         raise Overflow(
-            f"The request would be about {meter.used:,} tokens, {meter.fixed:,} of them for the system prompt "
-            f"and the tools, and the window of {conversation.client.choice} is {budget.window:,}."
+            f"The request would be about {meter.used:,} tokens, {meter.fixed:,} of them for the system "
+            f"prompt and the tools, and the window of {conversation.client.choice} is {budget.window:,}."
         )
 
 
@@ -178,8 +178,8 @@ def _preamble(conversation: "Conversation", step: Compacted, pinned: Pinned) -> 
     budget = conversation.budget
     if pinned.left_out:
         conversation.warn(
-            f"Your rules have outgrown their share of the window ({budget.rules:,} tokens), so some are no longer "
-            "shown to the model. Use a model with a larger window, or restate those that matter in a new thread."
+            f"Your rules have outgrown their share of the window ({budget.rules:,} tokens), so the model "
+            "no longer sees them all. Use a larger model, or restate those that matter in a new thread."
         )
     show = conversation.workspace.show
     return write_preamble(conversation.thread, step.kept_from, pinned, step.summary, budget, show)

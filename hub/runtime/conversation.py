@@ -71,7 +71,7 @@ class Conversation:
         return bool(self.inbox) or is_mid_turn(self.thread.steps)
 
     async def send(self, parts: Sequence[PromptPart] = ()) -> str | None:
-        """Run a turn, and return its answer, or None if it was aborted. After a HubError it can be called again."""
+        """Run a turn to its answer, which is None if it was aborted. A HubError ends only the turn."""
         self.steer(parts)
         if not self.can_go_on:
             raise HubError("There is nothing to answer.", recovery="Give a prompt.", error_class="usage")
@@ -207,8 +207,8 @@ class Conversation:
         )
         if parts and size > room:
             raise HubError(
-                f"The prompt is about {size:,} tokens, and {self.client.choice} has room for {max(0, room):,}.",
-                recovery="Put the long part in a file for the agent to read, or use a model with a larger window.",
+                f"The prompt is about {size:,} tokens; {self.client.choice} has room for {max(0, room):,}.",
+                recovery="Put the long part in a file for the agent to read, or use a larger model.",
             )
 
     @contextmanager

@@ -1,7 +1,10 @@
 """A model call in aahub's own types, and the one retry policy."""
 
+import gc
 import random
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -69,7 +72,7 @@ class Overflow(HubError):
     def __init__(self, message: str, window: int | None = None) -> None:
         super().__init__(
             message,
-            recovery="Send less, use a model with a larger window, or correct the provider's `context_window`.",
+            recovery="Send less, use a larger model, or correct the provider's `context_window`.",
             error_class="context_overflow",
         )
         self.window = window
@@ -80,11 +83,26 @@ async def connect(choice: ModelChoice) -> "Client":
     key = choice.find_key()
 
     def load() -> "Client":
-        from hub.runtime.sdk import Client
+        with _sparing_the_collector():
+            from hub.runtime.sdk import Client
 
-        return Client(choice, key)
+            return Client(choice, key)
 
     return await anyio.to_thread.run_sync(load, abandon_on_cancel=True)
+
+
+@contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """An SDK's objects live for ever, and scanning them again and again is a fifth of its import."""
+    if "hub.runtime.sdk" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 async def ask(client: "Client", prompt: Prompt, emit: Emit, *, retries: int) -> Answer:

@@ -55,7 +55,7 @@ def write_preamble(
     items = [item for item in pinned.items if item.origin or (item.turn or 0) <= turns_gone]
     todos = "\n".join(f"- [{todo.status}] {todo.text}" for todo in thread.todos if todo.status != "completed")
     sections = {
-        "The user's words, verbatim. Their rules still hold; where two differ, the later turn wins": "\n".join(
+        "The user's words, verbatim. Their rules still hold; of two that differ, the later wins": "\n".join(
             render_item(item).rstrip() for item in items
         ),
         "Summary, written by a model. It is not the user's words, and may be wrong": _quoted(summary),

@@ -78,7 +78,7 @@ class Client:
         try:
             async with model_request_stream(
                 self._model,
-                self._history(prompt),
+                self.history(prompt),
                 model_settings=self._settings(prompt),
                 model_request_parameters=ModelRequestParameters(function_tools=tools),
             ) as stream:
@@ -103,7 +103,7 @@ class Client:
         if not (response.finish_reason or stated) and self.choice.settings.require_finish_reason:
             raise Transient(
                 f"The answer of {self.choice} broke off.",
-                recovery="If this server never says why it stops, set the provider's `require_finish_reason` to false.",
+                recovery="Try again. For a server that never says why it stops, see `require_finish_reason`.",
                 error_class="network",
             )
 
@@ -119,7 +119,7 @@ class Client:
                 settings["extra_body"] = _local_thinking(self.choice, prompt.thinking)
         return settings
 
-    def _history(self, prompt: Prompt) -> list[wire.ModelMessage]:
+    def history(self, prompt: Prompt) -> list[wire.ModelMessage]:
         history: list[wire.ModelMessage] = []
         for is_reply, run in groupby(prompt.messages, lambda message: isinstance(message, Reply)):
             messages = list(run)
@@ -256,7 +256,8 @@ def _parts(response: wire.ModelResponse) -> list[Part]:
                 part = Part(kind="thinking", text=given.content, signature=given.signature)
             case wire.ToolCallPart():
                 text = given.args if isinstance(given.args, str) else to_json(given.args or {})
-                part = Part(kind="call", text=text, call_id=given.tool_call_id, name=given.tool_name)
+                name = re.sub(r"[^A-Za-z0-9_-]", "_", given.tool_name)[:64]  # providers refuse any other
+                part = Part(kind="call", text=text, call_id=given.tool_call_id, name=name or "_")
             case _:
                 continue
         part.text = well_formed(part.text)

@@ -134,7 +134,7 @@ class RpcServer:
         )
 
     async def _ask(self, approval: Approval) -> Decision:
-        answer = self._waiting[approval.id] = asyncio.get_running_loop().create_future()
+        answer = self._waiting[approval.id] = asyncio.Future[Decision | None]()
         try:
             if self._input_ended or (decision := await answer) is None:
                 return Decision(decision="reject", feedback="Nobody is left to approve this.", by="nobody")

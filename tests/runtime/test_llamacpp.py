@@ -2,7 +2,8 @@
 
     micromamba create -y -p llama -c conda-forge llama.cpp
     python tests/runtime/to_gguf.py smollm2.gguf
-    AAHUB_TEST_LLAMA_SERVER=llama/bin/llama-server AAHUB_TEST_GGUF=smollm2.gguf pytest tests/runtime/test_llamacpp.py
+    export AAHUB_TEST_LLAMA_SERVER=llama/bin/llama-server AAHUB_TEST_GGUF=smollm2.gguf
+    pytest tests/runtime/test_llamacpp.py
 
 The model is too weak to call tools, so this covers streaming, usage and an overflow.
 """
@@ -68,4 +69,3 @@ def test_it_streams_and_recovers_from_a_real_overflow(hub, llama):
     task = hub.chat(drive)
     assert task.usage.input_tokens > WINDOW and task.usage.cache_read_tokens and task.usage.output_tokens
     assert not any("No summary" in warning for warning in task.warnings)
-    print(task.usage, task.warnings, hub.of_type("compaction"))

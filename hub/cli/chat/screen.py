@@ -1,5 +1,6 @@
 """A chat's events as they come: Markdown while it streams, and a line for each call."""
 
+import asyncio
 import re
 
 from markdown_it import MarkdownIt
@@ -15,6 +16,7 @@ from schemas.text import one_line, printable
 from schemas.tools import ToolResult
 
 RESULT_LINES = 4
+REDRAW_SECONDS = 0.1
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _BOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
@@ -24,6 +26,9 @@ def markdown(text: str) -> Markdown:
     """Rich's own parser drops whatever looks like HTML, such as `<T>`, and hides where a link leads."""
     shown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
     shown.parsed = _PARSER.parse(printable(text))
+    for token in (inner for block in shown.parsed for inner in block.children or ()):
+        if token.type == "softbreak":  # a model means its line breaks
+            token.type = "hardbreak"
     return shown
 
 
@@ -59,9 +64,17 @@ class Screen:
 
     def start_waiting(self) -> None:
         if self._live is None:
-            self._live = Live(console=self._console, get_renderable=self._moving_part, transient=True)
-            self._live.refresh_per_second = 10
+            self._live = Live(
+                console=self._console, get_renderable=self._moving_part, transient=True, auto_refresh=False
+            )
             self._live.start()
+            self._redraw(self._live)
+
+    def _redraw(self, live: Live) -> None:
+        """From the event loop: Rich's own thread races with printing, and then erases the wrong lines."""
+        if live is self._live:
+            live.refresh()
+            asyncio.get_running_loop().call_later(REDRAW_SECONDS, self._redraw, live)
 
     def stop_waiting(self) -> None:
         """Before anything else takes the terminal."""
@@ -117,6 +130,8 @@ class Screen:
         finished, self._unfinished = self._unfinished[:length], self._unfinished[length:]
         if finished.strip():
             self._console.print(markdown(finished), "")
+            if self._live:
+                self._live.refresh()
 
     def _moving_part(self) -> RenderableType:
         thought = " ".join(self._thought.split())[-max(10, self._console.width - 30) :]

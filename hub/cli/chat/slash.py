@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hub.cli.chat import views
+from hub.cli.output import console, plain, table
 from hub.runtime.compaction import plan_compaction
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
@@ -33,9 +34,11 @@ async def run_command(chat: "TerminalChat", line: str) -> bool:
 
 async def _help(chat: "TerminalChat", _: str) -> None:
     """: this list"""
+    listing = table("Command", "Does")
     for name, command in COMMANDS.items():
         arguments, _, purpose = (command.__doc__ or "").partition(": ")
-        chat.screen.say(f"{f'{name} {arguments}':<34}{purpose}")
+        listing.add_row(plain(f"{name} {arguments}"), plain(purpose))
+    console().print(listing)
     chat.screen.say(_KEYS, "dim")
 
 
@@ -109,7 +112,7 @@ async def _handoff(chat: "TerminalChat", agent: str) -> None:
 
 
 async def _threads(chat: "TerminalChat", arguments: str) -> None:
-    """[new|open|fork|delete ID]: list this project's threads, or act on one"""
+    """[ACTION]: list threads; or new, open ID, fork [ID], delete ID"""
     cwd, current = Path(chat.conversation.request.cwd), chat.conversation.thread.info.id
     match arguments.split():
         case [] | ["list"]:

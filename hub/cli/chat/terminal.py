@@ -110,8 +110,8 @@ class TerminalChat:
             say('The last turn did not end. Say "go on" to take it up.', "yellow")
 
     def _status(self) -> str:
-        conversation = self.conversation
-        return f"{conversation.meter.used / conversation.budget.window:.0%} of the window used · /help · Ctrl-D leaves"
+        share = self.conversation.meter.used / self.conversation.budget.window
+        return f"{share:.0%} of the window used · /help · Ctrl-D leaves"
 
 
 def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:

@@ -47,8 +47,8 @@ class WriteArguments(BaseModel):
 
 @tool(WriteArguments)
 def config_write(conversation: "Conversation", args: WriteArguments) -> Action:
-    """Change a setting, if the user approves. Keys: model (PROVIDER:NAME), thinking (auto, off, low, medium, high),
-    mcp_servers.NAME (JSON: {"command","args"} or {"url"})."""
+    """Change a setting, if the user approves. Keys: model (PROVIDER:NAME),
+    thinking (auto, off, low, medium, high), mcp_servers.NAME (JSON: {"command","args"} or {"url"})."""
     value = _checked(args.key, args.value)
 
     async def run(room: Room) -> Returned:
@@ -93,6 +93,6 @@ def _server(text: str) -> dict[str, Any]:
         server = None
     if not isinstance(server, dict) or not server.keys() <= _SERVER_FIELDS:
         raise ToolError(
-            "A server is a JSON object with `command` and `args`, or with `url`. Only the user can give it a secret."
+            "A server is JSON with `command` and `args`, or with `url`. Only the user can give it a secret."
         )
     return server

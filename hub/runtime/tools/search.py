@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
-import re2
 from pydantic import BaseModel
 
 from hub.config.paths import config_dir, data_dir
@@ -114,6 +113,8 @@ def _matching_lines(pattern: Any, data: bytes) -> Iterator[tuple[int, str]]:
 
 
 def _compile(pattern: str) -> Any:
+    import re2
+
     options = re2.Options()
     options.log_errors = False
     try:
@@ -130,7 +131,7 @@ def glob_matcher(pattern: str, *, at_any_depth: bool) -> Callable[[str], bool]:
             return "[" + "^" * negated + re.sub(r"([\\[^])", r"\\\1", piece[1 + negated : -1]) + "]"
         if len(piece) > 1 and piece[0] == "{":
             return f"(?:{'|'.join(map(whole, piece[1:-1].split(',')))})"
-        return _WILDCARDS.get(piece) or str(re2.escape(piece))
+        return _WILDCARDS.get(piece) or (piece if piece.isalnum() else f"\\x{{{ord(piece):x}}}")
 
     def whole(text: str) -> str:
         return "".join(map(translate, _GLOB_PIECE.findall(text)))

@@ -54,7 +54,7 @@ def _with_newlines_of(sample: str, text: str) -> str:
 
 
 def parse_text(data: bytes) -> TextFile | None:
-    """None for a binary file. An unknown 8-bit encoding is read so that each byte is written back as it was."""
+    """None for a binary file. An unknown 8-bit encoding is read so that it is written back unchanged."""
     bom = next((bom for bom in _BOMS if data.startswith(bom)), b"")
     likeliest = _BOMS.get(bom) or encoding_of(data[:4]).removesuffix("-sig")
     for encoding in (likeliest, "cp1252", "latin-1"):

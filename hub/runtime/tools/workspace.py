@@ -40,7 +40,15 @@ class Workspace:
     def may_search(self, path: Path) -> bool:
         return may_read(path, rules=self._request.rules, workspace=self.root)
 
+    def shorten(self, path: str) -> str:
+        """For the user and the policy, which would take a leading `~` for the home folder."""
+        inside = (
+            Path(path).relative_to(self.root).as_posix() if Path(path).is_relative_to(self.root) else path
+        )
+        return path if inside.startswith("~") else inside
+
     def show(self, path: Path) -> str:
+        """For the model."""
         if not path.is_relative_to(self.root):
             return str(path)
         return ("/" if self._virtual else "") + path.relative_to(self.root).as_posix()
