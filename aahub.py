@@ -73,6 +73,15 @@ def _require_own_packages() -> None:
             )
 
 
+def _briefed_plainly(arguments: list[str]) -> bool:
+    try:
+        from hub.cli.plain_brief import try_plain_brief
+
+        return try_plain_brief(arguments)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
 def main() -> None:
     """Answer what needs no command-line parser before that parser's slow import."""
     import atexit
@@ -90,6 +99,8 @@ def main() -> None:
             from importlib import import_module
 
             import_module(f"hub.{module}").main(*arguments)
+        case ["brief", *arguments] if _briefed_plainly(arguments):
+            pass
         case arguments:
             from hub.cli.main import run
 

@@ -78,7 +78,6 @@ class Delegations:
             cwd=str(self._workspace / os.path.expanduser(cwd)),  # noqa: PTH111 (pathlib's raises)
             agent=agent,
             access=access or ceiling.access,
-            approval_timeout=self._approval_timeout,
             worktree=worktree,
             check=check,
         )
@@ -93,7 +92,7 @@ class Delegations:
         self._require_reach(previous, ceiling)
         if previous.worktree:
             ceiling.workspace = Path(previous.worktree.path)
-        return self._start(replace(spec, approval_timeout=self._approval_timeout), ceiling)
+        return self._start(spec, ceiling)
 
     def cancel(self, task: str) -> Task:
         found = control.get_task(task)
@@ -105,6 +104,7 @@ class Delegations:
         return control.cancel(found.id)
 
     def _start(self, spec: TaskSpec, ceiling: Ceiling) -> Task:
+        spec = replace(spec, approval_timeout=self._approval_timeout, user_approves=True)
         most = load_settings().tasks.max_parallel
         with self._starting:
             live = {task.id for task in control.live_tasks()}

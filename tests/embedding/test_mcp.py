@@ -5,6 +5,8 @@ import sys
 import psutil
 import pytest
 
+from adapters.registry import CLIS
+from hub.store.tasks import spec_of
 from tests.embedding.docs import PAGE
 from tests.embedding.mcp_client import Client
 from tests.support import Hang, Say, Shell, Wait, Write
@@ -87,9 +89,9 @@ def test_only_the_user_approves_and_the_caller_is_told_once(serve, sandbox, mode
     assert f"aahub tasks approve {task['id']}" in task["next_step"]
 
     inside()
-    from hub.store.tasks import spec_of
-
     assert spec_of(task["id"]).approval_timeout == 300
+    for marker in (adapter.shell_marker for adapter in CLIS):
+        assert sandbox.aahub("tasks", "approve", task["id"], env={marker: "1"}).code == 4
 
     client.send(
         id="long", method="tools/call", params={"name": "wait_for_task", "arguments": {"task": task["id"]}}

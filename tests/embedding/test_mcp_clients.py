@@ -12,10 +12,12 @@ from tests.support import Call, Say, Wait, Write, clis
 def register(sandbox, agent):
     lines = [line for block in blocks("sh") for line in block.splitlines()]
     (line,) = (line for line in lines if line.startswith(f"{clis.COMMANDS[agent]} mcp add"))
+    if agent == "gemini":
+        line = line.replace("--scope user", "--scope user -e 'LOCAL_KEY=$LOCAL_KEY'")
     sandbox.run(*shlex.split(line)).ok()
 
 
-def tool(agent, name, **arguments):
+def tool(agent, name, /, **arguments):
     if agent == "codex":
         return Call(name, arguments, namespace="mcp__aahub")
     prefix = {"claude-code": "mcp__aahub__", "gemini": "mcp_aahub_", "opencode": "aahub_"}[agent]
@@ -24,6 +26,7 @@ def tool(agent, name, **arguments):
 
 def last_report(request):
     text = request.tool_results[-1]
+    assert "{" in text, text
     return json.JSONDecoder().raw_decode(text, text.index("{"))[0]
 
 
@@ -66,8 +69,6 @@ def test_a_task_outlives_the_cli_that_delegated_it(agent, sandbox, model):
         (extra,) = blocks("toml")[:1]
         extra = extra.replace("ANTHROPIC_API_KEY", "LOCAL_KEY")
         sandbox.write(config, config.read_text(encoding="utf-8").replace("[mcp_servers.aahub]\n", extra))
-    else:
-        sandbox.aahub("config", "unset", "providers.local.api_key_env").ok()
     pause = Wait()
     model.script(pause, Write("made.txt", "made\n"), Say("Made."), api="anthropic")
     caller = model.script(
