@@ -95,7 +95,7 @@ def _short(sandbox: Sandbox, peer: str) -> Row:
 
 
 def _large(sandbox: Sandbox, peer: str, *, megabytes: int, share: float) -> Row:
-    """One prompt in 10 kB, some ten times as dense as real sessions are."""
+    """One prompt in 10 kB, which is far denser than real sessions are."""
     path = sandbox.tmp / "large.jsonl"
     transcript = long_session(1, turns=megabytes * 100, output_size=1).transcript
     with path.open("w", encoding="utf-8") as file:

@@ -1,7 +1,6 @@
 """All that the user said, once each, in order, with what came in earlier briefs."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -16,8 +15,7 @@ from schemas.transcript import Entry
 
 GAP = "[…]"
 PASTED = "Pasted by the user, not typed."
-_ALWAYS_WEIGHED = 400
-_MOST_ALIKE = 20
+_ALWAYS_WEIGHED = 200
 _RESEND_WINDOW = 6
 _SHORT_PASTE = 240
 _LOG = r"\d\d:\d\d|(?i:error|warn|fail)"
@@ -137,21 +135,20 @@ def collect(
 def _thinned(entries: list[Entry], left_out: list[int]) -> Iterator[Entry]:
     """No budget holds thousands of messages, so of the old ones only the likeliest rules are weighed."""
     old = sum(entry.author == "human" for entry in entries) - _ALWAYS_WEIGHED
-    if old < _ALWAYS_WEIGHED:
+    if old < 3 * _ALWAYS_WEIGHED:
         yield from entries
         return
-    alike: Counter[int] = Counter()
-    kept: Counter[Kind] = Counter()
+    kinds: dict[int, Kind] = {}
+    room = {Kind.RULE: 2_000, Kind.PREFERENCE: 300, Kind.STATEMENT: 300}
     for entry in entries:
         if entry.author == "human" and (old := old - 1) >= 0 and not may_hold_brief(entry):
             shape = hash(entry.text.encode("utf-8", "replace").translate(None, b"0123456789"))
-            alike[shape] += 1
-            kind = wording.strongest(entry.text) if alike[shape] <= _MOST_ALIKE else Kind.FILLER
-            wanted = kind >= Kind.PREFERENCE or (kind == Kind.STATEMENT and alike[shape] == 1)
-            if not wanted or kept[kind] >= _ALWAYS_WEIGHED * (4 if kind == Kind.RULE else 1):
+            is_new = shape not in kinds
+            kind = kinds[shape] = wording.strongest(entry.text) if is_new else kinds[shape]
+            if not (room.get(kind) and (is_new or kind == Kind.RULE)):
                 left_out.append(entry.turn)
                 continue
-            kept[kind] += 1
+            room[kind] -= 1
         yield entry
 
 

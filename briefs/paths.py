@@ -18,7 +18,7 @@ _FILE_END = (
 )
 _PART = r"[^\s/\\:*?\"'`<>|,;()\[\]{}，。；：、（）]++"
 # A folder's name may go on after a space, as in "Program Files (x86)", if a separator follows.
-_FOLDER = rf"{_PART}(?: (?:[A-Z(][\w()-]*+|-)){{0,3}}"
+_FOLDER = rf"(?:(?<=Users[/\\])\w++ )?{_PART}(?: (?:[A-Z(][\w()-]*+|-)){{0,3}}"
 _PATH = (
     rf"(?:file://(?:localhost)?/?(?=/|[A-Za-z]:)|(?<![A-Za-z0-9_/\\.~*}}\])%$…-])|(?<=\s-[A-Za-z])|(?<=\\n))"
     rf"(?:(?:[A-Za-z]:(?:\\{{1,2}}|/(?!/))|\\\\(?:\?\\[A-Za-z]:\\|(?=[\w.$-]{{2,}}+\\)))"

@@ -54,7 +54,7 @@ def redact(text: str, found: dict[str, str] | None = None) -> str:
     """`text` with each secret replaced by `MASK`. `found` collects each secret with its kind."""
     lower = text.lower()
     for kind, hints, find in _FINDERS:
-        if not any(hint in lower for hint in hints):
+        if not any(map(lower.__contains__, hints)):
             continue
         pieces, position = [], 0
         for start, end in find(text):
@@ -190,14 +190,21 @@ def _value_after(text: str, name: re.Match[str], strength: int) -> Span | None:
     word = _compiled(r"[^\s\"'`，。；、]*+")
     head = word.match(text, start, start + 200)
     value = head[0].rstrip(",;.)}") if head else ""
-    from_environment = separator == "=" and name[0] == f"{name[2]}=" and name[2].isupper()
-    if not value or _is_placeholder(value) or _is_code(value, name[1] or name[2], from_environment):
+    if (
+        not (head and value)
+        or _is_placeholder(value)
+        or _is_reference(value)
+        or _is_expression(head[0], name)
+    ):
         return None
     if (strength == 1 and not _is_opaque(value, name[2])) or (not value.isascii() and value.isalpha()):
         return None
     own_line = not text[max(0, name.start() - 40) : name.start()].rpartition("\n")[2].strip(" \t-")
     in_a_sentence = separator in (":", "：", None) and not own_line
     if _is_prose(value, goes_on=True) if in_a_sentence else value.lower() in _NOT_A_VALUE:
+        return None
+    more_words = bool(re.match(r"[a-z]{1,10} [a-z]", text[start : start + 12]))
+    if separator == ":" and more_words and "pass" not in name[2].lower():  # "token: expires after 5m"
         return None
     if (
         separator == ":"
@@ -219,20 +226,23 @@ def _is_opaque(value: str, name: str | None) -> bool:
     return len(value) >= least and " " not in value and any(map(str.isdigit, value)) and not value.isdigit()
 
 
-def _is_code(value: str, name: str, from_environment: bool) -> bool:
-    """An expression, a file or a setting, which only refers to the secret."""
+def _is_reference(value: str) -> bool:
+    """A switch, a file or a setting, which only refers to the secret."""
     if value.lower() in ("true", "false", "null", "none") or (value.isdigit() and len(value) < 4):
         return True
-    if _compiled(r"(?:os|process|env|self|this|settings|config|secrets|var)\.|[~.]{1,2}/|[\[(=]").match(
-        value
-    ):
+    return bool(
+        re.match(r"(?:os|process|env|self|this|settings|config|secrets|var)\.|[~.]{1,2}/|[\[(=]", value)
+    )
+
+
+def _is_expression(word: str, name: re.Match[str]) -> bool:
+    """A call, or a variable where code is written: with spaces around `=`, or among arguments."""
+    if re.match(r"[A-Za-z_.:]++[(\[<](?:[^)\]>]*+$|.*[)\]>,;]$)", word):
         return True
-    if from_environment:
-        return False
-    if _compiled(r"[A-Za-z_.:]++[(\[<]|[A-Za-z_]++(?:\.[A-Za-z_]++)++$|[A-Z]++(?:_[A-Z]++)++$").match(value):
-        return True
-    named_alike = value.lower().endswith(("token", "key", "_password", "_secret")) or value == name
-    return named_alike and value.replace("_", "").isalpha()
+    value = word.rstrip(",;)}")
+    in_code = value != word or " =" in name[0]
+    variable = re.fullmatch(r"[A-Za-z]++(?:[._][A-Za-z]++)++|[a-z]++(?:Token|Key|Secret|Password)", value)
+    return value == name[2] or bool(variable and in_code)
 
 
 def _told_in_words(text: str) -> Iterator[Span]:
@@ -248,7 +258,7 @@ def _told_in_words(text: str) -> Iterator[Span]:
     for match in told.finditer(text):
         group = match.lastindex or 0
         value = match[group].rstrip(".,;:?)") if group == 7 else match[group]
-        if _is_placeholder(value) or _is_code(value, "", False) or value.startswith(("=", "/", "http")):
+        if _is_placeholder(value) or _is_reference(value) or value.startswith(("=", "/", "http")):
             continue
         verb = (match[2] or "").strip()
         certain = (match[1] and verb and verb not in ("to", ":")) or (
@@ -261,8 +271,11 @@ def _told_in_words(text: str) -> Iterator[Span]:
         elif match[1]:
             secret = _looks_random(value) or (bool(verb) and group != 7)
         else:
-            least = 8 if verb or match[3] else 20
+            kind = text[max(0, match.start() - 20) : match.start()].lower().split()[-1:]
+            bare_key = match[0][:3].lower() == "key" and not _KEY_KINDS.intersection(kind)
+            least = 20 if not (verb or match[3]) else 16 if bare_key else 6
             secret = len(value) >= least and _looks_random(value) and any(map(str.isdigit, value))
+            secret = secret or (bool(verb) and not bare_key and len(value) >= 18 and value.isalpha())
             secret = secret or (match[0].lower().startswith("pin ") and bool(verb) and value.isdigit())
         if secret:
             yield match.start(group), match.start(group) + len(value)

@@ -57,7 +57,7 @@ def _annotate(message: Message, offers: dict[Passage, Offer], session: Session) 
         elif message.carried:
             was_goal = message.carried.section == "User Goal"
             offer.item.note = (
-                "An earlier request."
+                "An earlier message."
                 if was_goal and not is_rule
                 else ""
                 if was_goal

@@ -282,9 +282,9 @@ def classify(text: str) -> Kind:
     return Kind.REQUEST if is_request(text) and not re.search(_HABIT, lower) else Kind.STATEMENT
 
 
-@lru_cache(maxsize=2048)
 def strongest(message: str) -> Kind:
     """A quick look at a whole message. A change of mind counts as a rule."""
+    message = "".join(message.split("```")[::2])
     if changes_mind(message):
         return Kind.RULE
     return max(map(classify, message.replace("\n", ". ").replace("? ", ". ").split(". ")))

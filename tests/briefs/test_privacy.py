@@ -68,6 +68,9 @@ def test_a_secret_is_redacted(form):
         ("the admin password is correct-horse-battery", "horse"),
         ("password: correct horse battery", "battery"),
         ("password=testing", "testing"),
+        ("password=Pa(ss)word1", "word1"),
+        ("api_key=super_secret_key", "super"),
+        ("my token is hunter2", "hunter2"),
         ("DB_PASS=p;w,d!x", "d!x"),
         ("AKIA" + "IOSFODNN7EXAMPLE", "IOSFODNN"),
     ],
@@ -92,6 +95,9 @@ def test_a_weak_password_is_redacted_too(text, secret):
         "--- PASS: TestParse (0.01s)",
         "http://localhost:8080/a@b and git@github.com:a/b.git",
         "key=user_id",
+        "the primary key is user_id2",
+        "token: expires after five minutes",
+        "connect(password=db_password, token=token)",
     ],
 )
 def test_ordinary_text_stays(text):
@@ -165,6 +171,7 @@ def test_a_password_that_was_named_once_is_masked_everywhere():
         ("/home/dev/shop", "in /home/dev/shop-old/a.py", "in …/a.py"),
         ("/home/dev/shop", "(/Users/sam/Library/x.log) and /home/sam", "(…/x.log) and ~"),
         ("/home/dev/shop", "file:///home/dev/shop/a.py -I/opt/acme/include", "a.py -I…/include"),
+        ("/home/dev/shop", "/Users/sam lee/other/a.py", "…/a.py"),
         ("/home/dev/shop", "PATH=/opt/a/bin:/home/sam/bin", "PATH=…/bin:…/bin"),
         ("/home/dev/shop", "/data/clients/acme/dump and /builds/acme/x.py", "…/dump and …/x.py"),
         ("/Users/Sam Lee/my shop", "/Users/Sam Lee/my shop/a.py", "a.py"),
