@@ -88,7 +88,7 @@ async def _bare_request(conversation: Conversation, url: str) -> float:
 
 
 def _step() -> Iterator[Row]:
-    """CPU time of the agent's thread, which leaves out the server, less that of the same request sent bare."""
+    """CPU time of the agent's thread, without the server, less that of the same request sent bare."""
     seconds, bare, stored = [], [], []
 
     async def drive(conversation: Conversation) -> None:

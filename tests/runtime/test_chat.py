@@ -64,6 +64,18 @@ def test_a_chat_on_a_terminal(hub, model, sandbox):
 
 
 @pytest.mark.slow
+def test_an_idle_chat_holds_its_thread_and_ends_when_cancelled(hub, sandbox):
+    thread = hub.run().session_id
+    chat = sandbox.terminal("chat", "--resume", thread)
+    chat.expect(PROMPT)
+    second = sandbox.terminal("chat", "--resume", thread)
+    second.expect("open in another chat")
+    assert second.wait() == 2
+    chat.process.terminate()
+    assert chat.wait() == 130 and "Traceback" not in chat.text
+
+
+@pytest.mark.slow
 def test_print_mode_json_mode_and_the_thread_commands(hub, model, sandbox):
     assert sandbox.aahub("chat", "-p", "Never use tabs.", input="piped data").ok().stdout == "Done.\n"
     assert "piped data" in model.last.user_text
@@ -85,6 +97,11 @@ def test_from_imports_a_brief_and_records_its_source(hub, model, sandbox):
     sandbox.aahub("chat", "--from", "example", "--yes", "-p", "Go on").ok()
     assert "# Agent Task Brief" in model.last.user_text and model.last.user_text.endswith("Go on")
     assert [info.origin for info in list_threads()] == [source]
+    model.default = Say("It was about an exporter.")
+    items = sandbox.aahub("brief", "hub", "--summarize", "--json").ok().json["items"]
+    assert {item["provenance"] for item in items if "about an exporter" in item["text"]} == {
+        "assistant_interpretation"
+    }
 
 
 @pytest.mark.slow

@@ -135,6 +135,11 @@ def test_aahubs_own_folders_are_out_of_reach_even_with_full_access(hub, sandbox)
     assert hub.config.read_bytes() == before
 
 
+def test_settings_that_link_into_the_workspace_are_out_of_reach_too(hub, sandbox):
+    hub.config.symlink_to(hub.config.rename(sandbox.project / "dotfile.toml"))
+    assert "own folders" in hub.results(Write("dotfile.toml", "x"))[0]
+
+
 def test_searches_skip_what_git_ignores_and_what_a_rule_withholds(hub, sandbox):
     for name in ("src/a.py", "src/deep/b.ts", "build/c.py", "secret.py"):
         sandbox.write(name, "first\nNeedle here\n")

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import anyio
 
+from adapters.system import STOP_SIGNALS
 from hub.cli.approval import ask_on_terminal
 from hub.cli.chat.editor import Editor
 from hub.cli.chat.screen import Screen
@@ -116,6 +117,7 @@ class TerminalChat:
 
 def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:
     """The last thread's task, and the session and agent of a /handoff."""
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     stop = stop_on_signals()
 
     async def run() -> tuple[Task, tuple[str, str] | None]:
@@ -130,4 +132,8 @@ def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:
                 return task, chat.handoff
             current = replace(spec, prompt=[], resume=chat.next_thread or None)
 
-    return anyio.run(run)
+    try:
+        return anyio.run(run)
+    finally:  # a handoff's review follows, and must heed Ctrl-C
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

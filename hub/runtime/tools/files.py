@@ -167,11 +167,7 @@ def _changing(
         data = file.encode(text)
         if len(data) > limit:
             raise ToolError(f"The file would be over the limit of {limit:,} bytes.")
-        if (
-            known
-            and text.count(MASK) > file.text.count(MASK)
-            and conversation.hide_keys(file.text) != file.text
-        ):
+        if text.count(MASK) > file.text.count(MASK) and conversation.hide_keys(file.text) != file.text:
             raise ToolError(f"{MASK} stands for a key in this file, which would be lost. Edit around it.")
     except (ToolError, OSError) as error:
         if workspace.reads_unasked(path):

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from adapters.protocol import AgentRequest
+from hub.config.paths import config_file
 from hub.policy import places
 from hub.policy.brought import OWN_FOLDER
 from hub.policy.rules import judge, may_read
@@ -28,7 +29,8 @@ class Workspace:
             path = self.root / os.path.expanduser(written)  # noqa: PTH111 - Path's raises on an unknown user
         place = places.locate(str(path), self.root)
         names = f"{self.show(place.written)}/{place.shown}".casefold().split("/")
-        if place.is_aahubs or (to_write and place.inside and OWN_FOLDER in names):
+        is_settings = place.real == places.real_path(config_file())  # it may link into a dotfiles folder
+        if place.is_aahubs or is_settings or (to_write and place.inside and OWN_FOLDER in names):
             raise ToolError(f"{written} is in aahub's own folders, which the file tools cannot reach.")
         return path
 
