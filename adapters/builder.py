@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from adapters.shapes import Json, as_text, as_time, dicts
+from adapters.skim import MOST_REPLIES, Skim, commit_line
 from adapters.tool_calls import cut, excerpt, todo_list
 from schemas.tools import (
     BOOKKEEPING_TOOLS,
@@ -15,15 +16,13 @@ from schemas.tools import (
     ToolOutcome,
     ToolResult,
 )
-from schemas.transcript import Author, Entry, EntryKind, Transcript, is_prompt, number_turns
+from schemas.transcript import Author, Entry, EntryKind, Transcript, is_prompt
 
 INJECTED_LIMIT = 600
 COMMAND_LIMIT = 4_000
 ARGUMENT_LIMIT = 300
-SKIMMED_EXTRAS = 4_000
-"""How many calls, and how many replies, are kept from the skimmed part of a session."""
 
-_SHORT_PROMPT = 80
+_SHORT_PROMPT = 200
 _SETTING_COMMANDS = ("/model", "/effort", "/rename", "/add-dir", "/mcp", "/plugin", "/config", "/resume")
 _MOST_UNKNOWN_TYPES = 50
 _QUOTA = re.compile(
@@ -44,25 +43,13 @@ class TranscriptBuilder:
         self.entries = self.transcript.entries
         self.open_calls: dict[str, ToolCall] = {}
         self.skimming = False
+        self.skim = Skim()
         self.time: Any = None
         self._skimmed_until = 0
         self._mode = "default"
         self._held_reply = ""
-        self._kept_replies = 0
-        self._kept_calls = 0
-        self._edited: set[str] = set()
+        self._lost_turns = 0
         self._latest: dict[str, Entry] = {}
-
-    @property
-    def wants_replies(self) -> bool:
-        return self._kept_replies < SKIMMED_EXTRAS
-
-    @property
-    def wants_commits(self) -> bool:
-        return self._kept_calls < SKIMMED_EXTRAS // 4
-
-    def wants_edit(self, path: str) -> bool:
-        return path not in self._edited and self._kept_calls < SKIMMED_EXTRAS
 
     def stop_skimming(self) -> None:
         if self.skimming:
@@ -72,6 +59,8 @@ class TranscriptBuilder:
 
     def add(self, author: Author, text: str = "", kind: EntryKind = "message") -> Entry:
         entry = Entry(author=author, text=text, kind=kind, at=None if self.skimming else as_time(self.time))
+        if self._lost_turns:  # until `finish`, `turn` counts the prompts left out just before an entry
+            entry.turn, self._lost_turns = self._lost_turns, 0
         self.entries.append(entry)
         return entry
 
@@ -81,10 +70,14 @@ class TranscriptBuilder:
             return
         if self.skimming:
             self.open_calls.clear()
-            if self._held_reply and len(text) <= _SHORT_PROMPT and self.wants_replies:
-                self._kept_replies += 1
-                self.add("model", excerpt(self._held_reply, 1_000))
-            self._held_reply = ""
+            reply, self._held_reply = self._held_reply, ""
+            if not self.skim.admits_prompt(text):
+                self._lost_turns += 1
+                return
+            if reply and len(text) <= _SHORT_PROMPT:
+                self.skim.replies.append(self.add("model", excerpt(reply, 1_000)))
+                if len(self.skim.replies) > MOST_REPLIES:
+                    self.withdraw(self.skim.replies.popleft())
         self.add(author, text).attachments = attachments or None
         self.transcript.finished = False
 
@@ -115,7 +108,7 @@ class TranscriptBuilder:
     def injected(self, text: str, author: Author = "harness") -> None:
         if not self.skimming and (text := text.strip()):
             mark = "[injected] " if "---" in text[:8] else ""  # or it could pass for a brief that aahub sent
-            self.add(author, mark + cut(text, INJECTED_LIMIT))
+            self.add(author, mark + (text if author == "unknown" else cut(text, INJECTED_LIMIT)))
 
     def note(self, kind: EntryKind, text: str = "", todos: list[Todo] | None = None) -> None:
         """A model's plan, summary or to-dos."""
@@ -156,7 +149,7 @@ class TranscriptBuilder:
     def call(self, call: ToolCall, author: Author = "model") -> None:
         if not self.skimming:
             self._add_call(call, author)
-        elif not (call.name in BOOKKEEPING_TOOLS or self._outlasts_skimming(call)):
+        elif not (call.name in BOOKKEEPING_TOOLS or self.skim.wants_call(call)):
             return
         self.open_calls[call.id] = call
 
@@ -168,11 +161,10 @@ class TranscriptBuilder:
         if call is None:
             return
         if self.skimming:
-            if outcome != "ok" or not self._outlasts_skimming(call):
+            if outcome != "ok" or not self.skim.wants_call(call):
                 return
-            self._kept_calls += 1
-            self._edited.update(call.paths)
-            call.args, output = {}, cut(output, ARGUMENT_LIMIT)
+            self.skim.count_call(call)
+            call.args, output = {}, commit_line(output)
             self._add_call(call, "model")
         if outcome == "ok" and (call.name in READ_TOOLS or call.name in EDIT_TOOLS):
             output = ""
@@ -187,21 +179,19 @@ class TranscriptBuilder:
     def withdraw(self, entry: Entry) -> None:
         """Leave an entry out of the result, without moving the others until then."""
         entry.text, entry.todos = "", None
-        entry.turn = -1
+        entry.turn = min(entry.turn, ~entry.turn)
+
+    def leave_branch(self) -> None:
+        """The last reply, and the edit that skimming kept of a file, may have been taken back."""
+        self._held_reply = ""
+        self.skim.edited.clear()
 
     def rewind(self, length: int) -> None:
         del self.entries[length:]
-        self._held_reply = ""
+        self.leave_branch()
         self._skimmed_until = min(self._skimmed_until, length)
         self._mode = next((entry.text for entry in reversed(self.entries) if entry.kind == "mode"), "default")
         self.transcript.finished = None
-
-    def drop_turns(self, count: int) -> None:
-        length = len(self.entries)
-        while count > 0 and length:
-            length -= 1
-            count -= is_prompt(self.entries[length])
-        self.rewind(length)
 
     def unknown(self, record_type: Any) -> None:
         name = as_text(record_type)
@@ -217,23 +207,20 @@ class TranscriptBuilder:
     def finish(self) -> Transcript:
         self.stop_skimming()
         transcript = self.transcript
-        transcript.entries = [entry for entry in self.entries if entry.turn >= 0]
-        number_turns(transcript.entries)
+        transcript.entries, turn = [], 0
+        for entry in self.entries:
+            if entry.turn < 0:
+                turn += ~entry.turn
+            else:
+                entry.turn = turn = turn + entry.turn + is_prompt(entry)
+                transcript.entries.append(entry)
         transcript.title = transcript.title or first_request(transcript.entries)
         transcript.updated_at = as_time(self.time) or transcript.updated_at
         if self._skimmed_until:
-            self.warn(
-                "The session is very large, so its early part was skimmed: every prompt is kept, "
-                "but few replies and tool calls. `aahub sessions show` reads all of it."
-            )
+            self.warn(self.skim.warning())
         if unknown := transcript.unknown_records:
             self.warn(f"Skipped records of unknown types: {', '.join(sorted(unknown))}.")
         return transcript
-
-    def _outlasts_skimming(self, call: ToolCall) -> bool:
-        if call.name in EDIT_TOOLS:
-            return any(map(self.wants_edit, call.paths))
-        return self.wants_commits and "git commit" in (call.command or "")
 
     def _add_call(self, call: ToolCall, author: Author) -> None:
         questions = questions_in(call.args) if call.name == "ask_user" else []

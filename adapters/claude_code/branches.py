@@ -22,16 +22,20 @@ class Branches:
         self._leaf = 0
         self._is_linked = False
 
-    def enter(self, record: Json, position: int) -> None:
-        """Place a record whose entries will start at `position`. One with a lost parent follows the last."""
+    def enter(self, record: Json, position: int) -> bool:
+        """Place a record whose entries will start at `position`, and say whether it leaves the last one's
+        branch. One with a lost parent follows the last, and so does a compaction.
+        """
+        before = self._current
         parent = record.get("parentUuid") or record.get("logicalParentUuid")
         if isinstance(parent, str):
             self._is_linked = True
             stretch = self._stretch_of.get(parent, self._current)
             if stretch != self._current:
                 self._start(stretch, position)
-        elif self._is_linked and "parentUuid" in record and record.get("subtype") != "compact_boundary":
+        elif self._is_linked and "parentUuid" in record and not _is_compaction(record):
             self._start(_ROOT, position)
+        return self._current != before
 
     def start_turn(self, record: Json, position: int) -> None:
         """A rewind to this prompt will name its parent, which may be a record that was never parsed."""
@@ -65,3 +69,7 @@ class Branches:
         self._current = len(self._starts)
         self._parents.append(parent)
         self._starts.append(position)
+
+
+def _is_compaction(record: Json) -> bool:
+    return record.get("subtype") == "compact_boundary" or bool(record.get("isCompactSummary"))

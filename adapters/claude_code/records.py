@@ -20,10 +20,15 @@ BOOKKEEPING = frozenset(
         *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "atis-latch"),
         *("call-started", "declined-call", "tools-used", "cost-state", "worktree-state", "bridge-session"),
         *("content-replacement", "saved_hook_context", "speculation-accept", "task-summary"),
+        *("relocated", "frame-link", "session-owner", "derived-from", "artifact-autoreact-ledger"),
+        *("artifact-comment-monitor", "marble-origami-commit", "marble-origami-snapshot"),
     }
 )
 
 _REJECTED = "The user doesn't want to "
+_CLARIFY = "The user wants to clarify these questions"
+_ANSWERED = re.compile(r'^- "(.*)"\n  (?:Answer: (.*)|\(No answer provided\))(?:\n  User notes: (.*))?', re.M)
+_ANSWER_END = re.compile(r'"(?:, "|\. You can now|\. Read the answers|$)')
 _DENIED = re.compile(
     r"Permission (?:to use|for this)|Claude requested permissions|This command requires approval"
 )
@@ -54,7 +59,8 @@ class Conversation:
         if record.get("isSidechain") and not builder.transcript.is_subagent:
             return  # old versions kept a subagent's records in its parent's file
         position = len(builder.entries)
-        self._branches.enter(record, position)
+        if self._branches.enter(record, position):
+            builder.leave_branch()
         builder.time = record.get("timestamp") or builder.time
         if kind == "assistant":
             self._add_assistant(record)
@@ -200,19 +206,15 @@ class Conversation:
         details = as_dict(record.get("toolUseResult"))
         outcome = _outcome(record, bool(block.get("is_error")), output, details)
         code = None
-        if call and call.name == "execute":
-            code = (
-                tools.exit_code(output)
-                if outcome != "ok"
-                else None
-                if "returnCodeInterpretation" in details
-                else 0
-            )
+        if call and call.name == "execute" and outcome != "ok":
+            code = tools.exit_code(output)
+        elif call and call.name == "execute" and "returnCodeInterpretation" not in details:
+            code = 0
         builder.result(call_id, outcome, "" if output.startswith(_REJECTED) else output, code)
         builder.transcript.finished = False
         author: Author = "delegator" if record.get("isSidechain") else "human"
         if block.get("is_error"):
-            builder.feedback(call_id, _feedback(record, output), author)
+            self._add_feedback(call_id, _feedback(record, output), author)
         elif call and call.name == "ask_user":
             self._add_answers(call, output, details)
         elif call and call.name == "plan":
@@ -220,12 +222,19 @@ class Conversation:
         elif call and call.native_name in ("TaskCreate", "TaskUpdate"):
             self._update_task(call, details)
 
+    def _add_feedback(self, call_id: str, words: str, author: Author) -> None:
+        if words.startswith(_CLARIFY):  # the wording of a menu item, with the answers given until then
+            for question, answer, notes in _ANSWERED.findall(words):
+                self.builder.answer(question, f"{answer}\n{notes}")
+        else:
+            self.builder.feedback(call_id, words, author)
+
     def _add_answers(self, call: ToolCall, output: str, details: Json) -> None:
         answers = as_dict(details.get("answers"))
         if not answers:
             for question in questions_in(call.args):
                 after = output.partition(f'"{question}"="')[2]
-                answers[question] = re.split(r'"(?:, "|\. You can now|$)', after, maxsplit=1)[0]
+                answers[question] = _ANSWER_END.split(after, maxsplit=1)[0]
         for question, answer in answers.items():
             notes = as_dict(as_dict(details.get("annotations")).get(question)).get("notes")
             self.builder.answer(question, "\n".join([", ".join(texts(answer)), *texts(notes)]))
@@ -258,6 +267,4 @@ def _feedback(record: Json, output: str) -> str:
     if "userFeedback" in record or "holdsPersonsWords" in record or not output.startswith(_REJECTED):
         return as_text(record.get("userFeedback"))
     words = output.partition("the user said:\n")[2] or output.partition("reason for the rejection:")[2]
-    if words.startswith("The user wants to clarify these questions"):  # the wording of a menu item
-        return ""
     return words.partition("\n\nNote: The user's next message")[0]

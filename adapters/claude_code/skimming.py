@@ -4,13 +4,13 @@ import re
 
 from adapters.claude_code.records import Conversation
 from adapters.session_files import parse_record
-from adapters.shapes import Json
+from adapters.shapes import Json, as_dict, text_of
 
 _HEAD = 900
 _FIRST_BLOCK = re.compile(
-    rb'"type": ?"(?:(tool_result|text|thinking|progress|file-history-|api-request|call-started)'
-    rb'|(tool_use)", ?"id": ?"[^"]*+", ?"name": ?"([^"]*+)")'
+    rb'"type": ?"(tool_result|tool_use|text|thinking|progress|file-history-|api-request|call-started)'
 )
+_CALL = re.compile(rb'"tool_use",(?: ?"id": ?"[^"]*+", ?"name": ?"([^"]*+)"| ?"(?:name|input)")')
 _ASSISTANT = re.compile(rb'"role": ?"assistant"')
 _ATTACHMENT = re.compile(rb'"attachment": ?\{"type": ?"(?!queued_command|plan_mode)')
 _EDITED_FILE = re.compile(rb'"file_path": ?"([^"\\]*+)"')
@@ -32,35 +32,38 @@ class Skimmer:
                 return False
             self._conversation.stores_attachments = True
             return True
-        kind, _, tool = found.groups()
-        if tool is not None:
-            return self._skips_call(tool, line)
+        kind = found[1]
         if kind == b"tool_result":
             holds_typed_text = line.find(b"The user doesn", 0, _HEAD * 2) >= 0 or (
                 line.find(b'"text"', 0, 4_000) >= 0 and _TEXT_AFTER_RESULT.search(line, 0, 4_000)
             )
             return not (holds_typed_text or self._builder.open_calls)
-        if kind == b"text":
-            if not _ASSISTANT.search(line, 0, found.start()):
-                return False
+        if kind not in (b"text", b"thinking", b"tool_use"):
+            return True
+        if not _ASSISTANT.search(line, 0, found.start()):
+            return False
+        calls = list(_CALL.finditer(line, found.start()))
+        if (kind == b"tool_use" and not calls) or not all(self._skips_call(call, line) for call in calls):
+            if kind == b"text":
+                self._reply = b""
+            return False
+        if kind == b"text" or (kind == b"thinking" and b'"text"' in line):
             self._reply = line
         return True
 
     def release_reply(self, following: Json) -> None:
         """Only the last reply before a prompt can matter, so it is parsed only then."""
-        if self._reply and following.get("type") == "user":
-            if (
-                self._builder.skimming
-                and self._builder.wants_replies
-                and (reply := parse_record(self._reply))
-            ):
-                self._conversation.add(reply)
+        if self._reply and (following.get("type") == "user" or not self._builder.skimming):
+            message = as_dict(as_dict(parse_record(self._reply)).get("message"))
+            if message.get("model") != "<synthetic>":
+                self._builder.reply(text_of(message.get("content")))
             self._reply = b""
 
-    def _skips_call(self, tool: bytes, line: bytes) -> bool:
-        if tool == b"Bash":
-            return b"git commit" not in line or not self._builder.wants_commits
+    def _skips_call(self, call: re.Match[bytes], line: bytes) -> bool:
+        tool, skim = call[1], self._builder.skim
+        if tool in (b"Bash", b"PowerShell"):
+            return b" commit" not in line or not skim.wants_commits
         if tool in _EDITS:
-            path = _EDITED_FILE.search(line)
-            return path is not None and not self._builder.wants_edit(path[1].decode("utf-8", "replace"))
-        return tool not in _KEPT_CALLS
+            path = _EDITED_FILE.search(line, call.end())
+            return path is not None and not skim.wants_edit(path[1].decode("utf-8", "replace"))
+        return tool is not None and tool not in _KEPT_CALLS

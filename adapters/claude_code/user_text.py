@@ -4,17 +4,31 @@ import re
 from typing import Any
 
 from adapters.builder import TranscriptBuilder
-from adapters.markup import inside, is_one_element, opening_tag, peel
+from adapters.markup import inside, is_one_element, leading_element, peel
 from adapters.shapes import Json, as_dict, as_text, dicts, file_name, text_parts
 from schemas.transcript import Author
 
 _ADDED_TAGS = (
     *("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "system_instruction"),
     *("user-prompt-submit-hook", "session-start-hook", "post-tool-use-hook", "local-command-caveat"),
+    *("system-instruction", "browser_instruction"),
 )
 _HARNESS_TAGS = frozenset(
-    {"local-command-stdout", "local-command-stderr", "task-notification", "bash-notification", "tick"}
+    {
+        *("local-command-stdout", "local-command-stderr", "task-notification", "bash-notification", "tick"),
+        *("ci-monitor-event", "mcp-resource-update", "mcp-polling-update", "agent-notification"),
+    }
 )
+_FROM_AN_AGENT = re.compile(
+    r"(?:Another Claude session sent a message[^\n]{0,40}\n)?"
+    r"<(?:teammate-message|agent-message|cross-session-message|scheduled-task) \w+="
+)
+_FROM_THE_APP = re.compile(
+    r'<terminal name="|<browser tabGroupId="|\[Cross-session idle notice\]'
+    r"|Your claude\.ai usage limit has reset\.|I hit my usage limit while you were working"
+    r'|Background agent "[^\n]*" was stopped by the user'
+)
+_PASTE_MARK = re.compile(r'<pasted_content id="\w{1,16}">\n?|\n?</pasted_content id="\w{1,16}">')
 _UNFLAGGED = re.compile(
     r"Caveat: The messages below were generated|Base directory for this skill:"
     r"|Unknown (?:slash command|skill): |(?:Operation|Execution) stopped by (?:\w+ )?hook"
@@ -53,21 +67,24 @@ class UserText:
             for element in added:
                 self._builder.injected(element)
             if (text := text.strip()) and not self._add_unless_prose(record, author, text):
-                typed.append(text)
+                typed.append(_PASTE_MARK.sub("", text))
         if author != "harness":
             self._builder.prompt(author, "\n".join(typed), _attachments(content))
 
     def _add_unless_prose(self, record: Json, author: Author, text: str) -> bool:
         builder = self._builder
-        is_vouched_for = record.get("promptSource") in ("typed", "sdk")
+        is_vouched_for = record.get("promptSource") in ("typed", "queued", "sdk")
+        was_typed = is_vouched_for and record["promptSource"] != "sdk"
         if record.get("isCompactSummary") or (text.startswith(_SUMMARY_START) and not is_vouched_for):
             builder.note("summary", _summary(text))
         elif text[0] == "[" and _INTERRUPT.fullmatch(text):
             builder.interrupt(text)
-        elif author == "harness":
+        elif author == "harness" or (not was_typed and _FROM_THE_APP.match(text)):
             self._add_injected(text)
         elif "planContent" in record or (text.startswith(_PLAN_START) and _PLAN_END in text):
             self._add_plan(author, text, as_text(record.get("planContent")))
+        elif not was_typed and _FROM_AN_AGENT.match(text):
+            builder.prompt("delegator", text)
         elif text[0] == "<":
             return self._add_tagged(author, text, is_vouched_for)
         elif not is_vouched_for and _UNFLAGGED.match(text):
@@ -85,27 +102,31 @@ class UserText:
             self._builder.injected(text)
 
     def _add_plan(self, author: Author, text: str, plan: str) -> None:
-        body, _, rest = text.removeprefix(_PLAN_START).partition(_PLAN_END)
+        text, _, feedback = text.partition("\nUser feedback on this plan:")
+        body = text.removeprefix(_PLAN_START).partition(_PLAN_END)[0]
         self._builder.note("plan", plan or body)
         self._builder.injected(_PLAN_START)
-        self._builder.feedback("", rest.partition("\nUser feedback on this plan:")[2], author)
+        self._builder.feedback("", feedback, author)
+
+    def _add_shell(self, text: str) -> None:
+        """A `!` command and its output come in two records, or in one."""
+        if text.startswith("<bash-input>"):
+            command, _, text = text.removeprefix("<bash-input>").partition("</bash-input>")
+            self._shell_call = self._builder.shell(command)
+        if text:
+            output = inside(text, "bash-stdout") + inside(text, "bash-stderr")
+            self._builder.result(self._shell_call, "unknown", output)
 
     def _add_tagged(self, author: Author, text: str, is_vouched_for: bool) -> bool:
         builder = self._builder
-        tag = opening_tag(text)
+        tag = leading_element(text)
         if tag in ("command-name", "command-message", "command-args"):
             if name := inside(text, "command-name"):
                 builder.command(author, name, inside(text, "command-args"))
-        elif tag == "bash-input":
-            self._shell_call = builder.shell(inside(text, tag))
-        elif tag in ("bash-stdout", "bash-stderr"):
-            builder.result(
-                self._shell_call, "unknown", inside(text, "bash-stdout") + inside(text, "bash-stderr")
-            )
+        elif tag in ("bash-input", "bash-stdout", "bash-stderr"):
+            self._add_shell(text)
         elif tag == "user-memory-input":
             builder.prompt(author, inside(text, tag))
-        elif tag == "teammate-message":
-            builder.prompt("delegator", text)
         elif tag in _HARNESS_TAGS:
             builder.injected(text)
         elif not is_vouched_for and is_one_element(text):

@@ -1,63 +1,48 @@
 """The lines of a Codex rollout, turned into entries one at a time."""
 
 import re
+from collections import deque
 
 from adapters.builder import TranscriptBuilder
 from adapters.codex import tools
 from adapters.codex.calls import Calls
-from adapters.markup import inside, is_one_element, opening_tag
-from adapters.shapes import Json, as_dict, as_int, as_list, as_text, dicts, file_name, text_of, texts
-from adapters.tool_calls import unique
+from adapters.codex.user_text import (
+    QUESTION_REPLY,
+    SUMMARY_PREFACE,
+    add_prompt,
+    is_harness_text,
+    without_captions,
+)
+from adapters.markup import inside, is_one_element, leading_element
+from adapters.shapes import (
+    Json,
+    as_dict,
+    as_int,
+    as_list,
+    as_text,
+    dicts,
+    file_name,
+    text_of,
+    text_parts,
+    texts,
+)
 from schemas.transcript import Author, Entry, Transcript
 
 _BOOKKEEPING = frozenset(
     {
         *("world_state", "token_usage_record", "token_count", "thread_settings_applied", "context_compacted"),
-        *(
-            "reasoning",
-            "agent_reasoning",
-            "agent_reasoning_raw_content",
-            "additional_tools",
-            "ghost_snapshot",
-        ),
-        *(
-            "web_search_call",
-            "dynamic_tool_call_request",
-            "dynamic_tool_call_response",
-            "view_image_tool_call",
-        ),
-        *(
-            "mcp_tool_call_end",
-            "tool_search_call",
-            "tool_search_output",
-            "compaction",
-            "item_started",
-            "warning",
-        ),
+        *("reasoning", "agent_reasoning", "agent_reasoning_raw_content", "agent_reasoning_section_break"),
+        *("additional_tools", "ghost_snapshot", "web_search_call", "view_image_tool_call", "item_started"),
+        *("dynamic_tool_call_request", "dynamic_tool_call_response", "dynamic_tools_updated", "warning"),
+        *("mcp_tool_call_end", "tool_search_call", "tool_search_output", "compaction", "stream_error"),
         *("image_generation_call", "image_generation_end", "undo_completed", "guardian_assessment"),
-        *(
-            "Reasoning",
-            "ContextCompaction",
-            "ImageView",
-            "CollabAgentToolCall",
-            "DynamicToolCall",
-            "HookPrompt",
-        ),
+        *("inter_agent_communication", "inter_agent_communication_metadata", "sub_agent_activity"),
+        *("security_risk_score", "exec_command_begin", "patch_apply_begin", "turn_diff", "plan_update"),
+        *("Reasoning", "ContextCompaction", "ImageView", "ImageGeneration", "CollabAgentToolCall"),
+        *("DynamicToolCall", "HookPrompt", "FunctionCallOutput", "SubAgentActivity", "Extension"),
     }
 )
-_HARNESS_TAGS = frozenset(
-    {
-        *("environment_context", "user_instructions", "skill", "turn_aborted", "codex_internal_context"),
-        *("subagent_notification", "user_action", "hook_prompt", "heartbeat", "goal_context"),
-    }
-)
-_HARNESS_STARTS = ("# AGENTS.md instructions", "Warning: apply_patch was requested via")
-_WRAPPER_STARTS = ("# Context from my IDE setup:", "# Files mentioned by the user:")
-_REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
-_MENTIONED_FILE = re.compile(r"^## ([^\n:]{1,200}): (?:/|[A-Za-z]:\\)", re.MULTILINE)
-_INIT_PROMPT = "Generate a file named AGENTS.md that serves as"
-_PLAN_PROMPT = "PLEASE IMPLEMENT THIS PLAN:"
-_SUMMARY_PREFACE = "Another language model started to solve this problem"
+_UNDOABLE_TURNS = 10_000
 _PAYLOAD_TYPE = re.compile(rb'"type": ?"(\w+)", ?"payload": ?\{(?:"type": ?"(\w+)")?')
 
 
@@ -78,6 +63,8 @@ class Rollout:
         self._records_turns = False
         self._unconfirmed: list[Entry] = []
         self._last_reply = ("", "")
+        self._turn_starts: deque[int] = deque(maxlen=_UNDOABLE_TURNS)
+        self._goal = ""
 
     def skippable(self, line: bytes) -> bool:
         kind = line_type(line)
@@ -141,7 +128,10 @@ class Rollout:
         elif kind == "error":
             self._add_error(event)
         elif kind == "thread_rolled_back":
-            builder.drop_turns(as_int(event.get("num_turns")) or 0)
+            for _ in range(min(as_int(event.get("num_turns")) or 0, len(self._turn_starts))):
+                builder.rewind(self._turn_starts.pop())
+        elif kind == "thread_goal_updated":
+            self._add_goal(event)
         elif kind == "thread_name_updated":
             builder.transcript.title = as_text(event.get("thread_name")) or None
         else:
@@ -169,7 +159,9 @@ class Rollout:
                 server, tool = as_text(item.get("server")), as_text(item.get("tool"))
                 self._calls.other_ended(tools.mcp_call(call_id, server, tool, item.get("arguments")), item)
             case "EnteredReviewMode" | "entered_review_mode":
-                self.builder.command(self._sender, "review")
+                self._turn_starts.append(len(self.builder.entries))
+                typed = as_text(as_dict(item.get("target")).get("instructions"))
+                self.builder.command(self._sender, "review", typed)
                 self._author = "harness"
             case "ExitedReviewMode" | "exited_review_mode":
                 self._author = self._sender
@@ -214,6 +206,13 @@ class Rollout:
         else:
             self.builder.transcript.finished = not (entries and entries[-1].kind in ("error", "interrupt"))
 
+    def _add_goal(self, event: Json) -> None:
+        """`/goal` leaves no prompt. A goal that is set within a turn is the model's."""
+        goal = as_text(as_dict(event.get("goal")).get("objective"))
+        if goal and goal != self._goal and not (event.get("turnId") or event.get("turn_id")):
+            self.builder.command(self._sender, "goal", goal)
+        self._goal = goal
+
     def _add_error(self, error: Json) -> None:
         info = error.get("codex_error_info") or error.get("codexErrorInfo") or ""
         self.builder.error(as_text(error.get("message")), str(info)[:200])
@@ -231,13 +230,15 @@ class Rollout:
             self.builder.reply(text)
 
     def _add_summary(self, message: str) -> None:
-        summary = (message.partition("\n")[2] if message.startswith(_SUMMARY_PREFACE) else message).strip()
+        summary = (message.partition("\n")[2] if message.startswith(SUMMARY_PREFACE) else message).strip()
         entries = self.builder.entries
         if entries and entries[-1].author == "model" and entries[-1].text == summary:
             self.builder.withdraw(entries[-1])
         self.builder.note("summary", summary)
 
     def _add_prompt_event(self, item: Json) -> None:
+        if not self.has_prompt_events:  # until now, the model's input had to stand in for prompts
+            self._turn_starts.clear()
         self.has_prompt_events = True
         while self._unconfirmed:
             self.builder.withdraw(self._unconfirmed.pop())
@@ -247,7 +248,7 @@ class Rollout:
         for part in dicts(content):
             if part.get("type") in ("local_image", "image"):
                 names.append(file_name(as_text(part.get("path"))) or "image")
-        self._add_prompt(text_of(content or item.get("message")).strip(), names)
+        self._add_prompt(without_captions(text_parts(content or item.get("message"))), names)
 
     def _add_model_input(self, item: Json) -> None:
         """Text under the user's role. It is a prompt only in a rollout that stores no prompt events."""
@@ -257,42 +258,24 @@ class Rollout:
         typed = []
         for part in texts([part.get("text") for part in dicts(item.get("content"))] or item.get("content")):
             text = part.strip()
-            if opening_tag(text) == "user_shell_command":
+            tag = leading_element(text)
+            if tag == "user_shell_command":
                 self._calls.user_command(inside(text, "command").strip(), inside(text, "result"))
-            elif is_injected or _is_harness_text(text) or is_one_element(text):
+            elif is_injected or is_harness_text(text) or (is_one_element(text) and tag != QUESTION_REPLY):
                 builder.transcript.cwd = builder.transcript.cwd or inside(text, "cwd") or None
                 builder.injected(text)
-            elif not text.startswith(("<image", "</image>")):
+            else:
                 typed.append(text)
         if typed and not self.has_prompt_events:
             position = len(builder.entries)
-            self._add_prompt("\n".join(typed), [])
+            self._add_prompt(without_captions(typed), [])
             self._unconfirmed += builder.entries[position:]
 
     def _add_prompt(self, text: str, names: list[str]) -> None:
-        builder = self.builder
         self._last_reply = ("", "")
-        is_wrapped = text.startswith(_WRAPPER_STARTS)
-        if text.startswith("# ") and (headings := list(_REQUEST_HEADING.finditer(text))):
-            wrapper, text = text[: headings[-1].start()], text[headings[-1].end() :].strip()
-            builder.injected(wrapper)
-            names = unique([*_MENTIONED_FILE.findall(wrapper), *names])
-        elif is_wrapped:
-            builder.injected(text)
-            return
-        if text.startswith(_INIT_PROMPT):
-            builder.command(self._author, "init")
-            builder.injected(text)
-        elif text.startswith(_PLAN_PROMPT):
-            builder.note("plan", text.removeprefix(_PLAN_PROMPT))
-            builder.injected(_PLAN_PROMPT)
-        elif text.startswith(_SUMMARY_PREFACE):
+        if text.startswith(SUMMARY_PREFACE):
             self._add_summary(text)
-        elif self._author == "harness" or text == "Implement the plan." or _is_harness_text(text):
-            builder.injected(text)
-        else:
-            builder.prompt(self._author, text, names)
-
-
-def _is_harness_text(text: str) -> bool:
-    return text.startswith(_HARNESS_STARTS) or opening_tag(text) in _HARNESS_TAGS
+            return
+        if self._author != "harness":  # a canned request is undone like a typed one
+            self._turn_starts.append(len(self.builder.entries))
+        add_prompt(self.builder, self._author, text, names)

@@ -5,7 +5,7 @@ from typing import Any
 
 from adapters.builder import TranscriptBuilder, questions_in
 from adapters.gemini import tools
-from adapters.markup import inside, peel
+from adapters.markup import inside, leading_element, peel
 from adapters.shapes import Json, as_dict, as_object, as_text, dicts, text_of, text_parts
 from schemas.tools import ToolCall, ToolOutcome
 from schemas.transcript import Author
@@ -21,14 +21,12 @@ _SHELL = re.compile(
 )
 _INIT_PROMPT = "You are an AI agent that brings the power of Gemini"
 _HARNESS_STARTS = (
-    *(
-        "System: ",
-        "[System: ",
-        "This is the Gemini CLI. We are setting up",
-        "Here is the user's editor context",
-    ),
-    "Here is a summary of changes in the user's editor",
+    *("System: Please continue", "System: Potential loop detected", "[System: ", "[SYSTEM: Binary content"),
+    *("This is the Gemini CLI. We are setting up", "Background execution update:\n"),
+    *("Here is the user's editor context", "Here is a summary of changes in the user's editor"),
+    "[Continuing from previous AI thoughts...]",
 )
+_STEERING = ("User steering update:\n", "User hints:\n")
 _ADDED_TAGS = ("hook_context", "session_context", "loaded_context")
 _CANNED_REPLIES = (
     "Got it. Thanks for the additional context!",
@@ -68,7 +66,7 @@ def add_message(builder: TranscriptBuilder, message: Json) -> None:
 
 def _is_snapshot_text(text: str) -> bool:
     text = text.strip()
-    return text.startswith(SNAPSHOT) or (
+    return leading_element(text) == "state_snapshot" or (
         SNAPSHOT in text and text.rstrip("`\n").endswith("</state_snapshot>")
     )
 
@@ -81,13 +79,15 @@ def _add_user(builder: TranscriptBuilder, message: Json) -> None:
         if call := builder.open_calls.get(as_text(response.get("id"))):
             _add_result(builder, call, "", part)
     parts, names = _without_files(text_parts(content))
-    if shown := _displayed(message, parts):
+    # When the CLI tells the model to go on, it stores the turn's prompt beside that again.
+    is_nudge = bool(parts) and all(map(_is_harness_text, parts))
+    if shown := "" if is_nudge else text_of(message.get("displayContent")).strip():
         for sent in parts:
             if sent.strip() not in shown:
                 builder.injected(sent)
         parts = [shown]
     if any("functionResponse" in part for part in dicts(content)):  # text beside a result is the tool's
-        parts = [part for part in parts if "User steering update:" in part]
+        parts = [part for part in parts if part.lstrip().startswith(_STEERING)]
     else:
         names += [_media_name(part) for part in dicts(content) if "inlineData" in part and not names]
     typed = [text for part in parts if (text := _typed_in(builder, author, part))]
@@ -98,12 +98,8 @@ def _add_user(builder: TranscriptBuilder, message: Json) -> None:
         builder.prompt(author, text, names)
 
 
-def _displayed(message: Json, parts: list[str]) -> str:
-    """What was typed, where the CLI sent the model something else."""
-    shown = text_of(message.get("displayContent")).strip()
-    sent = parts[0].strip() if parts else ""
-    only_resolves_folders = sent.replace("/**", "/") == shown
-    return sent if shown and only_resolves_folders else shown
+def _is_harness_text(text: str) -> bool:
+    return text.lstrip().startswith(_HARNESS_STARTS) or text.strip() == "Please continue."
 
 
 def _without_files(parts: list[str]) -> tuple[list[str], list[str]]:
@@ -130,13 +126,13 @@ def _typed_in(builder: TranscriptBuilder, author: Author, part: str) -> str:
         builder.note("summary", inside(text, "state_snapshot") or text)
     elif shell := _SHELL.match(text):
         builder.result(builder.shell(shell[1]), "unknown", text[shell.end() :].removesuffix("```"))
-    elif text.startswith("User steering update:"):
+    elif text.startswith(_STEERING) and "<user_input>" in text:
         return inside(text, "user_input").strip()
     elif text.startswith("[Function Response:"):
         builder.injected(text, "tool")
     elif text.startswith(_INIT_PROMPT):
         builder.command(author, "init")
-    elif text.startswith(_HARNESS_STARTS) or text == "Please continue.":
+    elif _is_harness_text(text):
         builder.injected(text)
     else:
         return text

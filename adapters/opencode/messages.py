@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from adapters.builder import TranscriptBuilder, questions_in
-from adapters.markup import peel
 from adapters.opencode import tools
+from adapters.opencode.plugin_text import typed_in
 from adapters.opencode.templates import command_in
 from adapters.shapes import Json, as_dict, as_list, as_text, as_time, texts
 from schemas.tools import EDIT_TOOLS, ToolCall
@@ -71,10 +71,10 @@ class Conversation:
                 self._user_runs_next_call = True
             elif kind == "text" and (part.get("synthetic") or part.get("ignored")):
                 builder.injected(text)
+                comment = as_dict(as_dict(part.get("metadata")).get("opencodeComment"))
+                typed += texts(comment.get("comment"))  # written on a file or a diff in the app
             elif kind == "text":
-                text, added = peel(text, ("system-reminder",))
-                builder.injected("\n".join(added))
-                typed.append(text)
+                typed.append(typed_in(builder, self._author, text))
             elif kind == "file":
                 names.append(as_text(part.get("filename")) or "file")
             elif kind == "compaction":
@@ -85,7 +85,7 @@ class Conversation:
             elif kind not in _QUIET_PARTS:
                 builder.unknown(kind)
         text = _unquoted("\n".join(typed).strip())
-        if was_replaying and text.startswith(self._last_prompt):
+        if was_replaying and text.partition("\n[Attached ")[0] == self._last_prompt:
             return
         self._last_prompt = text or self._last_prompt
         if command := command_in(text, self._templates):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from adapters.session_files import load_optional
+from adapters.evidence import read_json
 from adapters.shapes import as_dict, as_text
 from schemas.text import decode
 
@@ -16,7 +16,12 @@ _BUILT_IN = {
     "Please analyze this codebase and create an AGENTS.md file": "init",
     "You are a code reviewer. Your job is to review code changes": "review",
 }
+_BUILT_IN_ARGUMENTS = re.compile(
+    r"^(?:User-provided focus or constraints \(honor these\):\n|Input: )(.*?)\n\n(?:---|## )",
+    re.MULTILINE | re.DOTALL,
+)
 _SHORTEST_WORDING = 12
+_SHORTEST_BUILT_IN = 300
 _MOST_FILES = 500
 _FILE_LIMIT = 200_000
 
@@ -30,8 +35,8 @@ def load_templates(cwd: str | None) -> dict[str, str]:
         folders.append(project / ".opencode")
         settings += [project / "opencode.json", project / ".opencode" / "opencode.json"]
     templates = {}
-    for file in settings:
-        for name, command in as_dict(as_dict(load_optional(file)).get("command")).items():
+    for file in (file.with_suffix(suffix) for file in settings for suffix in (".json", ".jsonc")):
+        for name, command in as_dict(read_json(file).get("command")).items():
             templates[name] = as_text(as_dict(command).get("template")).strip()
     for folder in (folder / name for folder in folders for name in ("command", "commands")):
         with suppress(OSError, ValueError):
@@ -46,7 +51,11 @@ def command_in(text: str, templates: dict[str, str]) -> tuple[str, str] | None:
     for name, template in templates.items():
         if (arguments := _arguments(text, template)) is not None:
             return name, arguments
-    return next(((name, "") for start, name in _BUILT_IN.items() if text.startswith(start)), None)
+    for start, name in _BUILT_IN.items():
+        if text.startswith(start) and len(text) > _SHORTEST_BUILT_IN:
+            typed = _BUILT_IN_ARGUMENTS.search(text)
+            return name, typed[1] if typed else ""
+    return None
 
 
 def _body(markdown: str) -> str:

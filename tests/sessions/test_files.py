@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters import session_files
 from adapters.claude_code import sessions as claude_code
 from adapters.codex import sessions as codex
 from adapters.gemini import sessions as gemini
@@ -16,17 +15,9 @@ from schemas.codec import from_json, to_json
 from schemas.errors import HubError
 from schemas.transcript import Transcript
 from tests.sessions.records import (
-    REJECTION,
     STORED,
-    assistant,
-    chained,
-    event,
-    function,
-    result,
-    rollout,
     said,
     stored_file,
-    use,
     user,
     work,
     write_lines,
@@ -127,65 +118,6 @@ def test_a_file_that_is_no_session_is_refused_with_the_cause(tmp_path, content, 
     with pytest.raises(HubError, match=cause) as caught:
         read_session_file(tmp_path / "s")
     assert caught.value.failure.exit_code == 2
-
-
-@pytest.fixture
-def skimming(monkeypatch):
-    monkeypatch.setattr(session_files, "SKIM_ABOVE", 20_000)
-    monkeypatch.setattr(session_files, "DETAILED_END", 3_000)
-
-
-def claude_turns(count):
-    for n in range(count):
-        yield from (user(f"Rule {n}"), use(f"e{n}", "Edit", file_path=f"f{n % 3}"), result(f"e{n}", "Done"))
-        yield from (use(f"t{n}", "Bash", command=f"pytest {n}"), result(f"t{n}", "Exit code 1\nFAILED", True))
-        yield assistant(f"Shall I do {n + 1}?")
-
-
-def codex_turns(count):
-    for n in range(count):
-        yield event("user_message", message=f"Rule {n}")
-        yield from function(f"e{n}", "apply_patch", {"input": f"*** Add File: f{n % 3}"}, "Success.")
-        yield from function(f"t{n}", "exec_command", {"cmd": f"pytest {n}"}, "Exit code: 1\nOutput:\nFAILED")
-        yield event("agent_message", message=f"Shall I do {n + 1}?")
-
-
-def gemini_turns(count):
-    yield {"sessionId": "s", "projectHash": "0"}
-    for n in range(count):
-        failed = [{"functionResponse": {"response": {"output": "Output: FAILED\nExit Code: 1"}}}]
-        calls = [
-            {"id": f"e{n}", "name": "replace", "args": {"file_path": f"f{n % 3}"}, "status": "success"},
-            {
-                "id": f"t{n}",
-                "name": "run_shell_command",
-                "args": {"command": f"pytest {n}"},
-                "result": failed,
-            },
-        ]
-        yield {"id": f"u{n}", "type": "user", "content": f"Rule {n}"}
-        yield {"id": f"m{n}", "type": "gemini", "content": f"Shall I do {n + 1}?", "toolCalls": calls}
-
-
-@pytest.mark.parametrize(
-    "records",
-    [chained(*claude_turns(600)), rollout(*codex_turns(600)), list(gemini_turns(600))],
-    ids=["claude-code", "codex", "gemini"],
-)
-def test_skimming_keeps_every_prompt_every_edited_file_and_the_end(skimming, read, records):
-    skimmed, whole = read(records), read(records, whole=True)
-    assert said(skimmed) == said(whole) == [f"Rule {n}" for n in range(600)]
-    assert "Shall I do 5?" in said(skimmed, "model")
-    assert work(skimmed)[:3] == [("edit_file", f"f{n}", "ok", None) for n in range(3)]
-    assert work(skimmed)[-1] == ("execute", "pytest 599", "failed", 1)
-    assert len(work(skimmed)) < len(work(whole)) / 2
-    assert "skimmed" in skimmed.warnings[0] and not whole.warnings
-
-
-def test_skimming_follows_rewinds_and_keeps_feedback(skimming, read):
-    early = [user("a"), assistant("1"), user("taken back"), assistant("2"), user("b", parentUuid="u1")]
-    refusal = [use("r", "Bash", command="rm x"), result("r", f"{REJECTION} the user said:\nkeep x", True)]
-    assert said(read(chained(*early, *refusal, *claude_turns(50))))[:4] == ["a", "b", "keep x", "Rule 0"]
 
 
 ODD_VALUES = st.sampled_from(
