@@ -44,6 +44,10 @@ if sys.platform == "win32":
             pass
         return True
 
+    def discard_typed_ahead() -> None:
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+
     def reap(pid: int) -> None:
         """Windows has no zombies."""
 
@@ -78,6 +82,12 @@ else:
         import select
 
         return bool(select.select([descriptor], [], [], seconds)[0])
+
+    def discard_typed_ahead() -> None:
+        import termios
+
+        with suppress(termios.error):
+            termios.tcflush(2, termios.TCIFLUSH)  # stderr is the terminal even when stdin is a pipe
 
     def reap(pid: int) -> None:
         with suppress(ChildProcessError):

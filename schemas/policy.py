@@ -33,6 +33,11 @@ class Rule(Record):
     unless: list[str] = field(default_factory=list)
 
 
+def with_restrictions(rules: list[Rule], others: list[Rule]) -> list[Rule]:
+    """`rules`, and those of `others` that deny or ask."""
+    return [*rules, *(rule for rule in others if rule.decision != "allow" and rule not in rules)]
+
+
 @dataclass(slots=True)
 class PolicyFile(Record):
     rules: list[Rule]

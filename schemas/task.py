@@ -122,6 +122,7 @@ class Task(Record):
     parent: str | None = None
     previous: str | None = None
     worker_pid: int | None = None
+    started_at: datetime | None = None
     next: str | None = None
     name: str | None = None
     model: str | None = None

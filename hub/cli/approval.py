@@ -4,11 +4,14 @@ import os
 import stat
 import sys
 
+from adapters.system import discard_typed_ahead
 from hub.cli.output import console
 from hub.wording.approvals import request_view
 from schemas.codec import to_json
 from schemas.policy import Approval, Decision
 from schemas.tools import ToolCall
+
+_AGREEING = {"y", "yes", "yep", "yeah", "ok", "okay", "sure", "allow", "approve", "好", "好的", "可以", "是"}
 
 
 def can_ask() -> bool:
@@ -20,12 +23,15 @@ def can_ask() -> bool:
 
 async def ask_on_terminal(approval: Approval) -> Decision:
     """Raises KeyboardInterrupt on Ctrl-C. The end of input rejects."""
+    discard_typed_ahead()  # what was typed before a request was shown is no answer to it
     console(stderr=True).print(request_view(approval), soft_wrap=True)
     can_edit = "edit" in approval.allowed_decisions
     question = f"Allow? [y]es, [a]lways in this task, {'[e]dit, ' if can_edit else ''}[n]o, or type why not: "
     try:
-        while not (answer := (await _read_line(question)).strip()):
-            pass
+        while _is_unclear(answer := (await _read_line(question)).strip()):
+            console(stderr=True).print(
+                "Answer y to allow it. Any longer answer refuses it and goes to the agent."
+            )
         match answer.lower():
             case "y" | "yes":
                 return Decision(decision="approve")
@@ -38,6 +44,14 @@ async def ask_on_terminal(approval: Approval) -> Decision:
         return Decision(decision="reject", feedback=answer)
     except EOFError:
         return Decision(decision="reject")
+
+
+def _is_unclear(answer: str) -> bool:
+    """A slip of the finger, or a yes in other words, which would be taken as a reason to refuse."""
+    words = answer.lower().replace(",", " ").replace("!", " ").replace(".", " ").split()
+    if answer.lower() in ("y", "yes", "a", "always", "e", "edit", "n", "no"):
+        return False
+    return len(answer.encode()) < 3 or not words or words[0] in _AGREEING
 
 
 async def _edit(call: ToolCall) -> Decision:
@@ -63,9 +77,12 @@ async def _edit(call: ToolCall) -> Decision:
 async def _read_line(question: str, default: str = "") -> str:
     from prompt_toolkit import PromptSession
     from prompt_toolkit.input import create_input
+    from prompt_toolkit.input.typeahead import clear_typeahead
     from prompt_toolkit.output import create_output
 
     output = create_output(stdout=sys.stderr)
     output.enable_cpr = False  # type: ignore[attr-defined]  # a one-line question needs no cursor position
-    session = PromptSession[str](input=create_input(always_prefer_tty=True), output=output)
+    keyboard = create_input(always_prefer_tty=True)
+    clear_typeahead(keyboard)
+    session = PromptSession[str](input=keyboard, output=output)
     return await session.prompt_async(question, default=default, handle_sigint=False)

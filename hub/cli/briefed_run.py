@@ -7,7 +7,7 @@ from hub.cli.output import note
 from hub.cli.running import choose_with_user
 from hub.sessions.briefing import load_brief, make_brief
 from hub.sessions.reading import read_session
-from hub.tasks.briefed import brief_for, in_workspace_of, with_brief
+from hub.tasks.briefed import brief_for, in_workspace_of, with_brief, with_terms_of
 from hub.tasks.prompts import caller
 from schemas.errors import HubError
 from schemas.task import TaskSpec
@@ -27,7 +27,7 @@ def start_from_brief(
         if Path(spec.cwd) != here:
             note(f"The work is in {spec.cwd}, so the task runs there. --cwd overrides that.")
     spec.agent = choose_with_user(spec.agent, Path(spec.cwd))
-    spec, brief = brief_for(spec, transcript, new=new, ref=source)
+    spec, brief = brief_for(with_terms_of(transcript, spec), transcript, new=new, ref=source)
     if spec.resume:
         note(f"Going back to the {spec.agent} session {spec.resume}. --new starts afresh.")
     brief = review_brief(brief, yes=yes, question=f"Send it to {spec.agent}?")

@@ -34,6 +34,7 @@ def compare_and_exit(
     if detach:
         tasks = [start_detached(each, task_id=task_id) for task_id, each in specs.items()]
         print_json(TaskList(tasks)) if as_json else print("\n".join(task.id for task in tasks))
+        note("`aahub tasks` shows how they do, and `aahub tasks diff TASK` what each one did.")
         return
     tasks = anyio.run(_run, specs, as_json, mode == "json")
     if as_json:

@@ -49,7 +49,7 @@ def _read_named(
 
 
 def _relabelled(transcript: Transcript) -> Transcript:
-    from hub.sessions.task_sessions import relabel
+    from hub.sessions.authorship import relabel
 
     return relabel(transcript)
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from adapters.registry import Adapter
 from hub.agents.catalog import all_adapters, find_adapter
+from hub.sessions.authorship import relabel
 from hub.sessions.listing import Found, find_sessions
 from hub.sessions.projects import Project
-from hub.sessions.task_sessions import find_task_transcript, relabel, task_session_ids
+from hub.sessions.task_sessions import find_task_transcript, task_session_ids
 from schemas.errors import HubError
 from schemas.text import one_line
 from schemas.transcript import Transcript

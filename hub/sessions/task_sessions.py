@@ -1,16 +1,14 @@
-"""Tasks as sessions: a task's own transcript, and the true authors in a session that a task prompted."""
+"""A task as a session: its transcript comes from its prompts and events."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from hub.store import tasks as store
 from schemas import events
-from schemas.task import CHAT, PromptPart, Task, prompt_text
+from schemas.task import CHAT, PromptPart, Task
 from schemas.text import one_line
 from schemas.tools import ToolCall, ToolResult
 from schemas.transcript import Entry, EntryKind, Transcript, number_turns
-
-_ENOUGH_TO_TELL = 200
 
 
 def find_task_transcript(reference: str) -> Transcript | None:
@@ -42,51 +40,13 @@ def own_transcript(task: Task, *, after: int = 0) -> Transcript:
     return _transcript(task, _entries(task, after))
 
 
-def relabel(transcript: Transcript) -> Transcript:
-    """A CLI stores all that aahub sent as one user message; the task knows who wrote each part of it."""
-    sent = store.prompts_in_session(transcript.agent, transcript.id, transcript.cwd)
-    doubtful = store.was_delegated(transcript.agent, transcript.id)
-    if not (sent or doubtful):
-        return transcript
-    prompts = [(_ends(prompt_text(parts)), parts) for parts in sent]
-    entries: list[Entry] = []
-    for entry in transcript.entries:
-        if parts := _take_prompt(entry, prompts):
-            entries += [replace(entry, author=part.author, text=part.text, kind="message") for part in parts]
-        else:
-            entries.append(
-                replace(entry, author="unknown") if doubtful and entry.author == "human" else entry
-            )
-    return replace(transcript, entries=number_turns(entries))
-
-
-def _ends(text: str) -> tuple[str, str]:
-    """Its start and its end without white space, which CLIs trim and change."""
-    reach = 4 * _ENOUGH_TO_TELL
-    return "".join(text[:reach].split())[:_ENOUGH_TO_TELL], "".join(text[-reach:].split())[-_ENOUGH_TO_TELL:]
-
-
-def _take_prompt(
-    entry: Entry, prompts: list[tuple[tuple[str, str], list[PromptPart]]]
-) -> list[PromptPart] | None:
-    if entry.author in ("model", "tool") or entry.kind not in ("message", "command", "shell"):
-        return None
-    start = "".join(entry.text[: 8 * _ENOUGH_TO_TELL].split())
-    end = _ends(entry.text)[1]
-    for index, ((head, tail), parts) in enumerate(prompts):
-        # An adapter may put a few fixed words in front.
-        if head and head in start[: len(head) + 40] and end.endswith(tail):
-            del prompts[index]
-            return parts
-    return None
-
-
 def _continued_by(task: Task) -> Task | None:
-    """A failover to another agent starts from a brief, which holds what came before."""
-    earlier = store.get(task.previous) if task.previous else None
+    """The task before it in the same session. Any other starts from a brief, which holds what came before."""
+    spec = store.spec_of(task.id)
+    earlier = store.get(task.previous) if task.previous and (spec.reply or spec.not_before) else None
     while earlier and earlier.next not in (None, task.id) and (successor := store.get(earlier.next or "")):
         earlier = successor
-    return earlier if earlier and earlier.agent == task.agent else None
+    return earlier
 
 
 def _transcript(task: Task, entries: Iterable[Entry]) -> Transcript:

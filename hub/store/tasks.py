@@ -38,18 +38,9 @@ def save(task: Task) -> None:
         )
 
 
-def delete(task: Task) -> None:
+def delete(task_id: str) -> None:
     with transaction() as db:
-        if task.session_id and any(part.author == "delegator" for part in spec_of(task.id).prompt):
-            db.execute(
-                "INSERT OR IGNORE INTO delegated_sessions VALUES (?, ?)", (task.agent, task.session_id)
-            )
-        db.execute("DELETE FROM tasks WHERE id = ?", (task.id,))
-
-
-def was_delegated(agent: str, session_id: str) -> bool:
-    query = "SELECT 1 FROM delegated_sessions WHERE agent = ? AND session_id = ?"
-    return bool(connect().execute(query, (agent, session_id)).fetchone())
+        db.execute("DELETE FROM tasks WHERE id = ?", (task_id,))
 
 
 def _select(where: str, *values: object, limit: int = -1) -> list[Task]:
@@ -84,17 +75,6 @@ def continuations(task_id: str) -> list[Task]:
 
 def sharing_worktree(path: str) -> list[Task]:
     return _select("json_extract(task, '$.worktree.path') = ?", path)
-
-
-def prompts_in_session(agent: str, session_id: str, cwd: str | None) -> list[list[PromptPart]]:
-    """What was sent to this session, or in its folder by a task that kept no reference to its own."""
-    rows = connect().execute(
-        "SELECT parts FROM task_prompts JOIN tasks ON tasks.id = task_prompts.task WHERE agent = ?"
-        " AND (session_id = ? OR session_id IS NULL AND json_extract(tasks.task, '$.cwd') = ?)"
-        " ORDER BY task_prompts.rowid",
-        (agent, session_id, cwd),
-    )
-    return [from_json(list[PromptPart], parts) for (parts,) in rows]
 
 
 def started_sessions() -> set[tuple[str, str]]:

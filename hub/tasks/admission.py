@@ -13,6 +13,7 @@ from hub.tasks.prompts import PROMPT_LIMIT
 from hub.tasks.record import new_task
 from hub.tasks.structured import check_schema
 from schemas.errors import HubError
+from schemas.policy import with_restrictions
 from schemas.task import CHAT, PromptPart, Task, TaskSpec
 from schemas.text import well_formed
 from schemas.tools import ToolCall
@@ -79,14 +80,14 @@ def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
     cwd = Path(spec.cwd).expanduser().resolve()
     prompt = [PromptPart(part.author, well_formed(part.text)) for part in spec.prompt]
     spec = replace(spec, cwd=str(cwd), prompt=prompt)
-    warnings = []
-    if spec.previous is None:  # a continuation has them from its first task
-        defaults = project_defaults(cwd)
-        warnings = defaults.warnings
+    defaults = project_defaults(cwd)
+    if spec.reply:  # it has the rest from its first task
+        spec.rules = with_restrictions(spec.rules, defaults.rules)
+    else:
         spec.agent = spec.agent or defaults.agent
         spec.access = spec.access or defaults.access
         spec.rules = [*spec.rules, *defaults.rules]
         if spec.access != "read" and spec.name != CHAT:
             spec.check = spec.check or defaults.check
     spec.access = spec.access or "ask"
-    return spec, warnings
+    return spec, defaults.warnings

@@ -7,7 +7,9 @@ from hub.sessions.briefing import project_folder
 from hub.sessions.handoff import continuation, open_session_warning
 from hub.sessions.handoff_records import record_handoff
 from hub.store import tasks as store
+from hub.tasks.prompts import whole_request
 from schemas.brief import Brief
+from schemas.policy import with_restrictions
 from schemas.task import PromptPart, TaskSpec
 from schemas.transcript import Author, Transcript
 
@@ -20,6 +22,18 @@ def in_workspace_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
     if task and task.worktree:
         return replace(spec, cwd=task.cwd, previous=task.id)
     return replace(spec, cwd=str(project_folder(source) or spec.cwd))
+
+
+def with_terms_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
+    """A task's `deny` and `ask` rules carry over; with no new prompt, so does an unfinished one's request."""
+    task = store.get(source.id)
+    if task is None:
+        return spec
+    earlier = store.spec_of(task.id)
+    spec = replace(spec, rules=with_restrictions(spec.rules, earlier.rules))
+    if spec.prompt or task.error is None or task.name:
+        return spec
+    return replace(spec, prompt=whole_request(earlier), schema=spec.schema or earlier.schema)
 
 
 def brief_for(

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from adapters.process_tree import ProcessTree
 from hub.store import tasks as store
@@ -14,6 +15,7 @@ from schemas.errors import HubError
 from schemas.events import Event
 from schemas.policy import Approval, Decision
 from schemas.task import Task
+from schemas.tools import ToolCall
 
 POLL_SECONDS = 0.05
 CANCEL_PATIENCE = 5.0
@@ -95,6 +97,7 @@ def answer(reference: str, decision: Decision, approval_id: str | None = None) -
             f"{task.agent} cannot run this call with other arguments.",
             recovery=f"Deny it and say what to do instead: aahub tasks deny {task.id} --feedback TEXT",
         )
+    _check_edit(decision.edited_args or {}, approval.tool_call)
     if not store.add_answer(task.id, approval.id, decision):
         raise HubError("That request has just been answered.", recovery=f"See `aahub tasks show {task.id}`.")
     deadline = time.monotonic() + 2
@@ -102,6 +105,16 @@ def answer(reference: str, decision: Decision, approval_id: str | None = None) -
         time.sleep(POLL_SECONDS / 2)
         task = get_task(task.id)
     return task
+
+
+def _check_edit(edited: dict[str, Any], call: ToolCall) -> None:
+    if unknown := edited.keys() - call.args.keys():
+        raise HubError(
+            f"This call of {call.name} has no argument {min(unknown)!r}.",
+            recovery=f"It has: {', '.join(call.args)}.",
+        )
+    if "command" in edited and not (isinstance(edited["command"], str) and edited["command"].strip()):
+        raise HubError("The command to run instead is empty.", recovery="Give one, or deny the call.")
 
 
 def _check_agent_may_approve(task: Task) -> None:
@@ -147,4 +160,6 @@ def cancel(reference: str) -> Task:
 
 
 def age_in_seconds(task: Task) -> float:
-    return ((task.ended_at or datetime.now(UTC)) - task.created_at).total_seconds()
+    """How long it ran, without its time in a queue."""
+    end = task.ended_at or datetime.now(UTC)
+    return (end - (task.started_at or end)).total_seconds()

@@ -15,7 +15,6 @@ from hub.agents.choose import choose_agent
 from hub.agents.limits import record_limits
 from hub.config.paths import private_dir
 from hub.policy.trust import untrusted_files
-from hub.store import tasks as store
 from hub.tasks import structured, verification, workspace
 from hub.tasks.approvals import Gate
 from hub.tasks.changes import Snapshot, changed_since, snapshot
@@ -42,30 +41,41 @@ class Execution:
         self._before: Snapshot | None = None
 
     async def wait_for_turn(self) -> None:
+        # Before any queueing, so that it starts from what the user saw when they asked.
+        if self.spec.worktree and self.spec.previous is None:
+            await workspace.open_worktree(self.record)
         if self.spec.after:
             await _ended(self.spec.after, through_failover=True)
         if self.spec.previous:
             # A reply goes to whichever task has the work; a failover is that task.
-            previous = await _ended(self.spec.previous, through_failover=self.spec.reply)
-            workspace.require_open_worktree(previous)
-            self.task.cwd, self.task.worktree = previous.cwd, previous.worktree
-            if self.spec.reply:
-                self.task.agent, self._resume = previous.agent, session_to_continue(previous)
+            self._follow(await _ended(self.spec.previous, through_failover=self.spec.reply))
         # By the wall clock, which also runs while the machine sleeps.
         while (
             self.spec.not_before and (left := (self.spec.not_before - datetime.now(UTC)).total_seconds()) > 0
         ):
             await anyio.sleep(min(left, 30))
 
+    def _follow(self, previous: Task) -> None:
+        task = self.task
+        if previous.status == "cancelled" and (previous.ended_at or task.created_at) > task.created_at:
+            message = f"The task {previous.id}, which this one was queued behind, was cancelled."
+            raise HubError(message, recovery="Send it again if you still want it.", error_class="cancelled")
+        workspace.require_open_worktree(previous)
+        task.cwd, task.worktree = previous.cwd, previous.worktree
+        if self.spec.reply:
+            self._resume = session_to_continue(previous)
+            if previous.agent != task.agent:
+                task.agent, task.model, self.spec.model = previous.agent, None, None
+
     async def work(self, run: Run | None) -> None:
         task = self.task
-        task.status = "running"
+        task.status, task.started_at = "running", datetime.now(UTC)
         self.record.save()
         launch = await anyio.to_thread.run_sync(lambda: choose_agent(task.agent, cwd=Path(task.cwd)))
         for warning in launch.warnings:
             self.record.warn(warning)
-        if self.spec.worktree and task.worktree is None:
-            await workspace.open_worktree(self.record, self._supervision.mark(os.environ))
+        if self.spec.worktree and self.spec.previous is None:
+            await workspace.set_up_worktree(self.record, self._supervision.mark(os.environ))
         workspace.warn_of_other_writers(self.record, self._supervision.lineage)
         self._before = await anyio.to_thread.run_sync(snapshot, Path(task.cwd))
         launch = replace(launch, env=self._supervision.mark(without_outer_sessions(launch.env)))
@@ -107,7 +117,7 @@ class Execution:
         if spec.schema is not None:
             prompt = [*prompt, structured.instruction(spec.schema)]
         if prompt:
-            store.add_prompt(task.id, self.record.seq, prompt)
+            self.record.note_prompt(prompt)
         request = AgentRequest(
             task_id=task.id,
             prompt=prompt,

@@ -7,11 +7,15 @@ from pathlib import Path
 
 from hub.agents.choose import choose_agent
 from hub.tasks.admission import WAIT
+from hub.tasks.control import age_in_seconds
+from hub.tasks.prompts import whole_request
+from hub.tasks.record import new_task
 from schemas.errors import Failure, HubError
 from schemas.events import Notice
-from schemas.task import PromptPart, Task, TaskSpec
+from schemas.task import Task, TaskSpec
 
 CAUSES = ("quota", "auth", "network")
+_TOOK_OVER = "This goes on from the task"
 _AFTER_RESET = timedelta(seconds=5)
 
 
@@ -20,12 +24,27 @@ class Plan:
     spec: TaskSpec | None = None
     notices: list[Notice] = field(default_factory=list)
 
+    def successor(self, stopped: Task, failure: Failure) -> Task:
+        """`wait` reports only the last task, so that one tells of those before it."""
+        assert self.spec
+        task = new_task(self.spec)
+        changed = f", after changing {', '.join(stopped.changed_files[:20])}" if stopped.changed_files else ""
+        task.warnings = [warning for warning in stopped.warnings if warning.startswith(_TOOK_OVER)]
+        task.warnings.append(
+            f"{_TOOK_OVER} {stopped.id}, where {stopped.agent} stopped ({failure.class_}){changed}."
+        )
+        if self.spec.not_before:
+            task.warnings.append(f"It is queued until {self.spec.not_before.astimezone():%Y-%m-%d %H:%M %Z}.")
+        return task
+
 
 def plan(task: Task, spec: TaskSpec, failure: Failure, session_id: str | None) -> Plan:
     """The first fallback that can go on. With none, the failure is given the command to do it by hand."""
     result = Plan()
     if failure.class_ not in CAUSES:
         return result
+    if spec.timeout:  # one limit for the whole chain
+        spec = replace(spec, timeout=max(spec.timeout - age_in_seconds(task), 1))
     for index, choice in enumerate(spec.fallback):
         rest = replace(
             spec, fallback=spec.fallback[index + 1 :], previous=task.id, cwd=task.cwd, reply=False, after=None
@@ -55,16 +74,18 @@ def _after_reset(
     if failure.class_ != "quota" or failure.resets_at is None:
         raise HubError("no reset time is known.", recovery="")
     # An agent may drop a prompt that failed, so the request is always sent again.
-    lead = PromptPart("harness", "The usage limit has reset. Go on with this request from where you stopped:")
+    request = whole_request(
+        spec, lead="The usage limit has reset. Go on with this request from where you stopped:"
+    )
     spec = replace(
         spec,
         agent=task.agent,
-        prompt=[lead, *_request(spec)] if session_id and _request(spec) else spec.prompt,
+        prompt=request if session_id and request else spec.prompt,
         resume=session_id,
         not_before=failure.resets_at + _AFTER_RESET,
         fallback=[choice for choice in spec.fallback if choice != WAIT],
     )
-    return spec, f"It resumes after its reset at {failure.resets_at.astimezone():%Y-%m-%d %H:%M %Z}."
+    return spec, "It resumes after its reset."
 
 
 def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, str]:
@@ -74,17 +95,11 @@ def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, s
     if agent == task.agent:
         raise HubError("it is the agent that just stopped.", recovery="")
     choose_agent(agent, cwd=Path(task.cwd))
-    # The brief has a budget; the request must arrive whole.
-    request = [PromptPart("harness", "The request in full:"), *_request(spec)] if _request(spec) else []
-    spec = replace(spec, agent=agent, prompt=request, model=None, resume=None, not_before=None)
+    spec = replace(spec, agent=agent, prompt=whole_request(spec), model=None, resume=None, not_before=None)
     transcript = task_transcript(task)
     return with_brief(
         *brief_for(spec, transcript), transcript
     ), f"{agent} goes on from a brief of the work so far."
-
-
-def _request(spec: TaskSpec) -> list[PromptPart]:
-    return [part for part in spec.prompt if part.author != "harness"]
 
 
 def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
@@ -93,4 +108,7 @@ def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
     except HubError:
         return None
     words = ["aahub", "run", "--from", task.id, "--agent", other, "--access", task.access, "--yes"]
+    for rule in spec.rules:  # `--from` itself takes the stricter rules over
+        if rule.decision == "allow" and not rule.unless and rule.match != spec.check:
+            words += ["--allow", rule.match if rule.tool == "execute" else f"{rule.tool}:{rule.match}"]
     return shlex.join([*words, *(["--check", spec.check] if spec.check else [])])

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from hub.store import tasks as store
 from hub.store.db import transaction
 from hub.tasks import worktrees
 from hub.tasks.ceiling import refuse_inside_a_task
-from hub.tasks.control import get_task, latest, list_tasks
+from hub.tasks.control import get_task, list_tasks
 from schemas.errors import HubError
+from schemas.events import ToolCalled
 from schemas.policy import Access
 from schemas.task import PromptPart, Task, TaskDiff, TaskSpec, Worktree
+from schemas.tools import READ_TOOLS
 
 
 def reply_spec(
@@ -21,7 +24,7 @@ def reply_spec(
     from hub.tasks.execution import session_to_continue
     from hub.tasks.workspace import require_open_worktree
 
-    task = _end_of_conversation(get_task(reference))
+    task = end_of_conversation(get_task(reference))
     if not task.is_live or not load_settings().keep_session_refs:
         session_to_continue(task)
     require_open_worktree(task)
@@ -41,15 +44,24 @@ def reply_spec(
     return spec, task.is_live
 
 
-def _end_of_conversation(task: Task) -> Task:
+def end_of_conversation(task: Task) -> Task:
     """Replies form one line, so that two never write to the session at once."""
-    task = latest(task)
-    while later := store.continuations(task.id):
-        following = latest(get_task(later[0].id))
-        if not following.is_live and following.session_id is None:  # it never got going
-            break
-        task = following
-    return task
+    while _never_got_going(task) and task.previous and store.spec_of(task.id).reply:
+        task = get_task(task.previous)
+    while True:
+        replies = (get_task(later.id) for later in _replies_to(task))
+        following = next((reply for reply in replies if not _never_got_going(reply)), None)
+        if following is None and task.next is None:
+            return task
+        task = following or get_task(task.next or "")
+
+
+def _replies_to(task: Task) -> list[Task]:
+    return [later for later in store.continuations(task.id) if store.spec_of(later.id).reply]
+
+
+def _never_got_going(task: Task) -> bool:
+    return not task.is_live and task.session_id is None and task.next is None
 
 
 def worktree_of(task: Task) -> Worktree:
@@ -76,14 +88,14 @@ def accept(reference: str) -> Task:
 
 
 def discard(reference: str) -> Task:
+    refuse_inside_a_task("discard a task's work")
     return _close(get_task(reference), accepted=False)
 
 
 def _close(task: Task, *, accepted: bool) -> Task:
     worktree = worktree_of(task)
     sharing = [get_task(other.id) for other in store.sharing_worktree(worktree.path)]
-    queued = [get_task(later.id) for other in sharing for later in store.continuations(other.id)]
-    if busy := next((other for other in (*sharing, *queued) if other.is_live), None):
+    if busy := next((other for other in sharing if other.is_live), None):
         raise HubError(
             f"The task {busy.id} is still {busy.status} in this worktree.",
             recovery=f"Run `aahub tasks wait {busy.id}` or `aahub tasks cancel {busy.id}` first.",
@@ -103,22 +115,35 @@ class Pruned:
 
 def prune(older_than: timedelta = timedelta()) -> Pruned:
     """Forget ended tasks, and remove their worktrees that hold no work."""
+    refuse_inside_a_task("prune tasks")
     result = Pruned()
     tasks = list_tasks()
     cutoff = datetime.now(UTC) - older_than
     staying = [task for task in tasks if not task.ended_at or task.ended_at > cutoff]
+    result.kept_for_their_work = [task for task in tasks if task not in staying and _may_hold_work(task)]
+    staying += result.kept_for_their_work
     needed = _linked_to(staying, {task.id: task for task in tasks})
     for task in tasks:
         if task.id in needed:
             continue
-        if task.worktree and worktrees.has_unaccepted_work(task.worktree):
-            result.kept_for_their_work.append(task)
-            continue
-        if task.worktree:
+        if task.worktree and not any(
+            other.id in needed for other in store.sharing_worktree(task.worktree.path)
+        ):
             worktrees.discard_worktree(task.worktree)
-        store.delete(task)
+        store.delete(task.id)
         result.removed.append(task)
     return result
+
+
+def _may_hold_work(task: Task) -> bool:
+    """A diff cannot tell: work may lie in an ignored folder, or in a commit that is not checked out."""
+    if task.worktree is None or task.worktree.state != "open" or not Path(task.worktree.path).exists():
+        return False
+    calls = (
+        event.tool_call for event in store.events(task.id, tokens=False) if isinstance(event, ToolCalled)
+    )
+    could_write = task.access != "read" and any(call.name not in READ_TOOLS for call in calls)
+    return could_write or worktrees.has_unaccepted_work(task.worktree)
 
 
 def _linked_to(staying: list[Task], tasks: dict[str, Task]) -> set[str]:

@@ -52,6 +52,8 @@ def settle(task: Task) -> Task:
         task = store.get(task.id) or task
         if not task.is_live:
             return task
+        if task.started_at and task.access != "read":
+            task.warnings.append("Its process died before `changed_files` was taken: see `git status`.")
         last = end_task(task, cancelled() if store.cancel_requested(task.id) else _lost(task))
         last.task, last.seq, last.at = task.id, store.last_seq(task.id) + 1, task.ended_at or task.created_at
         store.append_events([last])

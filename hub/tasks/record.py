@@ -15,12 +15,13 @@ from briefs.redact import redact
 from hub.config.paths import private_dir
 from hub.config.secrets import mask_environment_secrets
 from hub.config.settings import load_settings
+from hub.store import authorship
 from hub.store import tasks as store
 from hub.store.db import storage_error, transaction
 from schemas import events
 from schemas.errors import Failure
 from schemas.events import Event
-from schemas.task import Task, TaskSpec, prompt_text
+from schemas.task import PromptPart, Task, TaskSpec, prompt_text
 from schemas.text import head_and_tail
 from schemas.tools import EXCERPT_LIMIT
 
@@ -89,7 +90,10 @@ class TaskRecord:
             raise AlreadyStartedError(task.id)
         self._lock = lock
         task.worker_pid = os.getpid()
+        task.session_id = spec.resume if self._keep_session else None
         try:
+            if spec.previous and (previous := store.get(spec.previous)):
+                task.worktree = previous.worktree
             stored_spec = spec if self._keep_session else replace(spec, resume=None)
             store.insert(task, stored_spec, psutil.Process().create_time() if owns_process else None)
         except sqlite3.IntegrityError:
@@ -107,6 +111,14 @@ class TaskRecord:
         elif len(self._unwritten) >= _MOST_UNWRITTEN:
             self.flush()
         self.listener(event)
+
+    def note_prompt(self, parts: list[PromptPart]) -> None:
+        task = self.task
+        with transaction():
+            store.add_prompt(task.id, self.seq, parts)
+            authorship.remember(
+                task.id, task.agent, task.session_id, task.cwd, [(p.author, p.text) for p in parts]
+            )
 
     def warn(self, text: str) -> None:
         if without_secrets(text) not in self.task.warnings:
@@ -153,6 +165,8 @@ class TaskRecord:
                 event.agent = task.agent
                 event.session_id = task.session_id = self.session_id if self._keep_session else None
                 task.model = event.model or task.model
+                if task.session_id:
+                    authorship.name_session(task.id, task.session_id)
             case events.ToolFinished(tool_result=result):
                 excerpt = without_secrets(head_and_tail(result.excerpt, 20 * EXCERPT_LIMIT))
                 event.tool_result = replace(result, excerpt=head_and_tail(excerpt, EXCERPT_LIMIT + 100))

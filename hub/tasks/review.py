@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from hub.policy.project import project_defaults
+from hub.policy.rules import may_read
 from hub.sessions.briefing import goal_and_rules
 from hub.sessions.reading import read_session
 from hub.sessions.task_sessions import task_transcript
@@ -10,12 +12,13 @@ from hub.store import tasks as store
 from hub.tasks.control import list_tasks
 from hub.tasks.prompts import as_data
 from hub.tasks.record import without_secrets
-from hub.tasks.trees import uncommitted_diff
+from hub.tasks.trees import require_repository, uncommitted_diff
 from schemas.codec import from_data
 from schemas.errors import HubError
 from schemas.task import Finding, PromptPart, Review, Task, TaskSpec
 from schemas.transcript import Transcript
 
+REVIEW = "review"
 DIFF_LIMIT = 300_000
 SEVERITIES = ["high", "medium", "low"]
 
@@ -61,8 +64,11 @@ class Subject:
 
 def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subject:
     session = read_session(reference, cwd) if reference else _newest_work(cwd)
+    if session and (task := store.get(session.id)) and task.name == REVIEW:  # `last`, after a review
+        session = _newest_work(cwd)
     cwd, base = _place_of(session, cwd, base)
-    diff = uncommitted_diff(cwd, base)
+    rules = project_defaults(cwd).rules
+    diff = uncommitted_diff(cwd, base, shows=lambda path: may_read(path, rules=rules, workspace=cwd))
     if not diff.files:
         raise HubError(
             f"There is nothing to review: no change since {base}."
@@ -81,7 +87,7 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
         prompt.append(
             as_data("\n".join(diff.files[:2_000]), "The diff was cut. Read the rest; all changed files")
         )
-    spec = TaskSpec(prompt=prompt, cwd=str(cwd), access="read", schema=_ANSWER, retries=1, name="review")
+    spec = TaskSpec(prompt=prompt, cwd=str(cwd), access="read", schema=_ANSWER, retries=1, name=REVIEW)
     if session is None:
         return Subject(spec, None, None, notes)
     return Subject(spec, session.agent, f"{session.agent}:{session.id}", notes)
@@ -103,12 +109,20 @@ def _newest_work(cwd: Path) -> Transcript | None:
     except HubError as error:
         if error.failure.class_ != "unknown_session":
             raise
-    here = (task for task in list_tasks(200) if task.changed_files and cwd.resolve().is_relative_to(task.cwd))
-    if task := next((task for task in here if task.parent is None), None):
+    root = require_repository(cwd, "A review")
+    if task := next((task for task in list_tasks(200) if _wrote_in(task, root)), None):
         candidates.append(task_transcript(task))
     return max(
         candidates, key=lambda found: found.updated_at.timestamp() if found.updated_at else 0, default=None
     )
+
+
+def _wrote_in(task: Task, root: Path) -> bool:
+    if task.parent or not task.changed_files:
+        return False
+    if task.worktree:
+        return task.worktree.state == "accepted" and Path(task.worktree.repository) == root
+    return Path(task.cwd).is_relative_to(root)
 
 
 def _place_of(session: Transcript | None, cwd: Path, base: str | None) -> tuple[Path, str | None]:

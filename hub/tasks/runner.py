@@ -156,7 +156,7 @@ class _Life:
     def _timed_out(self) -> Failure:
         return Failure(
             "timeout",
-            f"The task was stopped after its --timeout of {self.record.spec.timeout:g} s.",
+            "The task was stopped at its --timeout.",
             f'Go on with `aahub tasks reply {self.record.task.id} "continue"`, or allow more time.',
         )
 
@@ -170,7 +170,9 @@ class _Life:
                 record.emit(notice)
             if plan.spec is None:
                 return None
-            successor = TaskRecord(new_task(plan.spec), plan.spec, owns_process=record.owns_process)
+            successor = TaskRecord(
+                plan.successor(record.task, failure), plan.spec, owns_process=record.owns_process
+            )
         except Exception as error:
             failure.message += f" Failover did not start: {explain(error).message}"
             return None

@@ -16,7 +16,7 @@ from schemas.text import one_line
 
 SCHEMA_LIMIT = 200_000
 _FENCED = re.compile(r"```(?:json)?[ \t]*\r?\n(.*?)```", re.DOTALL | re.IGNORECASE)
-_FIX_SCHEMA = "Give --schema a JSON Schema that refers to no other file or URL."
+_FIX_SCHEMA = "Correct the file that --schema names."
 
 
 def load_schema(path: Path) -> dict[str, Any]:
@@ -31,20 +31,32 @@ def load_schema(path: Path) -> dict[str, Any]:
 
 def check_schema(schema: dict[str, Any]) -> None:
     import jsonschema
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
 
     try:
         jsonschema.validators.validator_for(schema).check_schema(schema)
+        root = Resource.from_contents(schema, default_specification=DRAFT202012)
+        _resolve_references(root, Registry().resolver_with_root(root))
     except jsonschema.SchemaError as error:
+        patterns = " Patterns are Python's." if error.validator_value == "regex" else ""
+        message = f"The schema is not valid at {error.json_path}: {one_line(error.message, 200)}"
+        raise HubError(message, recovery=_FIX_SCHEMA + patterns) from None
+    except Unresolvable as error:
         raise HubError(
-            f"The schema is not valid at {error.json_path}: {one_line(error.message, 200)}",
-            recovery=_FIX_SCHEMA,
+            f"The schema's $ref {one_line(error.ref)!r} leads nowhere.",
+            recovery="Define it in the same file: aahub does not fetch other files or URLs.",
         ) from None
-    except (RecursionError, TypeError):
-        raise HubError("The schema is nested too deeply or is malformed.", recovery=_FIX_SCHEMA) from None
-    if outside := re.search(r'"\$ref":"([^#"][^"]*)"', to_json(schema)):
-        raise HubError(
-            f"The schema refers to {outside[1]}, which aahub does not fetch.", recovery=_FIX_SCHEMA
-        )
+    except (RecursionError, TypeError, AttributeError, ValueError):
+        raise HubError("The schema is malformed or nested too deeply.", recovery=_FIX_SCHEMA) from None
+
+
+def _resolve_references(resource: Any, resolver: Any) -> None:
+    if isinstance(resource.contents, dict) and "$ref" in resource.contents:
+        resolver.lookup(resource.contents["$ref"])
+    for part in resource.subresources():
+        _resolve_references(part, resolver.in_subresource(part))
 
 
 def instruction(schema: dict[str, Any]) -> PromptPart:
@@ -89,6 +101,6 @@ def _json_in(text: str) -> Any:
 def _bad_output(problem: str) -> HubError:
     return HubError(
         f"The answer {problem}",
-        recovery="Add --retries 1 to send this back to the agent, or loosen the schema.",
+        recovery="Run it again. With `aahub run`, --retries N sends such an answer back to the agent.",
         error_class="bad_output",
     )

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,10 +89,12 @@ def diff_trees(root: Path, old: str, new: str, env: Environment | None = None) -
     )
 
 
-def uncommitted_diff(cwd: Path, base: str | None = None) -> Diff:
+def uncommitted_diff(
+    cwd: Path, base: str | None = None, *, shows: Callable[[Path], bool] = lambda path: True
+) -> Diff:
     """All that is on disk, untracked files too, against HEAD or against where HEAD left `base`.
 
-    Paths are from the repository's top.
+    Paths are from the repository's top. A file that `shows` refuses counts as unchanged.
     """
     root = require_repository(cwd, "A review")
     start = head_commit(root)
@@ -104,4 +106,17 @@ def uncommitted_diff(cwd: Path, base: str | None = None) -> Diff:
             )
         start = try_git(root, "merge-base", commit, "HEAD") or commit
     with private_index(root) as env:
-        return diff_trees(root, start or git(root, "mktree"), git(root, "write-tree", env=env))
+        start = start or git(root, "mktree")
+        changed = git_paths(root, "diff-index", "--cached", "--name-only", "-z", start, env=env)
+        if hidden := [name for name in changed if not shows(root / name)]:
+            listed = b"\0".join(os.fsencode(name) for name in hidden)
+            options = (
+                "--literal-pathspecs",
+                "reset",
+                "-q",
+                start,
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            )
+            git(root, *options, stdin=listed, env=env)
+        return diff_trees(root, start, git(root, "write-tree", env=env))

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import anyio
+
 from adapters.shell import run_shell
+from hub.tasks.changes import changed_since, snapshot
 from hub.tasks.prompts import as_data
 from hub.tasks.record import TaskRecord, without_secrets
 from schemas.errors import HubError
@@ -19,7 +22,10 @@ async def run_check(record: TaskRecord, command: str, env: Mapping[str, str]) ->
     """Raises HubError `check_failed`."""
     task = record.task
     record.emit(Notice(text=f"Checking: {command}"))
+    before = await anyio.to_thread.run_sync(snapshot, Path(task.cwd))
     done = await run_shell(command, cwd=Path(task.cwd), env=env, timeout=None, merge_stderr=True)
+    if written := await anyio.to_thread.run_sync(changed_since, before):
+        record.warn(f"The check itself changed files that git does not ignore: {', '.join(written[:10])}")
     output = head_and_tail(without_secrets(printable(done.stdout)), CHECK_OUTPUT_KEEP)
     task.check = CheckResult(command=command, exit_code=done.exit_code, output=output)
     if done.exit_code != 0:

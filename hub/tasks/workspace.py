@@ -23,8 +23,8 @@ def require_open_worktree(task: Task) -> None:
         )
 
 
-async def open_worktree(record: TaskRecord, env: Mapping[str, str]) -> None:
-    from hub.tasks.worktrees import after_setup, create_worktree, workspace_in
+async def open_worktree(record: TaskRecord) -> None:
+    from hub.tasks.worktrees import create_worktree, workspace_in
 
     task = record.task
     origin = Path(task.cwd)
@@ -34,7 +34,13 @@ async def open_worktree(record: TaskRecord, env: Mapping[str, str]) -> None:
         cwd.mkdir(parents=True, exist_ok=True)
         task.cwd = str(cwd)
         record.emit(WorkspaceChanged(cwd=task.cwd, worktree=worktree))
-    if setup := project_defaults(origin).setup:
+
+
+async def set_up_worktree(record: TaskRecord, env: Mapping[str, str]) -> None:
+    from hub.tasks.worktrees import after_setup
+
+    task = record.task
+    if (worktree := task.worktree) and (setup := project_defaults(Path(record.spec.cwd)).setup):
         record.emit(Notice(text=f"Setting up the worktree: {setup}"))
         done = await run_shell(setup, cwd=Path(worktree.path), env=env, timeout=None, merge_stderr=True)
         if done.exit_code != 0:

@@ -26,6 +26,7 @@ def tasks(
 ) -> None:
     """List tasks, or look at, answer, cancel and continue one."""
     if ctx.invoked_subcommand is not None:
+        ctx.default_map = {ctx.invoked_subcommand: {"as_json": as_json}}
         return
     from hub.cli.task_views import print_tasks
     from hub.tasks.control import list_tasks
@@ -80,9 +81,10 @@ def wait(task: TaskArgument, timeout: flags.TimeoutOption = None, as_json: AsJso
     from hub.cli.output import warn
     from hub.cli.task_views import print_outcome
     from hub.tasks.control import wait_for
+    from hub.tasks.record import without_secrets
 
     def tell(waiting: Task) -> None:
-        note(f"{waiting.id} waits for approval: {waiting.pending[-1].tool_call.summary}")
+        note(f"{waiting.id} waits for approval: {without_secrets(waiting.pending[-1].tool_call.summary)}")
         note(f"From another terminal: aahub tasks approve|deny {waiting.id}")
 
     found = wait_for(task, timeout, on_request=tell)
@@ -115,7 +117,7 @@ def approve(
     from schemas.policy import Decision
 
     try:
-        edited = {**parse_json(edit or "{}"), **({"command": command} if command else {})}
+        edited = {**parse_json(edit or "{}"), **({"command": command} if command is not None else {})}
     except (ValueError, TypeError):
         raise HubError(
             "--edit takes a JSON object.", recovery="""For example: --edit '{"command": "ls"}'"""
@@ -144,7 +146,7 @@ def deny(
 
 @app.command()
 def cancel(task: TaskArgument, as_json: AsJson = False) -> None:
-    """Stop a task and end every process that it started."""
+    """Stop a task, the replies queued behind it, and every process that it started."""
     from hub.tasks import control
 
     found = control.cancel(task)
@@ -182,10 +184,13 @@ def open_natively(task: TaskArgument) -> None:
     from hub.sessions.handoff import open_native_ui
     from hub.tasks import control
     from hub.tasks.execution import session_to_continue
+    from hub.tasks.follow_up import end_of_conversation
     from hub.tasks.workspace import require_open_worktree
     from schemas.errors import HubError
 
-    found = control.latest(control.get_task(task))
+    found = end_of_conversation(control.get_task(task))
+    while found.status == "queued" and found.previous and control.get_task(found.previous).is_live:
+        found = control.latest(control.get_task(found.previous))  # its queue is cancelled with it
     session_id = session_to_continue(found)
     require_open_worktree(found)
     if not has_terminal():

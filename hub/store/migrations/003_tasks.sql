@@ -40,9 +40,14 @@ CREATE TABLE task_answers (
     PRIMARY KEY (task, approval)
 );
 
--- Sessions that an agent prompted through a task that has since been pruned: no text in them is the user's for sure.
-CREATE TABLE delegated_sessions (
+-- Who wrote each part of a prompt, to label it in the CLI's own stored session. It has no text, and outlives its task.
+CREATE TABLE prompt_authors (
+    task TEXT NOT NULL,
     agent TEXT NOT NULL,
-    session_id TEXT NOT NULL,
-    PRIMARY KEY (agent, session_id)
+    session_id TEXT,
+    cwd TEXT NOT NULL,
+    ending TEXT NOT NULL,  -- a digest of the prompt's end
+    parts TEXT NOT NULL    -- JSON: [author, length without white space] for each part
 );
+CREATE INDEX prompt_authors_by_task ON prompt_authors (task);
+CREATE INDEX prompt_authors_by_session ON prompt_authors (agent, session_id);

@@ -1,0 +1,47 @@
+"""A CLI stores all that aahub sent as one user message. This gives each part of it back to its author."""
+
+import re
+from dataclasses import replace
+
+from hub.store.authorship import ENOUGH_TO_TELL, SentPrompt, ending_of, packed, sent_to
+from schemas.transcript import Entry, Transcript, number_turns
+
+_LONGEST_PREFIX = 10  # an adapter may put a fixed word in front
+
+
+def relabel(transcript: Transcript) -> Transcript:
+    sent = sent_to(transcript.agent, transcript.id, transcript.cwd)
+    if not sent:
+        return transcript
+    entries = [part for entry in transcript.entries for part in _parts_of(entry, sent)]
+    return replace(transcript, entries=number_turns(entries))
+
+
+def _parts_of(entry: Entry, sent: list[SentPrompt]) -> list[Entry]:
+    """A prompt that is found is taken out of `sent`: the same words later on may be the user's."""
+    if entry.author in ("model", "tool") or entry.kind not in ("message", "command", "shell"):
+        return [entry]
+    text = packed(entry.text)
+    alike = [prompt for prompt in sent if ending_of(text, prompt.length) == prompt.ending]
+    for prompt in alike:
+        if 0 <= (prefix := len(text) - prompt.length) <= _LONGEST_PREFIX:
+            sent.remove(prompt)
+            return _split(entry, prefix, prompt)
+    changed = any(prompt.length >= ENOUGH_TO_TELL and {*dict(prompt.parts)} != {"human"} for prompt in alike)
+    return [replace(entry, author="unknown") if changed and entry.author == "human" else entry]
+
+
+def _split(entry: Entry, prefix: int, prompt: SentPrompt) -> list[Entry]:
+    parts = []
+    start = _after(entry.text, 0, prefix)
+    for author, length in prompt.parts:
+        end = _after(entry.text, start, length)
+        parts.append(replace(entry, author=author, text=entry.text[start:end].strip(), kind="message"))
+        start = end
+    return parts
+
+
+def _after(text: str, start: int, count: int) -> int:
+    """The position after `count` more characters that are not white space."""
+    found = re.compile(rf"(?:\s*+\S){{{count}}}+").match(text, start)
+    return found.end() if found else len(text)
