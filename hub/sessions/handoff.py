@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adapters.protocol import Launch, NativeUI
+from adapters.registry import without_outer_sessions
 from briefs.carry import last_brief_from, last_turn_told
 from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
@@ -178,9 +179,7 @@ def open_native_ui(
                 )
             on_paste_needed(message)
             message = None
-    env = launch.env
-    for adapter in all_adapters():
-        env = adapter.native.without_outer_session(env) if adapter.native else env
+    env = without_outer_sessions(launch.env)
     command = [*launch.command, *options, *native.arguments(cwd=cwd, message=message, resume=resume)]
     return _run_in_foreground(command, cwd, env | {"PWD": str(cwd)})
 

@@ -21,26 +21,16 @@ def record_handoff(
     *,
     cwd: Path | str,
     target_session: str | None = None,
-    task_id: str | None = None,
 ) -> None:
     """`target_session` is known only when a session is resumed. A new one is known by the brief in it."""
     if not load_settings().keep_session_refs:
         return
     name = name_of(source)
-    row = (
-        name,
-        resumable_id(name),
-        json.dumps(lineage(source)),
-        target_agent,
-        target_session,
-        task_id,
-        str(cwd),
-    )
+    row = (name, resumable_id(name), json.dumps(lineage(source)), target_agent, target_session, str(cwd))
     with transaction() as db:
         db.execute(
-            "INSERT INTO handoffs (source, source_session, earlier, target_agent, target_session, task_id, "
-            "cwd,"
-            " created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO handoffs (source, source_session, earlier, target_agent, target_session, "
+            "cwd, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
             (*row, datetime.now(UTC).isoformat()),
         )
 

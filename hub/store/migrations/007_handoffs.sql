@@ -7,7 +7,6 @@ CREATE TABLE handoffs (
     earlier TEXT NOT NULL,
     target_agent TEXT NOT NULL,
     target_session TEXT,
-    task_id TEXT,
     cwd TEXT NOT NULL,
     created_at TEXT NOT NULL
 );
