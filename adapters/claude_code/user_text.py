@@ -11,7 +11,7 @@ from schemas.transcript import Author
 _ADDED_TAGS = (
     *("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "system_instruction"),
     *("user-prompt-submit-hook", "session-start-hook", "post-tool-use-hook", "local-command-caveat"),
-    *("system-instruction", "browser_instruction"),
+    *("system-instruction", "browser_instruction", "uploaded_files"),
 )
 _HARNESS_TAGS = frozenset(
     {
@@ -44,7 +44,7 @@ _PLAN_END = "If you need specific details from before exiting plan mode"
 
 def author_of(record: Json) -> Author:
     """Who sent a `user` record or a queued message, going by its fields alone."""
-    if record.get("isMeta") or record.get("isVisibleInTranscriptOnly"):
+    if record.get("isMeta") or record.get("isVisibleInTranscriptOnly") or record.get("turnCompanion"):
         return "harness"
     origin = as_dict(record.get("origin")).get("kind")
     if origin in ("peer", "coordinator"):

@@ -24,6 +24,8 @@ _HARNESS_TAGS = frozenset(
 _HARNESS_START = re.compile(
     r"# AGENTS\.md instructions(?: for |\n)|Warning: apply_patch was requested via"
     r"|Warning: The maximum number of unified exec|Warning: Your account was flagged"
+    r"|You are performing a CONTEXT CHECKPOINT|You have exceeded the maximum number of tokens, please stop"
+    r"|You were originally given instructions from a user over one or more turns"
 )
 _CAPTION = re.compile(r"</?image\b[^\n]*>$|The next image (?:is|shows|was) [^\n]*\bComment \d")
 _WRAPPER_STARTS = ("# Context from my IDE setup:", "# Files mentioned by the user:")

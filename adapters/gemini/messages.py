@@ -11,6 +11,7 @@ from schemas.tools import ToolCall, ToolOutcome
 from schemas.transcript import Author
 
 SNAPSHOT = "<state_snapshot>"
+OPENINGS = ("This is the Gemini CLI. We are setting up", "<session_context>")
 
 _FILES_START = "--- Content from referenced files ---"
 _FILES_END = "--- End of content ---"
@@ -22,7 +23,7 @@ _SHELL = re.compile(
 _INIT_PROMPT = "You are an AI agent that brings the power of Gemini"
 _HARNESS_STARTS = (
     *("System: Please continue", "System: Potential loop detected", "[System: ", "[SYSTEM: Binary content"),
-    *("This is the Gemini CLI. We are setting up", "Background execution update:\n"),
+    *(OPENINGS[0], "Background execution update:\n"),
     *("Here is the user's editor context", "Here is a summary of changes in the user's editor"),
     "[Continuing from previous AI thoughts...]",
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from adapters.builder import TranscriptBuilder
 from adapters.gemini.journal import Journal
-from adapters.gemini.messages import add_message
+from adapters.gemini.messages import OPENINGS, add_message
 from adapters.session_files import (
     children,
     file_end,
@@ -22,7 +22,7 @@ from adapters.session_files import (
     stored_file,
     summary_of,
 )
-from adapters.shapes import Json, as_dict, as_text
+from adapters.shapes import Json, as_dict, as_text, dicts, text_of
 from adapters.stored import StoredSession
 from schemas.text import decode
 from schemas.transcript import SessionSummary, Transcript, is_prompt
@@ -64,16 +64,14 @@ def read(session: StoredSession, *, whole: bool = False) -> Transcript:
 def recognises(record: Json) -> bool:
     if "sessionId" in record and ("projectHash" in record or "startTime" in record):
         return True
-    return "$set" in record or record.get("type") == "gemini"
+    return "$set" in record or record.get("type") == "gemini" or bool(_saved_chat(record))
 
 
 def read_file(path: Path, *, whole: bool = False) -> Transcript:
     journal = Journal()
-    if document := _pretty_document(path):
-        journal.add(document)
-    else:
-        for record in read_records(path, journal.builder, whole=whole, skippable=_only_sets_the_time):
-            journal.add(record)
+    lines = read_records(path, journal.builder, whole=whole, skippable=_only_sets_the_time)
+    for record in _document(path) or lines:
+        journal.add(_saved_chat(record) or record)
     transcript = journal.finish()
     if path.parent.name == "chats":
         transcript.cwd = _project_root(path.parent.parent)
@@ -84,11 +82,27 @@ def _only_sets_the_time(line: bytes) -> bool:
     return len(line) < 60 and line.startswith(b'{"$set":{"lastUpdated"')
 
 
-def _pretty_document(path: Path) -> Json:
+def _document(path: Path) -> list[Json]:
+    """The file as one record, unless it holds a record a line."""
     with open_lines(path) as lines:
-        if next((line for line in lines if line.strip()), b"").strip() != b"{":
-            return {}
-    return as_dict(load_document(path))
+        first = next((line.strip() for line in lines if line.strip()), b"")
+    if first != b"{" and not first.startswith(b"["):
+        return []
+    document = load_document(path)
+    return [document if isinstance(document, dict) else {"messages": document}]
+
+
+def _saved_chat(record: Json) -> Json:
+    """What `/chat save` and `/chat share` write is the model's own history, injected context and all."""
+    turns = dicts(record.get("history") or record.get("messages"))
+    if not (turns and text_of(turns[0].get("parts")).lstrip().startswith(OPENINGS)):
+        return {}
+    roles = ("user" if turn.get("role") == "user" else "gemini" for turn in turns)
+    return {
+        "messages": [
+            {"type": role, "content": turn.get("parts")} for role, turn in zip(roles, turns, strict=True)
+        ]
+    }
 
 
 def _opening(place: str, end: bytes) -> Transcript:

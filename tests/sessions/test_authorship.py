@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hub.sessions.files import read_session_file
 from tests.sessions.records import (
     REJECTION,
     assistant,
@@ -191,6 +192,20 @@ def test_a_rollback_takes_exactly_its_turns(read, prompts, undone, left):
 def test_geminis_nudges_do_not_repeat_the_prompt_that_is_stored_beside_them(read):
     sent = ("Shrink @docs/**", "Please continue.", "System: Potential loop detected. Details: x")
     assert said(read(gemini(*sent, displayContent="Shrink @docs/"))) == ["Shrink @docs/"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("in_object", [False, True])
+def test_a_chat_that_gemini_saved_opens_with_context_that_nobody_typed(tmp_path, indent, in_object):
+    texts = [
+        "This is the Gemini CLI. We are setting up the context.",
+        "Got it. Thanks for the context!",
+        "Hi",
+    ]
+    turns = [{"role": ["user", "model"][n % 2], "parts": [{"text": text}]} for n, text in enumerate(texts)]
+    file = tmp_path / "checkpoint-a.json"
+    file.write_text(json.dumps({"history": turns} if in_object else turns, indent=indent), encoding="utf-8")
+    assert [entry.author for entry in read_session_file(file).entries] == ["harness", "harness", "human"]
 
 
 def test_geminis_background_output_and_hints(read):

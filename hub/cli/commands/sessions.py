@@ -16,7 +16,7 @@ def sessions(
     search: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Only those where this was said.")
     ] = None,
-    limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="Only the newest N.")] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the newest N.")] = None,
     subagents: Annotated[bool, typer.Option("--subagents", help="List subagents' sessions too.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -41,10 +41,9 @@ def sessions(
         from hub.cli.session_views import print_sessions
 
         print_sessions(found, with_folders=everywhere)
-    elif everywhere:
-        note("No sessions found.")
     else:
-        note("No sessions found in this project. `aahub sessions --all` looks in every project.")
+        what = "No sessions match" if search or agent else "No sessions found"
+        note(f"{what}." if everywhere else f"{what} in this project. `--all` looks in every project.")
 
 
 @app.command()
