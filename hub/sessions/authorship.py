@@ -13,8 +13,29 @@ def relabel(transcript: Transcript) -> Transcript:
     sent = sent_to(transcript.agent, transcript.id, transcript.cwd)
     if not sent:
         return transcript
-    entries = [part for entry in transcript.entries for part in _parts_of(entry, sent)]
+    prompts = [prompt for prompt in sent if not prompt.is_refusal]
+    refusals = [prompt for prompt in sent if prompt.is_refusal]
+    entries: list[Entry] = []
+    after_call = False
+    for entry in transcript.entries:
+        reasons = _reasons_in(entry, refusals) if after_call or entry.kind == "feedback" else []
+        entries += reasons or _parts_of(entry, prompts)
+        after_call = entry.kind in ("tool_call", "tool_result") or (
+            after_call and (bool(reasons) or entry.author == "harness")
+        )
     return replace(transcript, entries=number_turns(entries))
+
+
+def _reasons_in(entry: Entry, refusals: list[SentPrompt]) -> list[Entry]:
+    """The reasons for refusing calls that end this entry, without the adapter's own words before them."""
+    if entry.author in ("model", "tool"):
+        return []
+    reasons: list[Entry] = []
+    text = packed(entry.text)
+    while found := next((each for each in refusals if ending_of(text, each.length) == each.ending), None):
+        text = text[: -found.length]
+        reasons[:0] = _split(entry, len(text), found)
+    return [replace(reason, kind="feedback") if reason.author == "human" else reason for reason in reasons]
 
 
 def _parts_of(entry: Entry, sent: list[SentPrompt]) -> list[Entry]:

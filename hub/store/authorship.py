@@ -2,11 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hub.store.db import connect, transaction
 from schemas.codec import parse_json, to_json
 from schemas.transcript import Author
+
+if TYPE_CHECKING:
+    from schemas.task import PromptPart, Task
 
 ENOUGH_TO_TELL = 200
 
@@ -16,6 +19,7 @@ class SentPrompt(NamedTuple):
 
     ending: str
     parts: list[tuple[Author, int]]
+    is_refusal: bool
 
     @property
     def length(self) -> int:
@@ -31,14 +35,20 @@ def ending_of(packed_text: str, length: int) -> str:
     return hashlib.sha256(ending.encode("utf-8", "replace")).hexdigest()[:16]
 
 
-def remember(
-    task_id: str, agent: str, session_id: str | None, cwd: str, parts: Sequence[tuple[Author, str]]
-) -> None:
-    whole = packed("".join(text for _, text in parts))
-    lengths = to_json([(author, len(packed(text))) for author, text in parts])
+def remember(task: "Task", parts: Sequence["PromptPart"], *, is_refusal: bool = False) -> None:
+    whole = packed("".join(part.text for part in parts))
+    lengths = to_json([(part.author, len(packed(part.text))) for part in parts])
     with transaction() as db:
-        row = (task_id, agent, session_id, cwd, ending_of(whole, len(whole)), lengths)
-        db.execute("INSERT INTO prompt_authors VALUES (?, ?, ?, ?, ?, ?)", row)
+        row = (
+            task.id,
+            task.agent,
+            task.session_id,
+            task.cwd,
+            is_refusal,
+            ending_of(whole, len(whole)),
+            lengths,
+        )
+        db.execute("INSERT INTO prompt_authors VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def name_session(task_id: str, session_id: str) -> None:
@@ -49,9 +59,9 @@ def name_session(task_id: str, session_id: str) -> None:
 def sent_to(agent: str, session_id: str, cwd: str | None) -> list[SentPrompt]:
     """What was sent to this session, or in its folder by a task that kept no reference to its own."""
     rows = connect().execute(
-        "SELECT ending, parts FROM prompt_authors"
+        "SELECT ending, parts, is_refusal FROM prompt_authors"
         " WHERE agent = ? AND (session_id = ? OR session_id IS NULL AND cwd = ?)"
         " ORDER BY session_id IS NULL, rowid",
         (agent, session_id, cwd),
     )
-    return [SentPrompt(ending, parse_json(parts)) for ending, parts in rows]
+    return [SentPrompt(ending, parse_json(parts), bool(refusal)) for ending, parts, refusal in rows]

@@ -9,12 +9,14 @@ import anyio
 
 from adapters.child import task_group
 from hub.policy.rules import judge
+from hub.store import authorship
 from hub.store import tasks as store
 from hub.tasks.record import TaskRecord
 from schemas.codec import to_json
 from schemas.errors import Failure
 from schemas.events import Decided, Interrupt
 from schemas.policy import NO_REASON, Approval, Decider, Decision, DecisionKind
+from schemas.task import PromptPart
 from schemas.text import one_line
 from schemas.tools import ToolCall
 
@@ -102,6 +104,9 @@ class Gate:
 
     def _record(self, approval_id: str, call: ToolCall, decision: Decision) -> None:
         denied = self.record.task.denied
+        if decision.feedback and decision.feedback.strip():  # a CLI may store any reason as the user's words
+            reason = PromptPart("human" if decision.by_user else "harness", decision.feedback)
+            authorship.remember(self.record.task, [reason], is_refusal=True)
         if decision.decision == "reject" and len(denied) < _MOST_DENIED:
             denied.append(call)
         self.record.emit(

@@ -113,12 +113,9 @@ class TaskRecord:
         self.listener(event)
 
     def note_prompt(self, parts: list[PromptPart]) -> None:
-        task = self.task
         with transaction():
-            store.add_prompt(task.id, self.seq, parts)
-            authorship.remember(
-                task.id, task.agent, task.session_id, task.cwd, [(p.author, p.text) for p in parts]
-            )
+            store.add_prompt(self.task.id, self.seq, parts)
+            authorship.remember(self.task, parts)
 
     def warn(self, text: str) -> None:
         if without_secrets(text) not in self.task.warnings:

@@ -55,6 +55,8 @@ def test_a_detached_task_waits_for_each_answer(agent, run, sandbox, model, task_
     assert task["changed_files"] == ["counted", "edited" if can_edit else "original"]
     assert sandbox.read("counted") == "again\nagain\n"
     assert "KEEP-IT-IN-MEMORY" in model.last.text
+    stored = sandbox.aahub("sessions", "show", f"{agent}:{task['session_id']}", "--json").json["entries"]
+    assert {entry["text"] for entry in stored if entry["author"] == "human"} <= {"Go", "KEEP-IT-IN-MEMORY"}
     assert "Finished." in follower.communicate()[0]
     wait_until(lambda: log.read_text().count("\n") == 4)
     assert log.read_text().split("\n")[:4] == [

@@ -46,6 +46,7 @@ CREATE TABLE prompt_authors (
     agent TEXT NOT NULL,
     session_id TEXT,
     cwd TEXT NOT NULL,
+    is_refusal INTEGER NOT NULL,  -- the reason given for refusing a call, not a prompt
     ending TEXT NOT NULL,  -- a digest of the prompt's end
     parts TEXT NOT NULL    -- JSON: [author, length without white space] for each part
 );
