@@ -37,6 +37,6 @@ def measure() -> Iterator[Row]:
             "`mcp`, until it answers `initialize`",
             f"{ours:.2f} s",
             f"importing the MCP SDK {theirs:.2f} s",
-            "at most 0.4 s more",
-            ours <= theirs + 0.4,
+            "under 1 s, which Codex waits",
+            ours < 1,
         )

@@ -83,6 +83,9 @@ class Delegations:
         )
         return self._start(with_brief(spec, self.brief(brief, agent=agent)) if brief else spec, ceiling)
 
+    def look(self, task: str) -> Task:
+        return control.latest(control.get_task(task))
+
     def reply(self, task: str, prompt: str) -> Task:
         from hub.tasks.follow_up import reply_spec
 

@@ -1,22 +1,18 @@
 """The MCP tools: their schemas, which cost the caller context on every request, and their answers."""
 
-from collections.abc import Awaitable, Callable
+import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, TypeVar
-
-import anyio
+from typing import Any
 
 from hub.serve.mcp_tasks import Delegations
-from hub.tasks import control
-from hub.tasks.record import without_secrets
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.policy import ACCESS_LEVELS
 from schemas.task import Task
 from schemas.text import head_and_tail, one_line
-
-T = TypeVar("T")
+from schemas.tools import ToolCall
 
 LONGEST_WAIT = 45
 """Clients commonly give up on a call after 60 seconds."""
@@ -29,11 +25,14 @@ _TEXT = {"type": "string"}
 
 @dataclass(kw_only=True)
 class Tool:
+    """One that `waits` is also given an event that ends the wait."""
+
     description: str
-    call: Callable[..., Awaitable[str]]
+    call: Callable[..., str]
     required: dict[str, Any] = field(default_factory=dict)
     optional: dict[str, Any] = field(default_factory=dict)
     read_only: bool = False
+    waits: bool = False
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -41,22 +40,22 @@ class Tool:
         properties = self.required | self.optional
         return {"type": "object", "properties": properties, **required, "additionalProperties": False}
 
-    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Models fill in what they mean to leave out with null or an empty string."""
+    def listing(self, name: str) -> dict[str, Any]:
+        hints = {"annotations": {"readOnlyHint": True}} if self.read_only else {}
+        return {"name": name, "description": self.description, "inputSchema": self.schema, **hints}
+
+    def run(self, given: Any, stop: threading.Event) -> str:
         from jsonschema import Draft202012Validator
 
-        given = {
-            name: value
-            for name, value in arguments.items()
-            if value is not None and (not isinstance(value, str) or value.strip())
-        }
+        if isinstance(given, dict):  # models fill in what they mean to leave out with null or ""
+            given = {name: value for name, value in given.items() if value is not None and str(value).strip()}
         if error := next(Draft202012Validator(self.schema).iter_errors(given), None):
             raise HubError(
                 one_line(": ".join([*map(str, error.path), error.message]), 300),
                 recovery=f"Its arguments are: {', '.join(self.schema['properties']) or 'none'}.",
                 error_class="usage",
             )
-        return given
+        return self.call(stop, **given) if self.waits else self.call(**given)
 
 
 def _described(description: str, kind: str = "string") -> dict[str, str]:
@@ -66,33 +65,29 @@ def _described(description: str, kind: str = "string") -> dict[str, str]:
 def make_tools(delegations: Delegations) -> dict[str, Tool]:
     told = set[tuple[str, str]]()
 
-    async def get_brief(**arguments: Any) -> str:
-        brief = await _in_thread(partial(delegations.brief, **arguments))
+    def get_brief(**arguments: Any) -> str:
+        brief = delegations.brief(**arguments)
         return "\n".join([brief.markdown, *(f"Warning: {warning}" for warning in brief.warnings)])
 
-    def reporting(action: Callable[..., Task]) -> Callable[..., Awaitable[str]]:
-        async def call(**arguments: Any) -> str:
-            return _report(await _in_thread(partial(action, **arguments)))
+    def reporting(action: Callable[..., Task]) -> Callable[..., str]:
+        return lambda **arguments: _report(action(**arguments))
 
-        return call
-
-    async def wait_for_task(task: str, seconds: float = LONGEST_WAIT) -> str:
+    def wait_for_task(stop: threading.Event, task: str, seconds: float = LONGEST_WAIT) -> str:
         """A request ends the wait only the first time, or the caller would spin until the user answers."""
-        deadline = anyio.current_time() + min(seconds, LONGEST_WAIT)
+        deadline = time.monotonic() + min(LONGEST_WAIT, seconds)
         while True:
-            found = await _in_thread(partial(control.wait_for, task, 0))
+            found = delegations.look(task)
             untold = {(found.id, approval.id) for approval in found.pending} - told
-            if untold or not found.is_live or anyio.current_time() >= deadline:
+            if untold or not found.is_live or time.monotonic() >= deadline or stop.wait(_POLL_SECONDS):
                 told.update(untold)
                 return _report(found)
             task = found.id
-            await anyio.sleep(_POLL_SECONDS)
 
     session = "`current` (yours), an agent's id (its newest here), or a session or task id"
     return {
         "list_agents": Tool(
             description="List the coding agents on this machine, and which can take a task.",
-            call=lambda: _in_thread(partial(_agents, delegations)),
+            call=lambda: _agents(delegations),
             read_only=True,
         ),
         "get_brief": Tool(
@@ -117,6 +112,7 @@ def make_tools(delegations: Delegations) -> dict[str, Tool]:
         "wait_for_task": Tool(
             description="Wait until a task ends or needs the user's approval. Returns its status and result.",
             call=wait_for_task,
+            waits=True,
             required={"task": _TEXT},
             optional={"seconds": _described(f"At most {LONGEST_WAIT}, the default", "number")},
             read_only=True,
@@ -130,10 +126,6 @@ def make_tools(delegations: Delegations) -> dict[str, Tool]:
             description="Stop a delegated task.", call=reporting(delegations.cancel), required={"task": _TEXT}
         ),
     }
-
-
-async def _in_thread(work: Callable[[], T]) -> T:
-    return await anyio.to_thread.run_sync(work)
 
 
 def _agents(delegations: Delegations) -> str:
@@ -153,6 +145,11 @@ def _agents(delegations: Delegations) -> str:
 
 def _report(task: Task) -> str:
     """The part of a Task that a caller acts on. It goes to another vendor's model, so it is redacted."""
+    from hub.tasks.record import without_secrets
+
+    def summary(call: ToolCall) -> str:
+        return one_line(without_secrets(call.summary), 300)
+
     result = task.result and head_and_tail(without_secrets(task.result), _RESULT_LIMIT)
     report = _without_blanks(
         id=task.id,
@@ -161,8 +158,8 @@ def _report(task: Task) -> str:
         access=task.access,
         result=result,
         error=task.error,
-        pending=[_summary(approval.tool_call.summary) for approval in task.pending],
-        denied=[_summary(call.summary) for call in task.denied[:_MOST_LISTED]],
+        pending=[summary(approval.tool_call) for approval in task.pending],
+        denied=[summary(call) for call in task.denied[:_MOST_LISTED]],
         changed_files=task.changed_files[:_MOST_LISTED],
         more_changed_files=len(task.changed_files[_MOST_LISTED:]) or None,
         worktree=task.worktree and task.worktree.path,
@@ -170,10 +167,6 @@ def _report(task: Task) -> str:
         next_step=_next_step(task),
     )
     return to_json(report)
-
-
-def _summary(text: str) -> str:
-    return one_line(without_secrets(text), 300)
 
 
 def _next_step(task: Task) -> str | None:

@@ -19,10 +19,11 @@ class Client:
     def request(self, method, **params):
         number = next(self._ids)
         self.send(id=number, method=method, params=params)
-        while line := self.process.stdout.readline():
-            if (reply := json.loads(line)).get("id") == number:
-                return reply["result"]
-        raise AssertionError(self.process.stderr.read())
+        line = self.process.stdout.readline()
+        assert line, self.process.stderr.read()
+        reply = json.loads(line)
+        assert reply["id"] == number, reply
+        return reply["result"]
 
     def text(self, tool, *, fails=False, **arguments):
         result = self.request("tools/call", name=tool, arguments=arguments)

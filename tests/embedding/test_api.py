@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import tomllib
 
 import anyio
 import pytest
@@ -32,6 +33,14 @@ def test_every_name_is_there_and_documented():
     assert aahub.__all__ == api.__all__ == dir(aahub)
     assert all(getattr(aahub, name) is getattr(api, name) and f"`{name}" in PAGE for name in aahub.__all__)
     assert not hasattr(aahub, "run_tasks")
+
+
+def test_the_wheel_carries_the_types(pytestconfig):
+    root = pytestconfig.rootpath
+    config = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))
+    folders = set(config["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]) - {"aahub.py"}
+    assert "aahub-stubs" in folders
+    assert all((root / folder / "py.typed").exists() for folder in folders - {"aahub-stubs"})
 
 
 def test_a_programs_own_package_of_the_same_name_is_explained(sandbox):

@@ -6,10 +6,12 @@ import psutil
 import pytest
 
 from adapters.registry import CLIS
+from hub.serve.mcp import LONGEST_MESSAGE
 from hub.store.tasks import spec_of
 from tests.embedding.docs import PAGE
 from tests.embedding.mcp_client import Client
 from tests.support import Hang, Say, Shell, Wait, Write
+from tests.support.sandbox import AAHUB
 from tests.support.waiting import PATIENCE
 
 pytestmark = pytest.mark.slow
@@ -52,10 +54,26 @@ def test_the_tools_are_few_short_and_documented_and_bad_calls_are_explained(serv
         error = client.error(tool, **arguments)
         assert (error["class"], words in error["message"]) == (error_class, True), error
 
-    print("not JSON", file=client.process.stdin, flush=True)
-    assert client.call("list_agents")
+    too_long = "x" * (LONGEST_MESSAGE + 5)
+    unknown = '{"id": 0, "method": "server/discover"}'
+    for line, code in [("\nnot JSON", -32700), ("[]", -32600), (too_long, -32600), (unknown, -32601)]:
+        print(line, file=client.process.stdin, flush=True)
+        assert json.loads(client.process.stdout.readline())["error"]["code"] == code
+    assert client.request("tools/call", name="delegate", arguments=["hub"])["isError"]
+    assert client.request("ping") == {}
     client.process.stdin.close()
     assert client.process.wait(PATIENCE) == 0
+
+
+@pytest.mark.anyio
+async def test_the_official_client_can_use_it(sandbox):
+    from mcp import Client, StdioServerParameters
+
+    server = StdioServerParameters(command=str(AAHUB), args=["mcp"], env=sandbox.env, cwd=sandbox.project)
+    async with Client(server) as client:
+        assert len((await client.list_tools()).tools) == 6
+        result = await client.call_tool("get_brief", {"session": "example"})
+    assert "# Agent Task Brief" in result.content[0].text
 
 
 def test_delegation_returns_at_once_and_a_reply_continues_it(serve, sandbox, model):
@@ -127,7 +145,7 @@ def test_the_users_allow_rules_and_the_projects_check_apply(serve, sandbox, mode
     sandbox.aahub("trust", "--yes").ok()
     model.script(Shell("touch made"), Say("Made."))
     task = serve("--allow", "touch made").finish("Go")
-    assert (task["status"], task["changed_files"]) == ("succeeded", ["checked", "made"])
+    assert (task["status"], task.get("changed_files")) == ("succeeded", ["checked", "made"]), task
 
 
 def test_tasks_are_limited_can_be_cancelled_and_outlive_the_servers_tree(serve, sandbox, model):
@@ -137,6 +155,9 @@ def test_tasks_are_limited_can_be_cancelled_and_outlive_the_servers_tree(serve, 
     first = client.call("delegate", agent="hub", prompt="One")
     assert hang.reached.wait(PATIENCE)
     assert first["id"] in client.error("delegate", agent="hub", prompt="Two")["message"]
+    waiting = {"name": "wait_for_task", "arguments": {"task": first["id"]}}
+    client.send(id="given up", method="tools/call", params=waiting)
+    client.send(method="notifications/cancelled", params={"requestId": "given up"})
     assert client.call("cancel_task", task=first["id"])["status"] == "cancelled"
 
     second = client.call("delegate", agent="hub", prompt="Two")

@@ -26,8 +26,8 @@ def tool(agent, name, /, **arguments):
 
 def last_report(request):
     text = request.tool_results[-1]
-    assert "{" in text, text
-    return json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+    assert '{"id"' in text, text
+    return json.JSONDecoder().raw_decode(text, text.index('{"id"'))[0]
 
 
 @pytest.mark.real_cli
@@ -68,6 +68,7 @@ def test_a_task_outlives_the_cli_that_delegated_it(agent, sandbox, model):
         config = sandbox.home / ".codex/config.toml"
         (extra,) = blocks("toml")[:1]
         extra = extra.replace("ANTHROPIC_API_KEY", "LOCAL_KEY")
+        extra += "required = true\n"  # or on a busy machine Codex may not wait for the server
         sandbox.write(config, config.read_text(encoding="utf-8").replace("[mcp_servers.aahub]\n", extra))
     pause = Wait()
     model.script(pause, Write("made.txt", "made\n"), Say("Made."), api="anthropic")
