@@ -156,8 +156,9 @@ def test_an_unknown_model_is_named(opencode):
 def test_cancelling_ends_the_command_without_the_hubs_help(opencode, sandbox, model, monkeypatch):
     monkeypatch.setattr("adapters.opencode.turn.STOP_SECONDS", 60)
     model.script(Shell("touch begun; sleep 300"))
-    opencode(cancel_when=lambda _: (sandbox.project / "begun").exists)
+    opencode(cancel_when=lambda _: (sandbox.project / "begun").exists())
 
+    assert (sandbox.project / "begun").exists()
     wait_until(lambda: not sandbox.processes())
 
 
