@@ -5,7 +5,7 @@ import subprocess
 
 from briefs.parse import parse
 from briefs.redact import redact
-from briefs.render import with_items
+from briefs.render import is_statement, with_items
 from hub.config.editor import find_editor
 from hub.config.files import read_user_file, write_atomically
 from hub.config.paths import private_dir
@@ -35,3 +35,15 @@ def edit_in_editor(text: str) -> str:
         return read_user_file(path, what="brief", limit=LARGEST_BRIEF)
     finally:
         path.unlink(missing_ok=True)
+
+
+def retargeted(changed: Brief, old: Brief, new: Brief, label: str) -> Brief:
+    """`changed` is the user's version of `old`, and `new` was made for the agent called `label`.
+
+    Only aahub's own sentences about the reader are swapped, so nothing that the user took out comes back.
+    """
+    stale = [item for item in old.items if item not in new.items and is_statement(item)]
+    fresh = [
+        item for item in new.items if item not in old.items and is_statement(item) and label in item.text
+    ]
+    return with_items(changed, [*(item for item in changed.items if item not in stale), *fresh])

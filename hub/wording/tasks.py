@@ -13,9 +13,12 @@ STATUS_STYLES = {"succeeded": "green", "failed": "red", "waiting": "bold yellow"
 _TODO_MARKS = {"pending": " ", "in_progress": "~", "completed": "x"}
 
 
+def short_count(count: int) -> str:
+    return f"{count / 1000:.1f}k" if count >= 10_000 else str(count)
+
+
 def tokens_of(usage: Usage) -> str:
-    total = usage.input_tokens + usage.output_tokens
-    return f"{total / 1000:.1f}k" if total >= 10_000 else str(total)
+    return short_count(usage.input_tokens + usage.output_tokens)
 
 
 def status_of(task: Task) -> str:

@@ -10,6 +10,7 @@ from hub.cli.output import console, plain, table
 from hub.runtime.compaction import plan_compaction
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
+from hub.wording.chat import describe_compaction
 from schemas.errors import HubError
 from schemas.text import one_line
 
@@ -75,7 +76,7 @@ async def _compactions(chat: "TerminalChat", _: str) -> None:
     """: past compactions, with their summaries"""
     shown = ""
     for number, step in enumerate(chat.conversation.thread.compactions, 1):
-        chat.screen.say(views.describe_compaction(number, step), "bold")
+        chat.screen.say(describe_compaction(number, step), "bold")
         chat.screen.say(
             "Pruned old tool output." if step.summary == shown else f"The model's summary:\n{step.summary}"
         )

@@ -9,7 +9,7 @@ from hub.cli.output import console, plain, table
 from hub.wording.times import relative_time
 from schemas.rpc import ContextUse
 from schemas.text import one_line
-from schemas.thread import Compacted, Said, ThreadInfo
+from schemas.thread import Said, ThreadInfo
 
 if TYPE_CHECKING:
     from hub.runtime.compaction import Plan
@@ -42,11 +42,6 @@ def describe_context(use: ContextUse) -> str:
         f"System prompt {use.system:,}, tools {use.tools:,}, messages {use.messages:,}.\n"
         f"Compacts at {use.compacts_at:,}{pace}. Compactions so far: {len(use.compactions)}."
     )
-
-
-def describe_compaction(number: int, step: Compacted) -> str:
-    sizes = f"{step.tokens_before:,} → {step.tokens_after:,} tokens"
-    return f"{number}. {relative_time(step.at)}, {step.trigger}: {sizes}"
 
 
 def describe_plan(plan: "Plan") -> str:
