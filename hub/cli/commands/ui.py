@@ -1,0 +1,42 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hub.cli.output import has_terminal
+from schemas.errors import HubError
+
+app = typer.Typer()
+
+
+@app.command()
+def ui(
+    screen: Annotated[
+        Literal["agents", "sessions", "tasks", "chat", "schedules"],
+        typer.Argument(
+            case_sensitive=False, metavar="[SCREEN]", help="agents, sessions, tasks, chat or schedules."
+        ),
+    ] = "agents",
+) -> None:
+    """Open the dashboard: agents, sessions, tasks, chat and schedules on one screen."""
+    if not (has_terminal() and sys.stdout.isatty()):
+        raise HubError(
+            "The dashboard needs a terminal.",
+            recovery="In a script, use `aahub agents`, `sessions`, `tasks` or `schedule list`, with --json.",
+            error_class="usage",
+        )
+    from hub.ui.app import Dashboard
+
+    dashboard = Dashboard(Path.cwd(), offer_trust=_offer_trust, first=screen)
+    dashboard.run()
+    raise typer.Exit(dashboard.return_code or 0)
+
+
+def _offer_trust(cwd: Path, agent: str) -> None:
+    from hub.cli.commands.trust import offer_trust
+
+    try:
+        offer_trust(cwd, agent=agent)
+    except typer.Abort:
+        raise KeyboardInterrupt from None

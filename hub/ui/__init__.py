@@ -1,0 +1,1 @@
+"""The dashboard. Each screen calls the functions that the commands call, off the thread that draws."""

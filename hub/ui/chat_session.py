@@ -1,0 +1,184 @@
+"""The dashboard's chat: one task on the built-in agent, run in a thread with its own event loop.
+
+So loading a model's SDK never stalls the screen, and an open editor never stalls the chat.
+"""
+
+import threading
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from adapters.child import background
+from hub.store import db
+from hub.store.tasks import new_task_id
+from hub.tasks.approvals import ask_later
+from hub.ui.feed import Feed
+from hub.ui.text import failure_text
+from schemas import events
+from schemas.errors import HubError
+from schemas.rpc import ContextUse
+from schemas.task import CHAT, PromptPart, TaskSpec
+from schemas.thread import Reply, Said
+
+if TYPE_CHECKING:
+    from hub.runtime.conversation import Conversation
+
+_TICK = 0.05
+_REPLAYED = 40
+
+
+class ChatSession:
+    """Its public methods are for other threads. The task starts with the first message."""
+
+    AGENT = "hub"
+
+    def __init__(self, cwd: Path) -> None:
+        self._thread: threading.Thread | None = None
+        self._stop = threading.Event()
+        self._reset(TaskSpec(prompt=[], cwd=str(cwd)))
+
+    def _reset(self, spec: TaskSpec) -> None:
+        self.spec = replace(spec, agent=self.AGENT, name=CHAT)
+        self.feed = Feed()
+        self.task_id: str | None = None
+        self.context: ContextUse | None = None
+        self.unsent = deque[list[PromptPart]]()
+        """Messages that the conversation has not taken. After a failure they go back to the user."""
+        self._is_busy = self._wants_abort = self._wants_compaction = self._is_ending = False
+        self._was_replayed = False
+
+    @property
+    def is_open(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    @property
+    def is_in_turn(self) -> bool:
+        return self.is_open and bool(self._is_busy or self.unsent)
+
+    @property
+    def is_working(self) -> bool:
+        children = any(child.status in ("queued", "running", "waiting") for child in self.feed.subagents)
+        return self.is_in_turn or (self.is_open and children)
+
+    def send(self, parts: list[PromptPart]) -> None:
+        """During a turn it steers."""
+        self.unsent.append(parts)
+        self.open()
+
+    def abort(self) -> None:
+        self._wants_abort = True
+
+    def compact(self) -> None:
+        self._wants_compaction = True
+
+    def open(self) -> None:
+        if not self.is_open:
+            self._stop, self._is_ending, self.task_id = threading.Event(), False, new_task_id()
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def end(self) -> None:
+        """Blocks until the task has ended. The next message goes on in the same thread, as a new task."""
+        if self._thread:
+            if self.is_working:
+                self._stop.set()
+            self._is_ending = True
+            self._thread.join(15)
+
+    def start_over(self, spec: TaskSpec) -> None:
+        self.end()
+        self._reset(spec)
+        if spec.prompt:
+            self.feed.say("The agent gets the brief with your first message.", "dim")
+        if spec.resume:
+            self.open()
+
+    def _run(self) -> None:
+        try:
+            anyio.run(self._run_task)
+        except Exception as error:
+            self.feed.say(failure_text(error), "red")
+        finally:
+            self._is_busy, self.feed.subagents = False, []
+            db.close()
+
+    async def _run_task(self) -> None:
+        from hub.runtime.chat import chat_runner
+        from hub.tasks.runner import run_task
+
+        run = chat_runner(self._drive)
+        await run_task(
+            self.spec, on_event=self._show, ask=ask_later, run=run, stop=self._stop, task_id=self.task_id
+        )
+
+    def _show(self, event: events.Event) -> None:
+        if not isinstance(event, events.Started | events.Done | events.WorkspaceChanged):
+            self.feed.take(event)
+
+    async def _drive(self, conversation: "Conversation") -> str:
+        from hub.runtime.chat import take_turn
+
+        self._replay(conversation)
+        conversation.steer(conversation.request.prompt)
+        answer = ""
+        async with background(lambda: self._listen(conversation)):
+            while not self._is_ending or self._stop.is_set():
+                self._is_busy = bool(self.unsent or self._wants_compaction)
+                if self.unsent:
+                    answer = (await take_turn(conversation, self._next_message())).result or answer
+                elif self._wants_compaction:
+                    await self._compact(conversation)
+                else:
+                    self._wants_abort = False
+                    await anyio.sleep(_TICK)
+        return answer
+
+    async def _listen(self, conversation: "Conversation") -> None:
+        measured = None
+        while True:
+            if conversation.is_busy and self._wants_abort:
+                self._wants_abort = False
+                conversation.abort()
+            elif conversation.is_busy and self.unsent and not self._wants_compaction:
+                try:
+                    conversation.steer(self._next_message())
+                except HubError as error:
+                    self.feed.say(failure_text(error), "red")
+            if measured != (measured := (len(conversation.thread.steps), conversation.budget)):
+                self.context = conversation.meter.report()
+                if conversation.thread.steps:
+                    self.spec = replace(self.spec, prompt=[], resume=conversation.thread.info.id)
+            await anyio.sleep(_TICK)
+
+    async def _compact(self, conversation: "Conversation") -> None:
+        try:
+            if not await conversation.compact():
+                self.feed.say("Nothing was compacted.", "dim")
+        except HubError as error:
+            self.feed.say(failure_text(error), "red")
+        finally:
+            self._wants_compaction = False
+
+    def _next_message(self) -> list[PromptPart]:
+        parts = self.unsent.popleft()
+        for part in parts:
+            self._say_mine(part.text)
+        return parts
+
+    def _say_mine(self, text: str) -> None:
+        self.feed.say("\n› " + text.replace("\n", "\n  "), "bold green")
+
+    def _replay(self, conversation: "Conversation") -> None:
+        if self._was_replayed:
+            return
+        self._was_replayed = True
+        for step in [step for step in conversation.thread.steps if isinstance(step, Said | Reply)][
+            -_REPLAYED:
+        ]:
+            if isinstance(step, Reply) and step.text:
+                self.feed.say(step.text)
+            elif isinstance(step, Said) and step.author in ("human", "delegator"):
+                self._say_mine(step.text)

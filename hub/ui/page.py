@@ -1,0 +1,131 @@
+"""What every screen has: actions that run in the background, and data that keeps itself fresh."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.screen import Screen
+
+from hub.ui.text import failure_text, plain
+from hub.ui.widgets import Clickable, KeyBar, Note
+
+if TYPE_CHECKING:
+    from hub.ui.app import Dashboard
+
+PAGES = ("agents", "sessions", "tasks", "chat", "schedules")
+
+P = ParamSpec("P")
+V = TypeVar("V", bound="View")
+
+
+def background(
+    method: Callable[Concatenate[V, P], Awaitable[None]],
+) -> Callable[Concatenate[V, P], None]:
+    """Runs an action in a worker, and shows its failure. A second press while it runs does nothing."""
+
+    @wraps(method)
+    def start(view: V, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        job = (method.__name__, view.subject, repr(args))
+
+        async def run() -> None:
+            try:
+                await method(view, *args, **kwargs)
+            except Exception as error:
+                view.hub.complain(error)
+            finally:
+                view.jobs.discard(job)
+                view.reload()
+
+        if job not in view.jobs:
+            view.jobs.add(job)
+            view.run_worker(run)
+
+    return start
+
+
+class View(Screen[None]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.jobs = set[tuple[str, str | None, str]]()
+
+    @property
+    def hub(self) -> "Dashboard":
+        return cast("Dashboard", self.app)
+
+    @property
+    def subject(self) -> str | None:
+        """The id of what the actions act on."""
+        return None
+
+    def reload(self) -> None:
+        self.refresh_bindings()
+
+    def note(self, name: str) -> Note:
+        return self.query_one(f"#{name}", Note)
+
+
+class TabBar(Clickable):
+    def show(self, current: str, waiting: int, doing: str) -> None:
+        parts = [Content.styled(" aahub ", "bold $primary")]
+        for number, name in enumerate(PAGES, 1):
+            style = "bold $background on $primary" if name == current else ""
+            label = [(f" {number} ", style or "dim"), (f"{name.title()} ", style)]
+            if name == "tasks" and waiting:
+                label.append((f" {waiting} waiting ", "bold $background on $warning"))
+            parts.append(self.pressing(f"f{number}", *label))
+        help_key = self.pressing("f10", (" ? ", "dim"), ("Help", ""))
+        self.update(
+            Content("").join([*parts, Content.styled(f" {doing}", "$warning") if doing else help_key])
+        )
+
+
+class Page(View):
+    """One of the five screens. While it is in front, `load` runs every `INTERVAL` seconds."""
+
+    INTERVAL = 2.0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._stale = asyncio.Event()
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def load(self) -> Coroutine[Any, Any, None]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield TabBar()
+        yield Note(id="problem")
+        yield from self.body()
+        yield KeyBar()
+
+    def reload(self) -> None:
+        self._stale.set()
+
+    def on_mount(self) -> None:
+        self.run_worker(self._keep_fresh)
+
+    def on_screen_resume(self) -> None:
+        self.hub.draw_tabs()
+        self.reload()
+
+    async def _keep_fresh(self) -> None:
+        while True:
+            self._stale.clear()
+            if self in self.app.screen_stack:
+                try:
+                    await self.load()
+                    problem = None
+                except Exception as error:
+                    problem = plain(failure_text(error))
+                for note in self.query("#problem").results(Note):  # none while the app closes
+                    note.show(problem)
+                    self.refresh_bindings()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.INTERVAL):
+                    await self._stale.wait()

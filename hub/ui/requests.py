@@ -1,0 +1,113 @@
+"""A call that waits for the user, and the keys that answer it."""
+
+from collections.abc import Sequence
+
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+
+from hub.tasks.control import answer
+from hub.ui.dialogs import Field, Form, Values
+from hub.ui.page import Page, background
+from hub.ui.text import plain
+from hub.ui.threads import change
+from hub.ui.widgets import Note
+from hub.wording.approvals import request_view
+from schemas.codec import parse_json, to_json
+from schemas.errors import HubError
+from schemas.policy import Approval, Decision
+
+ANSWER_KEYS = (
+    Binding("y", "approve", "Approve"),
+    Binding("Y", "approve_always", "Always"),
+    Binding("n", "deny", "Deny"),
+    Binding("e", "edit_call", "Edit call"),
+)
+
+
+class RequestBox(VerticalScroll):
+    """An answer goes to the request that is drawn here, never to one that came after it."""
+
+    def __init__(self) -> None:
+        self._text = Note()
+        super().__init__(self._text)
+        self.display = False
+        self.shown: tuple[str, Approval] | None = None
+
+    def show(self, task_id: str, pending: Sequence[Approval]) -> None:
+        request = (task_id, pending[0]) if pending else None
+        self.display = bool(pending)
+        self.border_title = "Waiting for you" + (f" (1 of {len(pending)})" if len(pending) > 1 else "")
+        if request != self.shown:
+            self.shown = request
+            self._text.show(request_view(pending[0]) if pending else None)
+            self.scroll_home(animate=False)
+
+    def watch_virtual_size(self) -> None:
+        self.call_after_refresh(self._say_if_cut)
+
+    def _say_if_cut(self) -> None:
+        self.border_subtitle = "scroll to read the rest" if self.max_scroll_y else ""
+
+
+class AnsweringPage(Page):
+    def __init__(self) -> None:
+        super().__init__()
+        self.request = RequestBox()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action not in [key.action for key in ANSWER_KEYS]:
+            return True
+        shown = self.request.shown
+        return shown is not None and (action != "edit_call" or "edit" in shown[1].allowed_decisions)
+
+    async def _answer(self, request: tuple[str, Approval] | None, decision: Decision) -> None:
+        if request:
+            await change(answer, request[0], decision, request[1].id)
+
+    @background
+    async def action_approve(self) -> None:
+        await self._answer(self.request.shown, Decision(decision="approve"))
+
+    @background
+    async def action_approve_always(self) -> None:
+        await self._answer(self.request.shown, Decision(decision="approve", always=True))
+
+    @background
+    async def action_deny(self) -> None:
+        request = self.request.shown
+
+        async def deny(values: Values) -> None:
+            await self._answer(request, Decision(decision="reject", feedback=values["why"].strip() or None))
+
+        field = Field("why", "Tell it why", hint="optional; Enter denies")
+        await self.hub.ask(Form("Deny the call", [field], deny, button="Deny"))
+
+    @background
+    async def action_edit_call(self) -> None:
+        if (request := self.request.shown) is None:
+            return
+        call = request[1].tool_call
+
+        async def approve(values: Values) -> None:
+            edited = _command(values["call"]) if call.command else _arguments(values["call"])
+            await self._answer(request, Decision(decision="edit", edited_args=edited))
+
+        text = call.command or to_json(call.args, indent=True)
+        field = Field("call", "Run instead" if call.command else "Arguments", text, long=True)
+        intro = plain("The project's deny rules still apply.", "dim")
+        await self.hub.ask(Form("Edit the call", [field], approve, button="Approve", intro=intro))
+
+
+def _command(text: str) -> dict[str, object]:
+    if not text.strip():
+        raise HubError("The command is empty.", recovery="Give one, or deny the call.")
+    return {"command": text.strip()}
+
+
+def _arguments(text: str) -> dict[str, object]:
+    try:
+        if isinstance(arguments := parse_json(text), dict):
+            return arguments
+    except ValueError as error:
+        raise HubError(f"That is not JSON: {error}", recovery="") from None
+    raise HubError("The arguments are not a JSON object.", recovery="")

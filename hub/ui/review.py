@@ -1,0 +1,351 @@
+"""A brief under review: read it, change it, and send it on."""
+
+import os
+from collections import Counter
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from briefs.render import SECTIONS, label_of, without_items
+from hub.agents.status import list_agents
+from hub.clipboard import copy_text
+from hub.sessions.brief_editing import edit_in_editor, edited_brief, retargeted
+from hub.sessions.briefing import brief_of, project_folder, save_brief
+from hub.sessions.handoff import (
+    Continuation,
+    came_from,
+    continuation,
+    open_native_ui,
+    open_session_warning,
+    unfit_targets,
+)
+from hub.sessions.handoff_records import record_handoff
+from hub.sessions.reading import read_session
+from hub.tasks.briefed import in_workspace_of, with_brief, with_terms_of
+from hub.ui import launching
+from hub.ui.dialogs import Choose, Confirm, Field, Form, Values
+from hub.ui.page import View, background
+from hub.ui.text import dotted, failure_text, lines, plain
+from hub.ui.threads import change, look
+from hub.ui.widgets import KeyBar, Note
+from hub.wording.agents import STATE_STYLES
+from hub.wording.briefs import PROVENANCE_STYLES, lead_and_quotation, size_line
+from hub.wording.sessions import from_home
+from schemas.agents import AgentStatus
+from schemas.brief import Brief, BriefItem
+from schemas.errors import HubError
+from schemas.task import TaskSpec
+from schemas.text import one_line, printable
+from schemas.transcript import Transcript
+
+TRUST = {
+    "user_facts": ("●", "you said"),
+    "observed": ("■", "observed"),
+    "assistant_interpretation": ("◆", "the model's view"),
+    "unverified_assumption": ("?", "unverified"),
+}
+"""A shape beside each colour, for those who cannot tell the colours apart."""
+
+
+class ItemView(Static, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "screen.step(1)", show=False),
+        Binding("up,k", "screen.step(-1)", show=False),
+    ]
+
+    def __init__(self, index: int, item: BriefItem) -> None:
+        lead, quoted = lead_and_quotation(item)
+        label = plain(
+            f"{TRUST[item.provenance][0]} {label_of(item)} ", f"bold {PROVENANCE_STYLES[item.provenance]}"
+        )
+        head = label + plain(lead, "italic" if quoted else "")
+        super().__init__(lines([head, plain(quoted)]) if quoted else head, classes=item.provenance)
+        self.index = index
+
+
+class ReviewScreen(View):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("d,delete", "drop", "Drop item"),
+        Binding("u", "undo", "Undo"),
+        Binding("e", "edit", "Edit"),
+        Binding("t", "target", "Target"),
+        Binding("c", "copy", "Copy"),
+        Binding("x", "export", "Export"),
+        Binding("h", "hand_off", "Hand off"),
+        Binding("r", "run", "Run"),
+        Binding("escape,q", "back", "Back"),
+    ]
+
+    source: Transcript
+    plan: Continuation
+    """As aahub made it for `target`."""
+
+    def __init__(self, ref: str) -> None:
+        super().__init__()
+        self._ref = ref
+        self.target: AgentStatus | None = None
+        self._versions: list[Brief] = []
+        self._unsent_changes = False
+        self._refused_draft: str | None = None
+
+    @property
+    def brief(self) -> Brief:
+        return self._versions[-1]
+
+    def compose(self) -> ComposeResult:
+        yield Note(id="heading")
+        yield Note(id="summary")
+        yield VerticalScroll(Note(id="warnings"), id="warning-box", can_focus=False)
+        yield VerticalScroll(id="items", can_focus=False)
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.note("heading").show(plain("Making the brief…"))
+        self._open()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if not self._versions:
+            return action == "back"
+        return {"drop": isinstance(self.focused, ItemView), "undo": len(self._versions) > 1}.get(action, True)
+
+    @background
+    async def _open(self) -> None:
+        try:
+            self.source = await look(read_session, self._ref, self.hub.cwd)
+            self.target = await look(_likely_target, self.source)
+            self.plan = await look(self._plan_for, self.target)
+        except Exception as error:
+            self.note("heading").show(plain("There is no brief"))
+            return self.note("summary").show(plain(failure_text(error), "red"))
+        self._versions = [self.plan.brief]
+        return await self._draw()
+
+    def _plan_for(self, target: AgentStatus | None, *, new: bool = False) -> Continuation:
+        source, cwd = self.source, self.hub.cwd
+        if target:
+            plan = continuation(source, target.id, cwd, new=new, ref=self._ref)
+        else:
+            plan = Continuation(brief_of(source, cwd, ref=self._ref), None, project_folder(source) or cwd)
+        plan.brief.warnings += filter(None, [open_session_warning(source)])
+        if source.cwd and not project_folder(source):
+            plan.brief.warnings.append(f"The session's folder is not on this machine. Work goes on in {cwd}.")
+        return plan
+
+    async def _draw(self, place: int = 0) -> None:
+        brief, box = self.brief, self.query_one("#items")
+        self.note("heading").show(plain(one_line(f"Brief of {self.source.title or self._ref}", 200)))
+        counts = Counter[str](item.provenance for item in brief.items)
+        legend = (
+            plain(f"{mark} {counts[kind]} {name}", PROVENANCE_STYLES[kind])
+            for kind, (mark, name) in TRUST.items()
+        )
+        target = plain(self.target.label if self.target else "any agent", "bold")
+        route = (
+            plain(f"{self.source.agent} → ")
+            + target
+            + plain(", resuming its session" if self.plan.resume else "")
+        )
+        self.note("summary").show(lines([dotted(route, size_line(brief)), Text("   ").join(legend)]))
+        self.note("warnings").show(lines(plain(f"! {warning}", "yellow") for warning in brief.warnings))
+        parts = [Static(plain(brief.opening, "dim"))]
+        for section in SECTIONS:
+            items = [
+                ItemView(index, item) for index, item in enumerate(brief.items) if item.section == section
+            ]
+            parts += [Static(plain(section), classes="section"), *items] if items else []
+        async with box.batch():
+            await box.remove_children()
+            await box.mount_all(parts)
+        if views := list(self.query(ItemView)):
+            views[min(place, len(views) - 1)].focus(scroll_visible=place > 0)
+
+    def _place(self) -> int:
+        return list(self.query(ItemView)).index(self.focused) if isinstance(self.focused, ItemView) else 0
+
+    async def _revise(self, brief: Brief) -> None:
+        self._versions.append(brief)
+        self._unsent_changes, self._refused_draft = True, None
+        await self._draw(self._place())
+
+    def action_step(self, step: int) -> None:
+        views, place = list(self.query(ItemView)), self._place() + step
+        if 0 <= place < len(views):
+            views[place].focus()
+        else:
+            self.query_one("#items").scroll_relative(y=step * 5, animate=False)
+
+    @background
+    async def action_drop(self) -> None:
+        if isinstance(self.focused, ItemView):
+            shorter = without_items(self.brief, [self.focused.index])
+            if (others := len(self.brief.items) - len(shorter.items) - 1) > 0:
+                self.hub.say(f"{others} more went with it: a rule goes with the turn that changed it.")
+            await self._revise(shorter)
+
+    @background
+    async def action_undo(self) -> None:
+        self._versions.pop()
+        await self._draw(self._place())
+
+    @background
+    async def action_edit(self) -> None:
+        draft = self.hub.on_bare_terminal(lambda: edit_in_editor(self._refused_draft or self.brief.markdown))
+        if draft == self.brief.markdown:
+            return
+        try:
+            await self._revise(await look(edited_brief, draft, self.brief))
+        except HubError as error:
+            self._refused_draft = draft
+            self.hub.say(f"{error}\nThe brief is as it was. Press e to mend your edit.", "error")
+
+    @background
+    async def action_target(self) -> None:
+        await self._choose_target()
+
+    async def _choose_target(self) -> None:
+        agents = {agent.id: agent for agent in await look(list_agents, shown=True)}
+        choices = {
+            name: plain(f"{agent.label:<20}") + plain(agent.state, STATE_STYLES[agent.state])
+            for name, agent in agents.items()
+        }
+        chosen = await self.hub.ask(
+            Choose("Who takes it over?", choices, self.target.id if self.target else None)
+        )
+        if chosen is None or (self.target and chosen == self.target.id):
+            return
+        keeps_changes = len(self._versions) > 1
+        if keeps_changes and self.plan.resume:
+            detail = plain(
+                "This brief holds only what that session has not seen. Another agent needs a whole one."
+            )
+            if not await self.hub.ask(Confirm("Give up your changes?", detail)):
+                return
+            keeps_changes = False
+        plan = await look(self._plan_for, agents[chosen], new=keeps_changes)
+        self._versions = (
+            [retargeted(each, self.plan.brief, plan.brief, agents[chosen].label) for each in self._versions]
+            if keeps_changes
+            else [plan.brief]
+        )
+        self.target, self.plan = agents[chosen], plan
+        await self._draw(self._place())
+
+    @background
+    async def action_copy(self) -> None:
+        await self.hub.copy(self.brief.markdown, "brief")
+        self._unsent_changes = False
+
+    @background
+    async def action_export(self) -> None:
+        async def save(values: Values) -> None:
+            path = self.hub.cwd / os.path.expanduser(values["path"].strip())  # noqa: PTH111
+            if await look(path.is_file) and not await self.hub.ask(
+                Confirm("Replace the file?", plain(str(path)))
+            ):
+                raise HubError("The file was kept.", recovery="Give another name.")
+            self.hub.say(await change(save_brief, self.brief, path))
+            self._unsent_changes = False
+
+        await self.hub.ask(
+            Form("Export the brief", [Field("path", "File", "brief.md")], save, button="Write")
+        )
+
+    @background
+    async def action_hand_off(self) -> None:
+        if self.target is None:
+            return await self._choose_target()
+        agent, plan, brief = self.target, self.plan, self.brief
+        if agent.id == self.hub.chat.AGENT:
+            return await self._go_on_in_chat()
+        launch = await launching.choose_with_user(self.hub, agent.id, plan.cwd, for_task=False)
+        await change(record_handoff, self.source, agent.id, cwd=plan.cwd, target_session=plan.resume)
+
+        def ask_to_paste(message: str) -> None:
+            print(printable(f"{agent.label} cannot safely take this message as it opens."))
+            print(printable(copy_text(message, name="brief")))
+            input("Paste it as your first message. Press Enter to go on.")
+
+        code = self.hub.on_bare_terminal(
+            lambda: open_native_ui(
+                agent.id, plan.cwd, brief.markdown, plan.resume, launch=launch, on_paste_needed=ask_to_paste
+            )
+        )
+        for warning in launch.warnings:
+            self.hub.say(warning, "warning")
+        if code not in (0, 130):
+            return self.hub.say(f"{agent.label} exited {code}.", "warning")
+        self.dismiss()
+        return None
+
+    async def _go_on_in_chat(self) -> None:
+        chat = self.hub.chat
+        if chat.is_working and not await self.hub.ask(
+            Confirm("Stop the chat?", plain("It is still working."))
+        ):
+            return
+        spec = await change(with_brief, await look(self._spec), self.brief, self.source)
+        await change(chat.start_over, spec)
+        self.app.call_later(self.app.switch_mode, "chat")
+        self.dismiss()
+
+    def _spec(self, prompt: str = "") -> TaskSpec:
+        assert self.target
+        spec = TaskSpec(
+            prompt=launching.typed(prompt),
+            cwd=str(self.plan.cwd),
+            agent=self.target.id,
+            resume=self.plan.resume,
+        )
+        spec = with_terms_of(self.source, spec)
+        return spec if spec.resume else in_workspace_of(self.source, spec)
+
+    @background
+    async def action_run(self) -> None:
+        if self.target is None:
+            return await self._choose_target()
+
+        async def start(values: Values) -> None:
+            spec = await look(self._spec, values["prompt"])
+            spec.access, spec.worktree = launching.access_of(values["access"]), bool(values["worktree"])
+            await launching.start_task(self.hub, await change(with_brief, spec, self.brief, self.source))
+
+        fields = [
+            Field("prompt", "Also say", hint="optional", long=True),
+            launching.ACCESS_FIELD,
+            Field(
+                "worktree", "Work", choices=launching.WORKTREE_CHOICES, when=lambda _: not self.plan.resume
+            ),
+        ]
+        intro = plain(f"It runs in the background, in {from_home((await look(self._spec)).cwd)}.", "dim")
+        if await self.hub.ask(
+            Form(f"Run it on {self.target.label}", fields, start, button="Run", intro=intro)
+        ):
+            self.app.call_later(self.app.switch_mode, "tasks")
+            self.dismiss()
+        return None
+
+    @background
+    async def action_back(self) -> None:
+        question = Confirm("Leave the brief?", plain("Your changes to it were neither sent nor saved."))
+        if not (self._unsent_changes and len(self._versions) > 1) or await self.hub.ask(question):
+            self.dismiss()
+
+
+def _likely_target(source: Transcript) -> AgentStatus | None:
+    """Where the work came from, else the default, else the first other agent that works."""
+    back, unfit = came_from(source), unfit_targets(source)
+    usable = [agent for agent in list_agents(shown=True) if agent.state not in ("blocked", "disabled")]
+    return min(
+        usable,
+        key=lambda agent: (
+            agent.id != back,
+            agent.id == source.agent,
+            agent.id in unfit,
+            not agent.is_default,
+        ),
+        default=None,
+    )

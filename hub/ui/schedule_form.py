@@ -1,0 +1,186 @@
+"""The form that adds or edits a schedule or a watch."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast, get_args
+
+from hub.schedules import manage
+from hub.schedules.plan import Plan
+from hub.schedules.wording import sandbox_line
+from hub.ui import launching
+from hub.ui.dialogs import Confirm, Field, Form, Values
+from hub.ui.text import lines, plain
+from hub.ui.threads import change, look
+from schemas.errors import HubError
+from schemas.schedule import Compare, Method, Schedule, Timing, TimingKind, WatchConfig, WatchKind
+from schemas.task import PromptPart, TaskSpec, prompt_text
+from schemas.text import visible
+
+if TYPE_CHECKING:
+    from hub.ui.app import Dashboard
+
+_TIMINGS = {
+    "every": ("at an interval", "10m, 1h30m, 2d"),
+    "daily": ("every day", "09:00"),
+    "weekly": ("on weekdays", "mon,thu@09:00"),
+    "at": ("once", "9am, in 2h, Mon 14:00, or ISO 8601"),
+    "cron": ("by a cron expression", "0 9 1 * *"),
+}
+_WATCHES = {
+    "": ("nothing: fire every time", ""),
+    "http": ("a web page", "https://…"),
+    "file": ("a file, folder or glob", "src/**/*.py"),
+    "command": ("a command's exit code and output", "git ls-remote origin main"),
+    "agent": ("an agent's answer", "the question"),
+}
+
+
+class _Unconfirmed(Exception):
+    """Its `args` are a watched command and its folder."""
+
+
+async def ask_for_schedule(hub: "Dashboard", existing: str | None, *, watch: bool = False) -> str | None:
+    """The id of the schedule, if it was saved."""
+    if existing:
+        plan = await look(manage.plan_of, existing)
+    else:
+        plan = Plan(
+            spec=None,
+            timing=Timing("every", "10m") if watch else Timing("daily", "09:00"),
+            watch=WatchConfig(kind="http", target="") if watch else None,
+        )
+    plan.spec = plan.spec or TaskSpec(prompt=[], cwd=str(hub.cwd), access="read")
+    saved: list[Schedule] = []
+
+    async def save(values: Values) -> None:
+        saved.append(await _save(hub, existing, _filled(plan, values, hub.cwd)))
+
+    title = f"Edit {existing}" if existing else "A new watch" if watch else "A new schedule"
+    await hub.ask(Form(title, _fields(plan, await look(launching.agent_choices)), save, button="Save"))
+    for schedule in saved:
+        if schedule.access != "read" and not schedule.worktree:
+            hub.say(f"Its tasks can change {schedule.cwd} while you work there.", "warning")
+        try:
+            await launching.choose_with_user(hub, schedule.agent, Path(schedule.cwd))
+        except HubError as error:
+            hub.say(f"Its task could not start now. {error} {error.failure.recovery}", "warning")
+    return saved[0].id if saved else None
+
+
+async def _save(hub: "Dashboard", existing: str | None, plan: Plan) -> Schedule:
+    agreed: list[tuple[str, ...]] = []
+
+    def is_confirmed(command: str, cwd: str) -> bool:
+        if (command, cwd) not in agreed:
+            raise _Unconfirmed(command, cwd)
+        return True
+
+    while True:
+        try:
+            if existing:
+                return await change(manage.edit_schedule, existing, plan, confirm_command=is_confirmed)
+            return await change(manage.add_schedule, plan, confirm_command=is_confirmed)
+        except _Unconfirmed as question:
+            command, cwd = question.args
+        where = (
+            f"This will run unattended in {visible(cwd)}, {sandbox_line(await look(manage.sandbox_name))}."
+        )
+        detail = lines([plain(where), plain(visible(command), "bold")], gap=1)
+        if not await hub.ask(Confirm("Run it at every check?", detail)):
+            raise HubError("The command was not confirmed.", recovery="Nothing was saved.")
+        agreed.append((command, cwd))
+
+
+def _own_words(spec: TaskSpec) -> list[PromptPart]:
+    return [part for part in spec.prompt if part.author in ("human", "delegator")]
+
+
+def _fields(plan: Plan, agents: dict[str, str]) -> list[Field]:
+    assert plan.spec
+    spec, timing = plan.spec, plan.timing or Timing("daily", "")
+    watch = plan.watch or WatchConfig(kind="http", target="")
+
+    def compares(values: Values) -> bool:
+        return values["watch"] not in ("", "agent")
+
+    return [
+        Field("prompt", "Prompt", prompt_text(_own_words(spec)), "what to do at each firing", long=True),
+        Field("title", "Title", plan.title or "", "optional"),
+        Field("kind", "When", timing.kind, choices={kind: label for kind, (label, _) in _TIMINGS.items()}),
+        Field("time", "  time", timing.value, lambda values: _TIMINGS[values["kind"]][1]),
+        Field("zone", "  zone", plan.zone or "", "this machine's, or such as Europe/Berlin"),
+        Field(
+            "watch",
+            "Watch",
+            watch.kind if plan.watch else "",
+            choices={kind: label for kind, (label, _) in _WATCHES.items()},
+        ),
+        Field(
+            "target",
+            "  what",
+            watch.target,
+            lambda values: _WATCHES[values["watch"]][1],
+            when=lambda values: bool(values["watch"]),
+        ),
+        Field(
+            "compare",
+            "  compare",
+            watch.compare,
+            choices={how: how for how in get_args(Compare)},
+            when=compares,
+        ),
+        Field(
+            "select",
+            "  select",
+            watch.select or "",
+            lambda values: "$.version" if values["compare"] == "jsonpath" else "a regular expression",
+            when=lambda values: compares(values) and values["compare"] in ("jsonpath", "regex"),
+        ),
+        Field(
+            "method",
+            "  method",
+            watch.method,
+            choices={method: method for method in get_args(Method)},
+            when=lambda values: (values["watch"], values["compare"]) == ("http", "status"),
+        ),
+        Field("agent", "Agent", spec.agent or "", choices=agents),
+        Field("access", "Access", spec.access or "read", choices=launching.ACCESS_CHOICES),
+        Field("worktree", "Work", "yes" if spec.worktree else "", choices=launching.WORKTREE_CHOICES),
+        Field("cwd", "Folder", spec.cwd),
+    ]
+
+
+def _filled(plan: Plan, values: Values, here: Path) -> Plan:
+    """What the form has no field for stays as it was: a brief, rules, a check, limits."""
+    assert plan.spec
+    own, prompt = _own_words(plan.spec), plan.spec.prompt
+    if values["prompt"] != prompt_text(own):
+        prompt = [*(part for part in prompt if part not in own), *launching.typed(values["prompt"])]
+    spec = replace(
+        plan.spec,
+        prompt=prompt,
+        agent=values["agent"] or None,
+        access=launching.access_of(values["access"]),
+        worktree=bool(values["worktree"]),
+        cwd=str(here / os.path.expanduser(values["cwd"].strip())),  # noqa: PTH111
+    )
+    watch = None
+    if kind := cast(WatchKind, values["watch"]):
+        watch = replace(
+            plan.watch if plan.watch and plan.watch.kind == kind else WatchConfig(kind=kind, target=""),
+            target=values["target"].strip(),
+            compare=cast(Compare, values["compare"] or "hash"),
+            select=values["select"] or None,
+            method=cast(Method, values["method"] or "GET"),
+        )
+    return replace(
+        plan,
+        spec=spec,
+        timing=Timing(cast(TimingKind, values["kind"]), values["time"].strip()),
+        watch=watch,
+        title=values["title"].strip() or None,
+        zone=values["zone"].strip() or None,
+        max_per_day=plan.max_per_day if bool(watch) == bool(plan.watch) else None,
+        damaged=[],
+    )

@@ -1,0 +1,62 @@
+"""Tasks as the lines of a list: those that wait first, and children under their parents."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from hub.sessions.task_sessions import title_of
+from hub.tasks.control import age_in_seconds, list_tasks
+from hub.ui.text import plain
+from hub.wording.tasks import STATUS_STYLES, tokens_of
+from hub.wording.times import duration, relative_time
+from schemas.task import Task
+from schemas.text import one_line
+
+LISTED = 100
+MARKS = {"queued": "○", "running": "●", "waiting": "▲", "succeeded": "✓", "failed": "✗", "cancelled": "–"}
+
+
+def status_mark(status: str, text: str = "") -> Text:
+    return plain(f"{MARKS[status]} {text}", STATUS_STYLES.get(status, "dim"))
+
+
+class TaskRows:
+    def __init__(self) -> None:
+        self.titles: dict[str, str] = {}
+
+    def read(self) -> tuple[dict[str, Task], dict[str, Text]]:
+        tasks = list_tasks(LISTED)
+        self.titles = {task.id: self.titles.get(task.id) or title_of(task) for task in tasks}
+        rows = {task.id: self._row(task, depth) for task, depth in as_tree(tasks)}
+        return {task.id: task for task in tasks}, rows
+
+    def _row(self, task: Task, depth: int) -> Text:
+        when = duration(age_in_seconds(task)) if task.is_live else relative_time(task.created_at)
+        who = one_line(task.name or task.agent if depth else task.agent, 11)
+        has_work = task.worktree and task.worktree.state == "open" and not task.is_live and not depth
+        return Text.assemble(
+            status_mark(task.status, f"{task.status:<10}"),
+            plain(f"{who:<11}", "magenta" if depth else "blue"),
+            plain(f"{when:>8}{tokens_of(task.usage):>7}  ", "dim"),
+            plain(f"{'  ' * (depth - 1)}└ " if depth else "", "dim"),
+            plain("± " if has_work else "", "yellow"),
+            plain(self.titles[task.id]),
+        )
+
+
+def as_tree(tasks: list[Task]) -> list[tuple[Task, int]]:
+    """Each task with its depth. A family stands where its most urgent member would."""
+    known = {task.id for task in tasks}
+    children = defaultdict[str | None, list[Task]](list)
+    for task in sorted(tasks, key=lambda task: task.created_at):
+        children[task.parent if task.parent in known else None].append(task)
+
+    def family(task: Task, depth: int) -> Iterator[tuple[Task, int]]:
+        yield task, depth
+        for child in children[task.id]:
+            yield from family(child, depth + 1)
+
+    families = [list(family(root, 0)) for root in reversed(children[None])]
+    families.sort(key=lambda members: min((not task.pending, not task.is_live) for task, _ in members))
+    return [member for members in families for member in members]

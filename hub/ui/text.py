@@ -1,0 +1,44 @@
+"""Outside text reaches a widget only through these: Textual reads a bare `str` as markup."""
+
+from collections.abc import Iterable, Mapping
+
+from rich.table import Table
+from rich.text import Text
+
+from hub.failures import explain
+from hub.wording.tasks import short_count
+from schemas.text import printable
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text.assemble((printable(text).expandtabs(4), style))
+
+
+def lines(parts: Iterable[Text], gap: int = 0) -> Text:
+    return Text("\n" * (gap + 1)).join(parts)
+
+
+def dotted(*parts: Text | str | None) -> Text:
+    return plain(" · ", "dim").join(plain(part) if isinstance(part, str) else part for part in parts if part)
+
+
+def facts_grid(facts: Mapping[str, str], styles: Mapping[str, str] | None = None) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True, min_width=11)
+    grid.add_column(overflow="fold")
+    for name, value in facts.items():
+        grid.add_row(plain(name, "dim"), plain(value, (styles or {}).get(name, "")))
+    return grid
+
+
+def gauge(used: int, window: int, width: int = 10) -> Text:
+    share = used / max(1, window)
+    filled = min(width, round(width * share))
+    colour = "red" if share > 0.9 else "yellow" if share > 0.7 else "green"
+    figures = f" {short_count(used)}/{short_count(window)}".replace(".0k", "k")
+    return plain("━" * filled, colour) + plain("─" * (width - filled), "dim") + plain(figures)
+
+
+def failure_text(error: BaseException) -> str:
+    failure = explain(error)
+    return f"{failure.message}\n{failure.recovery}".strip()
