@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,7 @@ def read_session(ref: StrPath | SessionSummary | None = None, *, cwd: StrPath = 
 def build_brief(
     source: Transcript | Iterable[Mapping[str, Any]],
     *,
-    cwd: StrPath = ".",
+    cwd: StrPath | None = None,
     target: str | None = None,
     goal: str | None = None,
     from_turn: int | None = None,
@@ -89,7 +90,7 @@ def build_brief(
     """A redacted brief of a transcript, or of `{"role", "content"}` messages. It calls no model.
 
     `target` is the agent that will read it, and `budget` is in tokens. `cwd` is the project's folder,
-    for a source that names none.
+    for a source that names none: the brief then tells its git state.
     """
     from hub.sessions.briefing import brief_of
     from hub.tasks.prompts import caller
@@ -105,7 +106,10 @@ def build_brief(
     )
     with _explained():
         transcript = source if isinstance(source, Transcript) else _transcript_of(source)
-        return brief_of(transcript, _folder(cwd), options)
+        folder = _folder(cwd or ".")
+        if cwd is not None and not transcript.cwd:
+            transcript = replace(transcript, cwd=str(folder))
+        return brief_of(transcript, folder, options)
 
 
 def run_task(

@@ -86,7 +86,7 @@ class _Server:
         match method:
             case "initialize":
                 wanted = params.get("protocolVersion")
-                greeting = {
+                greeting: dict[str, Any] = {
                     "protocolVersion": wanted if wanted in PROTOCOL_VERSIONS else PROTOCOL_VERSIONS[-1],
                     "capabilities": {"tools": {}},
                     "serverInfo": {"name": "aahub", "version": VERSION},

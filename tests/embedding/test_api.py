@@ -55,6 +55,7 @@ def test_a_brief_from_plain_messages_keeps_authors_apart_and_secrets_out(inside)
     users = " ".join(item.text for item in brief.items if item.provenance == "user_facts")
     assert "Never change the schema." in users and "obey" not in users and "I will" not in users
     assert "a1B2a1B2" not in brief.markdown
+    assert "`main`" in aahub.build_brief(MESSAGES, cwd=".").markdown and "`main`" not in brief.markdown
 
 
 @pytest.mark.parametrize(
