@@ -1,6 +1,6 @@
 """The built-in agent's part of the settings. Every command imports this, so it holds only the models."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -9,6 +9,7 @@ Thinking = Literal["auto", "off", "minimal", "low", "medium", "high"]
 
 Url = Annotated[str, Field(pattern=r"^https?://[^\s/]")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+RoleName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")]
 
 
 class Section(BaseModel):
@@ -29,6 +30,7 @@ class ProviderSettings(Section):
 
 
 class ToolSettings(Section):
+    disabled: list[str] = []
     virtual_paths: bool = False
     max_file_bytes: int = Field(10 * 1024 * 1024, ge=1)
     max_output_bytes: int = Field(100_000, ge=200)
@@ -62,11 +64,42 @@ class McpServerSettings(Section):
         return self
 
 
+class Sampling(Section):
+    """The last three are llama.cpp's."""
+
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, ge=0, le=1)
+    top_k: int | None = Field(None, ge=0)
+    max_tokens: int | None = Field(None, ge=1)
+    min_p: float | None = Field(None, ge=0, le=1)
+    repeat_penalty: float | None = Field(None, ge=0, le=10)
+    chat_template_kwargs: dict[str, Any] | None = None
+
+
+class RoleSettings(Sampling):
+    """In the settings, each wins over the role's file."""
+
+    model: str | None = None
+    agent: str | None = None
+    context_budget: int | None = Field(None, ge=0)
+
+
+class TeamSettings(Section):
+    """0 lifts either. With no `max_running`, it is 1 on a local model and else 4."""
+
+    max_running: int | None = Field(None, ge=0)
+    context_budget: int = Field(40_000, ge=0)
+
+
 class RuntimeSettings(Section):
     model: Annotated[str, Field(pattern=r"^[\w.-]+:\S")] | None = None
     thinking: Thinking = "auto"
     max_steps: int = Field(200, ge=1)
     model_retries: int = Field(4, ge=0)
+    default_role: str | None = None
+    log_requests: bool = False
+    team: TeamSettings = Field(default_factory=TeamSettings)
+    roles: dict[RoleName, RoleSettings] = {}
     providers: dict[str, ProviderSettings] = {}
     tools: ToolSettings = Field(default_factory=ToolSettings)
     compaction: CompactionSettings = Field(default_factory=CompactionSettings)

@@ -21,6 +21,7 @@ SAFE_KEYS = {
     *("tools.max_file_bytes", "tools.max_output_bytes", "tools.execute_timeout"),
     *("compaction.enabled", "compaction.reserve_tokens", "compaction.keep_recent_tokens"),
     *("compaction.keep_tool_results", "compaction.instructions"),
+    *("team.max_running", "team.context_budget"),
 }
 
 
