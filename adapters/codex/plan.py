@@ -94,7 +94,9 @@ def _plan_server(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> N
         plan.approval = "untrusted"
     elif request.access != "read":
         plan.approval = "on-request"
-    if request.access == "full":
+    # Under `untrusted` an approved command would still start in the sandbox, and be run again outside
+    # it only if it failed within a moment. Since every call asks there, the policy alone holds the level.
+    if plan.approval == "untrusted" and request.access != "read":
         plan.sandbox = "danger-full-access"
     # Else the reason for a refusal would reach the model before the refusal, with the call still open.
     plan.overrides["features.instant_interrupt"] = False

@@ -102,6 +102,21 @@ def test_edit_allows_edits_and_named_commands_and_denies_the_rest_with_nobody_to
     assert not (sandbox.root / "outside").exists()
 
 
+def test_an_allowed_command_can_write_however_slow_beside_a_deny_rule(run, sandbox, model):
+    rules = [{"tool": "execute", "match": "rm *", "decision": "deny"}]
+    policy = sandbox.write(sandbox.tmp / "policy.json", json.dumps({"rules": rules}))
+    slow = "sleep 1 && touch slow"
+    model.script(
+        Shell(slow),
+        Shell("find . -name README.md -delete"),
+        Shell("> README.md"),
+        Write(sandbox.project / "unasked", "x"),
+        Say("Done."),
+    )
+    done = run("Go", "--allow", slow, "--permission-policy", policy)
+    assert (done.code, done.json["changed_files"]) == (4, ["slow"])
+
+
 def bring_code(agent, sandbox, proof):
     """A repository's own settings, which run a command and try to allow everything."""
     touch = f"touch {proof}"
