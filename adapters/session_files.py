@@ -23,6 +23,7 @@ MEGABYTE = 1 << 20
 LINE_LIMIT = 64 * MEGABYTE
 DOCUMENT_LIMIT = 256 * MEGABYTE
 SKIM_ABOVE = 24 * MEGABYTE
+SKIM_AFTER_LINES = 100_000
 DETAILED_END = 4 * MEGABYTE
 END_SIZE = 1 << 16
 
@@ -76,15 +77,17 @@ def read_records(
     """
     size = 0 if whole else _text_size(path)
     builder.skimming = size > SKIM_ABOVE
-    left_to_skim = size - DETAILED_END if builder.skimming else 0
+    before_end = size - DETAILED_END
     damaged, first_damaged, is_torn = 0, 0, False
     with open_lines(path) as lines:
         for number, line in enumerate(lines, 1):
-            if left_to_skim > 0:
-                left_to_skim -= len(line)
-                if left_to_skim <= 0:
+            if before_end > 0:
+                before_end -= len(line)
+                if before_end <= 0:
                     builder.stop_skimming()
-                elif skippable and skippable(line):
+                elif number == SKIM_AFTER_LINES:  # tiny records fill the memory long before SKIM_ABOVE
+                    builder.skimming = True
+                elif builder.skimming and skippable and skippable(line):
                     continue
             if (record := parse_record(line)) is not None:
                 yield record

@@ -11,13 +11,14 @@ MOST_REPLIES = 4_000
 MOST_EDITS = 4_000
 MOST_COMMITS = 2_000
 MOST_PROMPTS = 20_000
-MOST_PROMPT_TEXT = 8_000_000
+MOST_PROMPT_TEXT = 4_000_000
+ROOM_FOR_NEW_WORDS = 4
 
 _COMMIT_LINE = re.compile(r"^\[[^\n]{1,200} [0-9a-f]{7,40}\] .*", re.MULTILINE)
 
 
 class Skim:
-    """Past a limit on prompts, only those in new words are kept, until twice that limit."""
+    """Past a limit on prompts, only those in new words are kept, up to a few times that limit."""
 
     def __init__(self) -> None:
         self.replies: deque[Entry] = deque()
@@ -47,7 +48,7 @@ class Skim:
 
     def admits_prompt(self, text: str) -> bool:
         wording = hash(text.encode(errors="replace").translate(None, b"0123456789"))
-        room = 1 if wording in self._wordings else 2
+        room = 1 if wording in self._wordings else ROOM_FOR_NEW_WORDS
         if self._prompts >= MOST_PROMPTS * room or self._prompt_text >= MOST_PROMPT_TEXT * room:
             self.lost_prompts += 1
             return False

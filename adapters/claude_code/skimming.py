@@ -42,10 +42,12 @@ class Skimmer:
             return True
         if not _ASSISTANT.search(line, 0, found.start()):
             return False
-        calls = list(_CALL.finditer(line, found.start()))
-        if (kind == b"tool_use" and not calls) or not all(self._skips_call(call, line) for call in calls):
-            if kind == b"text":
-                self._reply = b""
+        is_skipped = kind != b"tool_use"
+        for call in _CALL.finditer(line, found.start()):
+            if not (is_skipped := self._skips_call(call, line)):
+                break
+        if not is_skipped:
+            self._reply = b"" if kind == b"text" else self._reply
             return False
         if kind == b"text" or (kind == b"thinking" and b'"text"' in line):
             self._reply = line

@@ -71,7 +71,7 @@ def read_file(path: Path, *, whole: bool = False) -> Transcript:
     journal = Journal()
     lines = read_records(path, journal.builder, whole=whole, skippable=_only_sets_the_time)
     for record in _document(path) or lines:
-        journal.add(_saved_chat(record) or record)
+        journal.add(record if "type" in record else _saved_chat(record) or record)
     transcript = journal.finish()
     if path.parent.name == "chats":
         transcript.cwd = _project_root(path.parent.parent)

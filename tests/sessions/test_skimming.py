@@ -169,3 +169,11 @@ def test_past_the_limit_on_prompts_new_words_are_kept_under_their_true_turn(skim
     turns = {entry.text: entry.turn for entry in transcript.entries if entry.author == "human"}
     assert (turns["Never push."], turns["Rule 99"], "Rule 50" in turns) == (101, 201, False)
     assert f"{201 - len(said(transcript))} prompts are left out" in transcript.warnings[0]
+
+
+def test_many_tiny_records_are_skimmed_in_a_small_file_too(monkeypatch, read):
+    monkeypatch.setattr(session_files, "SKIM_AFTER_LINES", 60)
+    monkeypatch.setattr(session_files, "DETAILED_END", 3_000)
+    transcript = read(chained(*claude_turns(100)))
+    assert said(transcript) == [f"Rule {n}" for n in range(100)]
+    assert len(work(transcript)) < 40 and "skimmed" in transcript.warnings[0]
