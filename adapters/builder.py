@@ -24,6 +24,7 @@ ARGUMENT_LIMIT = 300
 
 _SHORT_PROMPT = 200
 _SETTING_COMMANDS = ("/model", "/effort", "/rename", "/add-dir", "/mcp", "/plugin", "/config", "/resume")
+_BRIEF = re.compile(r"(?:Task:\s*)?---\nsource: aahub\n(?:.*\n){0,3}?session_id: (\S+)")
 _MOST_UNKNOWN_TYPES = 50
 _QUOTA = re.compile(
     r"quota|(?:usage|rate|spend|session|weekly).?limit|limit reached|hit your limit|billing|credit|\b429\b"
@@ -255,7 +256,9 @@ def is_request(entry: Entry) -> bool:
 def first_request(entries: list[Entry]) -> str | None:
     """What stands for the title of a session that has none."""
     said = (entry.text for entry in entries if entry.text and is_request(entry))
-    return next(said, None) or next((entry.text for entry in entries if entry.kind == "command"), None)
+    first = next(said, None) or next((entry.text for entry in entries if entry.kind == "command"), None)
+    brief = _BRIEF.match(first or "")
+    return f"Continued from {brief[1]}" if brief else first
 
 
 def _class_of(text: str) -> str | None:

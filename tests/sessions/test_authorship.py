@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hub.sessions.briefing import make_brief
 from hub.sessions.files import read_session_file
 from tests.sessions.records import (
     REJECTION,
@@ -275,3 +276,8 @@ def test_opencodes_answers_feedback_and_comments(read):
 def test_only_a_copy_of_the_prompt_is_dropped_after_opencode_overflows(read, following, count):
     compaction = ["user", {"type": "compaction", "overflow": True}]
     assert len(said(read(opencode("go", compaction, following)))) == count
+
+
+def test_a_session_that_opens_with_a_brief_is_titled_by_its_source(read, tmp_path):
+    brief = make_brief("example", tmp_path).markdown
+    assert read(chained(user(brief))).title.startswith("Continued from claude-code:7f3a09c2")
