@@ -4,7 +4,6 @@ import io
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import takewhile
 from typing import Annotated, Any
 
@@ -25,7 +24,7 @@ class LazyCommands(TyperGroup):
     """Imports a command's module only when that command is wanted."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"hub.cli.commands.{name}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
