@@ -4,12 +4,9 @@ from hub.sessions.reading import read_session
 from schemas.transcript import is_prompt
 from tests.sessions.records import of_kind, said
 
-# This label quotes the prompt as Gemini CLI resolved it. The record's `displayContent` has what was typed.
-MISLABELLED = ("@media/demo/** with", "@media/demo/ with")
-
 
 def test_every_sample_meets_its_expectations(samples):
-    expectations = json.loads((samples / "expected.json").read_text(encoding="utf-8").replace(*MISLABELLED))
+    expectations = json.loads((samples / "expected.json").read_text(encoding="utf-8"))
     assert expectations
     for name, expected in expectations.items():
         transcript = read_session(name, samples)
