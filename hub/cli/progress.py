@@ -22,7 +22,7 @@ _LIVE_LINES = 8
 
 
 class Progress:
-    """`quiet` leaves out all but warnings and questions. `labels` names tasks that run side by side."""
+    """`quiet` leaves out all but notices and decisions. `labels` names tasks that run side by side."""
 
     def __init__(
         self, stop: threading.Event, *, quiet: bool = False, labels: dict[str, str] | None = None
@@ -58,7 +58,7 @@ class Progress:
                 self._writing = self._last_message = ""
             case events.Interrupt() | events.Message():
                 self._release_message()
-            case _ if (line := event_line(event)) and (not self._quiet or line[1] == "yellow"):
+            case _ if self._is_wanted(event) and (line := event_line(event)):
                 if isinstance(event, events.ToolCalled | events.Started):
                     self._release_message()
                 label = f"{self._labels.get(event.task, event.task)}: " if self._labels else ""
@@ -79,6 +79,9 @@ class Progress:
                 self._start_live()
         while True:  # the task is being cancelled, and this request with it
             await anyio.sleep_forever()
+
+    def _is_wanted(self, event: events.Event) -> bool:
+        return not self._quiet or isinstance(event, events.Notice | events.Decided)
 
     def _release_message(self) -> None:
         if self._last_message and not self._quiet:
