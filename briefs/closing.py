@@ -54,7 +54,7 @@ def next_step(session: Session, goal: Goal, doubts: list[Doubt]) -> Iterator[Off
         steps.append(
             "The last turn ended, but check its result before relying on it."
             if unproven
-            else "The last turn ended: do not redo it. Ask the user what is next, unless they have said."
+            else "The last turn ended, so do not redo it. Ask the user what is next, unless they have said."
         )
     else:
         steps.append(

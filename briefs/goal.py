@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from briefs import wording
-from briefs.messages import Message
+from briefs.messages import Message, Passage
 from briefs.turns import History
 from briefs.wording import Kind
 
@@ -50,6 +50,22 @@ def find_goal(messages: list[Message], history: History) -> Goal:
     return Goal(request, _roots(request, earlier, history), messages[position + 1 :])
 
 
+def separable_rules(message: Message) -> set[Passage]:
+    """The firm rules in a request, with the sentences that they need, where both make sense apart."""
+    asking = {passage for passage in message.typed if wording.is_request(passage.text)}
+    if not asking:
+        asking = {passage for passage in message.typed[:1] if passage.kind != Kind.RULE}
+    rules = {passage for passage in message.typed if passage.kind == Kind.RULE} - asking
+    apart = rules.union(*(rule.needs for rule in rules)) - asking if asking else set()
+    for passage in reversed(message.passages):  # what the request needs stays with it
+        if passage not in apart:
+            apart.difference_update(passage.needs)
+    for passage in message.passages:  # and so does what needs the request
+        if not apart.issuperset(passage.needs):
+            apart.discard(passage)
+    return apart
+
+
 def _could_be_goal(message: Message) -> bool:
     return not message.is_filler and message.kind != "answer" and not message.carried
 
@@ -83,6 +99,7 @@ def _leans_on_earlier(message: Message) -> bool:
         not message.typed
         or message.rejected
         or message.kind == "feedback"
+        or message.answers
         or re.fullmatch(r"/\S+", message.text)
     ):
         return True

@@ -8,13 +8,17 @@ from briefs import wording
 from briefs.carry import Carried, may_hold_brief, short_name, split_briefs
 from briefs.passages import is_bullet, split_passages
 from briefs.render import turn_name
-from briefs.turns import History, Step, is_housekeeping, is_reply
+from briefs.tokens import weigh
+from briefs.turns import History, Step, closing_question, is_housekeeping, is_reply
 from briefs.wording import Kind
 from schemas.brief import BriefItem
 from schemas.transcript import Entry
 
 GAP = "[…]"
 PASTED = "Pasted by the user, not typed."
+ROUTINE = 0.1
+"""Below this novelty a sentence is one of many alike, which standing rules are not."""
+_SHORT_ANSWER = 16  # tokens
 _ALWAYS_WEIGHED = 200
 _RESEND_WINDOW = 6
 _SHORT_PASTE = 240
@@ -23,7 +27,10 @@ _LOG = r"\d\d:\d\d|(?i:error|warn|fail)"
 
 @dataclass(slots=True, eq=False)
 class Passage:
-    """A sentence or a pasted block. It makes no sense without its `needs`; `later` ones may overrule it."""
+    """A sentence or a pasted block. It makes no sense without its `needs`; `later` ones may overrule it.
+
+    One that `may_lift_a_rule` allows something, in words that tie it to no rule in particular.
+    """
 
     message: "Message"
     start: int
@@ -31,6 +38,7 @@ class Passage:
     kind: Kind
     novelty: float = 1.0
     repeated: bool = False
+    may_lift_a_rule: bool = False
     needs: tuple["Passage", ...] = ()
     later: tuple["Passage", ...] = ()
 
@@ -41,6 +49,10 @@ class Passage:
     @property
     def is_rule(self) -> bool:
         return self.kind >= Kind.PREFERENCE
+
+    @property
+    def is_one_off(self) -> bool:
+        return self.kind > Kind.FILLER and (self.kind == Kind.REQUEST or self.novelty < ROUTINE)
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -55,6 +67,7 @@ class Message:
     rejected: Step | None = None
     carried: BriefItem | None = None
     passages: list[Passage] = field(default_factory=list)
+    typed_length: int = 0
 
     @property
     def origin(self) -> str | None:
@@ -71,6 +84,14 @@ class Message:
     @property
     def is_filler(self) -> bool:
         return all(passage.kind == Kind.FILLER for passage in self.passages)
+
+    @property
+    def answers(self) -> bool:
+        """Whether it takes its meaning from what the assistant said, as a few words after a question do."""
+        if self.kind == "answer" or wording.agrees(self.text) or wording.declines(self.text):
+            return True
+        brief = weigh(self.text[:100]) <= _SHORT_ANSWER
+        return brief and self.prompted_by is not None and bool(closing_question(self.prompted_by.text))
 
 
 @dataclass(slots=True)
@@ -89,7 +110,7 @@ def collect(
 ) -> Said:
     said = Said()
     known = set(map(short_name, known_to))
-    told: set[str] = set()
+    told = ""
     rejections = {step.turn: step for step in history.steps if step.outcome == "rejected"}
     previous: Entry | None = None
     order = 0
@@ -101,8 +122,8 @@ def collect(
             continue
         own, briefs = split_briefs(entry)
         said.briefs += briefs
-        told |= {item.text[:60] for brief in briefs for item in brief.items if item.origin in known}
-        if told and previous is None and clean(own)[:60] in told:  # a failover sends the request again
+        told += "".join(item.text for brief in briefs for item in brief.items if item.origin in known)
+        if told and previous is None and _repeats(clean(own), told):  # a failover sends the request again
             continue
         for item in (item for brief in briefs for item in _oldest_first(brief) if item.origin not in known):
             order += 1
@@ -129,7 +150,14 @@ def collect(
     said.messages = _once_each([message for message in said.messages if message.text], said.resent)
     for message in said.messages:
         message.passages = list(_passages(message))
+        message.typed_length = sum(passage.end - passage.start for passage in message.typed)
     return said
+
+
+def _repeats(text: str, told: str) -> bool:
+    """A brief holds the start of a long request, and has its rules apart from the rest."""
+    spans = split_passages(text)[:3]
+    return bool(spans) and all(text[start:end].strip()[:60] in told for start, end, _ in spans)
 
 
 def _thinned(entries: list[Entry], left_out: list[int]) -> Iterator[Entry]:
@@ -170,7 +198,7 @@ def _once_each(messages: list[Message], resent: list[int]) -> list[Message]:
         text = " ".join(message.text.lower().split()).rstrip(".!?。！？ ")
         stands_alone = message.kind != "answer" and not wording.is_filler(text) and not wording.declines(text)
         grown = (
-            len(text) >= 12
+            (" " in text or weigh(text[:12]) >= 3)
             and not message.carried
             and any(_extends(other, text) for other in flat[-_RESEND_WINDOW:])
         )

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from briefs.wording import Kind, classify, is_request
+from briefs.lexicon import word_set
+from briefs.wording import Kind, classify, is_request, words
 
 _MACHINE_LINE = re.compile(
     r"\s*+(?:\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d|\[?\d\d:\d\d:\d\d|\[[\w:./ -]{1,30}\](?![(\w])"
@@ -21,6 +22,7 @@ _SENTENCE_END = re.compile(
 )
 _BULLET = re.compile(r"\s*+(?:[-*•]|\d{1,3}[.)、]) ?")
 _LONGEST_SENTENCE = 600
+_CANNOT_END = word_set("a an the and or but of to in for with from by is are be not never don't if when")
 
 
 class Span(NamedTuple):
@@ -52,13 +54,34 @@ def _blocks(text: str) -> list[Span]:
     for line, pasted in zip(lines, _pasted_lines(lines), strict=True):
         end = position + len(line.rstrip())
         if line.strip():
-            wrapped = len(previous) > 45 and previous[-1] not in ".!?:。！？" and line.lstrip()[0].islower()
+            wrapped = _breaks_off(previous) and line.lstrip()[0].islower()
             if blocks and blocks[-1].pasted == pasted and (pasted or wrapped):
                 blocks[-1] = Span(blocks[-1].start, end, pasted)
             else:
                 blocks.append(Span(position, end, pasted))
         position, previous = position + len(line) + 1, line.rstrip()
     return blocks
+
+
+def _breaks_off(line: str) -> bool:
+    """Whether a line was wrapped, as against ended with no full stop."""
+    if not line or line[-1] in ".!?:。！？":
+        return False
+    return len(line) > 65 or line[-1] == "," or line.rpartition(" ")[2] in _CANNOT_END
+
+
+def _reads_as_typed(line: str) -> bool:
+    """Words and little else, in any language."""
+    letters = sum(character.isalpha() or character == " " for character in line[:200])
+    return (
+        classify(line) >= Kind.PREFERENCE
+        or is_request(line)
+        or (
+            len(words(line)) >= 3
+            and letters >= 0.8 * len(line[:200])
+            and not any(mark in line for mark in "=:|\t")
+        )
+    )
 
 
 def _pasted_lines(lines: list[str]) -> list[bool]:
@@ -79,9 +102,7 @@ def _pasted_lines(lines: list[str]) -> list[bool]:
     for index in range(1, len(lines) - 1):  # between two pasted lines
         line = lines[index]
         if marks[index - 1] and marks[index + 1] and not marks[index] and "```" not in lines[index + 1]:
-            marks[index] = line.startswith(("#", " ", ">")) or not (
-                classify(line) >= Kind.PREFERENCE or is_request(line)
-            )
+            marks[index] = line.startswith(("#", " ", ">")) or not _reads_as_typed(line)
     alone = [
         mark and not any(marks[max(0, n - 1) : n] + marks[n + 1 : n + 2]) for n, mark in enumerate(marks)
     ]

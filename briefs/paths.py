@@ -19,8 +19,9 @@ _FILE_END = (
 _PART = r"[^\s/\\:*?\"'`<>|,;()\[\]{}，。；：、（）]++"
 # A folder's name may go on after a space, as in "Program Files (x86)", if a separator follows.
 _FOLDER = rf"(?:(?<=Users[/\\])\w++ )?{_PART}(?: (?:[A-Z(][\w()-]*+|-)){{0,3}}"
+_FILE_URL = r"(?:file://(?:localhost)?|\b[a-z-]{1,20}://file(?=/))"  # editors link to vscode://file/...
 _PATH = (
-    rf"(?:file://(?:localhost)?/?(?=/|[A-Za-z]:)|(?<![A-Za-z0-9_/\\.~*}}\])%$…-])|(?<=\s-[A-Za-z])|(?<=\\n))"
+    rf"(?:{_FILE_URL}/?(?=/|[A-Za-z]:)|(?<![A-Za-z0-9_/\\.~*}}\])%$…-])|(?<=\s-[A-Za-z])|(?<=\\n))"
     rf"(?:(?:[A-Za-z]:(?:\\{{1,2}}|/(?!/))|\\\\(?:\?\\[A-Za-z]:\\|(?=[\w.$-]{{2,}}+\\)))"
     rf"(?:{_FOLDER}[\\/]{{1,2}})*+(?:{_PART})?|(?<!<)/(?:{_FOLDER}/)*+(?:{_PART})?)"
 )
@@ -78,9 +79,9 @@ class Paths:
 
     def _replace(self, match: re.Match[str]) -> str:
         found = match[0].rstrip(".!")
-        path = re.sub(r"^file://(?:localhost)?(?:/(?=[A-Za-z]:))?", "", found).replace("\0", " ")
+        path = re.sub(rf"^{_FILE_URL}(?:/(?=[A-Za-z]:))?", "", found).replace("\0", " ")
         before = match.string[max(0, match.start() - 7) : match.start()]
-        if path.startswith("/") and not found.startswith("file:") and not self._is_local(path, before):
+        if path.startswith("/") and found.startswith("/") and not self._is_local(path, before):
             return match[0]
         short = self.shorten(path)
         slash = "/" if path.endswith(("/", "\\")) and not short.endswith("/") else ""

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from briefs import wording
 from briefs.budget import Offer, Rank, fill, gather
-from briefs.messages import Message, Passage, collect
+from briefs.messages import ROUTINE, Message, Passage, collect
 from briefs.turns import History, read_history
 from briefs.wording import Kind
 from schemas.brief import BriefItem, Section
@@ -24,8 +24,6 @@ _ACKNOWLEDGEMENTS = (
     "记住",
     "記住",
 )
-_ROUTINE = 0.1
-"""Below this novelty a sentence is one of many alike, which standing rules are not."""
 _MOST_CANDIDATES = 40
 
 
@@ -95,9 +93,9 @@ def _link_changes(passages: list[Passage]) -> None:
         message = passage.message
         # As in "Change of plan. Use tabs.", where the new rule is the second sentence.
         lead_in = previous if previous and previous.message is message and _only_retracts(previous) else None
-        changes = bool(lead_in) or (passage.novelty >= _ROUTINE and wording.changes_mind(passage.text))
+        changes = bool(lead_in) or (passage.novelty >= ROUTINE and wording.changes_mind(passage.text))
         closeness: defaultdict[Passage, list[float]] = defaultdict(list)
-        for topic in sorted(topics[passage]) if changes or passage.novelty >= _ROUTINE else ():
+        for topic in sorted(topics[passage]) if changes or passage.novelty >= ROUTINE else ():
             for earlier in by_topic[topic][-_MOST_CANDIDATES:]:
                 if earlier.message is not message:
                     closeness[earlier].append(1 / spread[topic])
@@ -112,7 +110,8 @@ def _link_changes(passages: list[Passage]) -> None:
         if changes and (overruled or not wording.is_request(passage.text)):
             passage.kind = max([passage.kind, Kind.PREFERENCE, *(earlier.kind for earlier in overruled)])
             passage.needs += (lead_in,) if lead_in else ()
-        if passage.is_rule or overruled or (passage.kind == Kind.STATEMENT and passage.novelty >= _ROUTINE):
+            passage.may_lift_a_rule = bool(last_rule) and not overruled and wording.permits(passage.text)
+        if passage.is_rule or overruled or (passage.kind == Kind.STATEMENT and passage.novelty >= ROUTINE):
             last_rule = passage if passage.is_rule else last_rule
             for topic in topics[passage]:
                 by_topic[topic].append(passage)
@@ -157,16 +156,27 @@ def rank(passage: Passage, history: History, recency: float) -> float:
         return Rank.PASTE + recency
     if passage.kind == Kind.FILLER:
         return Rank.FILLER + recency
+    if passage.may_lift_a_rule:
+        return Rank.RULE + 4 + recency / 2
     if passage.kind == Kind.RULE:
         return Rank.RULE + bonus
-    routine = passage.novelty < _ROUTINE
+    routine = passage.novelty < ROUTINE
     if passage.kind == Kind.PREFERENCE and not routine:
         return Rank.PREFERENCE + bonus - wording.is_request(passage.text)
     if routine or (passage.kind == Kind.REQUEST and (turn.finished or message.carried)):
         return Rank.DONE_REQUEST + bonus + 4 * passage.is_rule
-    if passage.kind == Kind.STATEMENT and len(message.text) < 160 and not passage.text.endswith("?"):
+    if passage.kind == Kind.STATEMENT and message.typed_length < 160 and not passage.text.endswith("?"):
         return Rank.REMARK + bonus / 2  # most rules look like this, and have no telling word
     return Rank.STATEMENT + bonus + (not turn.edited)
+
+
+def offer_of(passage: Passage, section: Section, worth: float) -> Offer:
+    message = passage.message
+    item = BriefItem(
+        section=section, provenance="user_facts", text=passage.text, turn=message.turn, origin=message.origin
+    )
+    is_rule = section == "Constraints And Preferences"
+    return Offer(item, worth, order=message.order, passage=passage, is_rule=is_rule)
 
 
 def offer_passages(messages: list[Message], history: History) -> dict[Passage, Offer]:
@@ -179,14 +189,7 @@ def offer_passages(messages: list[Message], history: History) -> dict[Passage, O
             worth = rank(passage, history, position / len(messages))
             is_rule = worth >= Rank.PREFERENCE - 1
             section: Section = "Constraints And Preferences" if is_rule else "User-Provided Context"
-            item = BriefItem(
-                section=section,
-                provenance="user_facts",
-                text=passage.text,
-                turn=message.turn,
-                origin=message.origin,
-            )
-            offers[passage] = Offer(item, worth, order=message.order, passage=passage, is_rule=is_rule)
+            offers[passage] = offer_of(passage, section, worth)
     for passage, offer in offers.items():
         offer.needs = [offers[other] for other in (*passage.needs, *passage.later) if other in offers]
         offer.item.see = list(dict.fromkeys(filter(None, (later.message.name for later in passage.later))))

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 from briefs import wording
-from briefs.budget import MIXED, Offer, Rank
-from briefs.goal import Goal, find_goal
+from briefs.budget import ACTED_ON, MIXED, Offer, Rank
+from briefs.goal import Goal, find_goal, separable_rules
 from briefs.messages import PASTED, Message, Passage
 from briefs.passages import is_bullet
-from briefs.rules import offer_passages
+from briefs.rules import offer_of, offer_passages
 from briefs.session import LAST, Session
 from briefs.tokens import clip, weigh
 from briefs.turns import closing_question, describe
@@ -21,6 +21,7 @@ _OFFERS = (
     r"|plan|next steps?)\b|建[议議]|方案|要不要"
 )
 _MOST_PROPOSALS = 30
+_PASTE_START = 80
 
 
 def user_offers(session: Session) -> tuple[Goal, list[Offer]]:
@@ -31,11 +32,11 @@ def user_offers(session: Session) -> tuple[Goal, list[Offer]]:
         _annotate(message, offers, session)
     extra: list[Offer] = []
     if goal.request:
-        extra += _as_goal(goal.request, _goal_note(goal, session), Rank.GOAL, offers, session)
+        _as_goal(goal.request, _goal_note(goal, session), Rank.GOAL, offers, session)
     for root in goal.roots:
         note = f"It grew from this request{_state(root, session)}."
-        extra += _as_goal(root, note, Rank.ESSENTIAL, offers, session)
-    replies = [message for message in messages if message.prompted_by and _answers(message)]
+        _as_goal(root, note, Rank.ESSENTIAL, offers, session)
+    replies = [message for message in messages if message.prompted_by and message.answers]
     agreed = [each for each in goal.after[-3:] if wording.agrees(each.text)]
     for message in replies[-_MOST_PROPOSALS:]:
         extra += _with_proposal(message, message in agreed or message is goal.request, offers, session)
@@ -53,112 +54,79 @@ def _annotate(message: Message, offers: dict[Passage, Offer], session: Session) 
         is_rule = offer.item.section == "Constraints And Preferences"
         if passage.kind == Kind.PASTE:
             offer.item.note, offer.item.section = PASTED, "User-Provided Context"
-            offer.first, offer.growth, offer.most = 80, Rank.FILLER - 1, session.options.budget
+            offer.first, offer.growth, offer.most = _PASTE_START, Rank.FILLER - 1, session.options.budget
         elif message.carried:
-            was_goal = message.carried.section == "User Goal"
-            offer.item.note = (
-                "An earlier message."
-                if was_goal and not is_rule
-                else ""
-                if was_goal
-                else session.clean.text(message.carried.note)
-            )
+            if message.carried.section != "User Goal":
+                offer.item.note = session.clean.text(message.carried.note)
+            elif not is_rule:
+                offer.item.note = "An earlier message."
         elif message.rejected:
             offer.item.note = f"Typed on rejecting the {describe(message.rejected.call, session.clean)}."
         elif is_rule and turn.finished and turn.edited and wording.is_request(passage.text):
             offer.item.note = MIXED
-        elif not is_rule and message.kind != "answer" and not message.is_filler:
-            asked = passage.kind == Kind.REQUEST or bool(turn.edited) or wording.is_request(passage.text)
-            if asked and turn.finished:
+        elif not is_rule and message.kind != "answer" and passage.is_one_off:
+            if turn.finished:
                 offer.item.note = "History: finished." if turn.calls else "History: answered."
-            elif asked and turn.interrupted:
+            elif turn.interrupted:
                 offer.item.note = "Interrupted; the user moved on."
+        elif not is_rule and turn.finished and turn.edited and passage.kind > Kind.FILLER:
+            offer.item.note = ACTED_ON  # it may be a rule, which "History" would retire
 
 
 def _state(message: Message, session: Session) -> str:
-    turn = session.history.turn(message.turn)
-    if message.carried:
-        return ""
-    return (
-        " (that turn is finished)"
-        if turn.finished
-        else " (that turn was cut off)"
-        if turn.interrupted
-        else ""
-    )
+    turn = session.history.turn(None if message.carried else message.turn)
+    if turn.finished:
+        return " (that turn is finished)"
+    return " (that turn was cut off)" if turn.interrupted else ""
 
 
 def _goal_note(goal: Goal, session: Session) -> str:
     states = {
-        "finished": "the assistant has replied",
-        "waiting": "waiting for the user",
-        "empty": "not begun here",
+        "finished": "; the assistant has replied",
+        "waiting": ", waiting for the user",
+        "empty": ", not begun here",
+        "cut off": ", not finished",
     }
     later = [message.name for message in goal.after if message.typed and message.kind != "answer"]
     more = f" The user added to it in {', '.join(later[-3:])}." if later else ""
-    return f"Latest request, {states.get(session.stop.state, 'not finished')}.{more}".replace(
-        ", the", "; the", 1
-    )
+    return f"Latest request{states[session.stop.state]}.{more}"
 
 
 def _as_goal(
     message: Message, note: str, rank: float, offers: dict[Passage, Offer], session: Session
-) -> list[Offer]:
-    """Move a message under User Goal. Returns a copy of each firm rule in it, for Constraints."""
-    typed = [passage for passage in message.passages if passage.kind != Kind.PASTE]
+) -> None:
+    """Move a message under User Goal, but for the rules in it that can stand alone."""
+    for passage in message.passages:
+        if passage not in offers:  # it was said again later
+            offers[passage] = offer_of(passage, "User Goal", Rank.FILLER)
+    apart = separable_rules(message)
+    for passage in apart:
+        offers[passage].item.section, offers[passage].item.note = "Constraints And Preferences", ""
+    passages = [passage for passage in message.passages if passage not in apart]
+    if any(passage.kind == Kind.RULE for passage in passages):
+        note += " It holds a rule."
+    if apart:
+        note += " More of it is under Constraints."
+    only_pasted = all(passage.kind == Kind.PASTE for passage in passages)
     share = session.options.budget * (0.3 if rank == Rank.GOAL else 0.1)
-    copies: dict[Offer, Offer] = {}
     spent = 0.0
     # What asks for something comes first, should the message be too long to keep whole.
-    for passage in sorted(
-        message.passages, key=lambda each: (each.kind == Kind.PASTE, each.kind != Kind.REQUEST)
-    ):
-        if passage not in offers:
-            item = BriefItem(
-                section="User Goal",
-                provenance="user_facts",
-                text=passage.text,
-                turn=message.turn,
-                origin=message.origin,
-            )
-            offers[passage] = Offer(item, Rank.FILLER, order=message.order, passage=passage)
+    for passage in sorted(passages, key=lambda each: (each.kind == Kind.PASTE, each.kind != Kind.REQUEST)):
         offer = offers[passage]
+        offer.item.section = "User Goal"
         if passage.kind == Kind.PASTE:
-            offer.item.section = "User Goal"
-            offer.rank = max(
-                offer.rank, min(rank, Rank.ESSENTIAL if typed else rank) - 1 if spent < share else 0
-            )
-            spent += 80
+            if spent < share:
+                offer.rank = max(offer.rank, (rank if only_pasted else Rank.ESSENTIAL) - 1)
+            spent += _PASTE_START
             continue
-        if passage.kind == Kind.RULE and (len(message.typed) > 1 or wording.is_request(passage.text)):
-            copies[offer] = replace(offer, item=replace(offer.item, note=""))
-            offer.rank, offer.is_rule = Rank.DONE_REQUEST, False
-        offer.item.section, offer.item.note = (
-            "User Goal",
-            note,
-        )
-        size = weigh(passage.text)
-        if not spent and passage.kind != Kind.FILLER:
+        offer.item.note = note
+        size = weigh(passage.text) if passage.kind != Kind.FILLER else 0
+        if size and not spent:
             offer.rank = max(offer.rank, rank)
             offer.first = None if offer.is_rule else max(share, 30)
         elif spent + size <= share:
             offer.rank = max(offer.rank, min(rank, Rank.ESSENTIAL + 5))
-        spent += size if passage.kind != Kind.FILLER else 0
-    for copy in copies.values():
-        copy.needs = [copies.get(needed, needed) for needed in copy.needs]
-        for needed in [
-            each for each in copy.needs if each.item.section == "User Goal" and each.order == copy.order
-        ]:
-            context = replace(needed.item, section="Constraints And Preferences", note="")
-            copy.needs[copy.needs.index(needed)] = Offer(context, 0, order=copy.order, passage=needed.passage)
-    for offer in offers.values() if copies else ():
-        if offer.order != message.order:
-            offer.needs = [copies.get(needed, needed) for needed in offer.needs]
-    return list(copies.values())
-
-
-def _answers(message: Message) -> bool:
-    return message.kind == "answer" or wording.agrees(message.text) or wording.declines(message.text)
+        spent += size
 
 
 def _with_proposal(

@@ -109,6 +109,7 @@ _CHANGE = re.compile(
 _ADJUSTS = (
     r"\b(?:instead|turns out|go ahead and|back to|switch\w*|earlier|except|now on|move[ds]? to|mejor)\b"
 )
+_PERMITS = r"\b(?:fine|ok|okay|allowed|you (?:can|may)|feel free|lifted)\b(?<!^ok)(?<!^okay)|可以|也行"
 _FAULT = (
     r"\b(?:is broken|crashes|is failing|throws|doesn'?t (?:work|show|load)|not working|looks (?:off|wrong)"
     r"|i (?:noticed|get|see))\b|[报報][错錯]"
@@ -152,6 +153,7 @@ _COMMON = word_set(
     "than "
     "too very some one way thing things actually instead fine okay yes let lets get been being after before "
     "add fix update change new file code src com http https thanks good out each every again still may ahead "
+    "off over down back "
     "不要 可以 我们 我們 一下 帮我 幫我 这个 這個 一个 一個 请帮 請幫"
 )
 _WORD = re.compile(r"[^\W\d_][\w']*+")
@@ -230,6 +232,10 @@ def declines(text: str) -> bool:
 def changes_mind(text: str) -> bool:
     lower = _lower(text)
     return bool(_CHANGE.search(lower)) or _in_other_script(_CHANGE_ELSEWHERE, lower)
+
+
+def permits(text: str) -> bool:
+    return bool(re.search(_PERMITS, _lower(text)))
 
 
 def adjusts(text: str) -> bool:

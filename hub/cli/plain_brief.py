@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-_WITH_VALUE = {"--for", "--goal", "--from-turn", "--budget", "-o", "--output"}
+_WITH_VALUE = {"--for", "--from-turn", "--budget", "-o", "--output"}
 _SWITCHES = {"--keep-paths", "--json"}
 
 
@@ -55,7 +55,6 @@ def _make(given: dict[str, str]) -> tuple[str, str]:
 
     options = BriefOptions(
         target=given.get("--for"),
-        goal=given.get("--goal"),
         from_turn=int(given["--from-turn"]) if "--from-turn" in given else None,
         budget=int(given.get("--budget", DEFAULT_BUDGET)),
         keep_paths="--keep-paths" in given,

@@ -1,6 +1,7 @@
 """`aahub brief` and `aahub brief check`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -62,10 +63,8 @@ def brief(
 
     if copy:
         needs_review(yes=yes)
-    options = BriefOptions(
-        target=target, goal=goal, from_turn=from_turn, budget=budget, keep_paths=keep_paths
-    )
-    made = _make(ref, options, summarize=summarize)
+    options = BriefOptions(target=target, from_turn=from_turn, budget=budget, keep_paths=keep_paths)
+    made = _make(ref, with_goal(options, goal), summarize=summarize)
     if copy:
         made = review_brief(made, yes=yes, question="Copy it?")
     to_file = output is not None and str(output) != "-"
@@ -86,9 +85,16 @@ def brief(
     return None if copy else show_warnings(made)
 
 
-def _make(ref: str | None, options: BriefOptions, *, summarize: bool) -> "Brief":
-    from dataclasses import replace
+def with_goal(options: BriefOptions, goal: str | None) -> BriefOptions:
+    """`--goal` is the user's words only if no agent ran this command."""
+    if not (goal and goal.strip()):
+        return options
+    from hub.tasks.prompts import caller
 
+    return replace(options, goal=goal, goal_is_users=caller() == "human")
+
+
+def _make(ref: str | None, options: BriefOptions, *, summarize: bool) -> "Brief":
     from hub.sessions.briefing import brief_of
     from hub.sessions.reading import read_session
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
-from hub.cli.commands.brief import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes
+from hub.cli.commands.brief import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
 from hub.cli.output import console, has_terminal, note, plain, table, warn
 from hub.wording.times import relative_time
 
@@ -55,7 +55,7 @@ def handoff(
     source = read_session(ref, here, on_choice=note)
     launch = _choose_target(to, source, here)
     label = find_adapter(launch.agent).label
-    options = BriefOptions(goal=goal, from_turn=from_turn, budget=budget, keep_paths=keep_paths)
+    options = with_goal(BriefOptions(from_turn=from_turn, budget=budget, keep_paths=keep_paths), goal)
     plan = continuation(source, launch.agent, here, options, new=new, ref=ref)
     plan.brief.warnings += filter(None, [open_session_warning(source), *launch.warnings])
     if source.cwd and not project_folder(source):

@@ -1,0 +1,182 @@
+"""Secrets that are known by the name beside them, in settings, code or a sentence."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from briefs.finders.values import (
+    NOT_A_VALUE,
+    Span,
+    compiled,
+    is_placeholder,
+    is_prose,
+    is_reference,
+    looks_random,
+)
+from briefs.lexicon import word_set
+
+NAME_HINTS = tuple(word_set("pass pwd _pw secret token key credential auth _pat sig= signature"))
+_PASSWORD_WORDS = ("password", "passwd", "passphrase", "passcode", "secret")
+_SECRET_WORDS = frozenset({"pass", "pwd", "pw", "credential", "credentials", "secrets", "passwords", "pat"})
+KEY_KINDS = word_set(
+    "api access secret private signing encryption auth license master client account app service session "
+    "subscription admin deploy consumer shared storage role ssh hmac jwt aes"
+)
+_ABOUT_A_SECRET = word_set(
+    "file path dir name names env var url uri endpoint id ids count type length len size limit field label "
+    "header prefix policy regex pattern ttl expiry timeout enabled required error input prompt ref arn "
+    "command helper usage budget reset form page provider manager store at in"
+)
+
+
+def _name_strength(name: str) -> int:
+    """2 for the name of a secret, 1 for one that may be, 0 for any other."""
+    words = [word.lower() for word in compiled(r"[A-Z]++(?![a-z])|[A-Z]?[a-z]++|[A-Z]").findall(name[-80:])]
+    if not words or words[-1] in _ABOUT_A_SECRET or name == "PWD":
+        return 0
+    last = words[-1]
+    if last.endswith((*_PASSWORD_WORDS, "token", "apikey", "secretkey", "accesskey", "privatekey")):
+        return 2
+    if last in _SECRET_WORDS:
+        return 2 if len(words) > 1 or (last in ("pass", "pwd") and name != "PASS") else 1
+    if (
+        last == "key"
+        and len(words) > 1
+        and words[-2] not in ("public", "primary", "foreign", "cache", "sort")
+    ):
+        return 2 if words[-2] in KEY_KINDS else int(name.isupper())
+    inner = any(word.endswith((*_PASSWORD_WORDS, "token", "apikey")) for word in words)
+    if inner or ("api", "key") in pairwise(words):
+        return 2 if name.isupper() and "token" not in words else 1
+    return int(last in ("auth", "sig", "signature") or name in ("key", "KEY"))
+
+
+def named_values(text: str) -> Iterator[Span]:
+    """`NAME=value`, `--name value`, and the same in JSON, YAML, TOML, XML and code."""
+    names = compiled(
+        r"(?a)(?<![\w.-])(?:(--[\w-]++) ++(?![-=])|([\w.-]++)(?:\\?[\"'`]\]?|\*\*)?[ \t]{0,20}+"
+        r"(?:: ?(?:str|string|String) ?(?==))?(:=|=>|=(?!=)|:(?!:|//)|：|>(?=[^<\s]{1,200}</))"
+        r"(?:\*\* )?[ \t]*+)"
+    )
+    position = 0
+    while match := names.search(text, position):
+        position = match.end()
+        name = match[1] or match[2]
+        if not any(hint in f"{name.lower()}=" for hint in NAME_HINTS):
+            continue
+        strength = _name_strength(name)
+        if strength and (span := _value_after(text, match, strength)):
+            yield span
+            position = span[1]
+
+
+def paired_values(text: str) -> Iterator[Span]:
+    """A name and a value that stand side by side: `name: N value: V`, `define("N", "V")`, `ENV N V`."""
+    pairs = compiled(
+        r"""(?a)\b(?i:name|key)["']? ?[:=] ?["']?([\w.-]{3,80}+)["']?,?"""
+        r"""\s{1,40}+["']?(?i:value)["']? ?[:=] ?"""
+        r"|\b(?i:define|set|put|(?:set|put)_?(?:env\w{0,20}|property|default|item))"
+        r"""\( ?["']([\w.-]{3,80}+)["'], ?(?=["'])"""
+        r"""|\b(?:ENV|setx|setenv|set -g?x) ([A-Z_][A-Z0-9_]{2,80}+) ++(?!=)"""
+    )
+    values = compiled(r""""([^"\n]{1,4000}+)"|'([^'\n]{1,4000}+)'|([^\s"',}]{1,4000}+)""")
+    for pair in pairs.finditer(text):
+        if _name_strength(pair[pair.lastindex or 0]) == 2 and (value := values.match(text, pair.end())):
+            group = value.lastindex or 0
+            if not (is_placeholder(value[group]) or is_reference(value[group])):
+                yield value.span(group)
+
+
+def _value_after(text: str, name: re.Match[str], strength: int) -> Span | None:
+    start, separator = name.end(), name[3]
+    quotes = (
+        r"""\\"([^"\n]{0,4000}?)\\"|"((?:[^"\\\n]|\\.){0,4000}+)"|'([^'\n]{0,4000}+)'|`([^`\n]{0,4000}+)`"""
+    )
+    if quoted := compiled(quotes).match(text, start):
+        value = quoted[quoted.lastindex or 0]
+        if is_placeholder(value) or (strength == 1 and not _is_opaque(value, name[2])):
+            return None
+        return quoted.span(quoted.lastindex or 0)
+    if separator == ":" and (
+        block := compiled(r"[|>][-+]?(?:\n[ \t]++[^\s:]++(?=\n|$))++").match(text, start)
+    ):
+        return block.span() if strength == 2 else None
+    start += text.startswith(("'", '"'), start)  # a quote that was never closed
+    word = compiled(r"[^\s\"'`，。；、]*+")
+    head = word.match(text, start, start + 200)
+    value = head[0].rstrip(",;.)}") if head else ""
+    if not (head and value) or is_placeholder(value) or is_reference(value) or _is_expression(head[0], name):
+        return None
+    if (strength == 1 and not _is_opaque(value, name[2])) or (not value.isascii() and value.isalpha()):
+        return None
+    own_line = not text[max(0, name.start() - 40) : name.start()].rpartition("\n")[2].strip(" \t-")
+    in_a_sentence = separator in (":", "：", None) and not own_line
+    if is_prose(value, goes_on=True) if in_a_sentence else value.lower() in NOT_A_VALUE:
+        return None
+    more_words = bool(re.match(r"[a-z]{1,10} [a-z]", text[start : start + 12]))
+    if separator == ":" and more_words and "pass" not in name[2].lower():  # "token: expires after 5m"
+        return None
+    if (
+        separator == ":"
+        and own_line
+        and name[2].lower().endswith(("passphrase", "password"))
+        and value.isalpha()
+    ):
+        word = compiled(r"[^\n#,.]*+")
+    elif separator == ">":
+        word = compiled(r"[^<]*+")
+    elif text[name.start() - 1 : name.start()] in ("?", "&", ";"):
+        word = compiled(r"[^\s\"'`&;]*+")
+    whole = word.match(text, start)
+    return start, start + len(whole[0].rstrip(",;.)} ") if whole else value)
+
+
+def _is_opaque(value: str, name: str | None) -> bool:
+    least = 20 if name in ("key", "KEY") else 8
+    return len(value) >= least and " " not in value and any(map(str.isdigit, value)) and not value.isdigit()
+
+
+def _is_expression(word: str, name: re.Match[str]) -> bool:
+    """A call, or a variable where code is written: with spaces around `=`, or among arguments."""
+    if re.match(r"[A-Za-z_.:]++[(\[<](?:[^)\]>]*+$|.*[)\]>,;]$)", word):
+        return True
+    value = word.rstrip(",;)}")
+    in_code = value != word or " =" in name[0]
+    variable = re.fullmatch(r"[A-Za-z]++(?:[._][A-Za-z]++)++|[a-z]++(?:Token|Key|Secret|Password)", value)
+    return value in (name[2], (name[2] or "").rpartition(".")[2].lstrip("_")) or bool(variable and in_code)
+
+
+def told_in_words(text: str) -> Iterator[Span]:
+    told = compiled(
+        r"(?i)(?:\b(?:(pass(?:word|phrase|code|wd)|pwd?)|secret|token|key|pin|credentials?)"
+        r"(?:(?: (?:for|of|to|on|in)(?: [\w@.'/-]{1,40}+){1,4}?)??"
+        r"( (?:is|was|to|will be|should be)(?: now| still| just)?:?|'s|:(?= )))? ++"
+        r"|(密[码碼]|口令|パスワード|contraseña|passwort|mot de passe|пароль|senha|密[钥鑰]|秘钥|金鑰|令牌"
+        r"|token|key)"
+        r" ?(?:就?是|改?[为為成]|[设設]置?[为為成]|は|es |ist |est |é |[:：])[:： ]*+)"
+        r"(?=[\"“「]([^\"”」\n]{1,200}+)[\"”」]|'([^'\n]{1,200}+)'|`([^`\n]{1,200}+)`|([!-~]{1,400}+))"
+    )
+    for match in told.finditer(text):
+        group = match.lastindex or 0
+        value = match[group].rstrip(".,;:?)") if group == 7 else match[group]
+        if is_placeholder(value) or is_reference(value) or value.startswith(("=", "/", "http")):
+            continue
+        verb = (match[2] or "").strip()
+        certain = (match[1] and verb and verb not in ("to", ":")) or (
+            match[3] and match[3].lower() not in ("token", "key")
+        )
+        if certain:
+            secret = group != 7 or not is_prose(
+                value, goes_on=text.startswith(" ", match.start(group) + len(value))
+            )
+        elif match[1]:
+            secret = looks_random(value) or (bool(verb) and group != 7)
+        else:
+            kind = text[max(0, match.start() - 20) : match.start()].lower().split()[-1:]
+            bare_key = match[0][:3].lower() == "key" and not KEY_KINDS.intersection(kind)
+            least = 20 if not (verb or match[3]) else 16 if bare_key else 6
+            secret = len(value) >= least and looks_random(value) and any(map(str.isdigit, value))
+            secret = secret or (bool(verb) and not bare_key and len(value) >= 18 and value.isalpha())
+            secret = secret or (match[0].lower().startswith("pin ") and bool(verb) and value.isdigit())
+        if secret:
+            yield match.start(group), match.start(group) + len(value)
