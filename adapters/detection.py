@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from adapters.system import user_home
 from schemas.agents import Billing, Capabilities, Limits, Login
 
 
@@ -56,7 +57,7 @@ class Machine:
 
     @property
     def home(self) -> Path:
-        return Path(self.env.get("HOME") or self.env.get("USERPROFILE") or Path.home())
+        return user_home(self.env)
 
     def folder(self, variable: str, default: str) -> Path:
         """The folder that a variable names, else `default` in the home folder."""

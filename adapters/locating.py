@@ -2,15 +2,13 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.detection import Program
 from adapters.evidence import read_json, read_text
-
-WINDOWS = sys.platform == "win32"
+from adapters.system import WINDOWS, user_home
 
 _USER_PLACES = (
     *("~/.local/bin", "~/bin", "$NPM_CONFIG_PREFIX/bin", "$npm_config_prefix/bin"),
@@ -88,7 +86,7 @@ def locate(program: Program, env: Mapping[str, str], configured: str | None = No
 
 def configured_program(text: str, env: Mapping[str, str]) -> Path | None:
     """A relative path starts in the home folder: never in a project, which could bring its own program."""
-    path = _home(env) / (_substitute(text, env) or text)
+    path = user_home(env) / (_substitute(text, env) or text)
     return next((file for file in _spellings(path) if _is_program(file)), None)
 
 
@@ -167,18 +165,14 @@ def _usual_places(env: Mapping[str, str]) -> list[Path]:
 
 
 def _npm_prefix(env: Mapping[str, str]) -> list[str]:
-    prefixes = re.findall(r"(?m)^\s*prefix\s*=\s*\"?([^\"\r\n]+)", read_text(_home(env) / ".npmrc"))
+    prefixes = re.findall(r"(?m)^\s*prefix\s*=\s*\"?([^\"\r\n]+)", read_text(user_home(env) / ".npmrc"))
     return [prefix.strip() + ("" if WINDOWS else "/bin") for prefix in prefixes]
-
-
-def _home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("USERPROFILE" if WINDOWS else "HOME") or Path.home())
 
 
 def _substitute(place: str, env: Mapping[str, str]) -> str | None:
     """None if it names a variable that is not set."""
     if place == "~" or place.startswith(("~/", "~\\")):
-        return f"{_home(env)}{place[1:]}"
+        return f"{user_home(env)}{place[1:]}"
     if variable := re.match(r"\$\{?(\w+)\}?|%(\w+)%", place):
         value = env.get(variable[1] or variable[2])
         return value + place[variable.end() :] if value else None

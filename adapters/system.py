@@ -1,13 +1,17 @@
 """Every call that differs between POSIX and Windows."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+WINDOWS = sys.platform == "win32"
 
 if sys.platform == "win32":
     import msvcrt
@@ -57,6 +61,16 @@ if sys.platform == "win32":
     def user_id() -> int:
         return 0
 
+    def split_command(line: str) -> list[str]:
+        return shlex.split(line.replace("\\", "\\\\"))  # a backslash parts folders, and escapes nothing
+
+    def join_command(words: Sequence[str]) -> str:
+        return subprocess.list2cmdline(words)
+
+    def write_launcher(folder: Path, name: str, command: Sequence[str]) -> None:
+        line = join_command(command).replace("%", "%%")
+        (folder / f"{name}.cmd").write_text(f"@{line} %*\n", encoding="oem")  # what cmd.exe reads
+
 else:
     import fcntl
 
@@ -98,6 +112,28 @@ else:
 
     def user_id() -> int:
         return os.getuid()
+
+    def split_command(line: str) -> list[str]:
+        """A command from a setting as words, with no shell. Raises ValueError on an unclosed quote."""
+        return shlex.split(line)
+
+    def join_command(words: Sequence[str]) -> str:
+        """A line that the user can paste into their shell."""
+        return shlex.join(words)
+
+    def write_launcher(folder: Path, name: str, command: Sequence[str]) -> None:
+        """Make `name` a program in `folder` that runs `command` with its own arguments added."""
+        (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'))
+        (folder / name).chmod(0o700)
+
+
+def user_home(env: Mapping[str, str]) -> Path:
+    """The home folder as the CLIs see it. On Windows they ignore HOME, which Git Bash sets."""
+    return Path(env.get("USERPROFILE" if WINDOWS else "HOME") or Path.home())
+
+
+def program_file(name: str) -> str:
+    return f"{name}.exe" if WINDOWS else name
 
 
 def try_lock(path: Path) -> int | None:

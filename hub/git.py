@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from adapters.system import program_file
 from schemas.errors import HubError
 
 TIMEOUT_SECONDS = 600
@@ -104,7 +105,7 @@ def head_commit(cwd: Path | str) -> str | None:
 
 def _program() -> str:
     """Never a `git` of the project's own, which a relative entry in PATH, or Windows, would find."""
-    name = "git.exe" if os.name == "nt" else "git"
+    name = program_file("git")
     for program in (Path(folder, name) for folder in os.get_exec_path()):
         if program.is_absolute() and shutil.which(str(program)):
             return str(program)

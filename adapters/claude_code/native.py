@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from adapters.system import user_home
 from schemas.codec import parse_json
 
 MESSAGE_ON_RESUME = True
@@ -33,7 +34,7 @@ _INTERPRETED = re.compile(r"\A\s*[/!]|(?<![A-Za-z0-9_])@\S")
 def config_folder(env: Mapping[str, str]) -> Path:
     if chosen := env.get("CLAUDE_CONFIG_DIR"):
         return Path(chosen)
-    return Path(env.get("HOME") or Path.home()) / ".claude"
+    return user_home(env) / ".claude"
 
 
 def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str]:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from adapters.system import user_home
+
 MESSAGE_ON_RESUME = True
 
 _EXPORTED = frozenset(
@@ -24,7 +26,7 @@ _INTERPRETED = re.compile(r"\A\s*[/!]|\$[a-z]")
 def home_folder(env: Mapping[str, str]) -> Path:
     if chosen := env.get("CODEX_HOME"):
         return Path(chosen)
-    return Path(env.get("HOME") or Path.home()) / ".codex"
+    return user_home(env) / ".codex"
 
 
 def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str]:

@@ -10,6 +10,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from adapters import system
+
 REFUSAL = "Not run: a command line must name a program, such as `true > file`, so that it can be approved."
 
 _POSIX_SHELLS = ("bash", "zsh", "sh", "dash", "ksh")
@@ -25,7 +27,7 @@ class Gate:
 
     def build(self, changed: list[str]) -> bool:
         """`changed` are the variables that are set for OpenCode alone. False where no script can run."""
-        if os.name != "posix":
+        if system.WINDOWS:
             return False
         restored = [
             f"export {name}={shlex.quote(self._env[name])}" if name in self._env else f"unset {name}"

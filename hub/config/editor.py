@@ -1,10 +1,10 @@
 """The user's text editor."""
 
 import os
-import shlex
 import shutil
 from pathlib import Path
 
+from adapters.system import split_command
 from schemas.errors import HubError
 
 
@@ -14,10 +14,10 @@ def find_editor(file: Path | None = None) -> list[str]:
     usual = ("sensible-editor", "nano", "vim", "vi", "notepad") if os.isatty(0) and os.isatty(2) else ()
     for command in [chosen] if chosen else usual:
         try:
-            words = [command] if shutil.which(command) else shlex.split(command, posix=os.name != "nt")
+            words = [command] if shutil.which(command) else split_command(command)
         except ValueError:
             break
-        if words and (program := shutil.which(words[0].strip('"'))):
+        if words and (program := shutil.which(words[0])):
             return [program, *words[1:]]
     raise HubError(
         f"The editor `{chosen}` was not found." if chosen else "No editor is set.",

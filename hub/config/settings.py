@@ -1,13 +1,12 @@
 """What `config.toml` can hold, and reading it."""
 
-import os
-import shlex
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
+from adapters.system import split_command
 from hub.config.agent_names import canonical_agent_names
 from hub.config.files import read_user_file
 from hub.config.keys import SettingError, canonical, how_to_fix
@@ -34,7 +33,7 @@ class AgentSettings(Section):
     @classmethod
     def _split(cls, command: Any) -> Any:
         if isinstance(command, str):
-            return shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+            return split_command(command)
         return command
 
 

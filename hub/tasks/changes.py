@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from adapters.system import WINDOWS
 from hub.config.paths import data_dir
 from hub.git import git_paths, repository_root, try_git
 from hub.policy.brought import brought_files, is_housekeeping
@@ -154,7 +155,7 @@ def _is_as_committed(path: Path, entry: list[str] | None) -> bool:
     if state is None or entry is None:
         return state is None and entry is None
     mode, _, blob = entry
-    if state.size > MAX_HASHED_BYTES or (os.name != "nt" and int(mode, 8) != state.mode):
+    if state.size > MAX_HASHED_BYTES or (not WINDOWS and int(mode, 8) != state.mode):
         return False
     return _blob_id(path, state, "sha1" if len(blob) == 40 else "sha256") == blob
 

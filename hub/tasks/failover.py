@@ -1,10 +1,10 @@
 """When an agent is out of quota, logged out or unreachable: who goes on, and what they are told."""
 
-import shlex
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 
+from adapters.system import join_command
 from hub.agents.choose import choose_agent
 from hub.tasks.admission import WAIT
 from hub.tasks.control import age_in_seconds
@@ -111,4 +111,4 @@ def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
     for rule in spec.rules:  # `--from` itself takes the stricter rules over
         if rule.decision == "allow" and not rule.unless and rule.match != spec.check:
             words += ["--allow", rule.match if rule.tool == "execute" else f"{rule.tool}:{rule.match}"]
-    return shlex.join([*words, *(["--check", spec.check] if spec.check else [])])
+    return join_command([*words, *(["--check", spec.check] if spec.check else [])])
