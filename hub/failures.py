@@ -2,8 +2,12 @@
 
 import logging
 import sqlite3
+from collections.abc import Callable
+from typing import TypeVar
 
 from schemas.errors import Failure, HubError, sole_exception
+
+T = TypeVar("T")
 
 
 def explain(error: BaseException) -> Failure:
@@ -29,3 +33,29 @@ def explain(error: BaseException) -> Failure:
         redact(f"aahub hit a bug: {type(error).__name__}: {error}")[:500],
         "Run it again with --debug, and report it with the output of `aahub doctor`.",
     )
+
+
+def despite_storage(work: Callable[[], T], warn: Callable[[str], None]) -> T:
+    """If the database fails `work`, run it again on what can be read. For work that stores only caches."""
+    try:
+        return work()
+    except (sqlite3.Error, OSError, HubError) as error:
+        if not _is_of_the_database(error):
+            raise
+        failure = explain(error)
+    from hub.store.db import stand_in
+
+    warn(
+        f"{failure.message} {failure.recovery} Going on without it: aahub's own tasks and threads may be "
+        "missing, and a prompt that aahub sent may pass for yours."
+    )
+    with stand_in():
+        return work()
+
+
+def _is_of_the_database(error: Exception) -> bool:
+    from hub.store.db import database_path
+
+    if isinstance(error, OSError):
+        return bool(error.filename) and database_path().is_relative_to(str(error.filename))
+    return not isinstance(error, HubError) or error.failure.class_ == "storage"

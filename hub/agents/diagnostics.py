@@ -4,7 +4,7 @@ import getpass
 import platform
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import groupby
@@ -15,6 +15,7 @@ from hub.agents.catalog import all_adapters
 from hub.agents.inspection import inspect
 from hub.agents.status import statuses_of
 from hub.config.secrets import mask_environment_secrets
+from hub.failures import despite_storage
 from hub.store.db import connect
 from hub.version import VERSION
 from schemas.agents import AgentReport, Diagnostics, SessionReport, TaskReport
@@ -37,7 +38,11 @@ _PRIVATE = {
 
 
 def diagnose(
-    *, share_paths: bool = False, task: TaskReport | None = None, session: SessionReport | None = None
+    *,
+    share_paths: bool = False,
+    task: TaskReport | None = None,
+    session: SessionReport | None = None,
+    warn: Callable[[str], None] = lambda text: None,
 ) -> Diagnostics:
     """It also works with broken settings or a broken database, which is when it is needed most."""
     report = Diagnostics(
@@ -48,8 +53,13 @@ def diagnose(
         task=task,
         session=session,
     )
+
+    def note_storage_fault(text: str) -> None:
+        report.error_class = "storage"
+        warn(text)
+
     try:
-        report.agents = _agent_reports(share_paths)
+        report.agents = despite_storage(lambda: _agent_reports(share_paths), note_storage_fault)
     except HubError as error:
         report.error_class = error.failure.class_
     except (sqlite3.Error, OSError):
@@ -148,9 +158,10 @@ def _markdown(report: Diagnostics) -> str:
         f"aahub {report.aahub_version}, Python {report.python}, {report.os}",
         "",
     ]
-    if report.error_class:
+    if not report.agents:
         lines.append(f"The agents could not be listed: error class `{report.error_class}`.")
     else:
+        lines += ["aahub's database cannot be used.", ""] if report.error_class else []
         lines += [
             "| Agent | State | Version | Binary | Modes | Capabilities | Last error |",
             "| --- " * 7 + "|",

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 
 from adapters.detection import Probe, Program
 from adapters.locating import Located
@@ -17,6 +18,7 @@ from schemas.text import one_line
 # A version manager's shim stays the same when the program behind it changes.
 KEEP_SECONDS = 24 * 3600
 KEEP_FAILURE_SECONDS = 60
+_ROOM_TO_PROBE = 50_000_000  # a CLI may unpack itself first
 
 
 def probes_of(
@@ -33,7 +35,7 @@ def probes_of(
     if stale := {agent: found for agent, found in programs.items() if agent not in probes}:
         from adapters.probing import probe_all
 
-        fresh = probe_all(stale, dict(os.environ), scratch=private_dir("probes"), timeout=timeout)
+        fresh = probe_all(stale, dict(os.environ), scratch=_scratch_folder(), timeout=timeout)
         for probe in fresh.values():
             probe.failure = probe.failure and _without_secrets(probe.failure)
         with transaction() as db:
@@ -41,6 +43,18 @@ def probes_of(
             db.executemany("INSERT OR REPLACE INTO agent_probes VALUES (?, ?, ?)", rows)
         probes |= fresh
     return probes
+
+
+def _scratch_folder() -> Path:
+    """A full or read-only data folder must not make a CLI look broken."""
+    import shutil
+    import tempfile
+
+    with suppress(OSError):
+        folder = private_dir("probes")
+        if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > _ROOM_TO_PROBE:
+            return folder
+    return Path(tempfile.gettempdir())
 
 
 def _without_secrets(text: str) -> str:

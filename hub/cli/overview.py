@@ -2,7 +2,8 @@
 
 from hub.agents.status import list_agents
 from hub.cli.agent_views import state_table
-from hub.cli.output import console, plain, table
+from hub.cli.output import console, plain, table, warn
+from hub.failures import despite_storage
 from hub.tasks.control import live_tasks
 from schemas.agents import AgentStatus
 from schemas.task import Task
@@ -10,9 +11,8 @@ from schemas.text import one_line, visible
 
 
 def show_overview() -> None:
-    agents = list_agents(shown=True)
+    agents, live = despite_storage(lambda: (list_agents(shown=True), live_tasks()), warn)
     console().print(state_table(agents))
-    live = live_tasks()
     if waiting := [task for task in live if task.pending]:
         console().print("", plain("Waiting for you", "bold yellow"), sep="\n")
         for task in waiting:

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hub.config.paths import data_dir, private_dir
@@ -13,8 +13,10 @@ from schemas.errors import HubError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 BUSY_SECONDS = 30
+_LARGE_TABLES = ("task_events", "task_prompts", "thread_steps")
 
 _local = threading.local()
+_stand_in = threading.Event()
 
 
 def database_path() -> Path:
@@ -26,7 +28,7 @@ def connect() -> sqlite3.Connection:
     path = database_path()
     if getattr(_local, "path", None) != path:
         close()
-        _local.connection = _open(path)
+        _local.connection = _open_stand_in(path) if _stand_in.is_set() else _open(path)
         _local.path = path
     connection: sqlite3.Connection = _local.connection
     return connection
@@ -54,10 +56,25 @@ def transaction(connection: sqlite3.Connection | None = None) -> Iterator[sqlite
         raise
 
 
+@contextmanager
+def stand_in() -> Iterator[None]:
+    """Inside, the database is a copy in memory of what can still be read. What is written to it is lost."""
+    close()
+    _stand_in.set()
+    try:
+        yield
+    finally:
+        _stand_in.clear()
+        close()
+
+
 def storage_error(error: sqlite3.Error) -> HubError:
     path = database_path()
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    has_garbled_row = str(error).startswith(("Could not decode", "malformed JSON"))
+    if has_garbled_row:
+        error = sqlite3.DatabaseError("a row is damaged")  # the message would quote it
+    if has_garbled_row or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         recovery = "Restore it from a backup, or move it away to start afresh. aahub has not changed it."
     elif code == sqlite3.SQLITE_BUSY:
         recovery = "Another program holds it. Close that program and try again."
@@ -80,6 +97,33 @@ def _open(path: Path) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def _open_stand_in(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect("file::memory:", uri=True, timeout=1, isolation_level=None)
+    connection.row_factory = sqlite3.Row
+    _migrate(connection)
+    tables = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    if _attach_for_reading(connection, path):
+        for table in tables:
+            if table in _LARGE_TABLES:
+                connection.execute(f"DROP TABLE main.{table}")  # its name now means the stored one
+            else:
+                with suppress(sqlite3.Error):
+                    connection.execute(f"INSERT INTO main.{table} SELECT * FROM stored.{table}")
+    return connection
+
+
+def _attach_for_reading(connection: sqlite3.Connection, path: Path) -> bool:
+    # Even a reader makes files beside a WAL database. `immutable` makes none, but misses the newest writes.
+    for way in ("mode=ro", "mode=ro&immutable=1"):
+        with suppress(sqlite3.Error):
+            connection.execute("ATTACH ? AS stored", (f"{path.as_uri()}?{way}",))
+            if connection.execute("PRAGMA stored.user_version").fetchone()[0] == _version(connection):
+                return True
+        with suppress(sqlite3.Error):
+            connection.execute("DETACH stored")
+    return False
 
 
 def _version(connection: sqlite3.Connection) -> int:

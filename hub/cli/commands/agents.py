@@ -25,8 +25,10 @@ def show(ctx: typer.Context, agent: AgentId, refresh: Refresh = False, as_json: 
     """Show all that is known of one agent."""
     from hub.agents.status import agent_status
     from hub.cli.agent_views import show_card
+    from hub.failures import despite_storage
 
-    status = agent_status(agent, refresh=refresh or ctx.obj["refresh"], shown=True)
+    refresh = refresh or ctx.obj["refresh"]
+    status = despite_storage(lambda: agent_status(agent, refresh=refresh, shown=True), warn)
     (print_json if as_json or ctx.obj["as_json"] else show_card)(status)
 
 
@@ -100,9 +102,10 @@ def billing(
 def _list(*, refresh: bool = False, as_json: bool) -> None:
     from hub.agents.status import list_agents
     from hub.cli.agent_views import show_agents
+    from hub.failures import despite_storage
     from schemas.agents import AgentList
 
-    found = list_agents(refresh, shown=True)
+    found = despite_storage(lambda: list_agents(refresh, shown=True), warn)
     if as_json:
         print_json(AgentList(found))
     else:

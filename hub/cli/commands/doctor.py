@@ -23,6 +23,7 @@ def doctor(
     from pathlib import Path
 
     from hub.agents.diagnostics import diagnose, session_report, task_report
+    from hub.failures import despite_storage
 
     of_task = of_session = None
     if task is not None:
@@ -34,13 +35,13 @@ def doctor(
     if session is not None:
         from hub.sessions.reading import read_session
 
-        of_session = session_report(read_session(session, Path.cwd()))
-    report = diagnose(share_paths=share_paths, task=of_task, session=of_session)
+        of_session = session_report(despite_storage(lambda: read_session(session, Path.cwd()), warn))
+    report = diagnose(share_paths=share_paths, task=of_task, session=of_session, warn=warn)
     if as_json:
         print_json(report)
     else:
         print(report.markdown, end="", flush=True)
-    if report.error_class:
+    if not report.agents:
         warn("The agents could not be listed. `aahub agents` says why.")
     if copy:
         from hub.clipboard import copy_text

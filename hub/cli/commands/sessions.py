@@ -23,17 +23,21 @@ def sessions(
     """List, search and show the sessions that the agents have stored."""
     if ctx.invoked_subcommand:
         return
+    from hub.failures import despite_storage
     from hub.sessions.listing import list_sessions
     from schemas.transcript import SessionList
 
-    found = list_sessions(
-        Path.cwd(),
-        everywhere=everywhere,
-        agent=agent,
-        search=search,
-        limit=limit,
-        subagents=subagents,
-        warn=warn,
+    found = despite_storage(
+        lambda: list_sessions(
+            Path.cwd(),
+            everywhere=everywhere,
+            agent=agent,
+            search=search,
+            limit=limit,
+            subagents=subagents,
+            warn=warn,
+        ),
+        warn,
     )
     if as_json:
         print_json(SessionList(found))
@@ -57,9 +61,12 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a session, with the true author of every entry."""
+    from hub.failures import despite_storage
     from hub.sessions.viewing import view_session
 
-    transcript = view_session(ref, Path.cwd(), turn=turn, keep_secrets=keep_secrets, on_choice=note)
+    transcript = despite_storage(
+        lambda: view_session(ref, Path.cwd(), turn=turn, keep_secrets=keep_secrets, on_choice=note), warn
+    )
     if as_json or (ctx.parent and ctx.parent.params["as_json"]):
         print_json(transcript)
         return
