@@ -12,6 +12,7 @@ from schemas.task import PromptPart, Task, TaskSpec, prompt_text
 from schemas.tools import ToolCall
 
 Emit = Callable[[Event], None]
+Prepare = Callable[[], Awaitable[list[PromptPart]]]
 
 
 @dataclass(kw_only=True)
@@ -50,9 +51,17 @@ class ChildTask(Protocol):
 
 class Spawn(Protocol):
     def __call__(
-        self, spec: TaskSpec, *, on_event: Emit | None = None, run: "Run | None" = None
+        self,
+        spec: TaskSpec,
+        *,
+        on_event: Emit | None = None,
+        run: "Run | None" = None,
+        prepare: Prepare | None = None,
     ) -> ChildTask:
-        """Start a child in this process and return at once. It ends with its parent at the latest."""
+        """Start a child in this process and return at once. It ends with its parent at the latest.
+
+        It stays `queued` until `prepare` has returned its whole prompt.
+        """
 
 
 @dataclass(kw_only=True)

@@ -8,7 +8,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from adapters.child import background, task_group
-from adapters.protocol import Emit, Run
+from adapters.protocol import Emit, Prepare, Run
 from hub.agents.catalog import find_adapter
 from hub.failures import explain
 from hub.store import tasks as store
@@ -42,6 +42,7 @@ class Host:
     on_event: Emit | None = None
     ask: Ask | None = None
     run: Run | None = None
+    prepare: Prepare | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     parent: Supervision | None = None
 
@@ -132,6 +133,8 @@ class _Life:
         for warning in list(self.record.task.warnings):  # from its admission
             self.record.emit(Notice(text=warning, level="warning"))
         await self.execution.wait_for_turn()
+        if self.host.prepare:
+            self.record.spec.prompt = await self.host.prepare()
         if self.record.spec.timeout:
             self._scope.deadline = anyio.current_time() + self.record.spec.timeout
         await self.execution.work(self.host.run)
@@ -142,6 +145,7 @@ class _Life:
                 if self._should_stop():
                     self._was_cancelled = True
                     self._scope.cancel()
+                self.gate.look_for_answers()
                 self.record.flush()
                 await anyio.sleep(_TICK_SECONDS)
             self.supervision.follow()
@@ -192,7 +196,14 @@ class _Life:
         if self.host.parent is None:
             self.supervision.spare(notify(self.record.task))
 
-    def _spawn(self, spec: TaskSpec, *, on_event: Emit | None = None, run: Run | None = None) -> "_Child":
+    def _spawn(
+        self,
+        spec: TaskSpec,
+        *,
+        on_event: Emit | None = None,
+        run: Run | None = None,
+        prepare: Prepare | None = None,
+    ) -> "_Child":
         task = self.record.task
         ceiling = Ceiling(
             access=task.access,
@@ -204,6 +215,7 @@ class _Life:
             spec, agent=find_adapter(spec.agent or task.agent).id, access=spec.access or task.access
         )
         spec = limit(spec, ceiling)
+        spec.user_approves = self.record.spec.user_approves
 
         def pass_up(event: Event) -> None:
             if isinstance(event, TokenUsage):
@@ -214,7 +226,9 @@ class _Life:
         async def ask_through_parent(approval: Approval) -> Decision:
             return await self.gate.ask_user(replace(approval, name=approval.name or spec.name or spec.agent))
 
-        host = Host(on_event=pass_up, ask=ask_through_parent, run=run, parent=self.supervision)
+        host = Host(
+            on_event=pass_up, ask=ask_through_parent, run=run, prepare=prepare, parent=self.supervision
+        )
         child = _Child(TaskRecord(new_task(spec), spec, owns_process=False), host)
         self._children.start_soon(child.run)
         return child
