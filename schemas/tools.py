@@ -40,6 +40,7 @@ class ToolCall(Record):
             or self.args.get("url")
             or self.args.get("query")
             or self.args.get("pattern")
+            or self.args.get("agent")
         )
         return self.command or f"{self.name} {target or ''}".strip()
 

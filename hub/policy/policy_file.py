@@ -24,7 +24,7 @@ KNOWN_TOOLS = frozenset({"execute", "config_write"}).union(
     READ_TOOLS, EDIT_TOOLS, WEB_TOOLS, SUBAGENT_TOOLS, BOOKKEEPING_TOOLS, COORDINATION_TOOLS, TODO_EDIT_TOOLS
 )
 
-_NAMES_ELSEWHERE = {
+NAMES_ELSEWHERE = {
     **dict.fromkeys(("bash", "shell", "run_shell_command", "exec_command", "command", "run"), "execute"),
     **dict.fromkeys(("edit", "multiedit", "replace", "apply_patch", "patch"), "edit_file"),
     "read": "read_file",
@@ -120,7 +120,7 @@ def _tool_name(value: Any, where: str) -> str:
     lowered = name.lower()
     if any(globs.matches(lowered, tool) for tool in (*KNOWN_TOOLS, "mcp__server__tool")):
         return lowered
-    meant = _NAMES_ELSEWHERE.get(lowered) or next(iter(get_close_matches(lowered, KNOWN_TOOLS, 1)), None)
+    meant = NAMES_ELSEWHERE.get(lowered) or next(iter(get_close_matches(lowered, KNOWN_TOOLS, 1)), None)
     raise HubError(
         f"{where} names the tool {name!r}, which aahub does not know.",
         recovery=f'Did you mean "{meant}"? Tools go by the same names on every agent.' if meant else choices,

@@ -198,8 +198,12 @@ def _strictest(*judgements: Judgement) -> Judgement:
 
 
 def _rules_for(tool: str, rules: list[Rule]) -> list[Rule]:
-    """Agents differ in which tool makes a change, so the two edit tools share their rules."""
-    names = EDIT_TOOLS if tool in EDIT_TOOLS else {tool}
+    """Agents differ in which tool makes a change, so the two edit tools share their rules, as do the two
+    that start a subagent.
+    """
+    names = next((kind for kind in (EDIT_TOOLS, SUBAGENT_TOOLS) if tool in kind), {tool})
+    if tool in TODO_EDIT_TOOLS:
+        names = EDIT_TOOLS | {tool}
     return [
         rule
         for rule in rules
