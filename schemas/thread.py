@@ -83,7 +83,7 @@ class Image(Record):
 @dataclass(slots=True, kw_only=True)
 class Returned(BaseStep):
     """`command` and `paths` are those of the call as it ran. `digest` is of the file as the model now
-    knows it. `feedback` is what the user typed on deciding.
+    knows it. `feedback` is what the user typed on deciding. `children` has the task of each handle.
     """
 
     type: Literal["returned"] = "returned"
@@ -99,6 +99,7 @@ class Returned(BaseStep):
     feedback: str | None = None
     image: Image | None = None
     todos: list[Todo] | None = None
+    children: dict[str, str] | None = None
 
 
 CompactionTrigger = Literal["manual", "threshold", "overflow"]
@@ -146,6 +147,7 @@ class ThreadInfo(Record):
     origin: str | None = None
     is_subagent: bool = False
     compaction_instructions: str | None = None
+    role: str | None = None
 
 
 @dataclass(slots=True)

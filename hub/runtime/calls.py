@@ -79,9 +79,7 @@ class Calls:
         decision = Decision(decision="approve")
         try:
             while True:
-                decision = await conversation.request.decide(
-                    call, editable=True, always_ask=action.always_ask
-                )
+                decision = await conversation.decide(call, editable=True, always_ask=action.always_ask)
                 if decision.decision != "edit":
                     break
                 args, judged = decision.edited_args or call.args, action.paths

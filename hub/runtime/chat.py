@@ -19,7 +19,7 @@ def chat_runner(drive: Callable[[Conversation], Awaitable[str]]) -> Run:
         if has_ended:  # the task's check failed, and is sent back to the agent
             return await agent.run(request, emit)
         has_ended = True
-        async with open_conversation(request, emit) as conversation:
+        async with open_conversation(request, emit, is_chat=True) as conversation:
             return Outcome(result=await drive(conversation))
 
     return run

@@ -1,11 +1,12 @@
 """A conversation with the built-in agent, whatever shows it: a task, a terminal, RPC or the dashboard."""
 
 import os
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING
 
 import anyio
+from anyio.abc import TaskGroup
 
 from adapters.child import task_group
 from adapters.protocol import AgentRequest, Emit
@@ -17,19 +18,26 @@ from hub.runtime import compaction, model
 from hub.runtime.budget import Budget, Meter
 from hub.runtime.loop import run_turn
 from hub.runtime.model import Prompt
-from hub.runtime.prompt import CODING_AGENT, project_instructions, system_prompt
+from hub.runtime.prompt import project_instructions, system_prompt
+from hub.runtime.roles.catalog import Roles, primary_role
+from hub.runtime.roles.limits import breach, has_mcp_tools
+from hub.runtime.roles.role import Role
+from hub.runtime.team.briefing import current_diff
+from hub.runtime.team.roster import Roster
+from hub.runtime.team.team import Team
 from hub.runtime.thread import Thread
-from hub.runtime.tools.base import Tool
 from hub.runtime.tools.mcp import McpServers
-from hub.runtime.tools.table import TOOLS
+from hub.runtime.tools.table import tools_of
 from hub.runtime.tools.workspace import Workspace
 from hub.sessions.threads import is_mid_turn, result_of
 from hub.store import threads
 from schemas.errors import HubError
 from schemas.events import Notice, Started, ToolFinished
+from schemas.policy import Decision
 from schemas.task import PromptPart
 from schemas.text import well_formed
 from schemas.thread import Compacted, Said, Stopped, ThreadInfo
+from schemas.tools import ToolCall
 from schemas.transcript import Entry
 
 if TYPE_CHECKING:
@@ -39,10 +47,16 @@ SHORTEST_KEY = 8
 
 
 class Conversation:
-    """One thing runs at a time: a turn (`send`) or a compaction. `steer` and `abort` work meanwhile."""
+    """One turn (`send`) or compaction runs at a time. `post`, `steer` and `abort` work meanwhile."""
 
     def __init__(
-        self, request: AgentRequest, emit: Emit, info: ThreadInfo, client: "Client", mcp: McpServers
+        self,
+        request: AgentRequest,
+        emit: Emit,
+        info: ThreadInfo,
+        role: Role,
+        client: "Client",
+        group: TaskGroup,
     ) -> None:
         self.request = request
         self.emit = emit
@@ -52,18 +66,28 @@ class Conversation:
         self.inbox: list[PromptPart] = []
         """Messages for the model, which it gets before its next step."""
         self.model_override = request.model
-        self.persona = CODING_AGENT
-        self.own_tools: dict[str, Tool] = dict(TOOLS)
+        self.role = role
+        self.team = Team(self, group)
+        self.before_step: Callable[[], None] = lambda: None
+        self.has_news = False
+        """Whether something in the inbox should start a turn."""
         self.instructions = ""
-        self._mcp = mcp
+        self._changed = anyio.Event()
+        self._mcp = McpServers(group)
         self._stated_window: int | None = None
         self._warned = set[str]()
         self._running: anyio.CancelScope | None = None
-        self._apply(load_settings())
+        self.roster = Roster(role, Roles(request.cwd, settings := load_settings()), settings)
+        self._apply(settings)
 
     @property
     def is_busy(self) -> bool:
         return self._running is not None
+
+    @property
+    def wanted_model(self) -> str | None:
+        """None for the one in the settings."""
+        return self.model_override or self.role.model
 
     @property
     def can_go_on(self) -> bool:
@@ -93,7 +117,31 @@ class Conversation:
         self._check_size(parts)
         self.inbox += [part for part in parts if part.text.strip()]
 
+    def post(self, parts: Sequence[PromptPart]) -> None:
+        """Add to the running turn, or else end `wait_for_news`."""
+        self.steer(parts)
+        self.signal(has_news=bool(self.inbox))
+
+    def signal(self, *, has_news: bool = False) -> None:
+        """Have whatever waits on this conversation look again."""
+        self.has_news |= has_news
+        self._changed.set()
+        self._changed = anyio.Event()
+
+    async def wait_for_news(self, *, until_idle: bool = False) -> bool:
+        """Wait until a turn is due. False if, with `until_idle`, no child is left to bring one."""
+        while not self.has_news and (self.team.is_working or not until_idle):
+            await self._changed.wait()
+        return self.has_news
+
+    async def decide(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
+        """By the role's limits, and then by the task's policy."""
+        if refusal := breach(self.role, call, self.request.cwd, enforced=self.request.rules):
+            return Decision(decision="reject", feedback=refusal, by="policy")
+        return await self.request.decide(call, editable=editable, always_ask=always_ask)
+
     def abort(self) -> None:
+        """Stop the turn. What it has spawned goes on."""
         if self._running:
             self._running.cancel()
 
@@ -119,14 +167,16 @@ class Conversation:
         """Take up the settings as they are now. Broken ones are not taken."""
         try:
             settings = load_settings()
-            await self._use_model(settings, self.model_override)
+            self._take_role(settings)
+            await self._use_model(settings, self.wanted_model)
         except HubError as error:
             self.warn(f"{error} The last good settings stay in use.")
             settings = self.settings
-        await self._mcp.sync(settings.mcp_servers, self)
+        await self._mcp.sync(settings.mcp_servers if has_mcp_tools(self.role) else {}, self)
         self._apply(settings)
 
     def take_inbox(self) -> None:
+        self.has_news = False
         if self.inbox:
             self.thread.append(
                 *(Said(author=part.author, text=well_formed(part.text)) for part in self.inbox)
@@ -136,9 +186,11 @@ class Conversation:
     def prompt(self) -> Prompt:
         return Prompt(
             system=self.system_prompt,
-            messages=self.thread.messages,
+            messages=[*self.thread.messages, *self.team.snapshot()],
             tools=[tool.spec for tool in self.tools.values()],
             thinking=self.settings.thinking,
+            max_tokens=self.role.max_tokens,
+            sampling=self.role,
         )
 
     def learn_window(self, window: int | None) -> None:
@@ -180,14 +232,27 @@ class Conversation:
         self._keys = {key.strip() for key in keys if key and len(key.strip()) >= SHORTEST_KEY}
         self.workspace = Workspace(self.request, virtual=settings.tools.virtual_paths)
         self.budget = Budget.of(self._stated_window or self.client.window, settings.compaction)
-        self.tools = self.own_tools | self._mcp.tools
+        self.tools = tools_of(self, self._mcp.tools)
+        self.client.log.labels = {"task": self.request.task_id, "role": self.role.name}
         self.system_prompt = system_prompt(self)
 
     def _read_instructions(self) -> None:
-        self.instructions = self.hide_keys(
-            project_instructions(self.workspace.root, self.budget.instructions, self.warn)
-        )
+        root, tokens = self.workspace.root, self.budget.instructions
+        sections = [project_instructions(root, tokens, self.warn)] if self.role.agents_md else []
+        if self.role.diff and not self.thread.info.is_subagent:  # a child has it in its prompt
+            sections.append(current_diff(root, self.request.rules, tokens))
+        self.instructions = self.hide_keys("\n\n".join(sections))
         self.system_prompt = system_prompt(self)
+
+    def _take_role(self, settings: Settings) -> None:
+        roles = Roles(self.request.cwd, settings)
+        for problem in roles.problems:
+            self.warn(problem)
+        try:
+            self.role = roles.find(self.role.name)
+        except HubError:
+            self.warn(f"The role {self.role.name} is broken, gone or untrusted now, so it stays as it was.")
+        self.roster = Roster(self.role, roles, settings)
 
     async def _use_model(self, settings: Settings, wanted: str | None) -> None:
         choice = choose_model(settings, wanted)
@@ -230,29 +295,35 @@ class Conversation:
         for result in self.thread.close_open_calls():
             if result.outcome == "interrupted":
                 self.warn(f"A call of {result.name} was cut short and may have run. It was not run again.")
+        self.team.take_up()
         self._read_instructions()
         await self.refresh()
 
 
 @asynccontextmanager
 async def open_conversation(
-    request: AgentRequest, emit: Emit, *, is_subagent: bool = False
+    request: AgentRequest, emit: Emit, *, is_subagent: bool = False, is_chat: bool = False
 ) -> AsyncIterator[Conversation]:
     """In the thread `request.resume`, or in a new one. It does not send `request.prompt`."""
-    choice = choose_model(load_settings(), request.model)
+    settings = load_settings()
     if request.resume:
         info = threads.find_thread(request.resume)
         info.cwd = str(request.cwd)
     else:
         info = threads.new_thread(request.cwd, origin=_briefed_on(request.prompt), is_subagent=is_subagent)
+    name = request.role or info.role or (settings.default_role if is_chat else None)
+    role = primary_role(name, request.cwd, settings)
+    info.role = role.name
+    choice = choose_model(settings, request.model or role.model)
     with threads.locked(info.id):
         client = await model.connect(choice)
         async with task_group() as group:
-            conversation = Conversation(request, emit, info, client, McpServers(group))
+            conversation = Conversation(request, emit, info, role, client, group)
             try:
                 await conversation._open()
                 yield conversation
             finally:
+                await conversation.team.close()
                 group.cancel_scope.cancel()
                 with anyio.move_on_after(1, shield=True):
                     await conversation.client.close()

@@ -24,6 +24,7 @@ async def run_turn(conversation: "Conversation") -> str:
     while steps < conversation.settings.max_steps:
         steps += 1
         await conversation.refresh()
+        conversation.before_step()
         conversation.take_inbox()
         answer = await _ask_with_room(conversation)
         _record(conversation, answer)

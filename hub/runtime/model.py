@@ -16,7 +16,7 @@ import anyio
 from adapters.protocol import Emit
 from briefs.tokens import estimate_tokens
 from hub.config.providers import ModelChoice
-from hub.config.runtime_settings import Thinking
+from hub.config.runtime_settings import Sampling, Thinking
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.events import Notice
@@ -50,6 +50,7 @@ class Prompt:
     tools: Sequence[ToolSpec] = ()
     thinking: Thinking = "auto"
     max_tokens: int | None = None
+    sampling: Sampling | None = None
     cache: bool = True
 
 

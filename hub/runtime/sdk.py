@@ -20,7 +20,9 @@ from pydantic_ai.tools import ToolDefinition
 from adapters.protocol import Emit
 from briefs.redact import redact
 from hub.config.providers import PREDEFINED, ModelChoice
+from hub.config.runtime_settings import Sampling
 from hub.runtime.model import Answer, ModelMessage, Overflow, Prompt, Transient
+from hub.runtime.request_log import RequestLog
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.events import Token
@@ -51,7 +53,11 @@ class Client:
         self.choice = choice
         self.key = key
         settings = choice.settings
-        self._http = httpx2.AsyncClient(timeout=httpx2.Timeout(settings.timeout, connect=CONNECT_SECONDS))
+        self.log = RequestLog(key)
+        self._http = httpx2.AsyncClient(
+            timeout=httpx2.Timeout(settings.timeout, connect=CONNECT_SECONDS),
+            event_hooks={"request": [self.log.record]},
+        )
         self._model = _model(choice, key, self._http)
         hosted = settings.base_url is None or choice.api in ("anthropic", "google")
         self.window = (
@@ -113,11 +119,29 @@ class Client:
             limit for limit in (prompt.max_tokens, self.choice.settings.max_output_tokens) if limit
         ]:
             settings["max_tokens"] = min(limits)
+        extra: dict[str, Any] = {}
         if prompt.thinking != "auto":
             settings["thinking"] = False if prompt.thinking == "off" else prompt.thinking
             if self.choice.api == "openai-chat" and not self._model.profile.get("supports_thinking"):
-                settings["extra_body"] = _local_thinking(self.choice, prompt.thinking)
+                extra = _local_thinking(self.choice, prompt.thinking)
+        if prompt.sampling:
+            self._sample(prompt.sampling, settings, extra)
+        if extra:
+            settings["extra_body"] = extra
         return settings
+
+    def _sample(self, sampling: Sampling, settings: ModelSettings, extra: dict[str, Any]) -> None:
+        """What an API does not know is left out, since it would refuse the request."""
+        if sampling.temperature is not None:
+            settings["temperature"] = sampling.temperature
+        if sampling.top_p is not None:
+            settings["top_p"] = sampling.top_p
+        if self.choice.api == "openai-chat" and self.choice.provider != "openai":
+            extra |= sampling.model_dump(include={"top_k", "min_p", "repeat_penalty"}, exclude_none=True)
+            if given := sampling.chat_template_kwargs:
+                extra["chat_template_kwargs"] = extra.get("chat_template_kwargs", {}) | given
+        elif sampling.top_k is not None:
+            settings["top_k"] = sampling.top_k
 
     def history(self, prompt: Prompt) -> list[wire.ModelMessage]:
         history: list[wire.ModelMessage] = []

@@ -33,12 +33,12 @@ def save_thread(info: ThreadInfo, steps: Sequence[Step] = (), *, start: int = 0)
     """Store `info`, and `steps` from the position `start` on, all or none."""
     with transaction() as db:
         db.execute(
-            "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+            "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
             " title = excluded.title, cwd = excluded.cwd, updated_at = excluded.updated_at,"
-            " compaction_instructions = excluded.compaction_instructions",
+            " compaction_instructions = excluded.compaction_instructions, role = excluded.role",
             (
                 *(info.id, info.title, info.cwd, info.created_at.isoformat(), info.updated_at.isoformat()),
-                *(info.origin, info.is_subagent, info.compaction_instructions),
+                *(info.origin, info.is_subagent, info.compaction_instructions, info.role),
             ),
         )
         db.executemany(
@@ -91,7 +91,9 @@ def load_steps(thread_id: str) -> list[Step]:
 
 def fork_thread(info: ThreadInfo) -> ThreadInfo:
     fresh = new_thread(Path(info.cwd), origin=f"hub:{info.id}")
-    fork = replace(fresh, title=info.title, compaction_instructions=info.compaction_instructions)
+    fork = replace(
+        fresh, title=info.title, compaction_instructions=info.compaction_instructions, role=info.role
+    )
     save_thread(fork, load_steps(info.id))
     return fork
 

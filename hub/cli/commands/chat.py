@@ -20,6 +20,10 @@ def chat(
     prompt: Annotated[
         str | None, typer.Option("--prompt", "-p", help="Print the answer to this and exit; - reads stdin.")
     ] = None,
+    role: Annotated[
+        str | None,
+        typer.Option("--role", metavar="R", help="The agent's role; `orchestrator` leads a team."),
+    ] = None,
     resume: Annotated[
         str | None,
         typer.Option("--resume", metavar="REF", help="Go on in this thread; `hub` is the newest here."),
@@ -57,9 +61,11 @@ def chat(
     if resume is not None and source is not None:
         raise _usage("--resume goes on in a thread, and --from starts a new one.")
     spec = flags.spec_from_flags([], locals())
-    spec.agent, spec.name = "hub", CHAT
+    spec.agent, spec.name, spec.role = "hub", CHAT, role
+    if resume is not None:
+        _resume(spec, resume, cwd_given=cwd is not None)
     if mode != "rpc":
-        _check_model(spec)
+        _check_role_and_model(spec)
     is_interactive = (
         prompt is None and mode == "text" and not as_json and has_terminal() and sys.stdout.isatty()
     )
@@ -73,9 +79,7 @@ def chat(
                 recovery='Give one: aahub chat -p "explain this project".',
                 error_class="usage",
             )
-    if resume is not None:
-        _resume(spec, resume, cwd_given=cwd is not None)
-    elif source is not None:
+    if source is not None:
         _start_from(spec, source, yes=yes)
     _start(spec, mode="terminal" if is_interactive else mode, as_json=as_json)
 
@@ -84,19 +88,27 @@ def _usage(message: str) -> HubError:
     return HubError(message, recovery="Give one of them.", error_class="usage")
 
 
-def _check_model(spec: TaskSpec) -> None:
+def _check_role_and_model(spec: TaskSpec) -> None:
     """Before the user is asked anything, and before there is a task."""
     from hub.config.providers import choose_model
     from hub.config.settings import load_settings
+    from hub.runtime.roles.catalog import primary_role
 
-    choose_model(load_settings(), spec.model).find_key()
+    settings, cwd = load_settings(), Path(spec.cwd)
+    try:
+        role = primary_role(spec.role or settings.default_role, cwd, settings)
+    except HubError as error:
+        if error.failure.class_ == "untrusted" and has_terminal():
+            return  # trust is offered next
+        raise
+    choose_model(settings, spec.model or role.model).find_key()
 
 
 def _resume(spec: TaskSpec, ref: str, *, cwd_given: bool) -> None:
     from hub.sessions.threads import resolve_thread
 
     info = resolve_thread(ref, Path(spec.cwd))
-    spec.resume = info.id
+    spec.resume, spec.role = info.id, spec.role or info.role
     if not cwd_given and Path(info.cwd).is_dir() and Path(info.cwd) != Path(spec.cwd).resolve():
         spec.cwd = info.cwd
         note(f"Working in {info.cwd}, as that thread did.")
@@ -112,7 +124,7 @@ def _start_from(spec: TaskSpec, ref: str, *, yes: bool) -> None:
 
     transcript = read_session(ref, Path(spec.cwd))
     if transcript.agent == "hub" and (same := threads.list_threads(transcript.id)):
-        spec.resume = threads.fork_thread(same[0]).id
+        spec.resume, spec.role = threads.fork_thread(same[0]).id, spec.role or same[0].role
         return
     brief = review_brief(brief_of(transcript, Path(spec.cwd), BriefOptions(target="hub")), yes=yes)
     spec.prompt.insert(0, PromptPart("harness", brief.markdown))
@@ -127,6 +139,9 @@ def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:
 
         raise typer.Exit(serve_stdio(spec, stop_on_signals()))
     if mode != "terminal":
+        from hub.config.settings import load_settings
+
+        spec.role = spec.role or load_settings().default_role
         return run_and_exit(spec, detach=False, as_json=as_json, mode=mode)
     from hub.cli.chat.terminal import chat_on_terminal
 
@@ -152,6 +167,26 @@ def threads(
 
     found = list_threads() if everywhere else threads_in(Path.cwd())
     print_json(ThreadList(found)) if as_json else print_threads(found)
+
+
+@app.command()
+def roles() -> None:
+    """List the roles that can be used here."""
+    from hub.cli.output import console, plain, table, warn
+    from hub.config.settings import load_settings
+    from hub.runtime.roles.catalog import Roles
+
+    found = Roles(Path.cwd(), load_settings())
+    listing = table("Role", "Does", "Runs on", "Tools")
+    for role in found.usable:
+        runs_on = " ".join(filter(None, [role.agent or "hub", role.model]))
+        tools = "all" if role.tools is None else ", ".join(role.tools)
+        limits = {"Writes": role.writes, "Runs": role.commands, "Starts": role.spawns}
+        only = [f"{verb} only: {', '.join(names)}" for verb, names in limits.items() if names is not None]
+        listing.add_row(*map(plain, (role.name, role.description, runs_on, "\n".join([tools, *only]))))
+    console().print(listing)
+    for problem in [*found.problems, *found.ignored]:
+        warn(problem)
 
 
 @app.command()

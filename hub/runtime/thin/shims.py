@@ -1,8 +1,18 @@
 """`pw` and `gen` as commands of their own, for an agent's shell."""
 
+import os
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+
+
+def with_shims(env: Mapping[str, str], scratch: Path) -> dict[str, str]:
+    """They come last on the PATH, so that they hide no program of the user's."""
+    folder = scratch / "bin"
+    if not folder.exists():
+        write_shims(folder)
+    return {**env, "PATH": os.pathsep.join([env.get("PATH") or os.defpath, str(folder)])}
 
 
 def write_shims(folder: Path) -> Path:

@@ -53,7 +53,7 @@ async def webfetch(
     timeout: float = 30,
 ) -> Page:
     """`permit` is awaited before each request, redirects included. Its time does not count."""
-    target = parse_url(url.strip() if "://" in url else f"https://{url.strip()}")
+    target = parse_address(url)
     with deadline(timeout, target.host) as scope:
         for redirects in range(MAX_REDIRECTS + 1):
             addresses = await _look_up(target)
@@ -82,6 +82,18 @@ async def webfetch(
             )
         text = await anyio.to_thread.run_sync(_as_text, answer, str(target), abandon_on_cancel=True)
     return Page(str(target), text[:max_characters], answer.truncated or len(text) > max_characters)
+
+
+def parse_address(url: str) -> httpx2.URL:
+    return parse_url(url.strip() if "://" in url else f"https://{url.strip()}")
+
+
+def is_plainly_private(host: str) -> bool:
+    """Whether that shows without a look-up."""
+    try:
+        return is_private(host)
+    except ValueError:
+        return host == "localhost"
 
 
 def is_private(address: str) -> bool:

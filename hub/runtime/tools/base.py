@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 Arguments = TypeVar("Arguments", bound=BaseModel)
 
 
+class NoArguments(BaseModel):
+    pass
+
+
 class ToolError(Exception):
     """Goes back to the model as a short correction."""
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator
 from hub.config.providers import PREDEFINED, choose_model
 from hub.config.settings import load_settings, validate
 from hub.config.sharing import safe_settings
-from hub.runtime.tools.base import Action, Room, ToolError, tool
+from hub.runtime.tools.base import Action, NoArguments, Room, ToolError, tool
 from schemas.codec import parse_json, to_json
 from schemas.thread import Returned
 
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 
 _SERVER_FIELDS = {"command", "args", "url"}
 """Without `pass_env` and `token_env`, which would hand a secret to a server of the model's choice."""
-
-
-class NoArguments(BaseModel):
-    pass
 
 
 @tool(NoArguments)
@@ -47,7 +43,7 @@ class WriteArguments(BaseModel):
 
 @tool(WriteArguments)
 def config_write(conversation: "Conversation", args: WriteArguments) -> Action:
-    """Change a setting, if the user approves. Keys: model (PROVIDER:NAME),
+    """Ask to change a setting: model (PROVIDER:NAME),
     thinking (auto, off, low, medium, high), mcp_servers.NAME (JSON: {"command","args"} or {"url"})."""
     value = _checked(args.key, args.value)
 

@@ -115,7 +115,7 @@ class WriteArguments(BaseModel):
 
 @tool(WriteArguments)
 def write_file(conversation: "Conversation", args: WriteArguments) -> Action:
-    """Create a file, with its folders, or replace all of it."""
+    """Create or replace a file."""
 
     def change(file: TextFile | None) -> tuple[str, str]:
         return (file.with_own_newlines(args.content), "Replaced") if file else (args.content, "Created")

@@ -1,4 +1,4 @@
-"""ls, glob and grep."""
+"""ls, glob, grep and outline."""
 
 import os
 import re
@@ -77,7 +77,7 @@ class GrepArguments(BaseModel):
 
 @tool(GrepArguments)
 def grep(conversation: "Conversation", args: GrepArguments) -> Action:
-    """Search the contents of files with a regular expression. Skips what git ignores."""
+    """Search in files by regular expression. Skips what git ignores."""
     workspace = conversation.workspace
     path = workspace.locate(args.path)
     pattern = _compile(f"(?m{'i' * args.ignore_case}){args.pattern}")
@@ -93,6 +93,25 @@ def grep(conversation: "Conversation", args: GrepArguments) -> Action:
                     yield from (f"{name}:{number}: {line}" for number, line in _matching_lines(pattern, data))
 
     return _listing(path, matches, "No match.")
+
+
+class OutlineArguments(BaseModel):
+    path: str
+
+
+@tool(OutlineArguments)
+def outline(conversation: "Conversation", args: OutlineArguments) -> Action:
+    """List a file's declarations and their lines."""
+    path = conversation.workspace.locate(args.path)
+
+    async def run(room: Room) -> Returned:
+        from hub.runtime.thin.outline import outline as outline_of
+
+        return Returned(
+            text=room.fit(await anyio.to_thread.run_sync(outline_of, path, abandon_on_cancel=True))
+        )
+
+    return Action(run=run, paths=[str(path)])
 
 
 def _matching_lines(pattern: Any, data: bytes) -> Iterator[tuple[int, str]]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, Field
 
 from adapters.shell import run_shell
+from hub.runtime.thin.shims import with_shims
 from hub.runtime.tools.base import Action, Room, ToolError, tool
 from schemas.text import printable
 from schemas.thread import Returned
@@ -21,8 +22,7 @@ class ExecuteArguments(BaseModel):
 
 @tool(ExecuteArguments)
 def execute(conversation: "Conversation", args: ExecuteArguments) -> Action:
-    """Run a shell command in the workspace. It gets no input, has a time limit, and whatever it starts ends
-    with it."""
+    """Run a shell command in the workspace. No input, a time limit, and what it starts ends with it."""
     if "\0" in args.command:
         raise ToolError("A command cannot hold a NUL character.")
 
@@ -31,7 +31,7 @@ def execute(conversation: "Conversation", args: ExecuteArguments) -> Action:
         result = await run_shell(
             args.command,
             cwd=conversation.request.cwd,
-            env=conversation.child_environment() | _UNATTENDED,
+            env=with_shims(conversation.child_environment(), conversation.request.scratch) | _UNATTENDED,
             timeout=timeout,
             limit=room.bytes,
         )

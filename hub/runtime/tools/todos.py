@@ -1,10 +1,11 @@
-"""write_todos."""
+"""write_todos, for the agent's own list, and the three tools for the project's TODO.md."""
 
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
-from hub.runtime.tools.base import Action, Room, tool
+from hub.runtime.team.todo_file import Marker, flip, read_todos, todo_path
+from hub.runtime.tools.base import Action, NoArguments, Room, ToolError, tool
 from schemas.events import Todos
 from schemas.thread import Returned
 from schemas.tools import Todo
@@ -19,7 +20,7 @@ class TodosArguments(BaseModel):
 
 @tool(TodosArguments)
 def write_todos(conversation: "Conversation", args: TodosArguments) -> Action:
-    """Replace your task list. For work of several steps."""
+    """Replace your task list, for long work."""
 
     async def run(room: Room) -> Returned:
         conversation.emit(Todos(todos=args.todos))
@@ -27,3 +28,50 @@ def write_todos(conversation: "Conversation", args: TodosArguments) -> Action:
         return Returned(text=f"Saved: {done} of {len(args.todos)} done.", todos=args.todos)
 
     return Action(run=run)
+
+
+@tool(NoArguments)
+def todos_open(conversation: "Conversation", args: NoArguments) -> Action:
+    """List TODO.md's open items."""
+
+    async def run(room: Room) -> Returned:
+        workspace = conversation.workspace
+        if not (path := todo_path(workspace.root)).exists():
+            return Returned(text="There is no TODO.md.")
+        if not workspace.may_search(path):
+            raise ToolError("A rule keeps you from reading TODO.md.")
+        items = read_todos(workspace.root)
+        left = [
+            f"[{'!' if item.state == 'blocked' else ' '}] {item}" for item in items if item.state != "done"
+        ]
+        return Returned(text=room.fit("\n".join([*left, f"{len(items) - len(left)} of {len(items)} done."])))
+
+    return Action(run=run)
+
+
+class DoneArguments(BaseModel):
+    id: str
+
+
+@tool(DoneArguments)
+def todo_done(conversation: "Conversation", args: DoneArguments) -> Action:
+    """Tick a TODO.md item."""
+    return _flipping(conversation, Marker(args.id.strip(" .:").upper(), "done"))
+
+
+class BlockArguments(DoneArguments):
+    reason: str = ""
+
+
+@tool(BlockArguments)
+def todo_block(conversation: "Conversation", args: BlockArguments) -> Action:
+    """Mark an item blocked."""
+    return _flipping(conversation, Marker(args.id.strip(" .:").upper(), "blocked", args.reason))
+
+
+def _flipping(conversation: "Conversation", marker: Marker) -> Action:
+    async def run(room: Room) -> Returned:
+        flip(conversation.workspace.root, marker)
+        return Returned(text=f"{marker.id} is marked {marker.state}.")
+
+    return Action(run=run, paths=[str(todo_path(conversation.workspace.root))])

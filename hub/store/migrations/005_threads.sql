@@ -6,7 +6,8 @@ CREATE TABLE threads (
     updated_at TEXT NOT NULL,
     origin TEXT,
     is_subagent INTEGER NOT NULL,
-    compaction_instructions TEXT
+    compaction_instructions TEXT,
+    role TEXT
 );
 
 CREATE TABLE thread_steps (

@@ -1,0 +1,1 @@
+"""Subagents, and the TODO.md that they tick."""

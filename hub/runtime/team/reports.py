@@ -1,0 +1,57 @@
+"""What the parent is told of its children."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from hub.store import tasks as store
+from schemas.events import Subagent
+from schemas.task import Task
+from schemas.text import head_and_tail
+from schemas.thread import Returned, Said, Step
+
+REPLY_LIMIT = 8_000
+MOST_SHOWN = 20
+
+_REPORT = re.compile(r"\[(\S+#\d+) ")
+
+
+def report_of(handle: str, task: Task, note: str = "") -> str:
+    """The first line is aahub's, and the rest is the child's."""
+    if task.status == "cancelled":
+        ending = "was aborted. Its changes so far remain"
+    elif task.error:
+        ending = f"failed ({task.error.class_}): {head_and_tail(task.error.message, 600).rstrip('.')}"
+    else:
+        ending = "finished"
+    reply = (task.result or "").strip()
+    if len(reply) > REPLY_LIMIT:
+        note += f" The reply is cut; all {len(reply):,} characters are in `aahub tasks show {task.id}`."
+        reply = head_and_tail(reply, REPLY_LIMIT - 50)
+    lead = " Its reply, which is not the user's words:" if reply else ""
+    return f"[{handle} {ending}. {note.strip()}".rstrip() + f"{lead}]\n{reply}".rstrip()
+
+
+def row_line(row: Subagent) -> str:
+    doing = f" (now: {row.activity})" if row.activity else ""
+    return f"{row.handle} {row.status}: {row.description}{doing}"
+
+
+def snapshot_of(rows: Sequence[Subagent]) -> str:
+    more = [f"and {len(rows) - MOST_SHOWN} more"] if len(rows) > MOST_SHOWN else []
+    lines = "\n".join([*map(row_line, rows[:MOST_SHOWN]), *more])
+    return f"[Subagents at work. You are woken with each reply, so do not wait or ask.\n{lines}]"
+
+
+def started_in(steps: Iterable[Step]) -> dict[str, str]:
+    """The task of each handle in a thread."""
+    results = (step for step in steps if isinstance(step, Returned))
+    return {handle: task for step in results for handle, task in (step.children or {}).items()}
+
+
+def unreported(steps: Sequence[Step]) -> dict[str, Task | None]:
+    """The children whose end a thread never heard of, as its process ended first."""
+    spawned = started_in(step for step in steps if isinstance(step, Returned) and step.name == "spawn")
+    for step in steps:
+        if isinstance(step, Said) and step.author == "tool" and (found := _REPORT.match(step.text)):
+            spawned.pop(found[1], None)
+    return {handle: store.get(task) for handle, task in spawned.items()}

@@ -1,0 +1,265 @@
+"""A conversation's children: starting them under the cap, following them, and passing their replies on."""
+
+import ipaddress
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import anyio
+from anyio.abc import TaskGroup
+
+from briefs.redact import redact
+from hub.config.providers import ModelChoice
+from hub.config.secrets import mask_environment_secrets
+from hub.config.settings import Settings, load_settings
+from hub.policy.rules import judge
+from hub.runtime.roles.limits import NO_SUBAGENTS, missing_tool_rules, scope_rules
+from hub.runtime.team import reports
+from hub.runtime.team.briefing import Briefing
+from hub.runtime.team.member import Member
+from hub.runtime.team.roster import Recruit
+from hub.runtime.team.todo_file import closing_marker, flip, todo_path
+from schemas.errors import HubError
+from schemas.events import Event, Notice, Subagent, Subagents
+from schemas.task import PromptPart, Task, TaskSpec
+from schemas.text import one_line, well_formed
+from schemas.thread import Said
+from schemas.tools import ToolCall
+
+if TYPE_CHECKING:
+    from hub.runtime.conversation import Conversation
+
+LOCAL_CAP = 1
+HOSTED_CAP = 4
+MOST_LIVE = 100
+QUEUE_POLL_SECONDS = 0.25
+"""A slot that is freed is taken at once. This is how soon a raised cap is seen."""
+CLOSING_SECONDS = 10
+
+
+class Team:
+    def __init__(self, conversation: "Conversation", group: TaskGroup) -> None:
+        self._conversation = conversation
+        self._group = group
+        self._members: dict[str, Member] = {}
+        self._counts = Counter[str]()
+        self._unwanted = set[str]()
+        self._slot_freed = anyio.Event()
+        self._shown: list[Subagent] = []
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self._live)
+
+    @property
+    def cap(self) -> int:
+        """How many run at once; 0 for no limit."""
+        wanted = self._settings().team.max_running
+        usual = LOCAL_CAP if is_local(self._conversation.client.choice) else HOSTED_CAP
+        return usual if wanted is None else wanted
+
+    def rows(self) -> list[Subagent]:
+        """All that are live, and the latest of the others."""
+        ended = [member for member in self._members.values() if not member.is_live][-reports.MOST_SHOWN :]
+        return [replace(each.row) for each in self._members.values() if each.is_live or each in ended]
+
+    def snapshot(self) -> list[Said]:
+        """For the end of a request, and never for the thread."""
+        rows = [member.row for member in self._live]
+        return [Said(author="harness", text=reports.snapshot_of(rows))] if rows else []
+
+    def start(self, recruit: Recruit, prompt: str, description: str = "", *, wakes: bool = True) -> Member:
+        """Returns at once. With `wakes`, its report is posted to the conversation."""
+        if len(self._live) >= MOST_LIVE:
+            raise HubError(f"{MOST_LIVE} subagents are at work or queued already.", recovery="Let some end.")
+        member = Member(
+            f"{recruit.name}#{self._counts[recruit.name] + 1}",
+            recruit,
+            prompt,
+            self._shown_safely(description or prompt),
+            budget=lambda: self._budget(recruit),
+            tell_parent=self._tell,
+        )
+        spec = self._spec(member, well_formed(prompt))
+        member.task = self._conversation.request.spawn(
+            spec,
+            on_event=lambda event: self._follow(member, event),
+            run=member.run,
+            prepare=lambda: self._prepare(member, spec),
+        )
+        member.row.task = member.task.id
+        self._counts[recruit.name] += 1
+        self._members[member.handle] = member
+        self._group.start_soon(self._see_out, member, wakes)
+        self._show()
+        return member
+
+    def abort(self, handle: str, *, wake: bool = True) -> Member:
+        """By its handle or its task's id."""
+        wanted = handle.strip().lower()
+        member = next((each for each in self._live if wanted in (each.handle, each.task.id)), None)
+        if member is None:
+            live = ", ".join(each.handle for each in self._live) or "none"
+            problem = "has ended already" if wanted in self._members else "is no subagent's handle"
+            raise HubError(f"`{one_line(handle)}` {problem}. At work: {live}.", recovery="Name one of those.")
+        if not wake:
+            self._unwanted.add(member.handle)
+        member.abort()
+        return member
+
+    def abort_all(self) -> None:
+        """It starts no turn: the model hears of it with the next message."""
+        for member in self._live:
+            self.abort(member.handle, wake=False)
+
+    def take_up(self) -> None:
+        """Go on from the thread's earlier children, and deliver what it never heard of them."""
+        steps = self._conversation.thread.steps
+        for handle in reports.started_in(steps):
+            name, _, number = handle.rpartition("#")
+            self._counts[name] = max(self._counts[name], int(number))
+        for handle, task in reports.unreported(steps).items():
+            if task and task.status == "succeeded":
+                text = reports.report_of(handle, task)
+            else:
+                text = f"[{handle} did not finish before this chat was reopened. Its changes so far remain.]"
+            self._conversation.inbox.append(PromptPart("tool", self._conversation.hide_keys(text)))
+
+    async def close(self) -> None:
+        """So that no child is still writing when the task's check runs."""
+        self.abort_all()
+        with anyio.move_on_after(CLOSING_SECONDS, shield=True):
+            for member in self._live:
+                member.row.status = (await member.task.wait()).status
+        self._show()
+
+    @property
+    def _live(self) -> list[Member]:
+        return [member for member in self._members.values() if member.is_live]
+
+    def _settings(self) -> Settings:
+        """As they are now, also while the conversation is idle."""
+        with suppress(HubError):
+            return load_settings()
+        return self._conversation.settings
+
+    def _budget(self, recruit: Recruit) -> int:
+        settings = self._settings()
+        own = (each.context_budget for each in (settings.roles.get(recruit.name), recruit.role) if each)
+        return next((tokens for tokens in own if tokens is not None), settings.team.context_budget)
+
+    def _spec(self, member: Member, prompt: str) -> TaskSpec:
+        conversation, recruit, role = self._conversation, member.recruit, member.recruit.role
+        rules = [NO_SUBAGENTS, *scope_rules(conversation.role), *(scope_rules(role) if role else [])]
+        if recruit.is_built_in:
+            model = None if role and role.model else conversation.wanted_model
+        else:
+            model = role.model if role else None
+            rules += missing_tool_rules(role) if role else []
+        return TaskSpec(
+            prompt=[PromptPart("delegator", prompt)],
+            cwd=str(conversation.request.cwd),
+            agent=recruit.agent,
+            model=model,
+            rules=rules,
+            role=role.name if role else None,
+            name=member.handle,
+        )
+
+    async def _prepare(self, member: Member, spec: TaskSpec) -> list[PromptPart]:
+        """Wait for a slot. The briefing comes after, so that it shows the work of those before."""
+        while not self._may_run(member):
+            with anyio.move_on_after(QUEUE_POLL_SECONDS):
+                await self._slot_freed.wait()
+        member.has_slot, member.row.status = True, "running"
+        self._show()
+        conversation = self._conversation
+        briefing = Briefing(
+            recruit=member.recruit,
+            prompt=spec.prompt[0].text,
+            cwd=conversation.request.cwd,
+            rules=conversation.request.rules,
+            thread=conversation.thread.info,
+            steps=list(conversation.thread.steps),
+            window=conversation.budget.window,
+        )
+        parts = await anyio.to_thread.run_sync(briefing.parts, abandon_on_cancel=True)
+        return [PromptPart(part.author, conversation.hide_keys(part.text)) for part in parts]
+
+    def _may_run(self, member: Member) -> bool:
+        """First come, first served."""
+        live, cap = self._live, self.cap
+        queue = [each for each in live if not each.has_slot]
+        return not cap or len(live) - len(queue) + queue.index(member) < cap
+
+    def _follow(self, member: Member, event: Event) -> None:
+        before = replace(member.row)
+        member.follow(event)
+        if isinstance(event, Notice) and event.level == "warning":
+            self._conversation.warn(event.text)
+        if member.row != before:
+            member.row.activity = self._shown_safely(member.row.activity)
+            self._show()
+
+    async def _see_out(self, member: Member, wakes: bool) -> None:
+        task = member.outcome = await member.task.wait()
+        conversation, note = self._conversation, self._tick(member, task)
+        if task.status == "cancelled" and member.handle not in self._unwanted:
+            note = "The user stopped it, so do not start it again unasked."
+        member.report = conversation.hide_keys(reports.report_of(member.handle, task, note))
+        member.row.status, member.row.activity = task.status, ""
+        if wakes:
+            conversation.inbox.append(PromptPart("tool", member.report))
+        conversation.signal(has_news=wakes and member.handle not in self._unwanted)
+        member.ended.set()
+        self._slot_freed.set()
+        self._slot_freed = anyio.Event()
+        why = f": {task.error.message}" if task.error and task.status == "failed" else "."
+        ticked = note if task.status != "cancelled" else ""
+        conversation.emit(Notice(text=f"{member.handle} {task.status}{why} {ticked}".strip()))
+        self._show()
+
+    def _tick(self, member: Member, task: Task) -> str:
+        """Flip the child's own box, if its reply says so, and say what came of it."""
+        if member.todo is None or task.status == "cancelled":
+            return ""
+        marker = closing_marker(task.result or "")
+        if marker is None or marker.id != member.todo or (task.error and marker.state == "done"):
+            return f"{member.todo} is not ticked."
+        request = self._conversation.request
+        tool = "todo_done" if marker.state == "done" else "todo_block"
+        call = ToolCall(id="", name=tool, paths=[str(todo_path(request.cwd))])
+        judgement = judge(call, access=request.access, rules=request.rules, workspace=request.cwd)
+        if judgement.verdict == "deny":
+            return f"{marker.id} is not ticked: {judgement.reason}."
+        try:
+            flip(request.cwd, replace(marker, why=self._shown_safely(marker.why, 300)))
+        except HubError as error:
+            return f"{marker.id} is not ticked: {error}"
+        return f"{marker.id} is marked {marker.state} in TODO.md."
+
+    def _tell(self, text: str) -> None:
+        self._conversation.emit(Notice(text=text))
+        self._conversation.inbox.append(PromptPart("harness", f"[{text}]"))
+        self._conversation.signal(has_news=True)
+
+    def _shown_safely(self, text: str, limit: int = 80) -> str:
+        return one_line(redact(mask_environment_secrets(self._conversation.hide_keys(text[:2_000]))), limit)
+
+    def _show(self) -> None:
+        if (rows := self.rows()) != self._shown:
+            self._shown = rows
+            self._conversation.emit(Subagents(subagents=rows))
+
+
+def is_local(choice: ModelChoice) -> bool:
+    """Whether the model is served from this machine or its network, and so by one GPU."""
+    host = urlsplit(choice.settings.base_url or "").hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return bool(host) and (
+            "." not in host or host.endswith((".local", ".localhost", ".lan", ".internal"))
+        )
