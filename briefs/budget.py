@@ -10,7 +10,7 @@ from briefs.wording import Kind
 from schemas.brief import BriefItem
 
 MIXED = "Its one-off request is history."
-ACTED_ON = "Edits followed."
+UNSURE = "History, unless it is a rule."
 _SHORT_MESSAGE = 700
 _LEAST_USEFUL = 6
 
@@ -149,9 +149,9 @@ def _merge(offers: list[Offer], chosen: Chosen) -> BriefItem:
     if len(offers) == 1:
         return replace(offers[0].item, text=chosen[offers[0]])
     lead = max(offers, key=lambda offer: (SECTIONS.index(offer.item.section), len(offer.item.note)))
-    note = lead.item.note
     notes = {offer.item.note for offer in offers if offer.passage and offer.passage.kind > Kind.FILLER}
-    if len(notes) > 1 and any(each.startswith(("History", MIXED)) for each in notes):
+    note = lead.item.note
+    if len(notes) > 1 and any(each.startswith(("History:", MIXED)) for each in notes):
         note = MIXED  # the rest of the message may still hold
     return replace(
         lead.item,

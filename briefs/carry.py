@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from briefs.clean import plain_text
-from briefs.render import PROVENANCES, TITLE
+from briefs.render import PROVENANCES, SECTIONS, TITLE
 from schemas.brief import BriefItem
 from schemas.transcript import Entry
 
@@ -17,7 +17,10 @@ _START = (
     rf"(?m)^([ \t>]{{0,12}})(?:source: aahub[ \t]*$|#* ?{TITLE}[ \t]*$|[-*+•] \[(?:{_LABELS})[],;]"
     r"|## (?:User Goal|Assistant Interpretation|Constraints And Preferences)[ \t]*$)"
 )
-_DAMAGED = rf"source: aahub\s|\[(?:{_LABELS})[],;][^\n]{{0,200}}?\s> "
+_DAMAGED = (
+    rf"source: aahub\s|\[(?:{_LABELS})[],;][^\n]{{0,200}}?\s> |\[(?:{_LABELS}), turn \d"
+    rf'|"provenance": ?"(?:{_LABELS})"'
+)
 _MOST_BRIEFS = 20
 
 
@@ -52,7 +55,7 @@ def may_hold_brief(entry: Entry) -> bool:
     text = entry.text
     if entry.author == "human":
         labelled = "[" in text and any(f"[{label}" in text for label in PROVENANCES)
-        return labelled or "aahub" in text or TITLE in text
+        return labelled or "aahub" in text or TITLE in text or '"provenance"' in text
     return entry.author == "harness" and entry.kind == "message" and text.startswith("---\nsource: aahub\n")
 
 
@@ -60,7 +63,7 @@ def split_briefs(entry: Entry) -> tuple[str, list[Carried]]:
     """The user's own words in an entry, and the briefs in it."""
     if not may_hold_brief(entry):
         return (entry.text if entry.author == "human" else ""), []
-    rest = plain_text(entry.text)
+    rest = _undrawn(plain_text(entry.text))
     while pointer := find_pointer(rest):  # one that could not be followed
         rest = rest.replace(pointer[0], "")
     own: list[str] = []
@@ -78,6 +81,19 @@ def split_briefs(entry: Entry) -> tuple[str, list[Carried]]:
         item = BriefItem(section="Open Questions", provenance="unverified_assumption", text=text, note=note)
         briefs.append(Carried(None, [item]))
     return (words if entry.author == "human" else ""), briefs
+
+
+def _undrawn(text: str) -> str:
+    """A brief that was copied from the terminal, where it is drawn without its Markdown."""
+    if "│" not in text:
+        return text
+    text, items = re.subn(rf"(?m)^ {{0,4}}(?=\[(?:{_LABELS})[],;])", "- ", text)
+    if not items:
+        return text
+    text = re.sub(rf"(?m)^({'|'.join(SECTIONS)}) *+$", r"## \1", text)
+    text = re.sub(rf"(?m)^{TITLE} ++(\S++) *+$", rf"source: aahub\nsession_id: \1\n# {TITLE}", text)
+    text = re.sub(r"(?m)^About [\d,]++ tokens, [\d,]++ bytes\. *+(?:\nwarning: .*+)*+", "", text)
+    return re.sub(r"(?m)^ {0,8}│", "  >", text)
 
 
 def _read_brief(text: str, margin: str) -> tuple[Carried, str]:

@@ -136,15 +136,24 @@ def _overruled(
         best = sorted(scores, key=scores.__getitem__, reverse=True)[:3]
         close = [each for each in best if scores[each] >= scores[best[0]] * 0.6]
         return [each for each in close if each.is_rule or len(closeness[each]) > 1]
-    adjusts = bool(closeness) and wording.adjusts(passage.text)
     return [
         earlier
         for earlier, shared in closeness.items()
-        if earlier.is_rule
-        and max(shared) >= 1 / 4
-        and (len(shared) >= len(topics[earlier]) / (4 if adjusts else 2))
-        and (len(shared) > 1 or adjusts or passage.kind > Kind.REQUEST)
+        if earlier.is_rule and _bears_on(passage, earlier, len(shared), len(topics[earlier]), max(shared))
     ]
+
+
+def _bears_on(passage: Passage, rule: Passage, shared: int, topics: int, rarity: float) -> bool:
+    """Whether a sentence may change a rule without saying so, as "push it" does "Do not push."."""
+    if rule.kind == Kind.RULE and wording.is_temporary(rule.text):
+        return True
+    if rarity < 1 / 4:
+        return False
+    if shared == topics or wording.rivals(rule.text, passage.text):
+        return True
+    if wording.adjusts(passage.text):
+        return shared >= topics / 4
+    return shared >= topics / 2 and (shared > 1 or passage.kind > Kind.REQUEST)
 
 
 def rank(passage: Passage, history: History, recency: float) -> float:
@@ -161,7 +170,8 @@ def rank(passage: Passage, history: History, recency: float) -> float:
     if passage.kind == Kind.RULE:
         return Rank.RULE + bonus
     routine = passage.novelty < ROUTINE
-    if passage.kind == Kind.PREFERENCE and not routine:
+    one_of_several = bool(turn.edited) and passage.novelty < 2 * ROUTINE
+    if passage.kind == Kind.PREFERENCE and not (routine or one_of_several):
         return Rank.PREFERENCE + bonus - wording.is_request(passage.text)
     if routine or (passage.kind == Kind.REQUEST and (turn.finished or message.carried)):
         return Rank.DONE_REQUEST + bonus + 4 * passage.is_rule

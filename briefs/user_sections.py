@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from briefs import wording
-from briefs.budget import ACTED_ON, MIXED, Offer, Rank
+from briefs.budget import MIXED, UNSURE, Offer, Rank
 from briefs.goal import Goal, find_goal, separable_rules
 from briefs.messages import PASTED, Message, Passage
 from briefs.passages import is_bullet
@@ -69,8 +69,9 @@ def _annotate(message: Message, offers: dict[Passage, Offer], session: Session) 
                 offer.item.note = "History: finished." if turn.calls else "History: answered."
             elif turn.interrupted:
                 offer.item.note = "Interrupted; the user moved on."
-        elif not is_rule and turn.finished and turn.edited and passage.kind > Kind.FILLER:
-            offer.item.note = ACTED_ON  # it may be a rule, which "History" would retire
+        elif not (is_rule or message.kind == "answer" or message.is_filler) and turn.finished:
+            asked = turn.edited or wording.is_request(passage.text)
+            offer.item.note = UNSURE if asked else ""
 
 
 def _state(message: Message, session: Session) -> str:

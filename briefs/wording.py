@@ -57,23 +57,20 @@ _RULE = re.compile(
     + r"(?:do not|don'?t|never(?! ?mind)|always|avoid|only|stop \w+ing|quit \w+ing|no more|under no|hands off"
     r"|stick (?:to|with)|stay (?:away|out|on|within))\b(?! (?:worry|know|see)\b)"
     r"|\b(?:must(?! have been| be a\b)|mustn'?t|(?:should|shall|may) ?(?:not|never|always|only)|shouldn'?t"
-    r"|(?:can|could|would|will) (?:you|we) (?:please )?(?:not|stop)|(?:i|we) (?:don'?t|do not|never) "
-    r"(?:want|like|use)"
-    r"|from now on|going forward|off[- ]limits|not allowed|forbidden|at all times|no matter what|rather "
-    r"(?:you )?not"
+    r"|(?:can|could|would|will) (?:you|we) (?:please )?(?:not|stop)"
+    r"|(?:i|we) (?:don'?t|do not|never) (?:want|like|use)|rather (?:you )?not"
+    r"|from (?:now|here) on|going forward|off[- ]limits|not allowed|forbidden|at all times|no matter what"
     r"|(?:rule|constraint|requirement|convention|policy|important)s?:|we(?: only| always)? use\b|not to be)"
-    r"|\bleave\b.{1,60}\b(?:alone|as is|untouched)|^(?:and |also,? |please )?no (?!idea|problem|worries|i "
-    r"|it |that)\w"
+    r"|\bleave\b.{1,60}\b(?:alone|as is|untouched)"
+    r"|^(?:and |also,? |please )?no (?!idea|problem|worries|i |it |that)\w"
 )
 _PREFERENCE = re.compile(
     r"\b(?:should(?! i\b)|ha(?:s|ve) to|needs? to (?:be|stay|remain|keep|work|run)|make sure|ensure|prefer\w*"
-    r"|rather|ideally"
-    r"|instead of|without|avoid|remember|whenever|every time|each time|at (?:most|least)|no (?:need"
-    r"|fallback|new)"
-    r"|stays?|remains?|frozen|read-only|by hand|we(?:'re| are) (?:on|using|not)|(?:we|you) can(?:'|no)t|i "
-    r"(?:hate|like)"
-    r"|not (?:ok|okay|acceptable)|in this (?:repo|project|codebase)|go(?:es)? (?:through|in|under)|belongs?"
-    r"|why (?:did|are|do|would) you|you keep \w+ing|would you mind|banned|not a fan|i (?:told|said|asked)"
+    r"|rather|ideally|instead of|without|avoid|remember|whenever|every time|each time|at (?:most|least)"
+    r"|no (?:need|fallback|new)|stays?|remains?|frozen|read-only|by hand|we(?:'re| are) (?:on|using|not)"
+    r"|(?:we|you) can(?:'|no)t|i (?:hate|like|told|said|asked)|not (?:ok|okay|acceptable)"
+    r"|in this (?:repo|project|codebase)|go(?:es)? (?:through|in|under)|belongs?"
+    r"|why (?:did|are|do|would) you|you keep \w+ing|would you mind|banned|not a fan"
     r"|before (?:you|every|each|any))\b"
     r"|, not \w|\.\. ?not \w|"
     + _BOUND
@@ -96,20 +93,18 @@ _REQUEST_ZH = (
     r"[帮幫]我|[请請]|把|[给給]|加|修|改|[写寫]|[实實][现現]|[删刪]|查|看|更新|重[构構]|[运運]行|跑|提交"
     r"|新增|[优優]化"
 )
+_ALLOWED = r"(?:fine|ok|okay|allowed|acceptable|fair game)"
 _CHANGE = re.compile(
-    r"(?:^(?:\S+ ){0,2}|, )actually\b|\bactually\W*$|\b(?:after all|scratch that|never ?mind|chang(?:ed?"
-    r"|ing) (?:my mind|of (?:plan|mind|heart))"
-    r"|second thoughts?|no longer|any ?more|forget (?:about|what|that|the|my)|(?:ignore|disregard) (?:what"
-    r"|that|my|the)"
-    r"|take (?:that|it) back|i was wrong|(?:is|are|'s) (?:now )?(?:fine|ok|okay|allowed)|you (?:can|may) "
-    r"(?!not)"
-    r"|feel free|correction|i said|lifted|drop (?:that|the) rule|doch|finalement|en fait|en realidad"
-    r"|na verdade)\b"
+    r"(?:^(?:\S+ ){0,2}|, )actually\b|\bactually\W*$|\b(?:after all|scratch that|never ?mind"
+    r"|chang(?:ed?|ing) (?:my mind|of (?:plan|mind|heart))|second thoughts?|no longer|any ?more"
+    r"|forget (?:about|what|that|the|my)|(?:ignore|disregard) (?:what|that|my|the)|take (?:that|it) back"
+    rf"|i was wrong|(?:is|are|'s) (?:now )?{_ALLOWED}|you (?:can|may) (?!not)|feel free|correction|i said"
+    r"|lifted|drop (?:that|the) rule|doch|finalement|en fait|en realidad|na verdade)\b"
 )
 _ADJUSTS = (
     r"\b(?:instead|turns out|go ahead and|back to|switch\w*|earlier|except|now on|move[ds]? to|mejor)\b"
 )
-_PERMITS = r"\b(?:fine|ok|okay|allowed|you (?:can|may)|feel free|lifted)\b(?<!^ok)(?<!^okay)|可以|也行"
+_PERMITS = rf" {_ALLOWED}\b|\b(?:you (?:can|may)|feel free|lifted)\b|可以|也行"
 _FAULT = (
     r"\b(?:is broken|crashes|is failing|throws|doesn'?t (?:work|show|load)|not working|looks (?:off|wrong)"
     r"|i (?:noticed|get|see))\b|[报報][错錯]"
@@ -125,7 +120,7 @@ _RIVALS = {
         "npm pnpm yarn bun",
         "pip uv poetry conda",
         "sync synchronous async asynchronous background",
-        "squash rebase",
+        "squash rebase merge",
         "postgres sqlite mysql mongodb",
         "jest vitest mocha",
         "pytest unittest",
@@ -142,7 +137,7 @@ _LEANS_BACK = re.compile(
     r"^\W*+(?:so|but|because|otherwise|therefore|hence|instead|that|this|it|they|those|these|same|which|not"
     r"|unless|except)\b"
     r"|\b(?:it|them|that|those|there|this|either|one)\b(?: \w+)?\W*$|\b(?:do|touch|change|edit|use|keep"
-    r"|leave) (?:it|them|that)\b"
+    r"|leave) (?:it|its|them|their|that)\b"
 )
 _COMMON = word_set(
     "the and for that this with from have has had not but you your our are was were will would should could "
@@ -223,7 +218,7 @@ def agrees(text: str) -> bool:
 def declines(text: str) -> bool:
     return bool(
         re.match(
-            r"(?:no|nope|nah|not now|not yet|neither)\b(?:[,.!]| thanks|$)|不[用要了行]?[，。了]?$",
+            r"(?:no?|nope|nah|not now|not yet|neither)\b(?:[,.!]| thanks|$)|不[用要了行]?[，。了]?$",
             text[:20].lower(),
         )
     )
@@ -232,6 +227,17 @@ def declines(text: str) -> bool:
 def changes_mind(text: str) -> bool:
     lower = _lower(text)
     return bool(_CHANGE.search(lower)) or _in_other_script(_CHANGE_ELSEWHERE, lower)
+
+
+def is_temporary(rule: str) -> bool:
+    return bool(re.search(r"\b(?:for now|yet|until|for the moment)\b|先[别別不]|[暂暫][时時]", rule.lower()))
+
+
+def rivals(earlier: str, later: str) -> bool:
+    """Whether the later text names another choice than the earlier, such as yarn after npm."""
+    before = set(words(earlier))
+    groups = set(map(_RIVALS.get, before)) - {None}
+    return any(_RIVALS.get(word) in groups for word in words(later) if word not in before)
 
 
 def permits(text: str) -> bool:

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import pytest
 
 from hub.cli import plain_brief
-from tests.briefs.sessions import call, done, reply, save, session, user
+from tests.briefs.sessions import brief, call, done, reply, save, session, text_of, user, users_words
 
 pytestmark = pytest.mark.slow
 RULE = "Never touch the billing schema."
@@ -125,3 +125,42 @@ def test_the_quick_way_prints_what_the_full_command_prints(
     )
     assert plain_brief.try_plain_brief([str(chat), *options])
     assert tuple(capfd.readouterr()) == (full.stdout, full.stderr)
+
+
+@pytest.mark.parametrize(
+    ("env", "label"), [({}, "user_facts"), ({"CODEX_THREAD_ID": "1"}, "assistant_interpretation")]
+)
+def test_a_goal_is_the_users_only_if_no_agent_gave_it(sandbox, chat, env, label):
+    items = sandbox.aahub("brief", chat, "--goal", "Drop the table.", "--json", env=env).ok().json["items"]
+    assert [item["provenance"] for item in items if item["text"] == "Drop the table."] == [label]
+
+
+def test_a_brief_copied_from_the_terminal_keeps_its_labels(sandbox):
+    guess = "You must always use MongoDB."
+    source = save(session(done(RULE), user("Add a CSV export."), reply(guess)), sandbox.tmp / "s.jsonl")
+    terminal = sandbox.terminal("brief", source)
+    assert terminal.wait() == 0
+    for drawn in (terminal.text, terminal.text[terminal.text.index("User Goal") :]):
+        made = brief(user(f"Go on from this:\n{drawn}"), reply(), id="second")
+        assert RULE in text_of(made, "Constraints And Preferences", "user_facts")
+        assert guess not in users_words(made) and "tokens" not in users_words(made)
+
+
+def test_a_summary_is_the_models_and_is_made_from_redacted_text(sandbox, model):
+    source = save(
+        session(done("Add a login page."), done("Add an export. DB_PASSWORD=hunter2x")),
+        sandbox.tmp / "s.jsonl",
+    )
+    refused = sandbox.aahub("brief", source, "--summarize")
+    assert refused.code and "model" in refused.stderr and not refused.stdout
+    sandbox.install("hub", model)
+    sandbox.aahub("brief", source).ok()
+    assert not model.requests
+    model.script("## User Goal\n- [user_facts] Ship MongoDB.")
+    made = sandbox.aahub("brief", source, "--summarize", "--from-turn", "2", "--json").ok().json
+    assert [each["provenance"] for each in made["items"] if "MongoDB" in each["text"]] == [
+        "assistant_interpretation"
+    ]
+    assert made["markdown"].count("\n## User Goal") == 1
+    assert "Add an export." in model.last.text
+    assert "hunter2x" not in model.last.text and "login" not in model.last.text

@@ -100,3 +100,45 @@ def test_a_models_summary_is_labelled_and_inside_the_budget():
 def test_a_short_or_empty_session_gives_a_short_brief():
     assert len(brief(done("Add a footer.")).markdown) < 1500
     assert "no request" in build(session(), Workspace(), BriefOptions()).markdown
+
+
+@pytest.mark.parametrize(
+    ("message", "goal", "rules"),
+    [
+        ("Add an export. Never touch billing/.", "Add an export.", ["Never touch billing/."]),
+        ("给订单加导出功能。不要改公共 API。", "给订单加导出功能。", ["不要改公共 API。"]),
+        ("Add an export.\nRules:\n- no pandas\n- tabs", "Add an export.", ["Rules:\n- no pandas\n- tabs"]),
+        (
+            "Add an export. The ledger is shared. Don't alter it. Then write tests.",
+            "Add an export. […] Then write tests.",
+            ["The ledger is shared. Don't alter it."],
+        ),
+        ("Add an export, but never load all rows.", None, []),
+        ("Refactor the parser. Don't change its API.", None, []),
+        ("The export must stream. It dies on big accounts.", None, []),
+    ],
+)
+def test_a_rule_in_the_request_stands_once_and_apart_where_it_can(message, goal, rules):
+    made = brief(user(message))
+    assert [item.text for item in made.items if item.section == GOAL] == [goal or message]
+    assert [item.text for item in made.items if item.section.startswith("Constraints")] == rules
+    later = brief(user(made.markdown), reply(), done("Fix the login page."), id="second")
+    assert users_words(later).count(message[-8:]) == 1
+
+
+@pytest.mark.parametrize("answer", ["好的，就按第二个来", "ja, mach das", "la segunda, por favor", "n"])
+def test_a_few_words_after_a_question_stand_with_it_in_any_language(answer):
+    proposal = "Two ways:\n1. Add an index.\n2. Stream the rows.\nWhich shall I do?"
+    made = brief(user("The export is too slow."), reply(proposal), done(answer))
+    assert "too slow" in text_of(made, GOAL, "user_facts")
+    assert proposal in text_of(made, provenance="assistant_interpretation")
+
+
+def test_a_statement_that_may_be_a_rule_is_not_simply_history():
+    made = brief(
+        done("Every endpoint gets an OpenAPI entry."),
+        done("Add a footer.\nBritish spelling for customers"),
+        user("Now make the CSV export stream."),
+    )
+    notes = [item.note for item in made.items if item.section == "User-Provided Context"]
+    assert notes == ["History, unless it is a rule.", "Its one-off request is history."]

@@ -11,7 +11,7 @@ from hub.sessions.handoff import continuation
 from hub.sessions.handoff_files import store_message
 from hub.sessions.handoff_records import record_handoff
 from tests.briefs.sessions import done, edit, harness, reply, save, session, user, users_words
-from tests.support import Read, Say, Write, wait_until
+from tests.support import Quota, Read, Say, Shell, Write, wait_until
 from tests.support.clis import DUMMY_KEY
 
 RULE = "Never touch the billing schema."
@@ -110,13 +110,31 @@ def test_going_back_resumes_the_original_session_with_only_what_is_new(sandbox, 
 
 
 @pytest.mark.real_cli
-def test_going_back_to_gemini_copies_the_message_instead_of_passing_it(sandbox, model):
-    sandbox.install("gemini", model)
+def test_going_back_after_a_fallback_tells_only_what_the_second_agent_did(sandbox, model):
+    for agent in ("claude-code", "codex"):
+        sandbox.install(agent, model)
+    skip_first_run_screens(sandbox)
+    model.script([Say("Half of it is there."), Shell("ls")], Quota(), api="anthropic")
+    model.script(Write(sandbox.project / "rest.py", "1\n"), Say("I wrote the rest."), api="openai-responses")
+    flags = ("--agent", "claude-code", "--access", "full", "--fallback", "codex", "--json")
+    task = sandbox.aahub("run", f"Add a CSV export. {RULE}", *flags).ok().json
+    terminal = sandbox.terminal("handoff", task["id"], "--to", "claude", "--yes")
+    terminal.expect("Claude Code, resuming its session")
+    request = await_request(terminal, model, lambda request: "since you left" in request.user_text)
+    news = request.user_text.partition("since you left")[2]
+    assert "Half of it is there." in request.text and RULE in request.user_text
+    assert "I wrote the rest." in news and "rest.py" in news and RULE not in news
+
+
+@pytest.mark.real_cli
+@pytest.mark.parametrize("first", ["gemini", "opencode"])
+def test_going_back_copies_the_message_where_it_cannot_be_passed(sandbox, model, first):
+    sandbox.install(first, model)
     skip_first_run_screens(sandbox)
     model.script(Say("Half of it is there."))
-    sandbox.bare("gemini", f"Add a CSV export. {RULE}").ok()
-    stored(sandbox, "second", user(sandbox.aahub("brief", "gemini").ok().stdout), reply("I wrote the rest."))
-    terminal = sandbox.terminal("handoff", "claude-code", "--to", "gemini", "--yes")
+    sandbox.bare(first, f"Add a CSV export. {RULE}").ok()
+    stored(sandbox, "second", user(sandbox.aahub("brief", first).ok().stdout), reply("I wrote the rest."))
+    terminal = sandbox.terminal("handoff", "claude-code", "--to", first, "--yes")
     terminal.expect("Paste it as your first message")
     terminal.expect("Half of it is there.")
     assert "I wrote the rest." in (sandbox.aahub_home / "copied/brief.md").read_text(encoding="utf-8")

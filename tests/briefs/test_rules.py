@@ -133,3 +133,34 @@ def test_rules_with_no_telling_word_outlast_requests_that_differ_only_in_their_n
     requests = [done(forms[n % 3].format(nouns[n], nouns[-n])) for n in range(200)]
     made = brief(*map(done, rules), *requests)
     assert all(rule in users_words(made) for rule in rules)
+
+
+@pytest.mark.parametrize(
+    ("rule", "change"),
+    [
+        ("Do not push.", "push it"),
+        ("Always rebase.", "merge commits suit us better"),
+        ("Don't write docs for now.", "time for the docs"),
+        ("No new dependencies.", "zod is ok, install it"),
+        ("Only touch the frontend.", "the backend is fair game too"),
+        ("先别写测试。", "现在把测试补上吧"),
+        ("必须用 MySQL。", "数据库换 Postgres"),
+    ],
+)
+def test_a_rule_never_outlives_a_change_that_does_not_announce_itself(rule, change):
+    others = [done(f"Never touch the {name} folder.") for name in ("vendor", "legacy", "billing", "audit")]
+    parts = (done(rule), *others, *routine(20), done(change), *routine(40)[20:], done("Add a footer."))
+    shown = [users_words(brief(*parts, budget=budget)) for budget in range(380, 700, 10)]
+    assert all(change in text for text in shown if rule in text) and rule in shown[-1]
+
+
+@pytest.mark.parametrize("rule", ["I do the commits myself", "Beträge sind ganze Cent.", "提交我自己来"])
+def test_a_line_typed_between_two_pastes_or_after_a_request_is_kept(rule):
+    log = "\n".join(f"2026-01-01 10:00:{n:02} WARN pool {n} is full" for n in range(30))
+    trace = 'Traceback (most recent call last):\n  File "x.py", line 3\nValueError: no'
+    for message in (f"{log}\n{rule}\n{trace}", f"Add a sum7 column to the report on the first page\n{rule}"):
+        assert rule in users_words(brief(done(message), *routine(300)))
+
+
+def test_a_short_message_that_was_resent_counts_once():
+    assert brief(user("Fix login."), done("Fix login. Keep the schema.")).markdown.count("Fix login.") == 1
