@@ -53,15 +53,17 @@ async def background(job: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
 
 async def receive(process: Process, stream: ByteReceiveStream | None) -> bytes:
     """The next chunk, or nothing once the process is gone, even if its children keep the pipe open."""
+    patience = 0.2
     while stream is not None:
         had_exited = process.returncode is not None
         try:
-            with anyio.move_on_after(0.05 if had_exited else 0.2):
+            with anyio.move_on_after(0.05 if had_exited else patience):
                 return await stream.receive()
         except _GONE:
             break
         if had_exited:
             break
+        patience = 1.0  # each look costs a long-idle worker a wake-up
     return b""
 
 

@@ -77,6 +77,7 @@ class TaskSpec(Record):
     previous: str | None = None
     reply: bool = False
     user_approves: bool = False
+    keep_session: bool = True
     after: str | None = None
     not_before: datetime | None = None
 

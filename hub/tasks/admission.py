@@ -40,14 +40,15 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
 
 def limit(spec: TaskSpec, ceiling: Ceiling) -> TaskSpec:
     """The spec as a child of whatever the ceiling belongs to."""
-    deepest = load_settings().tasks.max_depth
-    if len(ceiling.ancestors) >= deepest:
+    settings = load_settings()
+    if len(ceiling.ancestors) >= settings.tasks.max_depth:
         raise HubError(
             f"Tasks are already nested {len(ceiling.ancestors)} deep here, which is the limit.",
             recovery="Do the work in this task, or have the user raise tasks.max_depth.",
             error_class="denied",
         )
     spec = ceiling.limit(spec)
+    spec.keep_session = settings.keep_session_refs
     spec.parent = ceiling.ancestors[-1] if ceiling.ancestors else None
     if spec.check:
         allowed = exact_rule(ToolCall(id="", name="execute", command=spec.check))

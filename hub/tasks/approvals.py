@@ -20,7 +20,6 @@ from schemas.task import PromptPart
 from schemas.text import one_line
 from schemas.tools import ToolCall
 
-POLL_SECONDS = 0.1
 DEFAULT_TIMEOUT = 24 * 3600.0
 _MOST_DENIED = 200
 
@@ -40,6 +39,7 @@ class Gate:
         self._on_waiting = on_waiting
         self._approved_always = set[str]()
         self._numbers = count(1)
+        self._open: dict[str, anyio.Event] = {}
         self._unanswered: list[tuple[ToolCall, Decider]] = []
 
     async def decide(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
@@ -77,6 +77,12 @@ class Gate:
             self._unanswered.append((approval.tool_call, decision.by))
         self._record(approval.id, approval.tool_call, decision)
         return decision
+
+    def look_for_answers(self) -> None:
+        """From other processes."""
+        for approval_id, answered in self._open.items():
+            if store.answer(self.record.task.id, approval_id):
+                answered.set()
 
     def failure(self) -> Failure | None:
         """A task that went without a call that it needed did not do what was asked."""
@@ -143,19 +149,20 @@ class Gate:
     async def _first_answer(self, approval: Approval, ask: Ask) -> Decision:
         """Every answer goes through one row, so that two at once cannot both count."""
         task_id = self.record.task.id
+        answered = self._open[approval.id] = anyio.Event()
 
         async def ask_here() -> None:
             store.add_answer(task_id, approval.id, await ask(approval))
             answered.set()
 
-        answered = anyio.Event()
-        async with task_group() as group:
-            group.start_soon(ask_here)
-            while (decision := store.answer(task_id, approval.id)) is None:
-                with anyio.move_on_after(POLL_SECONDS):
-                    await answered.wait()
-            group.cancel_scope.cancel()
-        return decision
+        try:
+            async with task_group() as group:
+                group.start_soon(ask_here)
+                await answered.wait()
+                group.cancel_scope.cancel()
+        finally:
+            del self._open[approval.id]
+        return store.answer(task_id, approval.id) or Decision(decision="reject")
 
 
 def _identity(call: ToolCall) -> str:

@@ -1,6 +1,7 @@
 """Start a task in a worker process that outlives this one."""
 
 import os
+import pickle
 import subprocess
 import threading
 from contextlib import suppress
@@ -9,7 +10,7 @@ from adapters import system
 from hub.config.paths import data_dir, private_dir
 from hub.tasks.ceiling import Ceiling, current_ceiling
 from hub.tasks.guard import internal_command
-from schemas.codec import parse_json, to_json
+from schemas.codec import parse_json
 from schemas.errors import HubError
 from schemas.task import Task, TaskSpec
 
@@ -25,7 +26,7 @@ def start_detached(spec: TaskSpec, *, task_id: str | None = None, ceiling: Ceili
             return existing
         task, spec = admit(spec, ceiling or current_ceiling(), task_id)
         assert worker.stdin and worker.stdout
-        worker.stdin.write(f"{to_json(task)}\n{to_json(spec)}\n".encode())
+        pickle.dump((task, spec), worker.stdin)
         worker.stdin.flush()
         reply = worker.stdout.readline()
     except BrokenPipeError:

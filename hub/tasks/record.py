@@ -14,7 +14,6 @@ from adapters import system
 from briefs.redact import redact
 from hub.config.paths import private_dir
 from hub.config.secrets import mask_environment_secrets
-from hub.config.settings import load_settings
 from hub.store import authorship
 from hub.store import tasks as store
 from hub.store.db import storage_error, transaction
@@ -82,7 +81,6 @@ class TaskRecord:
         self.session_id: str | None = None
         self.seq = 0
         self.listener: Callable[[Event], None] = lambda event: None
-        self._keep_session = load_settings().keep_session_refs
         self._unwritten: list[Event] = []
         self._task_changed = False
         lock = system.try_lock(lock_path(task.id))
@@ -90,11 +88,11 @@ class TaskRecord:
             raise AlreadyStartedError(task.id)
         self._lock = lock
         task.worker_pid = os.getpid()
-        task.session_id = spec.resume if self._keep_session else None
+        task.session_id = spec.resume if spec.keep_session else None
         try:
             if spec.previous and (previous := store.get(spec.previous)):
                 task.worktree = previous.worktree
-            stored_spec = spec if self._keep_session else replace(spec, resume=None)
+            stored_spec = spec if spec.keep_session else replace(spec, resume=None)
             store.insert(task, stored_spec, psutil.Process().create_time() if owns_process else None)
         except sqlite3.IntegrityError:
             self._unlock()
@@ -160,7 +158,7 @@ class TaskRecord:
             case events.Started():
                 self.session_id = event.session_id or self.session_id
                 event.agent = task.agent
-                event.session_id = task.session_id = self.session_id if self._keep_session else None
+                event.session_id = task.session_id = self.session_id if self.spec.keep_session else None
                 task.model = event.model or task.model
                 if task.session_id:
                     authorship.name_session(task.id, task.session_id)

@@ -1,25 +1,23 @@
 """The detached process of one task. It reads the task and its spec from stdin, and answers with one line."""
 
 import os
+import pickle
 import sys
 from contextlib import suppress
 
 from hub.failures import explain
 from hub.tasks.record import AlreadyStartedError, TaskRecord
 from hub.tasks.signals import stop_on_signals
-from schemas.codec import adapter_for, from_json, to_json
-from schemas.task import Task, TaskSpec
+from schemas.codec import to_json
 
 
 def main() -> None:
     stop = stop_on_signals()
-    for kind in (Task, TaskSpec):  # built while the starter still checks the spec
-        adapter_for(kind)
-    task_line, spec_line = sys.stdin.buffer.readline(), sys.stdin.buffer.readline()
-    if not spec_line.endswith(b"\n"):
+    try:
+        task, spec = pickle.load(sys.stdin.buffer)  # from our own starter; validating JSON would take longer
+    except (EOFError, pickle.UnpicklingError):  # it found a mistake in the spec, or was killed
         return
     try:
-        task, spec = from_json(Task, task_line), from_json(TaskSpec, spec_line)
         record = TaskRecord(task, spec, owns_process=True)
     except AlreadyStartedError:
         _answer({"worker_pid": None})
