@@ -55,16 +55,20 @@ def log(
         bool, typer.Option("--follow", "-f", help="Keep printing until the task ends.")
     ] = False,
     mode: flags.ModeOption = "text",
+    keep_secrets: Annotated[bool, typer.Option("--keep-secrets", help="Do not redact secrets.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print a task's events."""
     from hub.tasks import control
+    from hub.tasks.log import redacted
     from hub.wording.tasks import event_line
     from schemas.codec import to_json
     from schemas.events import EventList
     from schemas.text import printable
 
     events = control.follow(control.get_task(task), wait=follow)
+    if not keep_secrets:
+        events = redacted(events)
     if as_json:
         print_json(EventList(list(events)))
         return
