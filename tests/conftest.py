@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import AGENTS, ModelServer, Sandbox, clis
+from tests.support import AGENTS, ModelServer, Sandbox, clis, platforms
 from tests.support.sandbox import make_tools, scratch_environment
 
 IN_CI = bool(os.environ.get("CI"))
@@ -22,6 +22,10 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "posix(need): skipped on Windows, which lacks `need`")
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("real_cli"):
@@ -29,6 +33,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
+    if os.name == "nt" and (need := platforms.posix_need(item)):
+        platforms.require_posix(need)
     if item.get_closest_marker("real_cli") and (reason := clis.why_missing()):
         if IN_CI:
             pytest.fail(f"CI must run the real CLIs, but {reason}", pytrace=False)

@@ -16,6 +16,7 @@ import psutil
 
 from tests.support import clis
 from tests.support.contract import check_output
+from tests.support.platforms import require_posix
 from tests.support.terminal import Terminal
 from tests.support.waiting import PATIENCE
 
@@ -37,6 +38,8 @@ def _host_tool(name):
 def make_tools(folder):
     """Fill a folder for PATH with the chosen tools alone, so that no agent of this machine can be found."""
     folder.mkdir(parents=True, exist_ok=True)
+    if os.name == "nt":
+        return folder
     for found in filter(None, map(_host_tool, TOOLS.split())):
         (folder / Path(found).name).symlink_to(found)
     # A link to a virtual environment's python would lose that environment.
@@ -55,7 +58,6 @@ def scratch_environment(root, tools):
     """A whole environment that knows only `root` and `tools`."""
     for name in ("home", "tmp"):
         (root / name).mkdir(parents=True, exist_ok=True)
-    windows = {"USERPROFILE": str(root / "home"), "TEMP": str(root / "tmp"), **WINDOWS_ENV}
     return {
         "HOME": str(root / "home"),
         "TMPDIR": str(root / "tmp"),
@@ -68,7 +70,20 @@ def scratch_environment(root, tools):
         "GIT_CEILING_DIRECTORIES": str(root),
         **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
         **{f"GIT_{role}_EMAIL": "test@example.com" for role in ("AUTHOR", "COMMITTER")},
-        **(windows if os.name == "nt" else {}),
+        **(_windows_environment(root, tools) if os.name == "nt" else {}),
+    }
+
+
+def _windows_environment(root, tools):
+    """A program there needs the files beside it, so PATH has whole folders in place of links."""
+    folders = [tools, AAHUB.parent, Path(_host_tool("git")).parent, Path(WINDOWS_ENV["COMSPEC"]).parent]
+    return WINDOWS_ENV | {
+        "PATH": os.pathsep.join(map(str, folders)),
+        "USERPROFILE": str(root / "home"),
+        "APPDATA": str(root / "home/AppData/Roaming"),
+        "LOCALAPPDATA": str(root / "home/AppData/Local"),
+        "TEMP": str(root / "tmp"),
+        "USERNAME": "test",
     }
 
 
@@ -109,7 +124,8 @@ class Sandbox:
         self.env = scratch_environment(self.root, self.bin)
         self._started = []
         self._terminals = []
-        (self.bin / AAHUB.name).symlink_to(AAHUB)
+        if os.name != "nt":
+            (self.bin / AAHUB.name).symlink_to(AAHUB)
         self.write("README.md", "# Project\n")
         self.git("init", "-q", "-b", "main")
         self.commit("Start")
@@ -117,6 +133,7 @@ class Sandbox:
     def install(self, agent, model, **options):
         """Put a real CLI on PATH, or set up "hub", to talk to `model` alone."""
         if agent != "hub":
+            require_posix("the real CLIs' set-up")
             command = clis.COMMANDS[agent]
             (self.bin / command).unlink(missing_ok=True)
             (self.bin / command).symlink_to((clis.BIN / command).resolve(strict=True))
@@ -128,6 +145,7 @@ class Sandbox:
 
     def program(self, name, text):
         """Put a script on PATH. Without a `#!` line it is a shell script."""
+        require_posix("a script on PATH")
         _write_program(self.bin / name, text if text.startswith("#!") else f"#!/bin/sh\n{text}\n")
         return self.bin / name
 
@@ -185,6 +203,7 @@ class Sandbox:
 
     def terminal(self, *args, env=None, cwd=None, **options):
         """Start `aahub` on a pseudo-terminal."""
+        require_posix("a pseudo-terminal")
         place = self._place({"TERM": "xterm-256color"} | (env or {}), cwd)
         terminal = Terminal([str(arg) for arg in (AAHUB, *args)], **place, **options)
         self._started.append(terminal.process)
