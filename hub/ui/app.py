@@ -10,14 +10,13 @@ from typing import ClassVar, TypeVar
 from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
-from textual.screen import Screen
 
 from hub.clipboard import copy_text
 from hub.tasks.control import live_tasks
 from hub.ui.agents import AgentsPage
 from hub.ui.chat import ChatPage
 from hub.ui.chat_session import ChatSession
-from hub.ui.dialogs import Confirm, Reader
+from hub.ui.dialogs import Confirm, Dialog, Reader
 from hub.ui.help import help_text
 from hub.ui.page import PAGES, Page, TabBar
 from hub.ui.schedules import SchedulesPage
@@ -25,7 +24,7 @@ from hub.ui.sessions import SessionsPage
 from hub.ui.tasks import TasksPage
 from hub.ui.text import failure_text, plain
 from hub.ui.theme import NAMED_COLOURS, THEME
-from hub.ui.threads import change, look
+from hub.ui.threads import change, look, spawn
 from schemas.errors import HubError
 from schemas.text import printable
 
@@ -66,10 +65,14 @@ class Dashboard(App[None]):
 
     def on_mount(self) -> None:
         self.switch_mode(self._first)
-        self.run_worker(self._watch_requests)
+        spawn(self, self._watch_requests)
 
     async def on_unmount(self) -> None:
         await change(self.chat.end)
+
+    def _fatal_error(self) -> None:
+        """Textual would print a traceback with every local variable, a session's secrets among them."""
+        self.panic(plain(f"error: {failure_text(self._exception or RuntimeError())}"))
 
     def action_show(self, page: str) -> None:
         if isinstance(self.screen, Page):
@@ -89,7 +92,7 @@ class Dashboard(App[None]):
         self.task_to_show = task_id
         self.switch_mode("tasks")
 
-    async def ask(self, dialog: Screen[T]) -> T:
+    async def ask(self, dialog: Dialog[T]) -> T | None:
         return await self.push_screen_wait(dialog)
 
     def say(self, text: str, severity: SeverityLevel = "information") -> None:

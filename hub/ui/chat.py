@@ -1,5 +1,7 @@
 """The Chat screen: the built-in agent and its team."""
 
+import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -12,21 +14,23 @@ from textual.widgets import TextArea
 
 from hub.config.providers import choose_model
 from hub.config.settings import load_settings
+from hub.runtime.team.todo_file import Item, read_todos
 from hub.sessions.redaction import safe_titles
 from hub.sessions.threads import threads_in
 from hub.store import tasks as store
-from hub.tasks import control
 from hub.ui import launching
 from hub.ui.chat_sidebar import Sidebar
 from hub.ui.dialogs import Field, Form, Values
 from hub.ui.page import background
 from hub.ui.requests import ANSWER_KEYS, AnsweringPage
+from hub.ui.team_settings import change_team_settings, roles_in
 from hub.ui.text import dotted, failure_text, plain
 from hub.ui.threads import change, look
-from hub.ui.widgets import Log
+from hub.ui.widgets import Log, retitle
 from hub.wording.times import relative_time
 from schemas.errors import HubError
 from schemas.task import LIVE_STATUSES, Task, TaskSpec, prompt_text
+from schemas.text import one_line
 
 _WELCOME = (
     "Type a message below, and press Enter.\nCtrl-N starts another chat, with a role or an earlier thread."
@@ -53,6 +57,7 @@ class ChatPage(AnsweringPage):
         Binding("escape", "switch_focus", show=False),
         Binding("ctrl+t", "thinking", "Thinking"),
         Binding("ctrl+o", "details", "Tool details"),
+        Binding("ctrl+g", "subagents", "Subagents"),
         Binding("ctrl+s", "team", "Team settings"),
         Binding("ctrl+r", "compact", "Compact"),
         Binding("ctrl+n", "new", "New chat"),
@@ -64,6 +69,8 @@ class ChatPage(AnsweringPage):
         self._log, self._sidebar = Log(), Sidebar()
         self._composer = Composer(placeholder="A message. Ctrl-J adds a line.", highlight_cursor_line=False)
         self._shows_thinking = self._shows_details = False
+        self._items: list[Item] = []
+        self._items_due = 0.0
 
     def body(self) -> ComposeResult:
         yield Horizontal(Vertical(self._log, classes="detail"), self._sidebar, id="talk")
@@ -76,8 +83,9 @@ class ChatPage(AnsweringPage):
             "answer": self.request.shown is not None and self.focused is self._composer,
             "stop": chat.is_in_turn,
             "compact": chat.is_open and not chat.is_in_turn,
+            "subagents": child is not None and self.focused is not self._sidebar.rows,
             "open_subagent": bool(child and child.task),
-            "abort_subagent": bool(child and child.task and child.status in LIVE_STATUSES),
+            "abort_subagent": bool(child and child.status in LIVE_STATUSES),
         }.get(action, super().check_action(action, parameters))
 
     async def load(self) -> None:
@@ -87,19 +95,20 @@ class ChatPage(AnsweringPage):
         self._log.show(
             chat.feed.lines(thinking=self._shows_thinking, details=self._shows_details) or [welcome]
         )
-        self._sidebar.show(chat.context, chat.feed.subagents, chat.feed.todos)
-        box = self.query_one(".detail")
+        self._sidebar.show(chat.context, chat.feed.subagents, chat.feed.todos, self._items)
         access = task.access if task else chat.spec.access
         model = chat.context.model if chat.context else None
-        box.border_title = dotted(chat.spec.role or "Chat", model, access and f"access {access}")
-        box.border_subtitle = dotted(
+        role = chat.role or chat.spec.role
+        title = dotted("Chat", None if role == "default" else role, model, access and f"access {access}")
+        switches = dotted(
             plain("working…", "yellow") if chat.is_in_turn and not self.request.shown else None,
             *(
                 plain(f"{name} {'on' if is_on else 'off'}", "cyan" if is_on else "dim")
                 for name, is_on in (("thinking", self._shows_thinking), ("details", self._shows_details))
             ),
         )
-        if self.request.shown is None and self.focused in (None, self.request):
+        retitle(self.query_one(".detail"), title, switches)
+        if self.focused is None or (self.request.shown is None and self.focused is self.request):
             self._composer.focus()
         while chat.unsent and not chat.is_open:
             self._composer.insert(prompt_text(chat.unsent.popleft()))
@@ -107,6 +116,10 @@ class ChatPage(AnsweringPage):
     def _read(self) -> tuple[Task | None, Text]:
         chat = self.hub.chat
         chat.feed.settle()
+        if time.monotonic() > self._items_due:
+            self._items_due = time.monotonic() + 1
+            with suppress(HubError):  # the agent is told of an unreadable TODO.md when it uses it
+                self._items = read_todos(Path(chat.spec.cwd))
         if chat.task_id:
             return store.get(chat.task_id), plain("")
         try:
@@ -122,7 +135,7 @@ class ChatPage(AnsweringPage):
             await launching.offer_trust(self.hub, Path(chat.spec.cwd), chat.AGENT)
         if parts := launching.typed(self._composer.text):
             self._composer.clear()
-            self._log.scroll_end(animate=False)
+            self._log.follow()
             chat.send(parts)
 
     def action_answer(self) -> None:
@@ -149,6 +162,14 @@ class ChatPage(AnsweringPage):
     def action_sidebar(self) -> None:
         self._sidebar.display = not self._sidebar.display
 
+    def action_subagents(self) -> None:
+        self._sidebar.display = True
+        self._sidebar.rows.focus()
+
+    @background
+    async def action_team(self) -> None:
+        await change_team_settings(self.hub)
+
     def on_option_list_option_selected(self) -> None:
         self.action_open_subagent()
 
@@ -156,10 +177,9 @@ class ChatPage(AnsweringPage):
         if (child := self._sidebar.chosen) and child.task:
             self.hub.show_task(child.task)
 
-    @background
-    async def action_abort_subagent(self) -> None:
-        if (child := self._sidebar.chosen) and child.task:
-            await change(control.cancel, child.task)
+    def action_abort_subagent(self) -> None:
+        if child := self._sidebar.chosen:
+            self.hub.chat.abort_child(child.handle)
 
     @background
     async def action_new(self) -> None:
@@ -171,11 +191,15 @@ class ChatPage(AnsweringPage):
             for info, title in zip(threads, titles, strict=True)
         }
 
+        found = await look(roles_in, self.hub.cwd)
+        roles = {role.name: one_line(f"{role.name}: {role.description}", 52) for role in found}
+
         async def start(values: Values) -> None:
             spec = TaskSpec(
                 prompt=[],
                 cwd=str(self.hub.cwd),
                 resume=values["thread"] or None,
+                role=values["role"] or None,
                 access=launching.access_of(values["access"]),
             )
             await launching.offer_trust(self.hub, self.hub.cwd, chat.AGENT)
@@ -184,6 +208,7 @@ class ChatPage(AnsweringPage):
 
         fields = [
             Field("thread", "Thread", choices={"": "a new one", **earlier}),
+            Field("role", "Role", chat.spec.role or "", choices={"": "the default", **roles}),
             replace(launching.ACCESS_FIELD, value=chat.spec.access or ""),
         ]
         intro = plain("This stops the work that is under way.", "yellow") if chat.is_working else None

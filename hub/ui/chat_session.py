@@ -20,7 +20,7 @@ from hub.ui.text import failure_text
 from schemas import events
 from schemas.errors import HubError
 from schemas.rpc import ContextUse
-from schemas.task import CHAT, PromptPart, TaskSpec
+from schemas.task import CHAT, LIVE_STATUSES, PromptPart, TaskSpec
 from schemas.thread import Reply, Said
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class ChatSession:
         """Messages that the conversation has not taken. After a failure they go back to the user."""
         self._is_busy = self._wants_abort = self._wants_compaction = self._is_ending = False
         self._was_replayed = False
+        self._children_to_abort = deque[str]()
+        self.role: str | None = None
 
     @property
     def is_open(self) -> bool:
@@ -60,7 +62,7 @@ class ChatSession:
 
     @property
     def is_working(self) -> bool:
-        children = any(child.status in ("queued", "running", "waiting") for child in self.feed.subagents)
+        children = any(child.status in LIVE_STATUSES for child in self.feed.subagents)
         return self.is_in_turn or (self.is_open and children)
 
     def send(self, parts: list[PromptPart]) -> None:
@@ -70,6 +72,9 @@ class ChatSession:
 
     def abort(self) -> None:
         self._wants_abort = True
+
+    def abort_child(self, handle: str) -> None:
+        self._children_to_abort.append(handle)
 
     def compact(self) -> None:
         self._wants_compaction = True
@@ -103,6 +108,7 @@ class ChatSession:
             self.feed.say(failure_text(error), "red")
         finally:
             self._is_busy, self.feed.subagents = False, []
+            self._children_to_abort.clear()
             db.close()
 
     async def _run_task(self) -> None:
@@ -126,9 +132,10 @@ class ChatSession:
         answer = ""
         async with background(lambda: self._listen(conversation)):
             while not self._is_ending or self._stop.is_set():
-                self._is_busy = bool(self.unsent or self._wants_compaction)
-                if self.unsent:
-                    answer = (await take_turn(conversation, self._next_message())).result or answer
+                self._is_busy = bool(self.unsent or conversation.has_news or self._wants_compaction)
+                if self.unsent or conversation.has_news:  # a child's reply is news
+                    parts = self._next_message() if self.unsent else []
+                    answer = (await take_turn(conversation, parts)).result or answer
                 elif self._wants_compaction:
                     await self._compact(conversation)
                 else:
@@ -139,19 +146,25 @@ class ChatSession:
     async def _listen(self, conversation: "Conversation") -> None:
         measured = None
         while True:
-            if conversation.is_busy and self._wants_abort:
-                self._wants_abort = False
-                conversation.abort()
-            elif conversation.is_busy and self.unsent and not self._wants_compaction:
-                try:
-                    conversation.steer(self._next_message())
-                except HubError as error:
-                    self.feed.say(failure_text(error), "red")
+            try:
+                self._pass_on(conversation)
+            except HubError as error:
+                self.feed.say(failure_text(error), "red")
             if measured != (measured := (len(conversation.thread.steps), conversation.budget)):
+                self.role = conversation.role.name
                 self.context = conversation.meter.report()
                 if conversation.thread.steps:
                     self.spec = replace(self.spec, prompt=[], resume=conversation.thread.info.id)
             await anyio.sleep(_TICK)
+
+    def _pass_on(self, conversation: "Conversation") -> None:
+        if self._children_to_abort:
+            conversation.team.abort(self._children_to_abort.popleft())
+        if conversation.is_busy and self._wants_abort:
+            self._wants_abort = False
+            conversation.abort()
+        elif conversation.is_busy and self.unsent and not self._wants_compaction:
+            conversation.post(self._next_message())
 
     async def _compact(self, conversation: "Conversation") -> None:
         try:

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from hub.tasks.record import without_secrets
+from hub.runtime.team.todo_file import Item
 from hub.ui.task_rows import status_mark
 from hub.ui.text import gauge, lines, plain
 from hub.ui.widgets import Note, Rows
@@ -20,7 +20,13 @@ from schemas.rpc import ContextUse
 from schemas.text import one_line
 from schemas.tools import Todo
 
-_TODO_LOOKS = {"pending": ("○", ""), "in_progress": ("●", "cyan"), "completed": ("✓", "dim")}
+_ITEMS_SHOWN = 12
+_TODO_LOOKS = {
+    "in_progress": ("●", "cyan"),
+    "completed": ("✓", "dim"),
+    "done": ("✓", "dim"),
+    "blocked": ("✗", "red"),
+}
 
 
 class Sidebar(VerticalScroll, can_focus=False):
@@ -46,7 +52,13 @@ class Sidebar(VerticalScroll, can_focus=False):
             if name == "Subagents":
                 yield self.rows
 
-    def show(self, use: ContextUse | None, subagents: Sequence[Subagent], todos: Sequence[Todo]) -> None:
+    def show(
+        self,
+        use: ContextUse | None,
+        subagents: Sequence[Subagent],
+        todos: Sequence[Todo],
+        items: Sequence[Item],
+    ) -> None:
         none = plain("none yet", "dim")
         self._subagents = {child.handle: child for child in subagents}
         self.rows.show({child.handle: _subagent(child) for child in subagents})
@@ -54,7 +66,9 @@ class Sidebar(VerticalScroll, can_focus=False):
         history = (plain(describe_compaction(*each)) for each in enumerate(use.compactions if use else (), 1))
         self._notes["Context"].show(_context(use) if use else plain("empty", "dim"))
         self._notes["Subagents"].show(None if subagents else none)
-        self._notes["Todos"].show(lines(map(_todo, todos)) or none)
+        self._notes["Todos"].show(
+            lines([*(_todo(todo.status, todo.text) for todo in todos), *_of_file(items)]) or none
+        )
         self._notes["Compactions"].show(lines(history) or none)
 
 
@@ -71,9 +85,19 @@ def _subagent(child: Subagent) -> Text:
         child.activity if child.status == "running" and child.activity else child.description or child.status
     )
     head = status_mark(child.status, one_line(child.handle, 30)) + plain(used, "dim")
-    return lines([head, plain(f"  {one_line(without_secrets(doing[:400]))}", "dim")])
+    return lines([head, plain(f"  {one_line(doing)}", "dim")])
 
 
-def _todo(todo: Todo) -> Text:
-    mark, style = _TODO_LOOKS[todo.status]
-    return plain(f"{mark} {one_line(without_secrets(todo.text[:400]), 120)}", style)
+def _of_file(items: Sequence[Item]) -> list[Text]:
+    """TODO.md, from a little before its first open item."""
+    if not items:
+        return []
+    start = max(0, next((at for at, item in enumerate(items) if item.state != "done"), len(items)) - 2)
+    done = sum(item.state == "done" for item in items)
+    shown = (_todo(item.state, f"{item.id} {item.title}") for item in items[start:][:_ITEMS_SHOWN])
+    return [plain(f"TODO.md: {done} of {len(items)} done", "dim"), *shown]
+
+
+def _todo(state: str, text: str) -> Text:
+    mark, style = _TODO_LOOKS.get(state, ("○", ""))
+    return plain(f"{mark} {one_line(text, 120)}", style)

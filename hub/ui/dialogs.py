@@ -15,6 +15,7 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, Label, OptionList, Select, Static, TextArea
 
 from hub.ui.text import failure_text, plain
+from hub.ui.threads import spawn
 from hub.ui.widgets import KeyBar, Note
 from schemas.text import printable
 
@@ -72,9 +73,7 @@ class Choose(Dialog[str]):
 
     def body(self) -> ComposeResult:
         choices = OptionList(*self._choices.values())
-        choices.highlighted = (
-            list(self._choices).index(self._current) if self._current in self._choices else 0
-        )
+        choices.highlighted = next((at for at, name in enumerate(self._choices) if name == self._current), 0)
         yield choices
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
@@ -113,6 +112,7 @@ class Form(Dialog[bool]):
     AUTO_FOCUS = "Input, TextArea, Select"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "submit", "Submit", priority=True),
+        Binding("ctrl+r", "reset", "Reset all", priority=True),
         Binding("tab", "app.focus_next", "Next field"),
         Binding("escape", "close", "Cancel"),
     ]
@@ -125,12 +125,14 @@ class Form(Dialog[bool]):
         *,
         button: str,
         intro: Text | None = None,
+        can_reset: bool = False,
     ) -> None:
         super().__init__(title)
         self._fields = fields
         self._submit = submit
         self._button = Button(plain(button), variant="primary", compact=True)
         self._intro = intro
+        self._can_reset = can_reset
         self.inputs = {field.name: field.widget() for field in fields}
 
     def body(self) -> ComposeResult:
@@ -165,7 +167,15 @@ class Form(Dialog[bool]):
     def action_submit(self) -> None:
         if not self._button.disabled:
             self._button.disabled = True
-            self.run_worker(self._send)
+            spawn(self, self._send)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "reset" or self._can_reset
+
+    def action_reset(self) -> None:
+        for line in self.query(Input):
+            line.clear()
+        self.action_submit()
 
     def action_close(self) -> None:
         if not self._button.disabled:

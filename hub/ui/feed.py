@@ -1,6 +1,6 @@
 """A task's events, gathered for a log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from rich.text import Text
@@ -66,13 +66,20 @@ class Feed:
                 self._writing["thinking" if event.thinking else "always"] += event.text
                 return
             case events.Subagents():
-                self.subagents = event.subagents
+                self.subagents = [
+                    replace(
+                        each,
+                        description=without_secrets(each.description),
+                        activity=without_secrets(each.activity),
+                    )
+                    for each in event.subagents
+                ]
                 return
             case events.TokenUsage():
                 self.context_window = event.context_window or self.context_window
                 return
             case events.Todos():
-                self.todos = event.todos
+                self.todos = [replace(todo, text=without_secrets(todo.text)) for todo in event.todos]
         self._end_writing(event)
         self._word(event)
 

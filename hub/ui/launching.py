@@ -51,7 +51,8 @@ def agent_choices() -> dict[str, str]:
 
 async def offer_trust(hub: "Dashboard", cwd: Path, agent: str) -> None:
     """Once for a folder and an agent."""
-    if (cwd, agent) not in hub.trust_offered and await look(untrusted_files, cwd, agent=agent):
+    untrusted = await look(untrusted_files, cwd, agent=agent)
+    if untrusted and (cwd, agent) not in hub.trust_offered:
         hub.trust_offered.add((cwd, agent))
         hub.on_bare_terminal(lambda: hub.offer_trust(cwd, agent))
 

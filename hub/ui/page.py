@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.screen import Screen
 
 from hub.ui.text import failure_text, plain
+from hub.ui.threads import spawn
 from hub.ui.widgets import Clickable, KeyBar, Note
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def background(
 
         if job not in view.jobs:
             view.jobs.add(job)
-            view.run_worker(run)
+            spawn(view, run)
 
     return start
 
@@ -108,7 +109,7 @@ class Page(View):
         self._stale.set()
 
     def on_mount(self) -> None:
-        self.run_worker(self._keep_fresh)
+        spawn(self, self._keep_fresh)
 
     def on_screen_resume(self) -> None:
         self.hub.draw_tabs()

@@ -1,21 +1,25 @@
 """A call that waits for the user, and the keys that answer it."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 
+from rich.text import Text
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 
 from hub.tasks.control import answer
 from hub.ui.dialogs import Field, Form, Values
 from hub.ui.page import Page, background
-from hub.ui.text import plain
+from hub.ui.text import MOST_CHARACTERS, cut_short, plain
 from hub.ui.threads import change
-from hub.ui.widgets import Note
+from hub.ui.widgets import Note, retitle
 from hub.wording.approvals import request_view
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError
 from schemas.policy import Approval, Decision
 
+READING_SECONDS = 0.4
 ANSWER_KEYS = (
     Binding("y", "approve", "Approve"),
     Binding("Y", "approve_always", "Always"),
@@ -32,15 +36,23 @@ class RequestBox(VerticalScroll):
         super().__init__(self._text)
         self.display = False
         self.shown: tuple[str, Approval] | None = None
+        self._task_id = ""
+        self._readable_at = 0.0
+
+    @property
+    def is_readable(self) -> bool:
+        """False just after a request came, so that a key meant for the last one cannot answer it."""
+        return self.shown is not None and time.monotonic() >= self._readable_at
 
     def show(self, task_id: str, pending: Sequence[Approval]) -> None:
         request = (task_id, pending[0]) if pending else None
-        self.display = bool(pending)
-        self.border_title = "Waiting for you" + (f" (1 of {len(pending)})" if len(pending) > 1 else "")
         if request != self.shown:
-            self.shown = request
-            self._text.show(request_view(pending[0]) if pending else None)
+            self.shown, self.display = request, bool(pending)
+            self._readable_at = time.monotonic() + (READING_SECONDS if task_id == self._task_id else 0)
+            self._text.show(_view(*request) if request else None)
             self.scroll_home(animate=False)
+        self._task_id = task_id
+        retitle(self, plain("Waiting for you" + (f" (1 of {len(pending)})" if len(pending) > 1 else "")))
 
     def watch_virtual_size(self) -> None:
         self.call_after_refresh(self._say_if_cut)
@@ -58,7 +70,8 @@ class AnsweringPage(Page):
         if action not in [key.action for key in ANSWER_KEYS]:
             return True
         shown = self.request.shown
-        return shown is not None and (action != "edit_call" or "edit" in shown[1].allowed_decisions)
+        can_edit = shown is not None and "edit" in shown[1].allowed_decisions
+        return self.request.is_readable and (action != "edit_call" or can_edit)
 
     async def _answer(self, request: tuple[str, Approval] | None, decision: Decision) -> None:
         if request:
@@ -96,6 +109,12 @@ class AnsweringPage(Page):
         field = Field("call", "Run instead" if call.command else "Arguments", text, long=True)
         intro = plain("The project's deny rules still apply.", "dim")
         await self.hub.ask(Form("Edit the call", [field], approve, button="Approve", intro=intro))
+
+
+def _view(task_id: str, approval: Approval) -> Text:
+    call = approval.tool_call
+    shorter = replace(call, diff=call.diff and call.diff[: 2 * MOST_CHARACTERS])
+    return cut_short(request_view(replace(approval, tool_call=shorter)), f"aahub tasks show {task_id}")
 
 
 def _command(text: str) -> dict[str, object]:

@@ -17,7 +17,7 @@ from hub.ui.page import Page, background
 from hub.ui.schedule_form import ask_for_schedule
 from hub.ui.text import dotted, facts_grid, lines, plain
 from hub.ui.threads import change, look
-from hub.ui.widgets import Note, Rows
+from hub.ui.widgets import Note, Rows, retitle
 from hub.wording.sessions import from_home
 from schemas.schedule import Schedule
 from schemas.text import head_and_tail, one_line
@@ -71,7 +71,7 @@ class SchedulesPage(Page):
         self._rows.show({schedule.id: _row(schedule) for schedule in found}, self._added)
         if self._added in self._schedules:
             self._added = None
-        self._rows.border_title = f"Schedules ({len(found)})"
+        retitle(self._rows, plain(f"Schedules ({len(found)})"))
         is_idle = not is_running and any(schedule.enabled for schedule in found)
         self.note("idle").show(plain(NOT_RUNNING) if is_idle else None)
         self.note("empty").show(None if found else plain(_EMPTY))
@@ -84,7 +84,7 @@ class SchedulesPage(Page):
         if self.subject not in self._schedules:
             return
         facts = schedule_facts(self.chosen)
-        self.query_one(".detail").border_title = plain(facts.pop("Schedule"))
+        retitle(self.query_one(".detail"), plain(facts.pop("Schedule")))
         facts |= {
             "Folder": from_home(facts.get("Folder", "")),
             "Prompt": head_and_tail(self.chosen.prompt, 4_000),
@@ -101,7 +101,7 @@ class SchedulesPage(Page):
     async def action_run(self) -> None:
         name = self.chosen.id
         with self.hub.doing("running"):
-            happened = await change(anyio.run, run_now, name)
+            happened = await change(lambda: anyio.run(run_now, name))
         after = await look(manage.get_schedule, name)
         self.hub.say("\n".join(map(entry_line, happened)) or status_line(after))
 
@@ -131,7 +131,7 @@ class SchedulesPage(Page):
 
 def _row(schedule: Schedule) -> Text:
     mark = plain("● ", "red" if schedule.last_error else "green") if schedule.enabled else plain("○ ", "dim")
-    watch = schedule.watch_config and f"{schedule.watch_config.kind} watch"
+    watch = f"{schedule.watch_config.kind} watch" if schedule.watch_config else None
     status = plain(status_line(schedule), "red" if schedule.last_error else "dim")
     title = mark + plain(one_line(schedule.title, 60), "bold" if schedule.enabled else "dim")
     when = dotted(plain(timing_line(schedule), "blue"), watch, next_line(schedule))

@@ -19,7 +19,7 @@ from hub.ui.launching import agent_choices
 from hub.ui.page import Page, background
 from hub.ui.review import ReviewScreen
 from hub.ui.text import dotted, failure_text, lines, plain
-from hub.ui.threads import look
+from hub.ui.threads import look, spawn
 from hub.ui.widgets import Note, Rows
 from hub.wording.sessions import entry_body, entry_label, from_home
 from hub.wording.times import relative_time
@@ -90,7 +90,7 @@ class SessionsPage(Page):
             except Exception as error:
                 self.hub.complain(error)
 
-        self.run_worker(run, group="list", exclusive=True)
+        spawn(self, run, replacing="list")
 
     async def _list(self) -> None:
         search, everywhere, agent = query = self._query()
@@ -135,7 +135,7 @@ class SessionsPage(Page):
     def on_option_list_option_highlighted(self) -> None:
         summary = self._sessions.get(self.subject or "")
         if summary and summary != self._previewed:
-            self.run_worker(partial(self._preview, summary), group="preview", exclusive=True)
+            spawn(self, partial(self._preview, summary), replacing="preview")
 
     async def _preview(self, summary: SessionSummary) -> None:
         is_other = self._previewed is None or self._previewed.id != summary.id
@@ -218,7 +218,6 @@ def _transcript_text(transcript: Transcript, search: str) -> Text:
 
 
 def _entries(entries: list[Entry]) -> list[Text]:
-    """Text always stands in from the labels, so that it cannot pass for one."""
     shown = []
     for label, group in groupby(
         entries, key=lambda each: each.author if each.tool_call else entry_label(each)

@@ -18,21 +18,22 @@ from hub.ui.page import background
 from hub.ui.requests import ANSWER_KEYS, AnsweringPage
 from hub.ui.review import ReviewScreen
 from hub.ui.task_rows import TaskRows, status_mark
-from hub.ui.text import dotted, facts_grid, gauge, lines, plain
+from hub.ui.text import MOST_CHARACTERS, cut_short, dotted, facts_grid, gauge, lines, plain
 from hub.ui.threads import change, look
-from hub.ui.widgets import Log, Note, Rows
+from hub.ui.widgets import Log, Note, Rows, retitle
 from hub.wording.approvals import diff_view
 from hub.wording.sessions import from_home
 from hub.wording.tasks import short_count, status_of, task_facts
 from schemas.task import Task, TaskDiff, TaskSpec
 from schemas.text import one_line, visible
 
-DIFF_LINES = 3_000
 _EMPTY = 'No task yet.\n\nPress + to give one to an agent, or run\naahub run "explain this project" --detach'
 
 
 class TasksPage(AnsweringPage):
     INTERVAL = 0.5
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (160, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
         *ANSWER_KEYS,
@@ -93,7 +94,7 @@ class TasksPage(AnsweringPage):
         self._just_arrived = False
         if wanted in rows:
             self.hub.task_to_show = None
-        self._rows.border_title = f"Tasks ({sum(task.is_live for task in self._tasks.values())} live)"
+        retitle(self._rows, plain(f"Tasks ({sum(task.is_live for task in self._tasks.values())} live)"))
         self.note("empty").show(None if rows else plain(_EMPTY))
         self.query_one(".split").display = bool(rows)
         if not rows:
@@ -112,7 +113,7 @@ class TasksPage(AnsweringPage):
         if task.id != self._feed.task_id:
             self._feed = Feed(task.id)
             self._log.start_over()
-        self.query_one(".detail").border_title = plain(f"{task.id}  {self._reader.titles.get(task.id, '')}")
+        retitle(self.query_one(".detail"), plain(f"{task.id}  {self._reader.titles.get(task.id, '')}"))
         self.note("usage").show(_usage(task, self._feed.context_window))
         self.request.show(task.id, task.pending)
         self.query_one(".split").set_class(bool(task.pending), "-asking")
@@ -215,7 +216,7 @@ def _usage(task: Task, window: int | None) -> Text:
     if used:
         context = plain("context ") + (gauge(used, window) if window else plain(short_count(used)))
     changed = task.changed_files and one_line(f"changed {', '.join(task.changed_files[:20])}", 150)
-    where = task.worktree and f"worktree {task.worktree.state}"
+    where = f"worktree {task.worktree.state}" if task.worktree else None
     first = dotted(status_mark(task.status, status_of(task)), task.model, f"access {task.access}", where)
     second = dotted(
         f"tokens {short_count(usage.input_tokens)} in, {short_count(usage.output_tokens)} out",
@@ -239,12 +240,9 @@ def _uncommitted(task: Task) -> str:
 
 def _diff_of(task: Task) -> tuple[str, Text]:
     if task.worktree:
-        title, patch = f"The work of {task.id}", follow_up.task_diff(task).patch
+        title, whole = f"The work of {task.id}", f"aahub tasks diff {task.id}"
+        patch = follow_up.task_diff(task).patch
     else:
-        title, patch = f"Uncommitted now, in the files that {task.id} changed", _uncommitted(task)
-    kept = patch.split("\n")
-    text = diff_view("\n".join(line[:2_000] for line in kept[:DIFF_LINES])) if patch else plain("No changes.")
-    if len(kept) > DIFF_LINES or max(map(len, kept)) > 2_000:
-        whole = f"aahub tasks diff {task.id}" if task.worktree else "git diff"
-        text = lines([plain(f"This is cut short. `{whole}` prints all of it.", "bold yellow"), text])
-    return title, text
+        title, whole = f"Uncommitted now, in the files that {task.id} changed", "git diff"
+        patch = _uncommitted(task)
+    return title, cut_short(diff_view(patch[: 2 * MOST_CHARACTERS]), whole) if patch else plain("No changes.")

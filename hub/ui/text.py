@@ -9,6 +9,8 @@ from hub.failures import explain
 from hub.wording.tasks import short_count
 from schemas.text import printable
 
+MOST_LINES, MOST_CHARACTERS = 2_000, 150_000
+
 
 def plain(text: str, style: str = "") -> Text:
     return Text.assemble((printable(text).expandtabs(4), style))
@@ -37,6 +39,15 @@ def gauge(used: int, window: int, width: int = 10) -> Text:
     colour = "red" if share > 0.9 else "yellow" if share > 0.7 else "green"
     figures = f" {short_count(used)}/{short_count(window)}".replace(".0k", "k")
     return plain("━" * filled, colour) + plain("─" * (width - filled), "dim") + plain(figures)
+
+
+def cut_short(text: Text, whole: str) -> Text:
+    """Laying out more would stall the screen. `whole` is the command that prints all of it."""
+    end = len("\n".join(text.plain[:MOST_CHARACTERS].split("\n")[:MOST_LINES]))
+    if end == len(text):
+        return text
+    warning = plain(f"This is cut short. `{whole}` prints all of it.", "bold red")
+    return lines([warning, text[:end], warning])
 
 
 def failure_text(error: BaseException) -> str:

@@ -2,11 +2,13 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
+
+from textual.dom import DOMNode
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -15,9 +17,14 @@ _jobs: "SimpleQueue[tuple[Future[Any], Callable[[], Any]]]" = SimpleQueue()
 _idle = threading.Semaphore(0)
 
 
+def spawn(owner: DOMNode, job: Callable[[], Awaitable[None]], *, replacing: str | None = None) -> None:
+    """Run it beside the screen's own work, until `owner` goes or another job is `replacing` it."""
+    owner.run_worker(cast(Any, job), group=replacing or "default", exclusive=replacing is not None)
+
+
 async def change(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """For work that must not stop half way: quitting waits for it."""
-    return await asyncio.to_thread(function, *args, **kwargs)
+    return await asyncio.get_running_loop().run_in_executor(None, partial(function, *args, **kwargs))
 
 
 async def look(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import groupby
+from weakref import WeakKeyDictionary
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -11,8 +12,20 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.style import Style
+from textual.widget import Widget
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
+
+_titles = WeakKeyDictionary[Widget, tuple[Text, Text | None]]()
+
+
+def retitle(box: Widget, title: Text, subtitle: Text | None = None) -> None:
+    """Setting a border's title redraws the whole box, even if it is the same."""
+    if _titles.get(box) != (title, subtitle):
+        _titles[box] = (title, subtitle)
+        box.border_title = title
+        if subtitle is not None:
+            box.border_subtitle = subtitle
 
 
 class Note(Static):
@@ -47,9 +60,14 @@ class Rows(OptionList):
                 if self.options[index].prompt != row:
                     self.replace_option_prompt_at_index(index, row)
         else:
+            self.call_after_refresh(self._scroll_back, self.scroll_y)
             self.set_options(Option(row, id=key) for key, row in rows.items())
         if rows:
-            self.highlighted = list(rows).index(wanted) if wanted in rows else place
+            self.highlighted = list(rows).index(wanted) if wanted is not None and wanted in rows else place
+
+    def _scroll_back(self, y: float) -> None:
+        self.scroll_to(y=y, animate=False, immediate=True)
+        self.scroll_to_highlight()
 
     def on_click(self, event: events.Click) -> None:
         """One click looks at a row, and two open it."""
@@ -66,10 +84,13 @@ class Log(VerticalScroll):
     def __init__(self) -> None:
         super().__init__()
         self._blocks: list[Note] = []
+        self._entries: list[Text] = []
+        self._is_following = True
 
     def show(self, entries: list[Text]) -> None:
-        if self.scroll_y >= self.max_scroll_y:
-            self.call_after_refresh(self.scroll_end, animate=False, immediate=True)
+        if entries == self._entries:
+            return
+        self._entries = entries
         starts = range(0, len(entries), self.BLOCK)
         while len(self._blocks) < len(starts):
             self._blocks.append(Note())
@@ -79,7 +100,25 @@ class Log(VerticalScroll):
 
     def start_over(self) -> None:
         self.show([])
-        self.scroll_end(animate=False)
+        self.follow()
+
+    def follow(self) -> None:
+        self._is_following = True
+        self._keep_up()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._is_following = new_value >= self.max_scroll_y or (self._is_following and new_value > old_value)
+
+    def on_mount(self) -> None:
+        self.watch(self, "virtual_size", self._keep_up)
+
+    def on_resize(self) -> None:
+        self._keep_up()
+
+    def _keep_up(self) -> None:
+        if self._is_following:
+            self.scroll_end(animate=False)
 
 
 class Clickable(Static):
@@ -116,4 +155,5 @@ class KeyBar(Clickable):
             if rows[-1].cell_length + item.cell_length > max(self.size.width, 20):
                 rows.append(Content())
             rows[-1] += item + "  "
-        self.update(Content("\n").join(row.rstrip() for row in rows))
+        if (keys := Content("\n").join(row.rstrip() for row in rows)) != self.content:
+            self.update(keys)

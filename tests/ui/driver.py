@@ -1,0 +1,69 @@
+"""The dashboard as its user has it: what is on the screen, keys and clicks."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from rich.cells import cell_len
+
+from hub.ui.app import Dashboard
+from tests.support.waiting import PATIENCE
+
+HOSTILE = "[red]x[/nope] [@click=app.quit]y \x1b[31mz\x1b]0;title\x07"
+HOSTILE_SHOWN = "[red]x[/nope] [@click=app.quit]y z"
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+
+    @property
+    def lines(self):
+        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    async def until(self, condition, what="the condition"):
+        deadline = time.monotonic() + PATIENCE
+        while not (self.app.screen_stack and (value := condition())):
+            assert self.app._exception is None and time.monotonic() < deadline, f"No {what}:\n{self.text}"
+            await asyncio.sleep(0.05)
+        return value
+
+    async def see(self, *texts):
+        await self.until(lambda: all(text in self.text for text in texts), repr(texts))
+
+    async def see_no(self, text):
+        await self.until(lambda: text not in self.text, f"end of {text!r}")
+
+    async def click(self, text, *, offset=0, times=1):
+        """On the last place where it is shown."""
+        await self.see(text)
+        await self.pilot.pause()  # the layout may still move
+        await self.see(text)
+        y, line = [(y, line) for y, line in enumerate(self.lines) if text in line][-1]
+        await self.pilot.click(offset=(cell_len(line[: line.index(text)]) + offset, y), times=times)
+
+    async def fill(self, **values):
+        await self.until(lambda: hasattr(self.app.screen, "inputs") and self.app.screen.is_mounted, "form")
+        for name, value in values.items():
+            widget = self.app.screen.inputs[name]
+            setattr(widget, "text" if hasattr(widget, "text") else "value", value)
+        await self.pilot.pause()
+
+    async def submit(self, **values):
+        await self.fill(**values)
+        await self.press("ctrl+s")
+
+    def save(self, path):
+        Path(path).write_text(self.app.export_screenshot(title="aahub ui"), encoding="utf-8")
+
+
+@asynccontextmanager
+async def dashboard(first, size=(80, 24)):
+    app = Dashboard(Path.cwd(), offer_trust=lambda cwd, agent: None, first=first)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        yield User(pilot)

@@ -1,0 +1,87 @@
+import pytest
+
+from hub.sessions.briefing import load_brief
+from hub.tasks.control import list_tasks
+from tests.sessions.records import assistant
+from tests.sessions.records import user as said
+from tests.ui.driver import HOSTILE, HOSTILE_SHOWN, dashboard
+from tests.ui.stored import store_session
+
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
+
+SECRET = "ghp_" + "a1B2c3D4e5" * 4
+
+
+async def test_sessions_are_searched_and_previewed_as_text(box):
+    store_session(box, "1", said("Fix the parser"), assistant("It was a walrus."))
+    store_session(box, "2", said(HOSTILE), assistant(f"The token is {SECRET}"))
+    store_session(box, "3", said("Work of another project"), cwd=box.home)
+    async with dashboard("sessions") as user:
+        await user.see("Sessions (2)", "The token is")
+        assert user.text.count(HOSTILE_SHOWN) == 2 and SECRET not in user.text and "\x1b" not in user.text
+        await user.click("Fix the parser")
+        await user.see("It was a walrus.")
+        await user.press("a")
+        await user.see("Sessions (3)", "Work of another project")
+        await user.press("slash", *"walrus")
+        await user.see("Sessions (1)", "Fix the parser")
+        await user.press(*"[/x]")
+        await user.see("No session mentions “walrus[/x]”")
+        await user.press("ctrl+u")
+        await user.click(HOSTILE_SHOWN[:8], times=1)
+        await user.see("Sessions (3)")
+        await user.click("Work of another", times=2)
+        await user.see("Brief of Work of another project")
+
+
+async def test_a_dropped_item_stays_out_through_a_new_target_the_copy_the_file_and_the_run(box, model):
+    store_session(
+        box, "1", said("Add an export"), said("Never touch zebra.py."), assistant("Done."), said(HOSTILE)
+    )
+    async with dashboard("sessions", (100, 50)) as user:
+        await user.see("Sessions (1)", "b Brief")
+        await user.press("b")
+        await user.see("you said", "● user_facts", "? unverified_assumption", "tokens", HOSTILE_SHOWN)
+        review = user.app.screen
+        await user.click("zebra")
+        await user.press("d")
+        await user.see_no("zebra")
+        await user.press("u")
+        await user.click("zebra")
+        await user.click("d Drop item")
+        await user.see_no("zebra")
+        for label in ("Gemini CLI", review.target.label):
+            await user.press("t")
+            await user.see("Who takes it over?")
+            await user.click(f"│  {label}"[1:] + " " * (20 - len(label)), offset=2)
+            await user.see(f"claude-code → {label}")
+            assert review.brief.markdown.count("To continue in") == 1
+            assert f"To continue in {label}" in review.brief.markdown
+        await user.press("escape")
+        await user.see("Leave the brief?")
+        await user.press("n", "c")
+        await user.until(lambda: user.app.clipboard)
+        box.write("brief.md", "mine")
+        await user.press("x")
+        await user.submit()
+        await user.see("Replace the file?")
+        await user.press("y")
+        await user.until(lambda: user.app.screen is review)
+        assert load_brief(box.project / "brief.md", strict=True).markdown == user.app.clipboard
+        await user.press("r")
+        await user.submit(prompt="Go on", access="read")
+        await user.see("✓ succeeded")
+    assert "Go on" in model.last.user_text and "[red]x[/nope]" in model.last.user_text
+    assert "zebra" not in model.last.text + user.app.clipboard
+    assert list_tasks()[0].access == "read"
+
+
+async def test_the_example_shows_its_warnings_and_goes_on_in_the_chat(box, model):
+    async with dashboard("sessions") as user:
+        await user.click("x Example")
+        await user.see("! Secrets were redacted", "h Hand off")
+        await user.press("h")
+        await user.see("gets the brief with your first")
+        await user.press(*"go", "enter")
+        await user.see("Done.")
+    assert "agent-task-brief" in model.last.text
