@@ -61,6 +61,9 @@ if sys.platform == "win32":
     def user_id() -> int:
         return 0
 
+    def allow_open_files(wanted: int) -> int:
+        return wanted
+
     def split_command(line: str) -> list[str]:
         return shlex.split(line.replace("\\", "\\\\"))  # a backslash parts folders, and escapes nothing
 
@@ -112,6 +115,20 @@ else:
 
     def user_id() -> int:
         return os.getuid()
+
+    def allow_open_files(wanted: int) -> int:
+        """Raise this process's limit towards `wanted`. Returns how many of those it may have."""
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if soft == resource.RLIM_INFINITY or soft >= wanted:
+            return wanted
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+        except (ValueError, OSError):
+            return soft
+        return allowed
 
     def split_command(line: str) -> list[str]:
         """A command from a setting as words, with no shell. Raises ValueError on an unclosed quote."""
