@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from adapters.shapes import file_name
+from schemas.errors import HubError
 
 
 def was_started_on(program: str, session_id: str) -> bool:
@@ -16,3 +17,13 @@ def was_started_on(program: str, session_id: str) -> bool:
             if program in names and any(word.rpartition("=")[2] == session_id for word in words):
                 return True
     return False
+
+
+def refuse_open_session(label: str, program: str, session_id: str | None) -> None:
+    """These CLIs would let a second process write into a session that their UI has open."""
+    if session_id and was_started_on(program, session_id):
+        raise HubError(
+            f"The session {session_id} is open in {label}.",
+            recovery="Close it there and try again, or start from a brief with `aahub run --from`.",
+            error_class="session_busy",
+        )

@@ -13,6 +13,7 @@ from adapters.gemini.live_session import LiveSession
 from adapters.gemini.setup import Setup, prepare
 from adapters.jsonrpc import Rpc, RpcError
 from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.running import refuse_open_session
 from adapters.shapes import Json, as_dict, as_text
 from adapters.unasked import require_fixed_level
 from schemas.errors import HubError
@@ -25,6 +26,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     # Gemini CLI would take these for a place in its list of sessions.
     if request.resume and re.fullmatch(r"latest|\d+", request.resume):
         raise unknown_session(LABEL, request)
+    refuse_open_session(LABEL, "gemini", request.resume)
     features = request.launch.features or {"--acp", "--policy"}
     if "--policy" not in features:
         raise HubError(

@@ -10,6 +10,7 @@ from adapters.opencode.gate import Gate
 from adapters.opencode.setup import variables
 from adapters.opencode.turn import Turn
 from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.running import refuse_open_session
 from adapters.shapes import Json
 from adapters.unasked import require_fixed_level
 from schemas.errors import HubError
@@ -26,6 +27,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
             recovery="`opencode models` lists them.",
             error_class="usage",
         )
+    refuse_open_session(LABEL, "opencode", request.resume)
     if request.access == "read":
         emit(Notice(text=READ_GAP, level="warning"))
     if request.launch.connection in ("auto", "server") and "serve" in (request.launch.features or {"serve"}):

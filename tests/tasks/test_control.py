@@ -6,8 +6,10 @@ import signal
 import sqlite3
 from contextlib import closing
 
+import psutil
 import pytest
 
+from tests.briefs.test_handoff import skip_first_run_screens
 from tests.support import Hang, Say, Shell, Wait, Write, wait_until
 
 # One process leaves the group; another also loses its parent and its whole environment.
@@ -86,6 +88,33 @@ def test_a_killed_worker_takes_its_children_with_it_unwatched(run, sandbox, mode
     assert (done.code, done.json["status"], done.json["error"]["class"]) == (1, "failed", "lost")
     types = [event["type"] for event in sandbox.aahub("tasks", "log", "last", "--json").json["events"]]
     assert "tool_call" in types and types[-1] == "error" and types.count("error") == 1
+
+
+def test_a_cli_that_dies_is_a_crash_and_leaves_nothing(run, sandbox, model):
+    model.script(Shell(ESCAPING), Hang())
+    task = run("Go", "--auto-approve", "--detach").ok().json
+    wait_until(lambda: len(sleepers(sandbox)) == 3)
+    for process in psutil.Process(task["worker_pid"]).children():
+        if process.name() != "sleep" and "tasks.guard" not in process.cmdline():
+            os.killpg(process.pid, signal.SIGKILL)
+    done = sandbox.aahub("tasks", "wait", task["id"], "--json")
+    assert (done.code, done.json["error"]["class"], sleepers(sandbox)) == (1, "crashed", [])
+    assert "tool_call" in sandbox.aahub("doctor", "--task", task["id"]).ok().stdout
+
+
+def test_open_takes_over_and_a_reply_leaves_the_open_session_alone(run, sandbox, model):
+    skip_first_run_screens(sandbox)
+    model.script(Say("FIRST-ANSWER"))
+    first = run("Go").ok().json
+    terminal = sandbox.terminal("tasks", "open", "last")
+    terminal.expect("FIRST-ANSWER")
+    reply = sandbox.aahub("tasks", "reply", "last", "SECOND-REQUEST", "--json").json
+    if reply["error"]:
+        assert reply["error"]["class"] == "session_busy"
+    else:  # it went on in a copy
+        assert reply["session_id"] != first["session_id"] and "FIRST-ANSWER" in model.last.text
+    stored = sandbox.aahub("sessions", "show", f"{first['agent']}:{first['session_id']}").ok().stdout
+    assert "FIRST-ANSWER" in stored and "SECOND-REQUEST" not in stored
 
 
 def followed(sandbox):
