@@ -143,13 +143,13 @@ class Dashboard(App[None]):
 
     async def _watch_requests(self) -> None:
         """A child's request is also its parent's, and counts once."""
-        known = None
+        known: set[str] | None = None
         while True:
             with suppress(Exception):  # the Tasks screen says what is wrong
                 asking = {task.id: task for task in await look(live_tasks) if task.pending}
                 waiting = {task.id for task in asking.values() if task.parent not in asking}
-                in_view = {"tasks": waiting, "chat": {self.chat.task_id}}.get(self.current_mode, set())
-                if known is not None and waiting.difference(known, in_view):
+                in_view = {self.chat.task_id} if self.current_mode == "chat" else set()
+                if known is not None and self.current_mode != "tasks" and waiting - known - in_view:
                     self.say("A task waits for your approval. F3 shows it.", "warning")
                 if waiting != known:
                     known, self._waiting = waiting, len(waiting)

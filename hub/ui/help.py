@@ -7,15 +7,15 @@ from hub.ui.text import facts_grid, plain
 _EVERYWHERE = {
     "1-5, F1-F5": "Go to a screen. In a text field only the F keys do.",
     "Tab": "Go to the next part of the screen.",
-    "↑ ↓ PgUp PgDn": "Move in a list, or scroll.",
+    "↑ ↓": "Move in a list, or scroll. So do PgUp and PgDn.",
     "Esc": "Close a dialog, or leave a text field.",
     "q, Ctrl-Q": "Quit. Tasks go on in the background; the chat stops.",
     "Mouse": "Click a tab, a row, or a key at the foot. Drag to select text; Ctrl-C copies it.",
 }
 _SCREENS = {
     "Agents": "Which agents work, and how to mend the others.",
-    "Sessions": "Find a session of any agent, review its brief, and hand it on.",
-    "Tasks": "Follow tasks, answer their requests, and take over their work.",
+    "Sessions": "Find any agent's session, review its brief, hand it on.",
+    "Tasks": "Follow tasks, answer their requests, accept their work.",
     "Chat": "Talk to the built-in agent and its team.",
     "Schedules": "Start tasks at a time, or when something changes.",
 }

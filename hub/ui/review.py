@@ -19,6 +19,7 @@ from hub.sessions.handoff import (
     Continuation,
     came_from,
     continuation,
+    native_ui_of,
     open_native_ui,
     open_session_warning,
     unfit_targets,
@@ -261,6 +262,7 @@ class ReviewScreen(View):
         agent, plan, brief = self.target, self.plan, self.brief
         if agent.id == self.hub.chat.AGENT:
             return await self._go_on_in_chat()
+        await look(native_ui_of, agent.id)
         launch = await launching.choose_with_user(self.hub, agent.id, plan.cwd, for_task=False)
         await change(record_handoff, self.source, agent.id, cwd=plan.cwd, target_session=plan.resume)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from hub.config.editing import set_keys, value_from_text
-from hub.config.runtime_settings import RoleSettings, Sampling, TeamSettings
+from hub.config.runtime_settings import Sampling, TeamSettings
 from hub.config.settings import load_settings
 from hub.ui.dialogs import Choose, Field, Form, Values
 from hub.ui.text import plain
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 _LIMITS = "(limits)"
 _LIMIT_FIELDS = {
     "max_running": ("Cap", "subagents at once: 1 on a local model, else 4; 0 lifts it"),
-    "context_budget": ("Budget", f"tokens for each: {TeamSettings().context_budget}; 0 is none"),
+    "context_budget": (
+        "Budget",
+        f"tokens for each: {TeamSettings.model_fields['context_budget'].default}; 0 is none",
+    ),
 }
 _ROLE_FIELDS = {
     "temperature": ("Temperature", "0 to 2"),
@@ -55,7 +58,7 @@ async def change_team_settings(hub: "Dashboard") -> None:
         if chosen == _LIMITS:
             await hub.ask(_form("Cap and budget", "team", _LIMIT_FIELDS, limits))
         else:
-            own = settings.roles.get(chosen, RoleSettings()).model_dump(exclude_none=True)
+            own = settings.roles[chosen].model_dump(exclude_none=True) if chosen in settings.roles else {}
             await hub.ask(_form(f"The role {chosen}", f"roles.{chosen}", _ROLE_FIELDS, own))
 
 

@@ -72,7 +72,7 @@ async def test_subagents_are_opened_aborted_and_tick_their_todo(box, model):
     gate = Wait()
     spawns = [
         Call("spawn", {"agent": "coder", "prompt": "T1: JOB-A", "description": "[/x] first"}),
-        Call("spawn", {"agent": "coder", "prompt": "JOB-B"}),
+        Call("spawn", {"agent": "coder", "prompt": "JOB-B", "description": "second"}),
     ]
     model.script(gate, Say("DONE: T1"), marker="JOB-A")
     model.script(Hang("Stuck here"), marker="JOB-B")

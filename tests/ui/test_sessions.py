@@ -28,7 +28,6 @@ async def test_sessions_are_searched_and_previewed_as_text(box):
         await user.press(*"[/x]")
         await user.see("No session mentions “walrus[/x]”")
         await user.press("ctrl+u")
-        await user.click(HOSTILE_SHOWN[:8], times=1)
         await user.see("Sessions (3)")
         await user.click("Work of another", times=2)
         await user.see("Brief of Work of another project")
@@ -53,7 +52,7 @@ async def test_a_dropped_item_stays_out_through_a_new_target_the_copy_the_file_a
         for label in ("Gemini CLI", review.target.label):
             await user.press("t")
             await user.see("Who takes it over?")
-            await user.click(f"│  {label}"[1:] + " " * (20 - len(label)), offset=2)
+            await user.click(f"  {label:<20}", offset=2)
             await user.see(f"claude-code → {label}")
             assert review.brief.markdown.count("To continue in") == 1
             assert f"To continue in {label}" in review.brief.markdown

@@ -1,5 +1,8 @@
+import os
+
 import pytest
 
+from hub.config.settings import load_settings
 from hub.tasks.control import get_task, list_tasks, wait_for
 from hub.ui.feed import KEPT, Feed
 from hub.ui.task_rows import as_tree
@@ -155,3 +158,18 @@ async def test_a_huge_request_says_that_it_is_cut(box):
     async with dashboard("tasks") as user:
         await user.see("This is cut short", "scroll to read the rest")
     record.finish(None)
+
+
+@pytest.mark.real_cli
+async def test_open_billing_is_asked_before_a_real_cli_starts(box, model):
+    box.install("claude-code", model)
+    box.install("claude-code", model, subscription=True)
+    os.environ.update(box.env)
+    model.script(Say("From the real one."))
+    async with dashboard("tasks") as user:
+        await start(user, prompt="Go", agent="claude-code")
+        await user.see("always be paid for?")
+        assert list_tasks() == []
+        await user.click("API key, billed")
+        await user.see("From the real one.", "✓ succeeded")
+    assert load_settings().agent("claude-code").billing == "api_key"

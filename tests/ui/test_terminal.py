@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -64,7 +65,7 @@ def test_a_handoff_asks_for_trust_opens_the_agents_own_ui_and_comes_back(sandbox
 
 def test_the_screenshot_holds_no_path_or_address_of_this_machine(sandbox, tmp_path):
     script = f"import pathlib, scripts.screenshot as s; s.main(pathlib.Path({str(tmp_path / 'x.svg')!r}))"
-    checkout = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))  # noqa: PTH120
+    checkout = str(Path(__file__).parents[2])
     sandbox.run(sys.executable, "-c", script, cwd=checkout).ok()
     svg = (tmp_path / "x.svg").read_text(encoding="utf-8")
     assert "idempotency_key" in svg
