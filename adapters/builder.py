@@ -1,6 +1,7 @@
 """Collects a Transcript while a reader goes through a session, and keeps it small."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from adapters.shapes import Json, as_text, as_time, dicts
@@ -23,6 +24,7 @@ COMMAND_LIMIT = 4_000
 ARGUMENT_LIMIT = 300
 
 _SHORT_PROMPT = 200
+_LONGEST_HELD = 8_000
 _SETTING_COMMANDS = ("/model", "/effort", "/rename", "/add-dir", "/mcp", "/plugin", "/config", "/resume")
 _BRIEF = re.compile(r"(?:Task:\s*)?---\nsource: aahub\n(?:.*\n){0,3}?session_id: (\S+)")
 _MOST_UNKNOWN_TYPES = 50
@@ -48,7 +50,7 @@ class TranscriptBuilder:
         self.time: Any = None
         self._skimmed_until = 0
         self._mode = "default"
-        self._held_reply = ""
+        self._held_reply: Callable[[], str] | None = None
         self._lost_turns = 0
         self._latest: dict[str, Entry] = {}
 
@@ -56,7 +58,13 @@ class TranscriptBuilder:
         if self.skimming:
             self.skimming = False
             self._skimmed_until = len(self.entries)
-            self.reply(self._held_reply)
+            for entry, read in self.skim.replies:
+                entry.text = excerpt(read(), 1_000)
+                if not entry.text or entry.turn < 0:
+                    self.withdraw(entry)
+            self.skim.replies.clear()
+            if self._held_reply:
+                self.reply(self._held_reply())
 
     def add(self, author: Author, text: str = "", kind: EntryKind = "message") -> Entry:
         entry = Entry(author=author, text=text, kind=kind, at=None if self.skimming else as_time(self.time))
@@ -71,14 +79,14 @@ class TranscriptBuilder:
             return
         if self.skimming:
             self.open_calls.clear()
-            reply, self._held_reply = self._held_reply, ""
+            reply, self._held_reply = self._held_reply, None
             if not self.skim.admits_prompt(text):
                 self._lost_turns += 1
                 return
             if reply and len(text) <= _SHORT_PROMPT:
-                self.skim.replies.append(self.add("model", excerpt(reply, 1_000)))
+                self.skim.replies.append((self.add("model"), reply))
                 if len(self.skim.replies) > MOST_REPLIES:
-                    self.withdraw(self.skim.replies.popleft())
+                    self.withdraw(self.skim.replies.popleft()[0])
         self.add(author, text).attachments = attachments or None
         self.transcript.finished = False
 
@@ -101,10 +109,17 @@ class TranscriptBuilder:
             self.add(author, text.strip(), "feedback").in_reply_to = call_id
 
     def reply(self, text: str) -> None:
+        if not (text := text.strip()):
+            return
         if self.skimming:
-            self._held_reply = text or self._held_reply
-        elif text := text.strip():
+            start = text if len(text) <= _LONGEST_HELD else excerpt(text, _LONGEST_HELD)
+            self.reply_if_needed(lambda: start)
+        else:
             self.add("model", text)
+
+    def reply_if_needed(self, read: Callable[[], str]) -> None:
+        """While skimming: most replies are dropped, so `read` is called only for those that are left."""
+        self._held_reply = read
 
     def injected(self, text: str, author: Author = "harness") -> None:
         if not self.skimming and (text := text.strip()):
@@ -184,7 +199,7 @@ class TranscriptBuilder:
 
     def leave_branch(self) -> None:
         """The last reply, and the edit that skimming kept of a file, may have been taken back."""
-        self._held_reply = ""
+        self._held_reply = None
         self.skim.edited.clear()
 
     def rewind(self, length: int) -> None:

@@ -2,12 +2,13 @@
 
 import re
 from collections import deque
+from collections.abc import Callable
 
 from adapters.tool_calls import cut
 from schemas.tools import EDIT_TOOLS, ToolCall
 from schemas.transcript import Entry
 
-MOST_REPLIES = 4_000
+MOST_REPLIES = 1_000
 MOST_EDITS = 4_000
 MOST_COMMITS = 2_000
 MOST_PROMPTS = 20_000
@@ -21,7 +22,7 @@ class Skim:
     """Past a limit on prompts, only those in new words are kept, up to a few times that limit."""
 
     def __init__(self) -> None:
-        self.replies: deque[Entry] = deque()
+        self.replies: deque[tuple[Entry, Callable[[], str]]] = deque()
         self.edited: set[str] = set()
         self.lost_prompts = 0
         self._edits = self._commits = self._prompts = self._prompt_text = 0

@@ -95,9 +95,10 @@ def _price(offer: Offer, chosen: Chosen, groups: set[object], room: float) -> tu
         if each in chosen or each in texts:
             continue
         text = texts[each] = clip(each.item.text, each.first) if each.first else each.item.text
-        if len(text) / 4 > room - cost:
-            return texts, room + len(text) / 4
-        if each.group in groups or each.group in opened:
+        has_label = each.group in groups or each.group in opened
+        if (least := len(text) / 4 + (0 if has_label else _LEAST_USEFUL)) > room - cost:
+            return texts, room + least
+        if has_label:
             cost += weigh(text) + 2 + 2 * text.count("\n") + 6 * len(each.item.see)
         else:
             cost += _cost(each, text)

@@ -50,6 +50,7 @@ _ACTIONS = word_set(
     "apply support summarize describe put get optimize simplify inspect verify enable expose draft work "
     "take polish"
 )
+_ASKED = re.compile(r"(?:can you|could you|please) (?=(\S++))")
 _QUESTION_WORDS = word_set("what what's why how where when which who is are does did do was")
 _BOUND = r"(?:^|[,;:(—–-] ?|\.\. ?|\b(?:and|but|so|please|pls|just|also|then|you|we|ok|okay|oh|btw) )"
 _RULE = re.compile(
@@ -194,7 +195,8 @@ def _stem(word: str) -> str:
 
 
 def is_filler(text: str) -> bool:
-    if len(text) > 70:
+    first = text[:20].partition(" ")[0]
+    if len(text) > 70 or (first.isalpha() and first.isascii() and first.lower() not in _FILLER):
         return False
     parts = re.findall(r"[^\W_][\w']*+", text.lower().replace("’", "'"))
     return all(
@@ -269,9 +271,7 @@ def is_request(text: str) -> bool:
     lower = lower.partition(": ")[2] if ": " in lower[:20] else lower
     parts = _WORD.findall(lower[:100])
     first = next((word for word in parts if word not in _LEAD_INS), "")
-    if any(
-        lower.partition(ask)[2].partition(" ")[0] in _ACTIONS for ask in ("can you ", "could you ", "please ")
-    ):
+    if not _ACTIONS.isdisjoint(_ASKED.findall(lower)):
         return "make sure" not in lower
     if parts[:2] in (["i", first], ["we", first]):  # "we deploy on Fridays"
         return False

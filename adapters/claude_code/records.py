@@ -180,21 +180,19 @@ class Conversation:
     def _add_user(self, record: Json, position: int) -> None:
         builder = self.builder
         content = as_dict(record.get("message")).get("content")
-        results = [block for block in dicts(content) if block.get("type") == "tool_result"]
+        blocks = dicts(content) if isinstance(content, list) else []
+        results = [block for block in blocks if block.get("type") == "tool_result"]
         for block in results:
             self._add_result(record, block)
-        if results and len(results) == len(dicts(content)):
+        if results and len(results) == len(blocks):
             return
         if "permissionMode" in record:
             builder.mode(as_text(record["permissionMode"]))
         self._user_text.add(record, content)
         if results:
             return
-        for index in range(position, len(builder.entries)):
-            if (
-                builder.entries[index].author in ("human", "delegator")
-                or builder.entries[index].kind == "plan"
-            ):
+        for entry in builder.entries[position:]:
+            if entry.author in ("human", "delegator") or entry.kind == "plan":
                 self._branches.start_turn(record, position)
                 break
 

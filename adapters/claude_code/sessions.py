@@ -68,7 +68,9 @@ def recognises(record: Json) -> bool:
     kind = as_text(record.get("type"))
     if kind in ("user", "assistant"):
         return isinstance(record.get("message"), dict)
-    return "parentUuid" in record or (kind in BOOKKEEPING and "sessionId" in record)
+    if kind == "summary":  # old versions open with these, and name no session in them
+        return "leafUuid" in record
+    return "parentUuid" in record or (kind in BOOKKEEPING and ("sessionId" in record or "snapshot" in record))
 
 
 def read_file(path: Path, *, whole: bool = False) -> Transcript:

@@ -67,7 +67,7 @@ class UserText:
             for element in added:
                 self._builder.injected(element)
             if (text := text.strip()) and not self._add_unless_prose(record, author, text):
-                typed.append(_PASTE_MARK.sub("", text))
+                typed.append(_PASTE_MARK.sub("", text) if "<" in text else text)
         if author != "harness":
             self._builder.prompt(author, "\n".join(typed), _attachments(content))
 
@@ -145,5 +145,7 @@ def _summary(text: str) -> str:
 
 
 def _attachments(content: Any) -> list[str]:
+    if isinstance(content, str):
+        return []
     attached = (block for block in dicts(content) if block.get("type") in ("image", "document"))
     return [as_text(block.get("title")) or block["type"] for block in attached]

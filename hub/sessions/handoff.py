@@ -9,6 +9,7 @@ from pathlib import Path
 
 from adapters.protocol import Launch, NativeUI
 from adapters.registry import without_outer_sessions
+from adapters.system import WINDOWS
 from briefs.carry import last_brief_from, last_turn_told
 from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
@@ -23,7 +24,7 @@ from schemas.errors import HubError
 from schemas.transcript import Transcript
 
 # Windows runs npm's shims through cmd.exe, which ends an argument at its first newline.
-_LONGEST_ARGUMENT = 0 if os.name == "nt" else 60_000
+_LONGEST_ARGUMENT = 0 if WINDOWS else 60_000
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
-from hub.cli.output import AsJson, note, print_json
+from hub.cli.output import AsJson, note, print_json, warn
 from schemas.errors import HubError
 
 if TYPE_CHECKING:
@@ -95,10 +95,11 @@ def with_goal(options: BriefOptions, goal: str | None) -> BriefOptions:
 
 
 def _make(ref: str | None, options: BriefOptions, *, summarize: bool) -> "Brief":
+    from hub.failures import despite_storage
     from hub.sessions.briefing import brief_of
     from hub.sessions.reading import read_session
 
-    transcript = read_session(ref, Path.cwd(), on_choice=note)
+    transcript = despite_storage(lambda: read_session(ref, Path.cwd(), on_choice=note), warn)
     if summarize:
         from hub.runtime.summarize import summarize_transcript
 
