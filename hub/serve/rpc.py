@@ -14,19 +14,30 @@ import anyio
 from pydantic import ValidationError
 
 from adapters.child import task_group
+from hub.policy.rules import exact_rules
 from hub.runtime.chat import aborted_turn, chat_runner, take_turn
 from hub.runtime.conversation import Conversation
 from hub.sessions.threads import resolve_thread
-from hub.store.threads import list_threads
+from hub.store.threads import list_threads, save_thread
 from hub.tasks.prompts import caller
 from hub.tasks.runner import run_task
 from schemas.codec import from_data, parse_json, to_json
 from schemas.errors import HubError
 from schemas.events import Failed, Notice, TurnEnded
 from schemas.policy import Approval, Decision
-from schemas.rpc import Compact, Decide, PlainCommand, RpcCommand, SendText, StartSession, ThreadsListed
+from schemas.rpc import (
+    Compact,
+    ContextUse,
+    Decide,
+    PlainCommand,
+    RpcCommand,
+    SendText,
+    StartSession,
+    ThreadsListed,
+)
 from schemas.task import PromptPart, TaskSpec
 from schemas.text import one_line
+from schemas.tools import EDIT_TOOLS
 
 LINE_LIMIT = 8 * 1024 * 1024
 APPROVAL_TIMEOUT = 300.0
@@ -37,9 +48,8 @@ COMMANDS: dict[str, type[RpcCommand]] = {
 
 @dataclass
 class _Turn:
-    """With no `text`, the session's first."""
-
-    text: str | None
+    text: str
+    is_first: bool = False
     is_aborted: bool = False
 
 
@@ -47,7 +57,10 @@ _Job = StartSession | _Turn | Compact | PlainCommand
 
 
 class RpcServer:
-    """Steering, decisions, aborts and listings act at once. The other commands take their turn."""
+    """Steering, decisions, aborts and listings act at once. The other commands take their turn.
+
+    A task ends when its conversation is idle, and the session's next prompt starts another.
+    """
 
     def __init__(self, spec: TaskSpec, write: Callable[[object], None], stop: threading.Event) -> None:
         self.exit_code = 0
@@ -57,8 +70,12 @@ class RpcServer:
         self._jobs = deque[_Job]()
         self._wake = asyncio.Event()
         self._input_ended = False
+        self._session: TaskSpec | None = None
+        """Of the session's next task."""
+        self._context: ContextUse | None = None
         self._conversation: Conversation | None = None
         self._in_turn = False
+        self._was_aborted = False
         self._waiting: dict[str, asyncio.Future[Decision | None]] = {}
 
     async def serve(self, lines: AsyncIterator[bytes]) -> None:
@@ -66,10 +83,7 @@ class RpcServer:
             group.start_soon(self._read, lines)
             while job := await self._next_job():
                 self._jobs.popleft()
-                if isinstance(job, StartSession):
-                    await self._run_session(job)
-                elif not (isinstance(job, _Turn) and job.text is None):
-                    self._notice("There is no session. Send session.start first.")
+                await self._do(job)
             group.cancel_scope.cancel()
         if self._stop.is_set():
             self.exit_code = 130
@@ -91,7 +105,7 @@ class RpcServer:
     def _take(self, command: RpcCommand) -> None:
         match command:
             case StartSession():
-                self._jobs += [command, _Turn(None)]
+                self._jobs += [command, _Turn(command.prompt, is_first=True)]
             case SendText(prompt=text) if not text.strip():
                 raise HubError("The prompt is empty.", recovery="Give it some text.")
             case SendText(type="session.steer") if self._conversation and self._in_turn:
@@ -113,6 +127,9 @@ class RpcServer:
                 job.is_aborted = True
         if self._conversation:
             self._conversation.abort()
+            self._conversation.team.abort_all()
+            self._conversation.has_news = False
+            self._was_aborted = True
 
     def _decide(self, command: Decide) -> None:
         waiting = [name for name, answer in self._waiting.items() if not answer.done()]
@@ -138,9 +155,17 @@ class RpcServer:
         try:
             if self._input_ended or (decision := await answer) is None:
                 return Decision(decision="reject", feedback="Nobody is left to approve this.", by="nobody")
+            self._keep_if_always(approval, decision)
             return decision
         finally:
             del self._waiting[approval.id]
+
+    def _keep_if_always(self, approval: Approval, decision: Decision) -> None:
+        """For the session's later tasks. Only a command or a path can be named exactly by a rule."""
+        call = approval.tool_call
+        is_own = approval.name is None and (call.name == "execute" or call.name in EDIT_TOOLS)
+        if self._session and is_own and decision.always and decision.decision == "approve":
+            self._session.rules = [*self._session.rules, *exact_rules(call)]
 
     async def _next_job(self) -> _Job | None:
         """It stays in the queue. None once there will be no more."""
@@ -150,55 +175,104 @@ class RpcServer:
                 await self._wake.wait()
         return self._jobs[0] if self._jobs and not self._stop.is_set() else None
 
-    async def _run_session(self, start: StartSession) -> None:
-        """A --resume or --from on the command line is for the first session."""
-        spec, self._spec = self._spec, replace(self._spec, prompt=[], resume=None)
-        prompt = [*spec.prompt, *([PromptPart(caller(), start.prompt)] if start.prompt.strip() else [])]
+    async def _do(self, job: _Job) -> None:
         try:
-            resume = resolve_thread(start.resume, Path(spec.cwd)).id if start.resume else spec.resume
-            task = await run_task(
-                replace(spec, prompt=prompt, resume=resume),
-                on_event=self._write,
-                ask=self._ask,
-                run=chat_runner(self._drive),
-                stop=self._stop,
-                owns_process=True,
-            )
-            self.exit_code = task.exit_code
+            if isinstance(job, StartSession):
+                self._open_session(job)
+            elif self._session is None:
+                if not (isinstance(job, _Turn) and job.is_first):
+                    self._notice("There is no session. Send session.start first.")
+            elif not isinstance(job, PlainCommand):
+                await self._run_task(self._session, job)
+            elif self._context:
+                self._write(self._context)
+            else:
+                self._notice("The session has no context yet.")
         except HubError as error:
             self._write(Failed(error=error.failure, at=datetime.now(UTC)))
             self.exit_code = error.failure.exit_code
-        finally:
-            self._conversation, self._in_turn = None, False
 
-    async def _drive(self, conversation: Conversation) -> str:
-        self._conversation = conversation
-        last = TurnEnded()
-        while (job := await self._next_job()) and not isinstance(job, StartSession):
-            self._jobs.popleft()
-            if isinstance(job, _Turn):
-                last = await self._turn(conversation, job) or last
-            elif isinstance(job, PlainCommand):
-                self._write(conversation.meter.report())
-            elif not await conversation.compact(job.instructions):
-                conversation.emit(Notice(text="Nothing was compacted."))
-        if self._stop.is_set():
-            await anyio.sleep_forever()  # the task is about to be cancelled
-        if error := last.error:
+    def _open_session(self, start: StartSession) -> None:
+        """A --resume or --from on the command line is for the first session."""
+        spec, self._spec = self._spec, replace(self._spec, prompt=[], resume=None)
+        self._session = self._context = None
+        resume = resolve_thread(start.resume, Path(spec.cwd)).id if start.resume else spec.resume
+        self._session = replace(spec, resume=resume)
+
+    async def _run_task(self, session: TaskSpec, job: _Turn | Compact) -> None:
+        spec = replace(session)
+        if isinstance(job, _Turn) and job.text.strip():
+            spec.prompt = [*session.prompt, PromptPart(caller(), job.text)]
+        elif isinstance(job, Compact) or not session.resume:  # there will be no work to judge
+            spec.check, spec.schema, spec.retries = None, None, 0
+        try:
+            task = await run_task(
+                spec,
+                on_event=self._write,
+                ask=self._ask,
+                run=chat_runner(lambda conversation: self._drive(conversation, job)),
+                stop=self._stop,
+                owns_process=True,
+            )
+        finally:
+            conversation, self._conversation, self._in_turn = self._conversation, None, False
+        self.exit_code, session.previous = task.exit_code, task.id
+        if conversation:
+            session.prompt, session.resume = [], conversation.thread.info.id
+            session.model, self._context = conversation.model_override, conversation.meter.report()
+
+    async def _drive(self, conversation: Conversation, first: _Turn | Compact) -> str:
+        self._conversation, self._was_aborted = conversation, False
+        last = await self._work(conversation, first, conversation.request.prompt) or TurnEnded()
+        while conversation.has_news or conversation.team.is_working:
+            if self._jobs and not isinstance(job := self._jobs[0], StartSession):
+                self._jobs.popleft()
+                parts = [PromptPart(caller(), job.text)] if isinstance(job, _Turn) else []
+                last = await self._work(conversation, job, parts) or last
+            elif conversation.has_news:
+                last = await self._turn(conversation, [])
+            else:
+                await self._next_change(conversation)
+        conversation.take_inbox()
+        save_thread(conversation.thread.info)  # also an empty one, for the next task to open
+        if error := (aborted_turn() if self._was_aborted else last).error:
             raise HubError(
                 error.message, recovery=error.recovery, error_class=error.class_, resets_at=error.resets_at
             )
         return last.result or ""
 
-    async def _turn(self, conversation: Conversation, turn: _Turn) -> TurnEnded | None:
-        parts = conversation.request.prompt if turn.text is None else [PromptPart(caller(), turn.text)]
-        if not any(part.author != "harness" for part in parts) and not conversation.can_go_on:
+    async def _next_change(self, conversation: Conversation) -> None:
+        """A command has come, a child has news, or the last child has ended."""
+
+        async def watch() -> None:
+            await conversation.wait_for_news(until_idle=True)
+            self._wake.set()
+
+        self._wake.clear()
+        async with task_group() as group:
+            group.start_soon(watch)
+            await self._wake.wait()
+            group.cancel_scope.cancel()
+
+    async def _work(
+        self, conversation: Conversation, job: _Turn | Compact | PlainCommand, parts: list[PromptPart]
+    ) -> TurnEnded | None:
+        if isinstance(job, PlainCommand):
+            self._write(conversation.meter.report())
+        elif isinstance(job, Compact):
+            if not await conversation.compact(job.instructions):
+                conversation.emit(Notice(text="Nothing was compacted."))
+        elif all(part.author == "harness" for part in parts) and not conversation.can_go_on:
             conversation.steer(parts)  # a brief waits for the first message
-            return None
-        if turn.is_aborted:
+        elif job.is_aborted:
             conversation.emit(ended := aborted_turn())
             return ended
-        self._in_turn = True
+        else:
+            return await self._turn(conversation, parts)
+        return None
+
+    async def _turn(self, conversation: Conversation, parts: list[PromptPart]) -> TurnEnded:
+        self._in_turn, self._was_aborted = True, False
         ended = await take_turn(conversation, parts)
         self._in_turn = False
         return ended
@@ -250,7 +324,7 @@ async def _stdin_lines() -> AsyncIterator[bytes]:
 
 
 def serve_stdio(spec: TaskSpec, stop: threading.Event) -> int:
-    """Returns the exit code of the last session's task."""
+    """Returns the exit code of the last task."""
     server = RpcServer(spec, lambda value: print(to_json(value), flush=True), stop)
     anyio.run(lambda: server.serve(_stdin_lines()))
     return server.exit_code

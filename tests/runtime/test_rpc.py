@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hub.serve.rpc import COMMANDS, RpcServer, parse_command
+from hub.tasks.control import get_task
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.task import CHAT, TaskSpec
@@ -97,7 +98,29 @@ def test_every_command_in_one_session(hub, model, sandbox):
 
     code, output = talk(sandbox, script)
     assert code == 0 and (sandbox.project / "b").exists() and not (sandbox.project / "a").exists()
-    assert [line["type"] for line in output].count("done") == 1 and output[-1]["result"] == "Last."
+    ends = [line for line in output if line["type"] in ("done", "error")]
+    assert [end.get("result", end["type"]) for end in ends] == ["Steered.", "error", "", "Last."]
+    tasks = [get_task(end["task"]) for end in ends]
+    assert [task.previous for task in tasks] == [None, *(task.id for task in tasks[:-1])]
+    assert len({task.session_id for task in tasks}) == 1
+
+
+def test_a_task_ends_while_the_input_is_open_and_always_outlasts_it(hub, model, sandbox):
+    model.script(Shell("echo x >> a"), "One.", Shell("echo x >> a"), "Two.")
+
+    async def script(client):
+        client.send("start")
+        await client.until("done")
+        client.send("continue", prompt="Go")
+        await client.until("interrupt")
+        client.send("decide", decision="approve", always=True)
+        assert (await client.until("done"))["result"] == "One."
+        client.send("steer", prompt="Again")
+        assert (await client.until("done"))["result"] == "Two."
+
+    code, output = talk(sandbox, script)
+    assert code == 0 and sandbox.read("a") == "x\nx\n" and model.last.texts("user") == ["Go", "Again"]
+    assert len({line["session_id"] for line in output if line["type"] == "started"}) == 1
 
 
 def test_a_new_start_ends_the_session_and_can_resume(hub, model, sandbox):
@@ -112,7 +135,7 @@ def test_a_new_start_ends_the_session_and_can_resume(hub, model, sandbox):
 
     code, output = talk(sandbox, script)
     assert code == 0 and "no session" in output[0]["text"] and model.last.texts("user") == ["One", "Two"]
-    assert len({line["task"] for line in output if line["type"] == "done"}) == 2
+    assert len({line["task"] for line in output if line["type"] == "done"}) == 3
 
 
 def test_an_approval_after_the_end_of_input_is_denied(hub, model, sandbox):
