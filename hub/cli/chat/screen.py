@@ -1,22 +1,25 @@
 """A chat's events as they come: Markdown while it streams, and a line for each call."""
 
-import asyncio
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from markdown_it import MarkdownIt
 from rich.console import Group, RenderableType
-from rich.live import Live
 from rich.markdown import Markdown
 from rich.spinner import Spinner
 
 from hub.cli.output import console, plain
+from hub.runtime.team.reports import row_line
 from schemas import events
 from schemas.events import Event
+from schemas.task import LIVE_STATUSES
 from schemas.text import one_line, printable
 from schemas.tools import ToolResult
 
 RESULT_LINES = 4
-REDRAW_SECONDS = 0.1
+MOST_SUBAGENTS = 6
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _BOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
@@ -50,38 +53,51 @@ def finished_length(text: str) -> int:
 
 
 class Screen:
-    """Finished blocks are printed for good. Only the last one is redrawn."""
+    """Finished blocks are printed for good. The last one, and the subagents, move above the editor's line."""
 
-    def __init__(self) -> None:
+    def __init__(self, make_room: Callable[[], None]) -> None:
+        self.is_working = False
+        self.subagents: list[events.Subagent] = []
+        """The live ones."""
         self._console = console()
-        self._live: Live | None = None
+        self._make_room = make_room
+        self._held: list[Callable[[], None]] | None = None
         self._spinner = Spinner("dots", style="dim")
         self._unfinished = ""
         self._thought = ""
 
     def say(self, text: str, style: str = "") -> None:
-        self._console.print(plain(text, style))
+        self._print(plain(text, style))
 
-    def start_waiting(self) -> None:
-        if self._live is None:
-            self._live = Live(
-                console=self._console, get_renderable=self._moving_part, transient=True, auto_refresh=False
-            )
-            self._live.start()
-            self._redraw(self._live)
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """While a question has the terminal, what comes is kept for afterwards."""
+        self._held = held = []
+        try:
+            yield
+        finally:
+            self._held = None
+            for printing in held:
+                printing()
 
-    def _redraw(self, live: Live) -> None:
-        """From the event loop: Rich's own thread races with printing, and then erases the wrong lines."""
-        if live is self._live:
-            live.refresh()
-            asyncio.get_running_loop().call_later(REDRAW_SECONDS, self._redraw, live)
+    def moving_part(self) -> str:
+        """With its escape codes, and a newline after each line."""
+        lines = [plain(f"  {row_line(row)}", "dim") for row in self.subagents[:MOST_SUBAGENTS]]
+        if len(self.subagents) > MOST_SUBAGENTS:
+            lines.append(plain(f"  and {len(self.subagents) - MOST_SUBAGENTS} more: /team", "dim"))
+        with self._console.capture() as shown:
+            if self.is_working:
+                self._console.print(self._answer_so_far(), width=self._console.width - 1)
+            for line in lines:
+                self._console.print(line, no_wrap=True, overflow="ellipsis", width=self._console.width - 1)
+        return "".join(shown.get().splitlines(keepends=True)[-max(3, self._console.height - 3) :])
 
-    def stop_waiting(self) -> None:
-        """Before anything else takes the terminal."""
-        self._print_text(len(self._unfinished))
-        if self._live:
-            self._live.stop()
-            self._live = None
+    def _print(self, *what: RenderableType, **options: Any) -> None:
+        if self._held is not None:
+            self._held.append(lambda: self._print(*what, **options))
+        else:
+            self._make_room()
+            self._console.print(*what, **options)
 
     def show(self, event: Event) -> None:
         match event:
@@ -91,6 +107,12 @@ class Screen:
                 self._unfinished += event.text
                 if "\n" in self._unfinished[-len(event.text) - 1 :]:
                     self._print_text(finished_length(self._unfinished))
+            case events.Subagents():
+                self.subagents = [row for row in event.subagents if row.status in LIVE_STATUSES]
+            case events.TokenUsage() | events.Interrupt() | events.Decided():
+                pass  # a child's can come in the middle of the answer
+            case events.Notice(level="info" | "warning"):
+                self._show_line(event)
             case _:
                 self._print_text(len(self._unfinished))
                 self._thought = ""
@@ -102,8 +124,6 @@ class Screen:
                 self.say(f"● {one_line(call.summary, 200)}", "cyan")
             case events.ToolFinished(tool_result=result):
                 self._show_result(result)
-            case events.Interrupt():
-                self.stop_waiting()
             case events.Todos():
                 self.say("\n".join(f"  {_BOXES[todo.status]} {one_line(todo.text)}" for todo in event.todos))
             case events.Compaction():
@@ -124,16 +144,14 @@ class Screen:
             lines = [*lines[: RESULT_LINES - 2], "…", lines[-1]]
         for line in lines:
             text = plain(f"  {line}", "dim" if result.outcome == "ok" else "red")
-            self._console.print(text, no_wrap=len(lines) > 1, overflow="ellipsis")
+            self._print(text, no_wrap=len(lines) > 1, overflow="ellipsis")
 
     def _print_text(self, length: int) -> None:
         finished, self._unfinished = self._unfinished[:length], self._unfinished[length:]
         if finished.strip():
-            self._console.print(markdown(finished), "")
-            if self._live:
-                self._live.refresh()
+            self._print(markdown(finished), "")
 
-    def _moving_part(self) -> RenderableType:
+    def _answer_so_far(self) -> RenderableType:
         thought = " ".join(self._thought.split())[-max(10, self._console.width - 30) :]
         self._spinner.text = plain(f"thinking: {thought}" if thought else "Ctrl-C stops the turn", "dim")
         if not (text := self._unfinished).strip():

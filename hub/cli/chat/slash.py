@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hub.cli.chat import views
 from hub.cli.output import console, plain, table
 from hub.runtime.compaction import plan_compaction
+from hub.runtime.team.reports import row_line
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
 from hub.wording.chat import describe_compaction
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from hub.cli.chat.terminal import TerminalChat
 
 _COMMAND = re.compile(r"(/[A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
+_AT_ONCE = ("/help", "/team", "/abort")
+"""The other commands wait for the running turn."""
 _KEYS = "Enter sends; Alt-Enter, or \\ and Enter, starts a new line. Ctrl-C stops a turn; Ctrl-D leaves."
 
 
@@ -29,7 +33,8 @@ async def run_command(chat: "TerminalChat", line: str) -> bool:
         raise HubError(
             f"There is no command {name}.", recovery="See /help. To send it as a message, start with a space."
         )
-    await COMMANDS[name](chat, found[2] or "")
+    async with nullcontext() if name in _AT_ONCE else chat.between_turns:
+        await COMMANDS[name](chat, found[2] or "")
     return True
 
 
@@ -66,10 +71,10 @@ async def _compact(chat: "TerminalChat", instructions: str) -> None:
         chat.screen.say("There is nothing to compact yet.")
         return
     chat.screen.say(views.describe_plan(plan))
-    if await chat.editor.confirm("Compact?"):
-        with chat.working():
-            if not await chat.conversation.compact(instructions):
-                chat.screen.say("Nothing was compacted.")
+    if await chat.confirm("Compact?"):
+        chat.screen.say("Compacting. Ctrl-C stops it.", "dim")
+        if not await chat.conversation.compact(instructions):
+            chat.screen.say("Nothing was compacted.")
 
 
 async def _compactions(chat: "TerminalChat", _: str) -> None:
@@ -131,13 +136,29 @@ async def _threads(chat: "TerminalChat", arguments: str) -> None:
             )
         case ["delete", ref]:
             info = resolve_thread(ref, cwd)
-            if await chat.editor.confirm(f"Delete {info.id[:8]}, {one_line(info.title or 'untitled', 50)}?"):
+            if await chat.confirm(f"Delete {info.id[:8]}, {one_line(info.title or 'untitled', 50)}?"):
                 delete_thread(info)
                 chat.screen.say("Deleted.")
         case _:
             raise HubError(
                 "/threads cannot do that.", recovery="It takes new, open ID, fork [ID] or delete ID."
             )
+
+
+async def _team(chat: "TerminalChat", _: str) -> None:
+    """: list the subagents, with their tasks"""
+    lines = [f"{row.task}  {row_line(row)}" for row in chat.conversation.team.rows()]
+    chat.screen.say("\n".join(lines) or "There are no subagents.")
+
+
+async def _abort(chat: "TerminalChat", handle: str) -> None:
+    """HANDLE|all: stop a subagent, such as coder#1, or all of them"""
+    if not handle:
+        raise HubError("/abort needs a subagent's handle, or `all`.", recovery="/team lists them.")
+    if handle.lower() == "all":
+        chat.conversation.team.abort_all()
+    else:
+        chat.conversation.team.abort(handle)
 
 
 async def _exit(chat: "TerminalChat", _: str) -> None:
@@ -161,6 +182,8 @@ COMMANDS: dict[str, Callable[["TerminalChat", str], Awaitable[None]]] = {
     "/brief": _brief,
     "/handoff": _handoff,
     "/threads": _threads,
+    "/team": _team,
+    "/abort": _abort,
     "/exit": _exit,
     "/quit": _exit,
 }

@@ -1,22 +1,24 @@
-"""The interactive chat: read a line, run a command or a turn, and again."""
+"""The interactive chat: the user types at any time, and turns run beside that."""
 
 import asyncio
 import signal
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import anyio
 
+from adapters.child import task_group
 from adapters.system import STOP_SIGNALS
 from hub.cli.approval import ask_on_terminal
-from hub.cli.chat.editor import Editor
+from hub.cli.chat.editor import DismissedError, Editor
 from hub.cli.chat.screen import Screen
 from hub.cli.chat.slash import COMMANDS, run_command
 from hub.cli.task_views import print_ending
 from hub.runtime.chat import chat_runner, take_turn
 from hub.runtime.conversation import Conversation
+from hub.runtime.roles.role import DEFAULT
 from hub.tasks.prompts import caller
 from hub.tasks.runner import run_task
 from hub.tasks.signals import stop_on_signals
@@ -26,6 +28,8 @@ from schemas.task import PromptPart, Task, TaskSpec
 from schemas.text import one_line
 from schemas.thread import Reply, Said
 
+REDRAW_SECONDS = 0.1
+
 
 class TerminalChat:
     """One thread. Afterwards `next_thread` (empty for a new one) or `handoff` says what is to follow."""
@@ -33,8 +37,9 @@ class TerminalChat:
     conversation: Conversation
 
     def __init__(self, stop: threading.Event) -> None:
-        self.screen = Screen()
-        self.editor = Editor(list(COMMANDS), self._status)
+        self.screen = Screen(lambda: self.editor.clear())
+        self.editor: Editor = Editor(list(COMMANDS), status=self._status, above=self.screen.moving_part)
+        self.between_turns = anyio.Lock()
         self.next_thread: str | None = None
         self.handoff: tuple[str, str] | None = None
         self.thread_id: str | None = None
@@ -45,23 +50,16 @@ class TerminalChat:
 
     async def run(self, spec: TaskSpec) -> Task:
         run = chat_runner(self._drive)
-        try:
-            return await run_task(
-                spec, on_event=self.screen.show, ask=self._ask, run=run, stop=self._stop, owns_process=True
-            )
-        finally:
-            self.screen.stop_waiting()
+        return await run_task(
+            spec, on_event=self.screen.show, ask=self._ask, run=run, stop=self._stop, owns_process=True
+        )
 
     def leave(self, *, next_thread: str | None = None, handoff: tuple[str, str] | None = None) -> None:
         self._is_leaving, self.next_thread, self.handoff = True, next_thread, handoff
 
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        self.screen.start_waiting()
-        try:
-            yield
-        finally:
-            self.screen.stop_waiting()
+    async def confirm(self, question: str, *, at_end_of_input: bool = False) -> bool:
+        async with self._questioning():
+            return await self.editor.confirm(question, at_end_of_input=at_end_of_input)
 
     async def _drive(self, conversation: Conversation) -> str:
         self.conversation = conversation
@@ -70,37 +68,78 @@ class TerminalChat:
         try:
             self._greet()
             conversation.steer(conversation.request.prompt)
-            while not self._is_leaving and (line := await self.editor.read()) is not None:
-                try:
-                    if line.strip() and not await run_command(self, line):
-                        await self._turn([PromptPart(caller(), line.strip())])
-                except HubError as error:
-                    self.screen.say(f"error: {error}\n{error.failure.recovery}", "red")
+            async with task_group() as group:
+                group.start_soon(self._take_turns)
+                group.start_soon(self._animate)
+                while not (self._is_leaving and await self._may_leave()):
+                    await self._take_line()
+                group.cancel_scope.cancel()
         finally:
             signal.signal(signal.SIGINT, outside)
             self.thread_id = conversation.thread.info.id if conversation.thread.steps else None
         return self._answer
 
-    async def _turn(self, parts: Sequence[PromptPart]) -> None:
-        with self.working():
-            self._answer = (await take_turn(self.conversation, parts)).result or self._answer
+    async def _take_line(self) -> None:
+        try:
+            if (line := await self.editor.read()) is None:
+                self.leave()
+            elif line.strip():
+                self.screen.say("> " + line.replace("\n", "\n  "), "bold")
+                if not await run_command(self, line):
+                    self.conversation.post([PromptPart(caller(), line.strip())])
+                    await anyio.sleep(0.01)  # its turn starts before a line that was typed ahead
+        except DismissedError:
+            if self.conversation.team.is_working and not self.conversation.is_busy:
+                self.screen.say("The subagents go on. /abort all stops them.", "dim")
+            self.conversation.abort()
+        except HubError as error:
+            self.screen.say(f"error: {error}\n{error.failure.recovery}", "red")
+
+    async def _take_turns(self) -> None:
+        while await self.conversation.wait_for_news():
+            async with self.between_turns:
+                self.screen.is_working = True
+                self._answer = (await take_turn(self.conversation)).result or self._answer
+                self.screen.is_working = False
+                self.editor.clear()
+
+    async def _animate(self) -> None:
+        was_moving = False
+        while True:
+            is_moving = self.screen.is_working or bool(self.screen.subagents)
+            if is_moving or was_moving:
+                self.editor.redraw()
+            was_moving = is_moving
+            await anyio.sleep(REDRAW_SECONDS)
+
+    async def _may_leave(self) -> bool:
+        async with self.between_turns:
+            question = "Subagents are still at work. Abort them and leave?"
+            if self.conversation.team.is_working and not await self.confirm(question, at_end_of_input=True):
+                self._is_leaving, self.next_thread, self.handoff = False, None, None
+        return self._is_leaving
+
+    @asynccontextmanager
+    async def _questioning(self) -> AsyncIterator[None]:
+        async with self._asking, self.editor.lent():
+            with self.screen.holding():
+                yield
 
     async def _ask(self, approval: Approval) -> Decision:
-        async with self._asking:
-            self.screen.stop_waiting()
+        async with self._questioning():
             try:
-                decision = await ask_on_terminal(approval)
+                return await ask_on_terminal(approval)
             except KeyboardInterrupt:
                 self.conversation.abort()
-                decision = Decision(decision="reject")
-                await anyio.sleep(1)  # the abort withdraws this request first
-            self.screen.start_waiting()
-            return decision
+                if approval.name is None:
+                    await anyio.sleep(1)  # the abort withdraws this request first
+                return Decision(decision="reject")
 
     def _greet(self) -> None:
         conversation, say = self.conversation, self.screen.say
         info, request = conversation.thread.info, conversation.request
-        say(f"hub · {conversation.client.choice} · access {request.access} · thread {info.id[:8]}", "bold")
+        who = "hub" if conversation.role.name == DEFAULT else f"hub as {conversation.role.name}"
+        say(f"{who} · {conversation.client.choice} · access {request.access} · thread {info.id[:8]}", "bold")
         if info.origin:
             say(f"From {info.origin}.", "dim")
         spoken = [step for step in conversation.thread.steps if isinstance(step, Said | Reply) and step.text]
@@ -111,6 +150,8 @@ class TerminalChat:
             say('The last turn did not end. Say "go on" to take it up.', "yellow")
 
     def _status(self) -> str:
+        if self.screen.is_working:
+            return "a message now joins the turn"
         share = self.conversation.meter.used / self.conversation.budget.window
         return f"{share:.0%} of the window used · /help · Ctrl-D leaves"
 
@@ -130,7 +171,8 @@ def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:
                 if chat.thread_id and not chat.handoff:
                     chat.screen.say(f"Go on later with: aahub chat --resume {chat.thread_id[:8]}", "dim")
                 return task, chat.handoff
-            current = replace(spec, prompt=[], resume=chat.next_thread or None)
+            role = None if chat.next_thread else chat.conversation.role.name  # a thread keeps its own
+            current = replace(spec, prompt=[], resume=chat.next_thread or None, role=role)
 
     try:
         return anyio.run(run)

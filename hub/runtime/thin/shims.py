@@ -1,10 +1,11 @@
 """`pw` and `gen` as commands of their own, for an agent's shell."""
 
 import os
-import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+
+from adapters.system import write_launcher
 
 
 def with_shims(env: Mapping[str, str], scratch: Path) -> dict[str, str]:
@@ -19,12 +20,5 @@ def write_shims(folder: Path) -> Path:
     """Fill `folder`, to be put on that shell's PATH."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("pw", "gen"):
-        if sys.platform == "win32":
-            (folder / f"{name}.cmd").write_text(
-                f'@"{sys.executable}" -I -m aahub {name} %*\n', encoding="utf-8"
-            )
-        else:
-            script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -I -m aahub {name} "$@"\n'
-            (folder / name).write_text(script, encoding="utf-8")
-            (folder / name).chmod(0o700)
+        write_launcher(folder, name, [sys.executable, "-I", "-m", "aahub", name])
     return folder
