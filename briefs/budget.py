@@ -152,7 +152,7 @@ def _merge(offers: list[Offer], chosen: Chosen) -> BriefItem:
     lead = max(offers, key=lambda offer: (SECTIONS.index(offer.item.section), len(offer.item.note)))
     notes = {offer.item.note for offer in offers if offer.passage and offer.passage.kind > Kind.FILLER}
     note = lead.item.note
-    if len(notes) > 1 and any(each.startswith(("History:", MIXED)) for each in notes):
+    if len(notes) > 1 and any(each.startswith(("History:", "Interrupted", MIXED)) for each in notes):
         note = MIXED  # the rest of the message may still hold
     return replace(
         lead.item,

@@ -52,7 +52,8 @@ class Passage:
 
     @property
     def is_one_off(self) -> bool:
-        return self.kind > Kind.FILLER and (self.kind == Kind.REQUEST or self.novelty < ROUTINE)
+        asks = self.kind == Kind.REQUEST or self.message.kind == "command"
+        return self.kind > Kind.FILLER and (asks or self.novelty < ROUTINE)
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

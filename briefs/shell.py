@@ -25,7 +25,7 @@ _TASK_RUNNERS = word_set(
 )
 _WRAPPERS = word_set(
     "sudo time env nice timeout npx bunx uvx uv poetry pipenv bundle exec run xvfb-run python python3 py "
-    "php bash sh coverage do then"
+    "php bash sh zsh coverage do then"
 )
 _TASKS: tuple[tuple[CheckKind, str], ...] = (
     ("test", r"(?:^|[:_./-])(?:tests?|nextest|spec|e2e|verify)(?:$|[:_.-])|^test[A-Z]"),
@@ -36,14 +36,17 @@ _TASKS: tuple[tuple[CheckKind, str], ...] = (
     ("build", r"(?:^|[:_./-])(?:build|compile|assemble|package)(?:$|[:_.-])"),
 )
 _TOKEN = re.compile(
-    r"""&&|\|\|?|;|\n|\d?>>?&?\d?|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>"'\\])++""", re.DOTALL
+    r"""&&|\|\|?|;|&(?!>)|\n|\d?>>?&?\d?|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>"'\\])++""", re.DOTALL
 )
 _EVERYTHING = frozenset({".", "./", "./...", "run", "check", "tests", "tests/", "test", "test/", "discover"})
+_ELSEWHERE = word_set(
+    "docker docker-compose podman kubectl ssh nix nix-shell devbox direnv conda mamba micromamba pixi "
+    "vagrant ddev sail wsl dotenv"
+)
+"""These run another command, after arguments of their own."""
 _MIGHT_MATTER = re.compile(
-    r"test|lint|build|check|spec|make|compile|git |gh |>|sed |perl |\b(?:rm|mv|cp|tee|touch|tsc|ruff|mypy"
-    r"|vet|tox|nox|jest|"
-    r"clippy|mocha|pyright|flake8|biome|rubocop|phpunit|mvn|gradle|gcc|ninja|pre-commit|credo|webpack|e2e"
-    r"|ava|bats)"
+    r"test|lint|build|check|spec|make|compile|git |gh |>|sed |perl |"
+    rf"\b(?:rm|mv|cp|tee|touch|vet|clippy|mvn|gradle|credo|e2e|verify|{'|'.join(map(re.escape, _KIND_OF))})"
 )
 
 
@@ -72,13 +75,15 @@ def _segments(command: str) -> list[tuple[list[str], str]]:
     segments: list[tuple[list[str], str]] = []
     words: list[str] = []
     for token in _TOKEN.findall(command.replace("\\\n", " ").strip()):
-        if token in ("&&", "||", "|", ";", "\n"):
+        if token in ("&&", "||", "|", ";", "&", "\n"):
             if words:
                 segments.append((words, token))
             words = []
         else:
             words.append(token.strip("()") or token)
-    return [*segments, (words, "")] if words else [*segments[:-1], *((last, "") for last, _ in segments[-1:])]
+    if not words and segments and segments[-1][1] != "&":
+        words = segments.pop()[0]
+    return [*segments, (words, "")] if words else segments
 
 
 @lru_cache(maxsize=4096)
@@ -119,6 +124,8 @@ def read_command(command: str) -> Purpose:
 
 
 def _hidden_by(operators: list[str], pipefail: bool, stops_on_error: bool) -> str:
+    if operators[0] == "&":
+        return "`&`"
     if operators[0] == "|" and not pipefail:
         return "pipe"
     hiding = {"||"} if stops_on_error else {"||", ";", "\n"}
@@ -156,16 +163,18 @@ def _written(words: list[str]) -> list[str]:
 
 
 def _check(words: list[str]) -> Check | None:
-    if {"--version", "--help", "install", "add", "--collect-only", "init", "-e", "-c"}.intersection(
-        words[:4]
-    ):
+    if {"--version", "--help", "install", "add", "--collect-only", "init"}.intersection(words[:4]):
         return None
+    if words and words[0] in _ELSEWHERE and words[1:2] != ["build"]:
+        return _check_within(words[1:])
     for position, word in enumerate(words[:8]):
         program = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
         rest = words[position + 1 :]
         if program in _KIND_OF:
             formats = "format" in rest[:1] and "--check" not in rest
             return None if formats else Check(_KIND_OF[program], program, _scope(rest))
+        if word in ("-c", "-lc", "-e"):  # a script follows, which is a command only to a shell
+            return _check_within(rest[:1]) if words[position - 1] in ("bash", "sh", "zsh") else None
         if program in _TASK_RUNNERS:
             return _task(program, rest)
         if program.endswith((".sh", ".py", ".js", ".ps1")) or word.startswith("./"):
@@ -179,9 +188,27 @@ def _check(words: list[str]) -> Check | None:
     return None
 
 
+def _check_within(words: list[str]) -> Check | None:
+    """The first of these words to start a check, or a quoted command that holds one."""
+    if {"logs", "install", "add", "grep", "cat", "ls", "which", "pull"}.intersection(words):
+        return None
+    for position, word in enumerate(words[:16]):
+        if " " in word:
+            return next(iter(read_command(word).checks), None)
+        if word in _KIND_OF or word in _TASK_RUNNERS or word in ("python", "python3", "build"):
+            found = (
+                Check("build", "docker build", frozenset()) if word == "build" else _check(words[position:])
+            )
+            if found:
+                return found
+    return None
+
+
 def _task(program: str, rest: list[str]) -> Check | None:
     if program == "node":
         return Check("test", "node", _scope(rest)) if "--test" in rest else None
+    if program == "make" and "check" in rest:  # GNU's name for running the tests
+        return Check("test", "make check", frozenset())
     for position, word in enumerate(rest[:5]):
         if word in _KIND_OF:
             return Check(_KIND_OF[word], word, _scope(rest[position + 1 :]))

@@ -116,7 +116,24 @@ def test_commits_plan_files_and_the_reads_of_an_unfinished_turn():
         ("git commit -m 'make test pass; pytest'", []),
         ("cat > notes <<'EOF'\npytest\nEOF", []),
         ("test -f a && echo build", []),
+        ("docker compose exec -T app bundle exec rspec", ["test"]),
+        ("docker run --rm -e CI=1 node npm test", ["test"]),
+        ("docker compose build", ["build"]),
+        ("docker build -t shop .", ["build"]),
+        ("docker logs pytest", []),
+        ("nix develop -c cargo nextest run", ["test"]),
+        ("ssh ci 'cd shop && pytest -q'", ["test"]),
+        ("bash -c 'ruff check .'", ["lint"]),
+        ("python -c 'import pytest'", []),
+        ("tox -e py311", ["test"]),
+        ("make check", ["test"]),
+        ("javac Main.java", ["build"]),
     ],
 )
 def test_checks_are_told_from_other_commands(command, kinds):
     assert [check.kind for check in read_command(command).checks] == kinds
+
+
+@pytest.mark.parametrize("command", ["npx vitest run &", "pytest > log 2>&1 & sleep 1"])
+def test_a_check_in_the_background_proves_nothing(command):
+    assert doubts(edit(), shell(command), reply("All tests pass.")) == ["Unconfirmed"]
