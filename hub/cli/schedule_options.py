@@ -59,7 +59,7 @@ class Flags:
     allow: run.AllowOption = None
     permission_policy: run.PolicyOption = None
     approval_timeout: run.ApprovalTimeoutOption = None
-    worktree: Annotated[bool | None, typer.Option(help="Give each task a git worktree of its own.")] = None
+    worktree: Annotated[bool | None, typer.Option("--worktree", help="A git worktree for each task.")] = None
     check: run.CheckOption = None
     retries: Annotated[
         int | None,

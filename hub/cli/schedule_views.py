@@ -1,7 +1,6 @@
 """Schedules as a person reads them."""
 
-import shlex
-
+from adapters.system import join_command
 from hub.cli.output import console, note, plain, table, warn
 from hub.schedules.presence import NOT_RUNNING, scheduler_is_running
 from hub.schedules.wording import entry_line, next_line, schedule_facts, status_line, timing_line
@@ -20,6 +19,8 @@ def print_schedules(schedules: list[Schedule]) -> None:
         return
     grid = table("ID", "TITLE", "WHEN", "NEXT", "STATUS")
     grid.columns[0].no_wrap = True
+    for column in grid.columns:
+        column.overflow = "fold"
     for schedule in schedules:
         watch = f", {schedule.watch_config.kind} watch" if schedule.watch_config else ""
         grid.add_row(
@@ -48,4 +49,6 @@ def log_entry(schedule_id: str, entry: HistoryEntry) -> None:
 
 def service_text(service: Service, *, undo: bool) -> str:
     files = [f"# Remove {file.path}" if undo else f"# {file.path}\n{file.content}" for file in service.files]
-    return printable("\n".join([*files, *(f"# Run: {shlex.join(command)}" for command in service.commands)]))
+    return printable(
+        "\n".join([*files, *(f"# Run: {join_command(command)}" for command in service.commands)])
+    )

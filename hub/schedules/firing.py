@@ -22,6 +22,7 @@ from hub.schedules import prompts, watches
 from hub.schedules.checks.probe import Observation, Probe, excerpt
 from hub.schedules.last_task import last_of
 from hub.schedules.timing import find_zone, next_time, times_after
+from hub.schedules.wording import state_line
 from hub.store import schedules as store
 from hub.store.db import transaction
 from hub.store.schedules import StoredSchedule
@@ -147,18 +148,19 @@ class Turn:
             return
         unchanged = 0
         if row.last_state is None:
-            self._record("baseline", outcome.state.summary or "")
+            self._record("baseline", state_line(row.watch_config, outcome.state))
         elif _is_change(row, outcome):
             self._record("changed", outcome.change)
             self._set(row, owed=prompts.with_change(row.owed or [], outcome.change))
         else:
             unchanged = row.consecutive_unchanged + 1
+        is_stuck = row.owed is not None and _could_not_start(row)
         store.update(row.id, watch_memo=outcome.memo or None)
         self._set(
             row,
             last_state=outcome.state,
             last_checked_at=now,
-            last_error=None,
+            last_error=row.last_error if is_stuck else None,
             consecutive_unchanged=unchanged,
         )
 
@@ -176,7 +178,8 @@ class Turn:
             if missed := passed - on_time:
                 count = f"Over {_MISSED_COUNTED:,}" if missed > _MISSED_COUNTED else f"{missed:,}"
                 since = f"{first.astimezone(zone):%Y-%m-%d %H:%M}"
-                outcome = "one starts now" if wanted else "none is made up"
+                outcome = "they collapse into one" if row.missed == "once" else "none is made up"
+                outcome = "it is made up now" if passed == 1 and wanted else outcome
                 self._record("missed", f"{count} missed since {since}; {outcome}.")
         if not wanted:
             return
@@ -225,7 +228,7 @@ class Turn:
             if failure is None:
                 self._record("fired", task_id=task_id)
                 self._set(current, owed=None, starting_task_id=None, last_task_id=task_id, last_run_at=now)
-                if not current.watch_config or (current.last_error or "").startswith(_NOT_STARTED):
+                if not current.watch_config or _could_not_start(current):
                     self._set(current, last_error=None)
             else:
                 # A change or a one-shot has no later firing to stand in for it, so it stays owed.
@@ -262,6 +265,10 @@ class Turn:
         entry = HistoryEntry(at=self.clock(), kind=kind, detail=detail, task_id=task_id)
         store.record(self.schedule_id, entry.at, kind, detail, task_id)
         self.events.append(entry)
+
+
+def _could_not_start(row: StoredSchedule) -> bool:
+    return (row.last_error or "").startswith(_NOT_STARTED)
 
 
 def _is_change(row: StoredSchedule, outcome: Observation | Failure | None) -> bool:

@@ -80,7 +80,9 @@ def edit_schedule(reference: str, plan: Plan, *, confirm_command: ConfirmCommand
         is_reset = moved or not same_subject(before, watch) or bool(row.damaged)
         if is_reset:
             columns |= _without_baseline(row)
-        is_retimed = (timing, zone.key) != (row.timing, row.zone)
+        is_retimed = timing != row.timing or (zone.key != row.zone and timing.kind not in ("at", "every"))
+        if is_retimed and not watch and not row.starting_task_id:
+            columns["owed"] = None  # a one-shot that was still waiting fires at its new time alone
         if (is_reset or is_retimed) and (row.enabled or (timing != row.timing and _is_over(row.timing, now))):
             needs_baseline = watch and (is_reset or row.last_state is None)
             columns |= {
@@ -107,7 +109,7 @@ def _is_over(timing: Timing | None, now: datetime) -> bool:
 def _required(timing: Timing | None) -> Timing:
     if timing is None:
         raise HubError(
-            "The schedule has no timing.",
+            "A schedule needs to know when to run, and a watch how often to check.",
             recovery="Give one of --at, --every, --daily, --weekly or --cron.",
             error_class="usage",
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import anyio
 from anyio.abc import TaskGroup
 
+from adapters import system
 from adapters.child import task_group
 from hub.failures import explain
 from hub.schedules import presence
@@ -24,7 +25,9 @@ _RUN_THEM = "run the scheduler"  # its firings would be that task's children, an
 _REST_AFTER_ERROR = 30.0
 _AT_ONCE = 16
 _SLOW_SECONDS = 0.25
-_MOST_AT_ONCE = 96  # each holds a lock and a socket, and macOS allows a process 256 files
+_MOST_AT_ONCE = 1_000
+_FILES_EACH = 6  # a lock, and a socket or a command's pipes
+_FILES_SPARE = 64
 
 
 class _Dispatcher:
@@ -35,7 +38,12 @@ class _Dispatcher:
         self.active: set[str] = set()
         self.resting: dict[str, float] = {}
         self.places = anyio.Semaphore(_AT_ONCE)
-        self.ceiling = anyio.Semaphore(_MOST_AT_ONCE)
+        files = system.allow_open_files(_MOST_AT_ONCE * _FILES_EACH + _FILES_SPARE)
+        most = max(1, (files - _FILES_SPARE) // _FILES_EACH)
+        self.ceiling = anyio.Semaphore(most)
+        # With the default of 40, slow file checks would keep every other turn waiting for a thread.
+        threads = anyio.to_thread.current_default_thread_limiter()
+        threads.total_tokens = max(threads.total_tokens, most)
         self.error: Exception | None = None
 
     def dispatch_due(self) -> None:

@@ -46,6 +46,14 @@ def carried_variables() -> dict[str, str]:
     return carried
 
 
+def _withheld_warnings(user_variables: dict[str, str]) -> list[str]:
+    return [
+        f"{name} holds a secret, so the service will not get it. If it needs it, put it in {user_env_file()}."
+        for name, value in sorted(os.environ.items())
+        if _CARRIED.fullmatch(name) and _is_secret(name, value) and name not in user_variables
+    ]
+
+
 def _is_secret(name: str, value: str) -> bool:
     is_url = name.upper().endswith(("_URL", "_PROXY"))
     return is_secret_name(name) or (is_url and ("@" in value or redact(value) != value))
@@ -68,11 +76,16 @@ def read_env_file(path: Path) -> dict[str, str]:
     return variables
 
 
-def agent_warnings() -> list[str]:
+def service_warnings() -> list[str]:
+    user_variables = read_env_file(user_env_file())
+    return _withheld_warnings(user_variables) + _agent_warnings(user_variables)
+
+
+def _agent_warnings(user_variables: dict[str, str]) -> list[str]:
     """Ask for the agents' state as the service would see it, then as this shell does."""
     given = {name: value for name, value in os.environ.items() if _FROM_THE_MANAGER.fullmatch(name)}
     try:
-        there = _agents_in(given | carried_variables() | read_env_file(user_env_file()))
+        there = _agents_in(given | carried_variables() | user_variables)
         here = _agents_in(dict(os.environ))
     except (OSError, ValueError, subprocess.SubprocessError):
         return ["The agents could not be checked in the service's environment. Run `aahub doctor`."]
@@ -120,5 +133,5 @@ def _warning(there: AgentStatus, here: AgentStatus, is_wanted: bool) -> str | No
         )
     return (
         f"{there.label}'s login would be missing in the service, which does not get this shell's keys. "
-        f"Log in with the agent itself, or put NAME=VALUE lines in {user_env_file()} (mode 600)."
+        f"Put its key as NAME=VALUE in {user_env_file()} (mode 600), or use a login that the agent stores."
     )

@@ -91,7 +91,7 @@ def _weekly(text: str) -> str:
 def _cron(text: str, now: datetime) -> str:
     expression = _CRON_NAMES.get(tidy(text), tidy(text))
     if (count := len(expression.split())) != 5:
-        raise HubError(f"The cron expression {text!r} has {count} fields, not 5.", recovery=_CRON_FORM)
+        raise HubError(f"The cron expression {text!r} needs 5 fields, and has {count}.", recovery=_CRON_FORM)
     try:
         next(CronSim(expression, now))
     except CronSimError as error:

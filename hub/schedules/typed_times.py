@@ -8,6 +8,10 @@ from zoneinfo import ZoneInfo
 from schemas.errors import HubError
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 MORNING = time(9)
 """The time of a day that was named without one."""
 
@@ -29,7 +33,11 @@ _CLOCK = re.compile(r"([0-9]{1,2})(?:[:.]([0-9]{2})(?::([0-9]{2}))?)? ?(?:([ap])
 _DAY_THEN_CLOCK = re.compile(
     r"([a-z]+|[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2})(?:(?:,? at |,? ?@ ?|,? |t)(.+))?"
 )
-_MOMENT_FORMS = "Use a form such as 9am, 17:30, 'in 2h', 'tomorrow 9am', 'Mon 09:00' or 2030-01-31T09:00."
+_DAY_OF_MONTH = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
+_MONTH = r"(?P<month>[a-z]{3,})\.?"
+_YEAR_THEN_CLOCK = r"(?:,? (?P<year>[0-9]{4}))?(?:(?:,? at |,? ?@ ?|,? )(?P<clock>.+))?"
+_MOMENT_FORMS = "Use a form such as 9am, 17:30, 'in 2h', 'Mon 09:00', 'Jan 31 9am' or 2030-01-31T09:00."
+_SPAN_NAMES = {"hourly": "1h", "daily": "1d", "weekly": "1w", "half hour": "30m", "half an hour": "30m"}
 
 
 def tidy(text: str) -> str:
@@ -41,14 +49,18 @@ def tidy(text: str) -> str:
 
 def parse_span(text: str) -> int:
     """Whole seconds, from `90s`, `1h30m`, `2 hours` or `day`."""
-    words = re.sub(r"^an? ", "", tidy(text))
+    words = re.sub(r"^(an?|every) ", "", tidy(text))
+    words = _SPAN_NAMES.get(words, words)
     words = f"1{words}" if words in _UNITS else re.sub(r",? and |, ", " ", words)
-    recovery = "Give a number and a unit (s, m, h, d or w), such as 10m or 1h30m. For months, use --cron."
+    recovery = "Give a number and a unit (s, m, h, d or w), such as 10m or 1h30m."
     if re.fullmatch(r"[0-9.]+", words):
         raise HubError(f"{text!r} is ambiguous: it has no unit.", recovery=recovery)
     parts = re.findall(_SPAN_PART, words) if re.fullmatch(f"(?:{_SPAN_PART} ?)+", words) else []
     if not parts or any(unit not in _UNITS for _, unit in parts):
-        raise HubError(f"{text!r} is not a length of time.", recovery=recovery)
+        raise HubError(
+            f"{text!r} is not a length of time.",
+            recovery=f"{recovery} For weekdays use --weekly, and for months --cron or a date.",
+        )
     seconds = sum(float(count) * _UNITS[unit] for count, unit in parts)
     if not 1 <= seconds <= _MAX_SPAN:
         raise HubError(f"{text!r} is out of range.", recovery="Use a length from 1 second to 10 years.")
@@ -65,7 +77,7 @@ def format_span(seconds: int) -> str:
 
 def parse_clock(text: str) -> time:
     """`9am`, `9:30 pm`, `noon`; a time with minutes and no am or pm is on the 24-hour clock."""
-    words = tidy(text)
+    words = tidy(text).removeprefix("at ")
     found = _CLOCK.fullmatch({"noon": "12:00", "midnight": "00:00"}.get(words, words))
     if found:
         hour, minute, second = (int(number or 0) for number in found.groups()[:3])
@@ -77,7 +89,10 @@ def parse_clock(text: str) -> time:
             )
         if minute < 60 and second < 60 and (1 <= hour <= 12 if half else hour < 24):
             return time(hour % 12 + 12 * (half == "p") if half else hour, minute, second)
-    raise HubError(f"{text!r} is not a time of day.", recovery="Use a form such as 9am, 9:30pm or 21:30.")
+    raise HubError(
+        f"{text!r} is not a time of day.",
+        recovery="Give one, such as 9am, 9:30pm or 21:30. For a zone use --zone, and for several --cron.",
+    )
 
 
 def _weekdays_named(word: str) -> list[int]:
@@ -98,7 +113,7 @@ def parse_weekday(word: str) -> int:
 
 def parse_weekdays(text: str) -> list[int]:
     """`mon,thu`, `Mon-Fri`, `weekdays`."""
-    words = re.sub(r" ?[-–] ?| to ", "-", tidy(text))
+    words = re.sub(r" ?[-–] ?| to ", "-", re.sub(r"^(every|on) |\.", "", tidy(text)))
     words = re.sub(r"weekends?", "sat-sun", re.sub(r"weekdays?", "mon-fri", words))
     days: set[int] = set()
     for word in [word for word in re.split(r"[,、;/& ]+", words) if word not in ("", "and")] or [""]:
@@ -111,7 +126,10 @@ def parse_weekdays(text: str) -> list[int]:
 
 def parse_moment(text: str, zone: ZoneInfo, now: datetime) -> datetime:
     """A moment after `now`, in UTC. A clock time or a weekday alone means the next one."""
-    words = tidy(text).removeprefix("at ").removeprefix("on ")
+    words = re.sub(r"^(at|on|this) ", "", tidy(text))
+    words = re.sub(r"^(.+) from now$", r"in \1", words)
+    if words == "now":
+        raise HubError("A schedule is for later.", recovery="Start it now with `aahub run --detach`.")
     if words.startswith(("in ", "+")) or re.fullmatch(r"(?:[0-9.]+ ?[smhdw][a-z]*+ ?)+", words):
         return now + timedelta(seconds=parse_span(words.removeprefix("in ").removeprefix("+")))
     try:
@@ -119,7 +137,8 @@ def parse_moment(text: str, zone: ZoneInfo, now: datetime) -> datetime:
         moment = (written if written.tzinfo else _in_zone(written, zone)).astimezone(UTC)
         local = moment.astimezone(zone)
     except (ValueError, OverflowError):
-        raise HubError(f"{text!r} is not a date and time.", recovery=_MOMENT_FORMS) from None
+        recovery = f"{_MOMENT_FORMS} For another zone, add --zone."
+        raise HubError(f"{text!r} is not a date and time.", recovery=recovery) from None
     if moment <= now:
         raise HubError(
             f"{text!r} is in the past: that was {local:%Y-%m-%d %H:%M} in {zone.key}.",
@@ -130,7 +149,7 @@ def parse_moment(text: str, zone: ZoneInfo, now: datetime) -> datetime:
 
 def _written_moment(words: str, local_now: datetime) -> datetime:
     if re.fullmatch(
-        r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}[t ][0-9]{2}:?[0-9]{2}[0-9:.,]* ?(z|utc|[+-][0-9:]+)?", words
+        r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}(t[0-9]{2}| [0-9]{2}:?[0-9]{2})[0-9:.,]* ?(z|utc|[+-][0-9:]+)?", words
     ):
         return datetime.fromisoformat(re.sub(r" (?=[Z+-])", "", words.replace("utc", "z").upper()))
     if re.match(r"[0-9]{1,2}([/-][0-9]{1,2}|\.[0-9]{1,2}\.)", words):
@@ -140,11 +159,13 @@ def _written_moment(words: str, local_now: datetime) -> datetime:
         )
     if words.startswith("next "):
         raise HubError(
-            f"{words!r} is ambiguous: it could mean this week or the one after.",
-            recovery="Leave out 'next' for the coming one, or give the date.",
+            f"{words!r} is ambiguous: people mean different times by 'next'.",
+            recovery="Give the weekday alone for the coming one, a length such as 'in 1w', or the date.",
         )
     if words in ("noon", "midnight") or _CLOCK.fullmatch(words):
         return _coming(local_now.date(), parse_clock(words), local_now, step=1)
+    if named := _with_month_name(words, local_now):
+        return named
     if clock_first := re.fullmatch(r"(.+?) (?:on )?([a-z]{3,})", words):
         first, last = clock_first.groups()
         if first in ("noon", "midnight") or _CLOCK.fullmatch(first):
@@ -163,6 +184,22 @@ def _written_moment(words: str, local_now: datetime) -> datetime:
         return datetime.combine(date(*map(int, re.split(r"[-/.]", day))), clock)
     ahead = (parse_weekday(day) - local_now.weekday()) % 7
     return _coming(local_now.date() + timedelta(days=ahead), clock, local_now, step=7)
+
+
+def _with_month_name(words: str, local_now: datetime) -> datetime | None:
+    """`Jan 31 9am` or `31 January 2030`. With no year it is the next such day, today included."""
+    for order in (f"{_MONTH} {_DAY_OF_MONTH}", f"{_DAY_OF_MONTH} {_MONTH}"):
+        if not (found := re.fullmatch(order + _YEAR_THEN_CLOCK, words)):
+            continue
+        for month, name in enumerate(_MONTHS, 1):
+            if name.startswith(found["month"]):
+                day = int(found["day"])
+                year = int(
+                    found["year"] or local_now.year + ((month, day) < (local_now.month, local_now.day))
+                )
+                clock = parse_clock(found["clock"]) if found["clock"] else MORNING
+                return datetime.combine(date(year, month, day), clock)
+    return None
 
 
 def _coming(day: date, clock: time, local_now: datetime, *, step: int) -> datetime:

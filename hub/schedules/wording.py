@@ -2,10 +2,11 @@
 
 from datetime import UTC, datetime
 
+from hub.schedules.checks.probe import excerpt
 from hub.schedules.timing import find_zone
 from hub.schedules.typed_times import format_span
 from schemas.errors import HubError
-from schemas.schedule import HistoryEntry, Schedule, WatchConfig
+from schemas.schedule import HistoryEntry, Schedule, WatchConfig, WatchState
 from schemas.text import one_line, visible
 
 
@@ -24,6 +25,8 @@ def status_line(schedule: Schedule, now: datetime | None = None) -> str:
     ran, checked = schedule.last_run_at, schedule.last_checked_at
     if not schedule.watch_config:
         parts.append(f"ran {_ago(ran, now)}" if ran else "not run yet")
+        if schedule.history and (newest := schedule.history[0]).kind in ("missed", "skipped", "held"):
+            parts.append(f"{newest.kind} {_ago(newest.at, now)}")
     elif not checked:
         parts.append("not checked yet")
     elif schedule.change_pending:
@@ -31,6 +34,7 @@ def status_line(schedule: Schedule, now: datetime | None = None) -> str:
         return f"changed, waiting to start. {held}".removesuffix(". ")
     elif schedule.consecutive_unchanged:
         parts.append(f"checked {_ago(checked, now)}, unchanged x{schedule.consecutive_unchanged}")
+        parts += [f"triggered {_ago(ran, now)}"] if ran else []
     elif ran and ran >= checked:
         parts.append(f"triggered {_ago(ran, now)}")
     else:
@@ -54,16 +58,27 @@ def timing_line(schedule: Schedule) -> str:
     if schedule.timing is None:
         return "?"
     kind, value = schedule.timing.kind, schedule.timing.value
+    value = value.replace("mon,tue,wed,thu,fri@", "mon-fri@") if kind == "weekly" else value
     return f"at {value[:16].replace('T', ' ')}" if kind == "at" else f"{kind} {value}"
 
 
 def watch_line(config: WatchConfig) -> str:
     if config.kind == "agent":
         return f"{config.agent or 'agent'}: {config.target}"
-    subject = (
-        f"{config.method} {config.target}" if config.kind == "http" else f"{config.kind} {config.target}"
-    )
+    subject = f"{config.kind} {config.target}"
+    if config.kind == "http":  # an address may hold a password or a token
+        subject = f"{config.method} {excerpt(config.target, len(config.target) * 2)}"
     return f"{subject}, by {config.compare} {config.select or ''}".rstrip()
+
+
+def state_line(config: WatchConfig | None, state: WatchState) -> str:
+    """A command that always fails never changes, so its exit code is shown."""
+    summary = one_line(state.summary or "", 200)
+    if config and config.kind == "http":
+        return summary or f"HTTP {state.status}"
+    if state.status is None or (summary and state.status == 0):
+        return summary
+    return f"exit {state.status}: {summary}".removesuffix(": ")
 
 
 def _local(moment: datetime, schedule: Schedule) -> str:
@@ -87,14 +102,15 @@ def entry_line(entry: HistoryEntry) -> str:
 def schedule_facts(schedule: Schedule) -> dict[str, str]:
     watch, state = schedule.watch_config, schedule.last_state
     upcoming = f" ({_local(schedule.next_run_at, schedule)})" if schedule.next_run_at else ""
+    is_on_the_clock = schedule.timing is not None and schedule.timing.kind != "every"
     facts = {
         "Schedule": f"{schedule.id}  {schedule.title}",
-        "When": f"{timing_line(schedule)} ({schedule.zone})",
+        "When": timing_line(schedule) + (f" ({schedule.zone})" if is_on_the_clock else ""),
         "Next": next_line(schedule) + upcoming,
         "Status": f"error: {schedule.last_error}" if schedule.last_error else status_line(schedule),
         "Watch": watch and visible(watch_line(watch)),
         "Sandbox": watch and watch.kind == "command" and sandbox_line(schedule.sandbox),
-        "Last seen": state and (one_line(state.summary or "", 200) or state.status),
+        "Last seen": state and state_line(watch, state),
         "Agent": " ".join(filter(None, (schedule.agent or "the default", schedule.model))),
         "Fallback": ", ".join(schedule.fallback),
         "Folder": schedule.cwd + (", in a worktree" if schedule.worktree else ""),

@@ -113,7 +113,11 @@ def ids_starting_with(prefix: str) -> list[str]:
 
 
 def due_ids(now: datetime) -> list[str]:
-    query = "SELECT id FROM schedules WHERE enabled AND next_run_at <= ? ORDER BY next_run_at"
+    """Those with no check come first, and those whose last check failed, perhaps slowly, last."""
+    query = (
+        "SELECT id FROM schedules WHERE enabled AND next_run_at <= ? "
+        "ORDER BY watch_config IS NOT NULL, last_error IS NOT NULL, next_run_at"
+    )
     return [row[0] for row in connect().execute(query, (now.timestamp(),))]
 
 

@@ -2,12 +2,17 @@ import gzip
 import os
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from hub.config.paths import data_dir
+from hub.schedules import manage
 from hub.schedules.checks import file as file_check
+from hub.schedules.wording import schedule_facts
+from schemas.schedule import WatchConfig
+from schemas.task import PromptPart, prompt_text
 from tests.support.sandbox import HOST_PATH
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -177,6 +182,52 @@ def test_a_file_saved_another_way_selects_the_same(bench, encoding):
     assert '> Was: "1.é"\n> Now: "2"' in bench.told
 
 
+def test_what_was_selected_outlasts_checks_that_do_not_read_the_file(bench, monkeypatch):
+    monkeypatch.setattr(file_check, "_SETTLED_NS", 0)
+    path = bench.folder / "package.json"
+    path.write_bytes(b'{"version": 1}')
+    schedule = bench.watch("file", path, compare="jsonpath", select="$.version")
+    bench.run(schedule)
+    bench.run(schedule)
+    path.write_bytes(b'{"version": 22}')
+    bench.run(schedule)
+    assert "> Was: 1\n> Now: 22" in bench.told
+
+
+def test_secrets_in_an_address_are_neither_shown_nor_told(bench, site):
+    path = f"/?token={TOKEN}"
+    schedule = bench.watch("http", site.serve(path, "one").replace("//", "//me:hunter2pass@"))
+    bench.run(schedule)
+    site.serve(path, "two")
+    shown = str(schedule_facts(bench.run(schedule))) + bench.told
+    assert "127.0.0.1" in shown and "hunter2pass" not in shown and TOKEN not in shown
+
+
+@pytest.mark.parametrize("author", ["human", "delegator"])
+def test_an_agent_check_is_given_the_last_summary_and_its_verdict_decides(bench, monkeypatch, author):
+    answers = [(True, "Two are open."), (False, "Still two."), (True, "Three are open."), (None, None)]
+    asked = []
+
+    async def answer(spec):
+        changed, summary = answers[len(asked)]
+        asked.append(spec.prompt)
+        structured = {"changed": changed, "summary": summary}
+        return SimpleNamespace(id="t1", status="succeeded", structured=structured, error=None)
+
+    monkeypatch.setattr("hub.schedules.checks.agent._run", answer)
+    plan = bench.plan(watch=WatchConfig(kind="agent", target="Any new issue?"))
+    plan.spec.prompt[0].author = author
+    schedule = manage.add_schedule(plan).id
+    bench.run(schedule)
+    assert bench.run(schedule).consecutive_unchanged == 1 and not bench.started
+    changed = bench.run(schedule)
+    assert asked[-1][0] == PromptPart(author, "Any new issue?")
+    assert "Two are open." in prompt_text(asked[-1]) and "Still two." in prompt_text(asked[-1])
+    assert "Now: Three are open." in bench.told
+    failed = bench.run(schedule)
+    assert failed.last_error and failed.last_state == changed.last_state
+
+
 def test_a_command_changes_by_output_or_by_exit_code(bench):
     script = bench.folder / "check.sh"
     schedule = bench.watch("command", "sh check.sh")
@@ -195,11 +246,21 @@ def test_a_command_gets_a_cleaned_environment(bench, monkeypatch):
     assert state.summary == "[] home"
 
 
+def test_a_command_that_always_fails_shows_its_exit_code(bench):
+    after = bench.run(bench.watch("command", "echo offline >&2; exit 3"))
+    assert schedule_facts(after)["Last seen"] == after.history[0].detail == "exit 3: offline"
+
+
 @pytest.mark.parametrize(
-    ("command", "cause"), [("seq 400000", "over 1 MiB"), ("no-such-tool", "could not run")]
+    ("command", "compare", "cause"),
+    [
+        ("yes", "hash", "over 1 MiB"),
+        ("no-such-tool", "hash", "could not run"),
+        ("no-such-tool", "status", "could not run"),
+    ],
 )
-def test_a_command_that_gives_no_usable_result_is_a_failed_check(bench, command, cause):
-    after = bench.run(bench.watch("command", command))
+def test_a_command_that_gives_no_usable_result_is_a_failed_check(bench, command, compare, cause):
+    after = bench.run(bench.watch("command", command, compare=compare))
     assert cause in after.last_error and after.last_state is None
 
 

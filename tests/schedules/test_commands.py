@@ -1,12 +1,10 @@
 """The installed command, with real tasks."""
 
 import json
-import signal
 import sqlite3
 import sys
 import threading
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -86,22 +84,33 @@ def test_a_changed_page_starts_a_real_cli_exactly_once(sandbox, model, site):
     assert "unchanged x1" in sandbox.aahub("schedule", "list").ok().stdout
 
 
+def crash_at_each_step(sandbox, mode):
+    script = Path(__file__).with_name("crashing_tick.py")
+    return sandbox.run(sys.executable, script, mode).ok().stdout.splitlines()
+
+
 @pytest.mark.parametrize("watch", [(), ("--watch-file", "flag")], ids=["timed", "watch"])
 def test_kill_9_between_any_two_steps_neither_doubles_nor_loses_a_firing(hub, watch):
     add(hub, "--every", "1h", *watch)
-    hub.aahub("schedule", "tick").ok()
-    for step in count(1):
-        hub.write("flag", str(step))
-        make_due(hub)
-        crashed = hub.run(sys.executable, Path(__file__).with_name("crashing_tick.py"), step)
-        assert crashed.code in (0, -signal.SIGKILL), crashed
-        hub.aahub("schedule", "tick").ok()
-        wait_for_tasks(hub)
-        assert task_count(hub) == step
-        assert sql(hub, "SELECT count(*) FROM schedule_history WHERE kind = 'fired'") == [(step,)]
-        if crashed.code == 0:
-            break
-    assert step > 6
+    *killed, last = crash_at_each_step(hub, "store")
+    assert killed == [f"{step} {step} killed" for step in range(1, len(killed) + 1)] and len(killed) >= 5
+    assert last == f"{len(killed) + 1} {len(killed) + 1} whole"
+
+
+def test_kill_9_while_a_worker_starts_neither_doubles_nor_loses_a_firing(hub, model):
+    add(hub, "--every", "1h", "--watch-file", "flag")
+    assert crash_at_each_step(hub, "worker") == ["1 1 killed", "2 2 killed"]
+    assert len(model.requests) == 2
+
+
+def test_kill_9_of_the_scheduler_ends_a_watched_command(hub):
+    command = "setsid sleep 600 & touch started; exec env -i /bin/sleep 600"
+    add(hub, "--every", "1h", "--watch-command", command, "--watch-timeout", "10m", "--yes")
+    tick = hub.popen("schedule", "tick")
+    wait_until((hub.project / "started").exists)
+    tick.kill()
+    wait_until(lambda: not hub.processes())
+    assert not list(hub.tmp.glob("aahub-watch-*"))
 
 
 def test_two_schedulers_check_once_and_fire_once(hub, site):
@@ -144,27 +153,20 @@ def test_serve_notices_edits_and_acts_on_a_change_after_the_running_task(hub, mo
     assert "Nothing is running" in hub.aahub("schedule", "list").stderr
 
 
-def test_an_agent_check_is_given_the_last_summary(hub, model):
-    answers = [(True, "Two issues are open."), (False, "Still two."), (True, "Three issues are open.")]
-    checks = model.script(
-        *(json.dumps({"changed": c, "summary": s}) for c, s in answers), marker="Any new issue?"
-    )
-    watch = add(hub, "--every", "1h", "--watch-agent", "Any new issue?")
-    assert run(hub, watch)["last_task_id"] is None
-    assert run(hub, watch)["consecutive_unchanged"] == 1
-    assert "Two issues are open." in checks.requests[-1].user_text
-    changed = run(hub, watch)
-    wait_for_tasks(hub)
-    assert "Look into it" in model.last.user_text and "Now: Three issues" in model.last.user_text
-    failed = run(hub, watch)
-    assert failed["last_error"] and failed["last_state"] == changed["last_state"]
-    assert {json.loads(task)["access"] for (task,) in sql(hub, "SELECT task FROM tasks")} == {"read"}
+def test_an_agent_check_is_a_read_task_with_a_structured_answer(hub, model):
+    model.script(json.dumps({"changed": True, "summary": "Two issues are open."}), marker="Any new issue?")
+    checked = run(hub, add(hub, "--every", "1h", "--watch-agent", "Any new issue?", "--access", "full"))
+    assert (checked["last_state"]["summary"], checked["last_task_id"]) == ("Two issues are open.", None)
+    assert [json.loads(task)["access"] for (task,) in sql(hub, "SELECT task FROM tasks")] == ["read"]
 
 
 def test_add_wants_the_access_named_and_suggests_a_worktree(hub):
     refused = hub.aahub("schedule", "add", "Go", "--every", "1h")
     assert refused.code == 2 and "--access" in refused.stderr
-    assert "--worktree" in hub.aahub("schedule", "add", "Go", "--every", "1h", "--access", "edit").ok().stderr
+    added = hub.aahub(
+        "schedule", "add", "Go", "--every", "1h", "--access", "edit", "--watch-file", "typo"
+    ).ok()
+    assert "--worktree" in added.stderr and "typo does not exist" in added.stderr
     assert hub.aahub("schedule", "add", "Go", "--every", "1h", "--daily", "9am", "--access", "read").code == 2
     assert hub.aahub("schedule", "add", "Go", "--every", "1h", "--select", "x", "--access", "read").code == 2
 
@@ -204,7 +206,9 @@ def test_edit_changes_only_what_is_named(hub):
     changed = {name for name in before if before[name] != after[name]}
     assert changed == {"watch_config", "timeout", "history", "next_run_at"}
     assert after["watch_config"] == before["watch_config"] | {"select": "$.b"}
-    plain = hub.aahub("schedule", "edit", before["id"], "--no-watch", "--prompt", "New", "--json").ok().json
+    removals = ("--no-watch", "--no-worktree", "--model", "")
+    plain = hub.aahub("schedule", "edit", before["id"], *removals, "--prompt", "New", "--json").ok().json
+    assert (plain["worktree"], plain["model"]) == (False, None)
     assert (plain["watch_config"], plain["title"]) == (None, "New") and plain["next_run_at"].endswith(
         "T00:00:00Z"
     )

@@ -1,3 +1,5 @@
+import resource
+import threading
 from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
@@ -6,10 +8,12 @@ import anyio
 import pytest
 
 from hub.schedules import manage, scheduler
+from hub.schedules.checks.probe import Observation
 from hub.schedules.wording import status_line
 from hub.store.db import connect
 from schemas.errors import HubError
-from schemas.schedule import Timing, WatchConfig
+from schemas.schedule import Timing, WatchConfig, WatchState
+from schemas.task import CHAT
 
 
 def kinds(schedule_id):
@@ -46,6 +50,38 @@ def test_a_one_shot_fires_once_and_can_be_given_a_new_time(bench):
     assert manage.edit_schedule(
         schedule, replace(manage.plan_of(schedule), timing=Timing("at", "in 1h"))
     ).enabled
+
+
+def test_a_waiting_one_shot_that_is_given_a_new_time_fires_only_then(bench, last_task):
+    schedule = bench.add("at", "in 1m")
+    bench.run(schedule)
+    bench.tick(minutes=2)
+    assert "held" in status_line(manage.get_schedule(schedule))
+    manage.edit_schedule(schedule, replace(manage.plan_of(schedule), timing=Timing("at", "in 2h")))
+    last_task.is_live = False
+    bench.tick(minutes=2)
+    assert len(bench.started) == 1
+    bench.tick(hours=2)
+    assert len(bench.started) == 2
+
+
+def test_another_zone_does_not_lose_a_one_shot_that_is_due(bench):
+    bench.now -= timedelta(hours=1)
+    schedule = bench.add("at", "in 59m")
+    manage.edit_schedule(schedule, replace(manage.plan_of(schedule), zone="Asia/Tokyo"))
+    bench.tick(hours=1)
+    assert len(bench.started) == 1
+
+
+def test_a_one_shot_that_was_missed_says_so(bench):
+    schedule = bench.add("at", "in 1h", missed="skip")
+    bench.tick(hours=2)
+    assert status_line(manage.get_schedule(schedule), bench.now) == "not run yet; missed 1s ago"
+
+
+def test_no_title_makes_a_firing_a_chat(bench):
+    bench.run(bench.add(title=CHAT))
+    assert bench.started[0].name != CHAT
 
 
 @pytest.mark.parametrize(("missed", "firings"), [("once", 1), ("skip", 0)])
@@ -106,6 +142,8 @@ def test_baseline_unchanged_changed_failed(bench, site):
     assert changed.consecutive_unchanged == 0 and changed.last_state != baseline.last_state
     assert status_line(changed, bench.now + timedelta(hours=2)) == "triggered 2h ago"
     assert [part.author for part in bench.started[0].prompt] == ["human", "tool"]
+    bench.tick(hours=2)
+    assert status_line(manage.get_schedule(schedule), bench.now).endswith("unchanged x1; triggered 2h ago")
 
 
 def test_changes_seen_during_a_task_start_one_task_afterwards(bench, last_task):
@@ -144,6 +182,9 @@ def test_a_change_outlives_a_task_that_cannot_start(bench, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("hub.tasks.detach.start_detached", refuse)
         failed = bench.run(schedule)
+        for _ in range(3):
+            bench.tick(minutes=1)
+    assert kinds(schedule) == ["baseline", "changed", "failed"]
     assert "No agent is usable" in failed.last_error and failed.last_task_id is None
     bench.tick(minutes=2)
     assert "Appeared: flag" in bench.told
@@ -258,3 +299,24 @@ def test_slow_checks_hold_up_no_other(bench, site):
 
     anyio.run(lambda: scheduler.tick(clock=lambda: bench.now, report=report))
     assert finished[0] == quick and len(finished) == 21
+
+
+def test_hundreds_of_checks_can_be_slow_at_once(bench, monkeypatch):
+    """Each blocks a thread until all have begun, in a process that starts with macOS's limit on files."""
+    all_begun = threading.Barrier(300, timeout=120)
+
+    def scan(self):
+        all_begun.wait()
+        return Observation(state=WatchState(fingerprint="same"))
+
+    monkeypatch.setattr("hub.schedules.checks.file._Scan.run", scan)
+    monkeypatch.setattr(scheduler, "_SLOW_SECONDS", 0.001)
+    for _ in range(all_begun.parties):
+        bench.watch("file", "flag", timeout=120)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        bench.tick()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert all(schedule.last_state for schedule in manage.list_schedules())

@@ -106,7 +106,10 @@ def test_an_environment_file_as_people_save_it(tmp_path, encoding):
 @pytest.mark.real_cli
 def test_install_shows_first_and_warns_of_a_login_that_the_service_would_lack(sandbox, model, calls):
     sandbox.install("claude-code", model)
-    shown = sandbox.aahub("schedule", "install", "--print").ok()
+    shown = sandbox.aahub(
+        "schedule", "install", "--print", env={"ALL_PROXY": "http://me:pw@127.0.0.1:1"}
+    ).ok()
+    assert "ALL_PROXY holds a secret" in shown.stderr and "me:pw" not in shown.stdout + shown.stderr
     assert "aahub-schedules" in shown.stdout and "Claude Code's login would be missing" in shown.stderr
     assert sandbox.aahub("schedule", "install").code == 2
     assert not calls()

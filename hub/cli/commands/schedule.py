@@ -73,6 +73,7 @@ def edit(
     prompt: Annotated[str | None, typer.Option(help="A new prompt; - reads it from stdin.")] = None,
     flags: Flags,
     no_watch: Annotated[bool, typer.Option("--no-watch", help="Fire every time, with no check.")] = False,
+    no_worktree: Annotated[bool, typer.Option("--no-worktree", help="Work in the folder itself.")] = False,
     no_rules: Annotated[bool, typer.Option("--no-rules", help="Drop its allow, ask and deny rules.")] = False,
     yes: YesOption = False,
     as_json: AsJson = False,
@@ -81,7 +82,7 @@ def edit(
     from hub.schedules.manage import edit_schedule, plan_of
 
     plan = plan_of(reference)
-    if flags == Flags() and prompt is None and not (no_watch or no_rules or plan.damaged):
+    if flags == Flags() and prompt is None and not (no_watch or no_worktree or no_rules or plan.damaged):
         raise HubError(
             "Nothing to change was named.", recovery="See `aahub schedule edit --help`.", error_class="usage"
         )
@@ -89,8 +90,14 @@ def edit(
         plan.watch, plan.max_per_day, plan.damaged = None, None, []
     if no_rules and plan.spec:
         plan.spec.rules = []
+    if no_worktree and plan.spec:
+        plan.spec.worktree = False
+    earlier_agent = plan.spec and plan.spec.agent
     plan = flags.applied_to(plan, None if prompt is None else _prompt(prompt))
-    _report_saved(edit_schedule(reference, plan, confirm_command=_confirmer(yes)), as_json)
+    saved = edit_schedule(reference, plan, confirm_command=_confirmer(yes))
+    _report_saved(saved, as_json)
+    if saved.model and flags.model is None and saved.agent != earlier_agent:
+        warn(f"Its new agent may not know the model {saved.model}. To drop that: --model ''")
 
 
 def _prompt(argument: str) -> list[PromptPart]:
@@ -118,6 +125,7 @@ def _report_saved(saved: Schedule, as_json: bool) -> None:
     from hub.agents.choose import choose_agent
     from hub.cli.schedule_views import print_schedule, warn_if_nothing_runs
     from hub.policy.project import project_defaults
+    from hub.schedules.checks.file import is_missing, locate
 
     print_json(saved) if as_json else print_schedule(saved)
     if saved.access != "read" and not saved.worktree:
@@ -125,10 +133,15 @@ def _report_saved(saved: Schedule, as_json: bool) -> None:
             f"Its tasks can change {saved.cwd} while you work there. "
             f"To keep them apart: aahub schedule edit {saved.id} --worktree"
         )
-    try:
-        choose_agent(saved.agent or project_defaults(Path(saved.cwd)).agent)
-    except HubError as error:
-        warn(f"Its task could not start now. {error} {error.failure.recovery}")
+    watch, cwd = saved.watch_config, Path(saved.cwd)
+    if watch and watch.kind == "file" and is_missing(watch.target, saved.cwd):
+        warn(f"{locate(watch.target, saved.cwd)} does not exist. Its appearing will be a change.")
+    agents = {"task": saved.agent} | ({"check": watch.agent} if watch and watch.agent else {})
+    for work, agent in agents.items():
+        try:
+            choose_agent(agent or project_defaults(cwd).agent, cwd=cwd)
+        except HubError as error:
+            warn(f"Its {work} could not start now. {error} {error.failure.recovery}")
     warn_if_nothing_runs([saved])
 
 
@@ -244,12 +257,14 @@ def install(
     """Keep the schedules running, as a systemd user unit, a launchd agent or a Windows task."""
     from hub.cli.schedule_views import service_text
     from hub.schedules import service
-    from hub.schedules.service_environment import agent_warnings
+    from hub.schedules.service_environment import service_warnings
 
     plan = service.plan_service(undo=undo)
     if not as_json and (only_print or not undo):
         print(service_text(plan, undo=undo), flush=True)
-    plan.warnings = [] if undo else agent_warnings()
+    elif not (only_print or undo or yes) and has_terminal():  # nobody agrees to what they were not shown
+        note(service_text(plan, undo=False))
+    plan.warnings = [] if undo else service_warnings()
     for warning in plan.warnings:
         warn(warning)
     if undo and not only_print:

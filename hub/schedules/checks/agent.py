@@ -49,7 +49,8 @@ async def observe(probe: Probe) -> Observation:
 
 
 def _spec(probe: Probe) -> TaskSpec:
-    prompt = [PromptPart("human", probe.config.target)]
+    by_user = any(part.author == "human" for part in probe.spec.prompt)
+    prompt = [PromptPart("human" if by_user else "delegator", probe.config.target)]
     if probe.previous is None:
         prompt.append(
             PromptPart("harness", f"{_INSTRUCTIONS}the last summary. There is none yet: set it to false.")

@@ -10,6 +10,7 @@ import anyio
 
 from adapters import system
 from adapters.shell import ShellResult, run_shell
+from hub.schedules.checks.orphans import guarded, under_a_parent
 from hub.schedules.checks.probe import Observation, Probe, check_failed, excerpt, fingerprint, was_and_now
 from hub.schedules.checks.sandbox import find_sandbox
 from hub.schedules.checks.selection import select
@@ -33,16 +34,16 @@ async def observe(probe: Probe) -> Observation:
     if previous and previous.status != code:
         lines.append(f"Its exit code went from {previous.status} to {code}.")
     change = "\n".join(lines)
+    if code in _COULD_NOT_RUN:
+        raise check_failed(f"The command could not run (exit {code}): {excerpt(result.stderr, 200)}")
     if config.compare == "status":
         return Observation(state=WatchState(fingerprint=fingerprint(str(code)), status=code), change=change)
     if result.truncated:
         raise check_failed("The command printed over 1 MiB.", "Pipe it through tail, grep or sha256sum.")
-    if code in _COULD_NOT_RUN:
-        raise check_failed(f"The command could not run (exit {code}): {excerpt(result.stderr, 200)}")
     if config.compare != "hash":
         text = result.stdout if config.compare == "jsonpath" else result.stdout + result.stderr
         picked = await anyio.to_thread.run_sync(select, config, text, deadline, abandon_on_cancel=True)
-        summary = picked.summary or excerpt(text, 300)
+        summary = picked.summary or await anyio.to_thread.run_sync(excerpt, text, 300)
         state = WatchState(
             fingerprint=fingerprint(str(code), picked.fingerprint), status=code, summary=summary
         )
@@ -69,12 +70,18 @@ async def _run(probe: Probe) -> ShellResult:
         env = {name: value for name, value in os.environ.items() if name.upper() in _KEPT_VARIABLES}
         env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch)) | {"GIT_OPTIONAL_LOCKS": "0"}
         command = system.shell_arguments(probe.config.target, env.get("PATH"))
-        if sandbox and isinstance(command, list):
-            command = sandbox.wrap(command, scratch)
+        if isinstance(command, list):
+            command = under_a_parent(sandbox.wrap(command, scratch) if sandbox else command)
         try:
-            result = await run_shell(
-                command, cwd=Path(probe.spec.cwd), env=env, timeout=None, limit=MAX_OUTPUT
-            )
+            with guarded(scratch) as marker:
+                result = await run_shell(
+                    command,
+                    cwd=Path(probe.spec.cwd),
+                    env=env | marker,
+                    timeout=None,
+                    limit=MAX_OUTPUT,
+                    stop_at_limit=probe.config.compare != "status",
+                )
         except OSError as error:
             raise check_failed(f"The command could not start: {error.strerror} ({error.filename}).") from None
     if sandbox and result.exit_code and sandbox.failed(result.stderr):

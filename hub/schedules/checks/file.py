@@ -12,6 +12,7 @@ from typing import Any
 
 import anyio
 
+from adapters import system
 from hub.config.paths import data_dir
 from hub.schedules.checks.probe import (
     MAX_CONTENT,
@@ -29,6 +30,7 @@ from schemas.text import decode, well_formed
 
 MAX_FILES = 50_000
 _NAMES_SHOWN = 10
+_ONE_FILE = "1 file"
 _SETTLED_NS = 2 * 10**9
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -43,6 +45,11 @@ def check_pattern(target: str) -> None:
 
 def locate(target: str, cwd: str) -> Path:
     return Path(cwd, os.path.expanduser(target))  # noqa: PTH111  Path.expanduser raises on `~name`
+
+
+def is_missing(target: str, cwd: str) -> bool:
+    """Whether it is a plain path with nothing there."""
+    return not _WILDCARD.search(target) and not os.path.lexists(locate(target, cwd))
 
 
 async def observe(probe: Probe) -> Observation:
@@ -78,13 +85,14 @@ class _Scan:
         count = sum(digest != "folder" for digest, _ in files.values())
         state = WatchState(
             fingerprint=fingerprint(*(f"{name}\0{files[name][0]}" for name in sorted(files))),
-            summary=(count == 1 and self.selected) or f"{count} file{'s' * (count != 1)}",
+            summary=(self.selected or _ONE_FILE) if count == 1 else f"{count:,} files",
         )
         previous = self.probe.previous
         if previous is None or previous.fingerprint == state.fingerprint:
-            return Observation(state=state, memo={"files": files})
+            # A file that was not read again selected nothing, so the earlier summary stands.
+            return Observation(state=previous or state, memo={"files": files})
         change = self._describe(files)
-        if self.selected and files.keys() == self.known.keys():
+        if self.selected and files.keys() == self.known.keys() and previous.summary != _ONE_FILE:
             change += was_and_now(previous, state)
         return Observation(state=state, change=change, memo={"files": files})
 
@@ -176,6 +184,6 @@ def _stamp(info: os.stat_result) -> str:
 
     No program can set ctime back. Windows has no ctime, and two writes in quick succession can share one.
     """
-    if os.name == "nt" or time.time_ns() - info.st_ctime_ns < _SETTLED_NS or not info.st_size:
+    if system.WINDOWS or time.time_ns() - info.st_ctime_ns < _SETTLED_NS or not info.st_size:
         return ""
     return f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"

@@ -59,6 +59,9 @@ async def observe(probe: Probe) -> Observation:
             return await _read(response, probe, deadline)
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, OverflowError, ImportError) as error:
         reason = excerpt(str(error), 200).rstrip(".") or type(error).__name__
+        if isinstance(error, httpx2.ConnectError):
+            host = excerpt(error.request.url.netloc.decode("ascii", "replace"), 100)
+            raise check_failed(f"Cannot connect to {host}: {reason}.") from None
         raise check_failed(f"The request failed: {reason}.") from None
 
 

@@ -33,7 +33,7 @@ class Observation:
     memo: dict[str, Any] = field(default_factory=dict)
 
 
-def check_failed(message: str, recovery: str = "It is checked again at its next time.") -> HubError:
+def check_failed(message: str, recovery: str = "") -> HubError:
     return HubError(message, recovery=recovery, error_class="check_failed")
 
 
