@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,8 +27,9 @@ class ShellResult:
 
 
 class _Output:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, on_excess: Callable[[], None]) -> None:
         self.limit = limit
+        self.on_excess = on_excess
         self.kept = bytearray()
         self.cut = 0
 
@@ -38,6 +39,7 @@ class _Output:
             if (excess := len(self.kept) - self.limit) > 0:
                 del self.kept[self.limit // 2 : self.limit // 2 + excess]
                 self.cut += excess
+                self.on_excess()
 
     def text(self) -> str:
         gap = f"\n[… {self.cut} bytes cut …]\n".encode() if self.cut else b""
@@ -54,10 +56,12 @@ async def run_shell(
     input: bytes | None = None,
     merge_stderr: bool = False,
     keep_background: bool = False,
+    stop_at_limit: bool = False,
 ) -> ShellResult:
     """Run a shell line, or an argument list with no shell. Raises OSError if it cannot start.
 
     All that it started is ended, unless it finished by itself and `keep_background` is set.
+    With `stop_at_limit`, too much output ends it like a timeout.
     """
     tree = ProcessTree([MARKER], os.urandom(6).hex())
     markers = ",".join(filter(None, [env.get(MARKER), tree.marker]))
@@ -70,10 +74,12 @@ async def run_shell(
         **system.own_group(),
     )
     tree.add(process.pid)
-    stdout, stderr = _Output(limit), _Output(limit)
+    scope = anyio.move_on_after(timeout)
+    on_excess = scope.cancel if stop_at_limit else lambda: None
+    stdout, stderr = _Output(limit, on_excess), _Output(limit, on_excess)
     code = None
     try:
-        with anyio.move_on_after(timeout):
+        with scope:
             async with anyio.create_task_group() as group:
                 group.start_soon(stdout.read, process, process.stdout)
                 group.start_soon(stderr.read, process, process.stderr)

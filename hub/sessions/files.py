@@ -6,7 +6,7 @@ from pathlib import Path
 
 from adapters import plain
 from adapters.registry import CLIS, Adapter
-from adapters.session_files import load_document, open_lines, parse_record
+from adapters.session_files import LINE_LIMIT, load_document, open_lines, parse_record
 from adapters.shapes import Json, dicts
 from adapters.stored import FileReader
 from schemas.errors import HubError
@@ -51,6 +51,8 @@ def _read(path: Path, whole: bool) -> Transcript:
     if first in (b"{", b"["):
         return _read_document(path, whole)
     cause = "it is binary data" if b"\0" in first else "it is not JSON" if first else "it is empty"
+    if b"\0" in first and len(first) > LINE_LIMIT // 2:  # a disk image, say: reading on would take minutes
+        raise ValueError(cause)
     if first.startswith((b"{", b"[")) and parse_record(first) is None:  # or JSONL with a damaged first line
         try:
             return _read_document(path, whole)
