@@ -216,8 +216,17 @@ def select_rules(transcript: Transcript, budget: int) -> list[BriefItem]:
     """The user's words within `budget` tokens, oldest first and not redacted: all of them if they fit,
     and otherwise the rules before the rest. `render_item` gives each as Markdown.
     """
+    return gather(fill(_offers(transcript), budget), by_section=False)
+
+
+def standing_rules(transcript: Transcript, budget: int) -> list[BriefItem]:
+    """Like `select_rules`, but with none of the user's requests: for an agent that has a job of its own."""
+    binding = [offer for offer in _offers(transcript) if offer.is_rule or offer.rank >= Rank.REMARK]
+    return gather(fill(binding, budget), by_section=False)
+
+
+def _offers(transcript: Transcript) -> list[Offer]:
     history = read_history(transcript.entries)
     messages = collect(history).messages
     assess(messages, history)
-    offers = list(offer_passages(messages, history).values())
-    return gather(fill(offers, budget), by_section=False)
+    return list(offer_passages(messages, history).values())

@@ -31,7 +31,7 @@ def system_prompt(conversation: "Conversation") -> str:
         f"Model: {choice.name}, provider: {choice.provider}.\n"
         f"Context window: {conversation.budget.window} tokens.\n"
         f"Access level: {access} ({_ACCESS[access]}).\n"
-        f"Workspace: {root} (paths may be relative to it). System: {platform.system()}. Date: {date.today()}."
+        f"Workspace: {root}. System: {platform.system()}. Date: {date.today()}."
     )
     return "\n\n".join(
         filter(

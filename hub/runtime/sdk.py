@@ -142,6 +142,8 @@ class Client:
                 extra["chat_template_kwargs"] = extra.get("chat_template_kwargs", {}) | given
         elif sampling.top_k is not None:
             settings["top_k"] = sampling.top_k
+        if self.choice.api == "anthropic" and settings.keys() & {"temperature", "top_p", "top_k"}:
+            settings["extra_headers"] = {"anthropic-version": "2023-06-01"}  # later ones take no sampling
 
     def history(self, prompt: Prompt) -> list[wire.ModelMessage]:
         history: list[wire.ModelMessage] = []

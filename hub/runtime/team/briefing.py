@@ -72,14 +72,10 @@ class Briefing:
         return "\n".join([f"Your job is the item {name} of TODO.md.", *items[-1:], ending])
 
     def _users_rules(self) -> list[str]:
-        from briefs.rules import select_rules  # its word lists are slow to load
+        from briefs.rules import standing_rules  # its word lists are slow to load
 
-        items = select_rules(transcript_of(self.thread, self.steps), min(self.window // 4, 8_000))
-        return [
-            item.text
-            for item in items
-            if item.section == "Constraints And Preferences" and item.provenance == "user_facts"
-        ]
+        items = standing_rules(transcript_of(self.thread, self.steps), min(self.window // 4, 8_000))
+        return [item.text for item in items]
 
 
 def project_snapshot(cwd: Path) -> str:

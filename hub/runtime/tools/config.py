@@ -44,7 +44,7 @@ class WriteArguments(BaseModel):
 @tool(WriteArguments)
 def config_write(conversation: "Conversation", args: WriteArguments) -> Action:
     """Ask to change a setting: model (PROVIDER:NAME),
-    thinking (auto, off, low, medium, high), mcp_servers.NAME (JSON: {"command","args"} or {"url"})."""
+    thinking (auto, off, low, high), mcp_servers.NAME (JSON with command and args, or url)."""
     value = _checked(args.key, args.value)
 
     async def run(room: Room) -> Returned:

@@ -50,7 +50,7 @@ class ReadArguments(BaseModel):
 
 @tool(ReadArguments)
 def read_file(conversation: "Conversation", args: ReadArguments) -> Action:
-    """Read a text file, a page at a time, or an image."""
+    """Read a page of a file, or an image."""
     path = conversation.workspace.locate(args.path)
 
     async def run(room: Room) -> Returned:
@@ -132,7 +132,7 @@ class EditArguments(BaseModel):
 
 @tool(EditArguments)
 def edit_file(conversation: "Conversation", args: EditArguments) -> Action:
-    """Replace exact text in a file. old_string must match one place, unless replace_all."""
+    """Replace exact text. old_string must be unique, unless replace_all."""
 
     def change(file: TextFile | None) -> tuple[str, str]:
         if file is None:

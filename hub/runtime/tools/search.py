@@ -54,7 +54,7 @@ class GlobArguments(BaseModel):
 
 @tool(GlobArguments)
 def glob(conversation: "Conversation", args: GlobArguments) -> Action:
-    """Find files by name, such as *.py or src/**/*.ts. Skips what git ignores."""
+    """Find files by a pattern such as src/**/*.ts."""
     workspace = conversation.workspace
     fixed = re.match(r"(?:[^*?[{/]*/)*", args.pattern)
     start = fixed[0] if fixed else ""
@@ -101,7 +101,7 @@ class OutlineArguments(BaseModel):
 
 @tool(OutlineArguments)
 def outline(conversation: "Conversation", args: OutlineArguments) -> Action:
-    """List a file's declarations and their lines."""
+    """List a file's declarations."""
     path = conversation.workspace.locate(args.path)
 
     async def run(room: Room) -> Returned:

@@ -22,7 +22,7 @@ class ExecuteArguments(BaseModel):
 
 @tool(ExecuteArguments)
 def execute(conversation: "Conversation", args: ExecuteArguments) -> Action:
-    """Run a shell command in the workspace. No input, a time limit, and what it starts ends with it."""
+    """Run a shell command, with no input and a time limit. What it starts ends with it."""
     if "\0" in args.command:
         raise ToolError("A command cannot hold a NUL character.")
 

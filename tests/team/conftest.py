@@ -1,0 +1,3 @@
+from tests.runtime.conftest import hub
+
+__all__ = ["hub"]
