@@ -54,6 +54,8 @@ class ChatPage(AnsweringPage):
         *ANSWER_KEYS,
         Binding("escape", "answer", "Answer the request"),
         Binding("ctrl+c", "stop", "Stop", priority=True),
+        Binding("ctrl+c", "copy_text", show=False),
+        Binding("ctrl+c", "app.help_quit", show=False),  # one press too many must not end the chat
         Binding("escape", "switch_focus", show=False),
         Binding("ctrl+t", "thinking", "Thinking"),
         Binding("ctrl+o", "details", "Tool details"),

@@ -19,12 +19,13 @@ if TYPE_CHECKING:
     from hub.runtime.roles.role import Role
     from hub.ui.app import Dashboard
 
+_USUAL_BUDGET = TeamSettings.model_fields["context_budget"].default
 _LIMITS = "(limits)"
 _LIMIT_FIELDS = {
     "max_running": ("Cap", "subagents at once: 1 on a local model, else 4; 0 lifts it"),
     "context_budget": (
         "Budget",
-        f"tokens for each: {TeamSettings.model_fields['context_budget'].default}; 0 is none",
+        f"tokens for each: {_USUAL_BUDGET}; 0 is none",
     ),
 }
 _ROLE_FIELDS = {

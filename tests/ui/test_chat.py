@@ -42,7 +42,10 @@ async def test_a_turn_is_stopped_and_its_thread_is_compacted_and_taken_up_again(
         await user.press("ctrl+q")
         await user.see("The chat is working")
         await user.press("n", "ctrl+c")
-        await user.see("Stopped.", "Half a")
+        await user.see("Stopped.", "Half a", "^r Compact")
+        await user.press("ctrl+c")
+        await user.see("to quit the app")
+        user.app.clear_notifications()
         for number in range(3):
             await say(user, "More")
             await user.see(f"{number}.", "Compact")

@@ -29,7 +29,7 @@ async def test_sessions_are_searched_and_previewed_as_text(box):
         await user.see("No session mentions “walrus[/x]”")
         await user.press("ctrl+u")
         await user.see("Sessions (3)")
-        await user.click("Work of another", times=2)
+        await user.click("Work of another project  ~", times=2)
         await user.see("Brief of Work of another project")
 
 
