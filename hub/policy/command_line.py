@@ -4,12 +4,14 @@ import glob
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
-from hub.policy import globs
+from adapters.system import WINDOWS
+from adapters.tool_calls import patch_paths
+from hub.policy import globs, operands
 from hub.policy.places import MAX_PATH_LENGTH, Place, locate
 from hub.policy.read_only import NO_FILES, READERS, cannot_write, has_option
 from hub.policy.shell import Command, Word, read_script
@@ -19,11 +21,8 @@ MAX_FOLDERS = 16
 MAX_FILES = 5_000
 MAX_GLOB_DEPTH = 3
 
-_SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
 _NAMES_ONLY = {"ls", "stat", "du", "find", "tree", "test", "[", "cd", "realpath", "readlink"}
-_CHANGES_OPERANDS = {"tee", "rm", "rmdir", "unlink", "touch", "mkdir", "mv", "truncate", "shred"}
-_CHANGES_LAST = {"cp", "ln", "install", "rsync"}
-_TAKES_OUTPUT = {"gen", "aahub", "sort", "curl", "git"}
+_STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _GIT_SETTINGS = ("-c", "--config-env", "--exec-path")
 
 
@@ -37,12 +36,14 @@ class CommandLine:
 
     def is_covered_by(self, patterns: list[str], *, or_harmless: bool = False) -> bool:
         """Whether the patterns vouch for all of it: they spell it out, or match each of its plain parts."""
-        if any(pattern == "*" or globs.literal(pattern) == self.text for pattern in patterns):
+        if "*" in patterns:
+            return True
+        if not locate(".", self.workspace, self.start).inside:
+            return False
+        if self.text in map(globs.literal, patterns):
             return True
         commands = self.script.commands
         if not self.script.plain or any(command.reads or command.writes for command in commands):
-            return False
-        if not locate(".", self.workspace, self.start).inside:
             return False
         rest = [each for each in commands if not any(_covers(pattern, each) for pattern in patterns)]
         if or_harmless and len(rest) < len(commands):
@@ -79,38 +80,60 @@ class CommandLine:
             if command.program in NO_FILES or command.program in _NAMES_ONLY:
                 continue
             arguments = self._expanded(command.words[1:])
-            names = _file_names(command.program, arguments)
-            if command.program == "git":  # as in `git show HEAD:.env`
-                names += [name.partition(":")[2] for name in names if ":" in name]
+            places = list(self._places(operands.names_read(command.program, arguments)))
             surely_files = command.program in READERS - {"git"}
-            yield from (each for each in self._places(names) if surely_files or os.path.lexists(each.written))
+            yield from (each for each in places if surely_files or os.path.lexists(each.written))
             if command.program == "rg" or (
-                command.program in _SEARCHERS and has_option(arguments, "rR", "recursive")
+                command.program in operands.SEARCHERS and has_option(arguments, "rR", "recursive")
             ):
-                hidden = command.program != "rg" or has_option(arguments, "u.", "hidden unrestricted")
-                roots = [each for each in self._places(names) if os.path.lexists(each.real)]
+                roots = [each for each in places if os.path.lexists(each.real)]
                 for root in roots or self._places(["."]):
-                    yield from islice(self._files_under(root.real, hidden), MAX_FILES)
+                    yield from self._searched(command.program, arguments, root.real)
 
     def files_written(self) -> Iterator[Place]:
         """As far as the line itself tells."""
         for command in self.everything.commands:
-            yield from self._places(self._expanded(command.writes))
-            arguments = self._expanded(command.words[1:])
-            operands = [argument for argument in arguments if not argument.startswith("-")]
-            if command.program in _CHANGES_OPERANDS:
-                yield from self._places(operands)
-            elif command.program in _CHANGES_LAST:
-                yield from self._places(operands[-1:])
-            elif command.program in ("sed", "perl") and has_option(arguments, "i", "in-place"):
-                yield from self._places(operands[1:])
-            elif command.program in _TAKES_OUTPUT:
-                yield from self._places(_outputs(arguments, short=command.program != "git"))
+            changes = operands.changes(command.program, self._expanded(command.words[1:]))
+            names = [*self._expanded(command.writes), *changes.files]
+            if command.program in ("apply_patch", "applypatch"):
+                for word in filter(None, (*command.words[1:], command.stdin)):
+                    names += patch_paths(word.text)
+            yield from self._places([name for name in names if name not in _STREAMS])
+            for tree in self._places(changes.trees):
+                yield tree
+                if not tree.written.is_symlink():
+                    yield from (Place(path, path, self.workspace) for path in _files_under(tree.real))
+            if changes.target and changes.target not in _STREAMS:
+                yield from self._copies(changes.sources, changes.target)
+
+    def _copies(self, sources: list[str], name: str) -> Iterator[Place]:
+        for target in self._places([name]):
+            into_folder = bool(sources) and os.path.isdir(target.real)  # noqa: PTH112
+            if not into_folder:
+                yield target
+            for source in sources:
+                # `Path` would drop the last part of `src/.`, which names no new folder.
+                copy = target.written / (source.rstrip("/").rpartition("/")[2] if into_folder else "")
+                yield locate(str(copy), self.workspace)
+                for original in self._places([source]):
+                    for path in _files_under(original.real):
+                        inner = copy / path.relative_to(original.real)
+                        yield Place(inner, inner, self.workspace)
+
+    def _searched(self, program: str, arguments: list[str], root: Path) -> Iterator[Place]:
+        found = operands.split(program, arguments)
+        # A glob makes `rg` look at hidden names too.
+        hidden = program != "rg" or operands.searches_hidden(found) or "*" in found.given("g", "glob")
+        skipped = [".git", *found.given("exclude-dir"), *([] if hidden else [".*"])]
+        for path in _files_under(root, skipped):
+            if operands.is_searched(program, found, path.name):
+                yield Place(path, path, self.workspace)
 
     def _cannot_write(self, command: Command) -> bool:
         if command.writes or command.assignments or not command.words or len(self._folders) > MAX_FOLDERS:
             return False
-        given = (*command.words, *command.reads)
+        # In a plain line, what `echo` is given can only be text.
+        given = (*command.words[: 1 if command.program == "echo" else None], *command.reads)
         if any(word.dynamic or (word.glob and not _can_expand(word)) for word in given) or given[0].glob:
             return False
         words = self._expanded(command.words)
@@ -118,6 +141,8 @@ class CommandLine:
             return len(words) == 2 and not words[1].startswith("-")
         if words[0] == "git" and any(map(self._may_be_bare_repository, self._folders)):
             return False
+        if words[:2] == ["git", "-C"] and {place.real for place in self._places(words[2:3])} == {self.start}:
+            del words[1:3]
         return len(words) < MAX_FILES and cannot_write(words)
 
     def _may_be_bare_repository(self, folder: Path) -> bool:
@@ -127,7 +152,9 @@ class CommandLine:
 
     def _stays_inside(self, command: Command) -> bool:
         arguments = [] if command.program in NO_FILES else self._expanded(command.words[1:])
-        names = _file_names(command.program, arguments) + self._expanded(command.reads)
+        names = operands.names_read(command.program, arguments) + self._expanded(command.reads)
+        if command.program in ("git", "find"):
+            names = [name for name in names if not _is_route(name)]
         if command.program == "cd":  # the shell drops `link/..` before it follows links
             names += [os.path.normpath(name) for name in names]
         return all(place.inside and not place.is_aahubs for place in self._places(names))
@@ -152,8 +179,7 @@ class CommandLine:
     def _expanded(self, words: list[Word], folders: list[Path] | None = None) -> list[str]:
         """With globs expanded, since a file's name can be an option or a link."""
         expanded: list[str] = []
-        for word in words:
-            text = re.sub(r"^\$(HOME\b|\{HOME\})", "~", word.text) if word.dynamic else word.text
+        for word, text in ((each, text) for each in words for text in _spellings(each)):
             found: list[str] = []
             if word.glob and _can_expand(word) and len(expanded) < MAX_FILES:
                 pattern = os.path.expanduser(text).replace("[^", "[!")  # noqa: PTH111
@@ -167,33 +193,35 @@ class CommandLine:
             expanded += found or [text]
         return expanded
 
-    def _files_under(self, root: Path, hidden: bool) -> Iterator[Place]:
-        for folder, subfolders, files in os.walk(root):
-            subfolders[:] = [name for name in subfolders if name != ".git" and (hidden or name[0] != ".")]
-            for path in (Path(folder, name) for name in files if hidden or name[0] != "."):
-                yield Place(path, path, self.workspace)
+
+def _files_under(root: Path, skipped: Sequence[str] = (".git",)) -> Iterator[Path]:
+    """The first MAX_FILES of them."""
+    left = MAX_FILES
+    for folder, subfolders, files in os.walk(root):
+        subfolders[:] = [
+            name for name in subfolders if not any(globs.matches(each, name) for each in skipped)
+        ]
+        yield from (Path(folder, name) for name in files[:left])
+        left -= len(files) or 1
+        if left <= 0:
+            return
 
 
-def _file_names(program: str, arguments: list[str]) -> list[str]:
-    """The arguments that may name a file, options' values included."""
-    names = []
-    pattern_follows = program in (*_SEARCHERS, "sed") and not has_option(arguments, "ef", "regexp file files")
-    for argument in arguments:
-        if argument.startswith("--"):
-            names.append(argument.partition("=")[2])
-        elif argument.startswith("-"):
-            names.append(argument.partition("f")[2] if program != "find" else "")
-        elif pattern_follows:
-            pattern_follows = False
-        else:
-            names.append(argument)
-    return [name for name in names if name]
+def _spellings(word: Word) -> list[str]:
+    """What a word becomes, where that can be told: `$HOME`, `$PWD` and one pair of braces."""
+    if not word.dynamic:
+        return [word.text]
+    text = re.sub(r"^\$(HOME\b|\{HOME\})", "~", word.text)
+    text = re.sub(r"^\$(PWD\b|\{PWD\}|\(pwd\))", ".", text)
+    if len(text) < MAX_PATH_LENGTH and (braces := re.search(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}", text)):
+        return [text[: braces.start()] + each + text[braces.end() :] for each in braces[1].split(",")]
+    return [text]
 
 
-def _outputs(arguments: list[str], *, short: bool) -> list[str]:
-    option = "--out(?:put)?(?:=|$)" + "|-o" * short
-    found = ((re.match(option, word), word, following) for word, following in pairwise([*arguments, ""]))
-    return [word[match.end() :] or following for match, word, following in found if match]
+def _is_route(name: str) -> bool:
+    """Such as `/api/users` in a search: no folder of this machine starts like that."""
+    top = re.match(r"/[\w-]+(?=/|\Z)", name)
+    return bool(top and not WINDOWS and ".." not in name and not os.path.lexists(top[0]))
 
 
 def _can_expand(word: Word) -> bool:
@@ -222,7 +250,9 @@ def _covers(pattern: str, command: Command) -> bool:
     if any(word.text.partition("=")[0] not in named for word in command.assignments):
         return False
     if command.program == "git":
-        options = _git_options(command)
+        options = [
+            each.partition("=")[0] for each in operands.git_options(words[len(command.assignments) + 1 :])
+        ]
         if any(option in options and option not in wanted for option in _GIT_SETTINGS):
             return False
     # In `CI=* make`, the star must not reach into the command.
@@ -230,18 +260,6 @@ def _covers(pattern: str, command: Command) -> bool:
     return all(map(globs.matches, wanted[:start], words[:start])) and _matches_command(
         _joined(wanted[start:]), _joined(words[start:])
     )
-
-
-def _git_options(command: Command) -> list[str]:
-    """The options before the subcommand."""
-    options: list[str] = []
-    is_value = False
-    for word in command.words[1:]:
-        if not is_value and not word.text.startswith("-"):
-            break
-        options.append(word.text.partition("=")[0])
-        is_value = not is_value and word.text in ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
-    return options
 
 
 def _joined(words: list[str]) -> str:
@@ -291,7 +309,7 @@ def _starts_with(operands: list[str], arguments: list[Word]) -> bool:
         if position == len(operands):
             break
         if word.text.startswith("-"):
-            after_option = True
+            after_option = not word.text.startswith("--no-") and "=" not in word.text
             continue
         if globs.matches(operands[position], word.text) or (word.dynamic and not after_option):
             position += 1

@@ -5,7 +5,7 @@ import re
 READERS = frozenset(
     {"cat", "head", "tail", "wc", "ls", "stat", "du", "nl", "cut", "tac", "cmp", "comm", "diff", "od"}
     | {"grep", "egrep", "fgrep", "rg", "find", "sed", "sort", "uniq", "tree", "file", "git", "pwd"}
-    | {"realpath", "readlink", "md5sum", "sha1sum", "sha256sum"}
+    | {"test", "[", "realpath", "readlink", "md5sum", "sha1sum", "sha256sum"}
 )
 """Programs whose work is to read files."""
 
@@ -43,7 +43,7 @@ _UNSAFE = {
 _UNSAFE_IN_FIND = ("-delete", "-exec", "-ok", "-fprint", "-fls", "-files0-from", "-follow", "-L")
 _GIT_READERS = {
     *("status", "diff", "log", "show", "blame", "grep", "ls-files", "ls-tree", "rev-parse", "rev-list"),
-    *("cat-file", "merge-base", "shortlog", "show-ref", "check-ignore"),
+    *("cat-file", "merge-base", "shortlog", "show-ref", "check-ignore", "describe"),
 }
 # These only list when they are given nothing but these words.
 _GIT_LISTERS = {
@@ -69,7 +69,10 @@ def cannot_write(words: list[str]) -> bool:
             return "--" not in arguments and not any(map(_is_operand, arguments[:-1]))
         case "sed":
             rest = [argument for argument in arguments if argument not in ("-n", "-E")]
+            rest = rest[1:] if rest[:1] == ["-e"] else rest
             return bool(rest and _SED_PRINT.fullmatch(rest[0])) and all(map(_is_operand, rest))
+        case "test" | "[":  # other tests can evaluate their argument
+            return len(arguments) == 2 + (program == "[") and arguments[0] in ("-e", "-f", "-d", "-s")
         case "printf":  # other conversions can set a variable
             return not any(re.search(r"%(?![-\d]*+s)", argument) for argument in arguments)
         case "git":

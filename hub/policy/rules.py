@@ -1,10 +1,12 @@
 """The one policy: whether a tool call runs, asks or is refused, on every agent."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote, urlsplit
 
+from adapters.shapes import texts
 from hub.policy import globs
 from hub.policy.command_line import CommandLine
 from hub.policy.places import Place, locate, names_config, real_path
@@ -76,6 +78,9 @@ def judge(call: ToolCall, *, access: Access, rules: list[Rule], workspace: Path)
         return _strictest(*(_judge_file(call.name, place, access, rules) for place in places))
     if any(locate(path, workspace).is_aahubs for path in call.paths):
         return Judgement("deny", "aahub's own folders are closed to tools")
+    if call.name == "webfetch" and (urls := texts(call.args.get("urls"))):
+        each_url = (replace(call, args={"url": url}) for url in (_text(call), *urls))
+        return _strictest(*(_judge_other(each, access, rules) for each in each_url))
     return _judge_other(call, access, rules)
 
 
@@ -208,8 +213,18 @@ def _rules_for(tool: str, rules: list[Rule]) -> list[Rule]:
         rule
         for rule in rules
         if any(globs.matches(rule.tool, name) for name in names)
+        or (
+            rule.decision != "allow"
+            and tool.startswith("mcp_")
+            and globs.matches(*map(_loosely, (rule.tool, tool)))
+        )
         or (rule.tool == "read_file" and tool in _SHOWS_CONTENT and (rule.match != "*" or rule.unless))
     ]
+
+
+def _loosely(name: str) -> str:
+    """CLIs differ in how they spell an MCP server's name, and some do not tell where it ends."""
+    return re.sub(r"[-_. ]+", "_", name).casefold()
 
 
 def _restriction(rules: list[Rule], subject: _Subject) -> Judgement | None:

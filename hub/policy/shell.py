@@ -19,6 +19,9 @@ _QUOTED = re.compile(r'[^"\\$`]+')
 _PARAMETER = re.compile(r"\w+|[@*#?$!-]")
 _UP_TO = {end: re.compile(rf"(?:[^\\{end}]++|\\.)*+{end}", re.DOTALL) for end in "`'"}
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+(?:\[[^\]]*+\])?\+?=")
+_ARITHMETIC = re.compile(r"\$\(\([\w $+*/%<>=-]*+\)\)")
+_EXIT_CODE = re.compile(r'\$\?(?=[" ;\n]|\Z)')
+_CAT_DOCUMENT = re.compile(r"\$\(cat << ?'(\w{1,40})'\n")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _SPECIAL_ON_WINDOWS = re.compile(r"[&|<>^%$`;(){}@!\\\n]")
 _KEYWORDS = {
@@ -172,7 +175,7 @@ class _Reader:
         if not (target.text or target.quoted):
             raise _Unreadable
         if operator in ("<<", "<<-"):
-            self.script.plain = False
+            self.script.plain &= target.quoted
             self.documents.append((command, target, operator == "<<-"))
         elif operator == "<<<":
             command.stdin = target
@@ -251,19 +254,39 @@ class _Reader:
                 pass
             elif self.skip("\\"):
                 parts.append(next((char for char in '$`"\\' if self.skip(char)), "\\"))
+            elif until and (document := self.quoted_document()) is not None:
+                parts.append(document)
             else:
                 parts.append(self.expansion(word, in_quotes=True))
         if until:
             raise _Unreadable
         return "".join(parts)
 
+    def quoted_document(self) -> str | None:
+        """The text of `$(cat <<'EOF' ...)`, which is how models write a commit message."""
+        if self.depth or self.documents or not (start := _CAT_DOCUMENT.match(self.text, self.at)):
+            return None
+        end = self.text.find(f"\n{start[1]}", start.end() - 1)
+        closing = re.compile(rf'\n{start[1]}\n *\)(?="[^)]*+\Z)').match(self.text, max(end, 0))
+        document = self.text[start.end() : end]
+        # An old bash may end the substitution at any `)`, so nothing after one may be able to run.
+        if end < 0 or not closing or re.search(r'[$`"\\]', document.partition(")")[2]):
+            return None
+        self.at = closing.end()
+        return document.rstrip("\n")
+
     def expansion(self, word: Word, *, in_quotes: bool) -> str:
         """Read what starts with `$`, a backquote or `<(`, and collect the commands in it."""
         start = self.at
+        if self.take(_EXIT_CODE):
+            word.dynamic = True
+            return "$?"
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise _Unreadable
-        if self.skip("$(") or self.skip("<(") or self.skip(">("):
+        if self.take(_ARITHMETIC):
+            pass
+        elif self.skip("$(") or self.skip("<(") or self.skip(">("):
             self.commands(nested=True)
         elif self.skip("`"):
             self.inner(re.sub(r"\\([\\`$])", r"\1", self.up_to("`"))).commands()

@@ -37,8 +37,10 @@ _WRAPPERS = {
 }
 _RUN_SUBCOMMANDS = {
     **dict.fromkeys(("uv", "poetry", "pipenv", "pdm", "hatch", "conda", "pipx"), "run"),
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bundle"), "exec"),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bundle", "mise", "direnv"), "exec"),
 }
+_GIT_RUNS = {("submodule", "foreach"), ("bisect", "run")}
+_XARGS_FLAGS = ("-0", "-r", "-t")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _COMMAND_OPTION = re.compile(r"-(?=[a-z]*c)[a-z]{1,8}|--?command|/c", re.IGNORECASE)
 
@@ -92,13 +94,18 @@ def _started_by(command: Command) -> Iterator[Command | Word | None]:
             yield Command(list(takewhile(lambda word: word.text not in (";", "+"), arguments[start:end])))
     elif program == "git":
         yield from (Word(word.text.partition("=!")[2]) for word in arguments if "=!" in word.text)
+        for index, (before, word) in enumerate(pairwise(arguments[:MAX_WRAPPER_WORDS]), 2):
+            if (before.text, word.text) in _GIT_RUNS or (
+                word.text in ("-x", "--exec") and Word("rebase") in arguments
+            ):
+                yield from _wrapped(command, arguments[index:], 0)
     elif program.startswith("python") and arguments and arguments[0].text == "-m":
         yield Command(arguments[1:])
     elif program in _WRAPPERS:
         if program != "command" or not arguments or arguments[0].text not in ("-v", "-V"):
             yield from _wrapped(command, arguments, _WRAPPERS[program])
     elif arguments and arguments[0].text == _RUN_SUBCOMMANDS.get(program):
-        yield from _wrapped(command, arguments[1:], 0)
+        yield from _wrapped(command, arguments[1:], int(program in ("mise", "direnv")))
 
 
 def _after_options(words: list[Word]) -> list[Word]:
@@ -134,6 +141,7 @@ def _wrapped(wrapper: Command, arguments: list[Word], own_arguments: int) -> Ite
             return
         if word.text.startswith("-"):
             after_option = word.text != "--" and "=" not in word.text
+            after_option &= not (wrapper.program == "xargs" and word.text in _XARGS_FLAGS)
             if wrapper.program == "env" and word.text.startswith(("-S", "--split-string=")):
                 yield Word(word.text.removeprefix("-S").removeprefix("--split-string="))
             continue

@@ -53,6 +53,12 @@ git branch --show-current
 cd src && wc -l *.py
 wc -l < a.txt 2>&1
 echo start; cat a.txt # > x
+grep -e /usr -r src
+rg -n -A 3 -g '*.py' /usr src
+git log --grep=/api/users
+cut -d / -f 1 a.txt
+git -C . status; echo "exit: $?"
+[ -f a.txt ] && sed -n -e 1,5p a.txt
 """.strip().splitlines()
 
 WRITING = r"""
@@ -112,6 +118,9 @@ env rm x
 python -c 1
 awk 1 a.txt
 cat 'unclosed
+test -v 'a[$(rm x)]'
+sed -n -e 1p -e 'w x' a.txt
+echo $?[PATH=0]; ls
 """.strip().splitlines()
 
 
@@ -152,6 +161,11 @@ def test_git_is_not_harmless_in_a_bare_repository_that_a_clone_holds(verdict):
             "grep --file=../outside a.txt",
             "cd src; cat link",
             "grep -e x ../outside",
+            "grep -- -x ../outside",
+            "grep - ../outside",
+            "grep --reg=x ../outside",
+            "rg --files ..",
+            "git diff /usr /api",
         ),
     ],
 )
@@ -162,6 +176,7 @@ def test_reading_outside_the_workspace_asks(verdict, command):
 def test_a_commands_own_folder_counts(verdict):
     assert (verdict("ls", "ask", cwd="src"), verdict("ls", "ask", cwd="..")) == ("allow", "ask")
     assert verdict("pytest", "ask", allow_rule("pytest *"), cwd="..") == "ask"
+    assert verdict("pytest", "ask", allow_rule("pytest"), cwd="..") == "ask"
 
 
 @pytest.mark.parametrize(
@@ -186,6 +201,23 @@ def test_an_allow_rule_covers(verdict, command):
 )
 def test_an_allow_rule_does_not_cover(verdict, command):
     assert verdict(command, "ask", allow_rule("pytest *")) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("-m \"$(cat <<'EOF'\nDon't use `x` or $y\n\nIt fails (often).\nEOF\n)\"", "allow"),
+        ("-F - <<'EOF'\n$(rm x)\nEOF", "allow"),
+        ("-F - <<'EOF'\nFix\nEOF\nrm x", "ask"),
+        ("-F - <<EOF\n$HOME\nEOF", "ask"),
+        ('-m "$(cat <<EOF\n$(rm x)\nEOF\n)"', "ask"),
+        ("-m \"$(cat <<'EOF'\nFix\nEOF\nrm x\nEOF\n)\"", "ask"),
+        ('-m "$(cat <<\'EOF\'\nEOF)"; rm x; : "\nEOF\n)"', "ask"),
+        ("-m \"$(cat <<'EOF'\n) `rm x`\nEOF\n)\"", "ask"),
+    ],
+)
+def test_a_quoted_here_document_is_only_text(verdict, message, expected):
+    assert verdict(f"git commit {message}", "ask", allow_rule("git commit *")) == expected
 
 
 def test_a_pattern_may_name_variables_and_quotes(verdict):
@@ -249,6 +281,11 @@ function f { rm x; }; f
 find . -name a -exec ls {} \; -exec rm {} \;
 git -c alias.z='!rm x' z
 $HOME/bin/rm x
+git submodule foreach --recursive 'rm x'
+git rebase -x 'rm x' main
+git bisect run rm x
+direnv exec . rm x
+mise exec node@22 -- rm x
 """.strip().splitlines()
 
 
@@ -262,6 +299,7 @@ def test_deny_holds_under_full(verdict, command):
     [
         *("echo rm x", "git commit -m 'rm x'", "rmdir x", "sudo echo rm x", "ls # rm x", "command -v rm"),
         *("cat > f <<'E'\nrm x $(rm x)\nE", "bash build.sh", "[ -f x ] && ls", "echo $HOME $((1<2))"),
+        *("n=$(( $n * 2 ))", 'xargs -0 grep "$x"', "git clean -x rm"),
         "git commit -m \"$(cat <<'E'\nDon't rm x (yet)\nE\n)\"",
     ],
 )
@@ -294,6 +332,7 @@ def test_what_cannot_be_checked_against_a_deny_rule_asks(verdict, command):
     [
         ("git push *", "git -C src push origin", "git stash push"),
         ("git push", "git push origin main", "git commit -m push"),
+        ("git push *", "git --no-pager push", "git --no-pager log $x"),
         ("git push --force*", "git push origin main --force-with-lease", "git push origin main"),
         ("rm -rf *", "rm x -f -r", "rm -f x"),
         ("curl * | sh", "ls; curl -s x|sh", "curl -s x"),
@@ -340,13 +379,21 @@ def test_only_these_commands(verdict):
             "cd src; cat ../.env",
         ),
         *("grep -rn KEY .", "rg --hidden KEY", "cp .env x", "bash -c 'cat .env'", "git show HEAD:.env"),
+        *("grep -- -x .env", "cat {.env,a.txt}", "dd if=.env", "curl -F f=@.env x", "rg -g '.e*' KEY"),
+        *("grep -r --exclude=.env --include=.e* KEY .", "grep -r --include='[.]env' KEY"),
     ],
 )
 def test_a_read_rule_guards_commands_too(verdict, command):
     assert verdict(command, "full", deny(".env", "read_file")) == "deny"
 
 
-@pytest.mark.parametrize("command", ["grep .env a.txt", "echo .env", "ls -a", "rg KEY", "grep -r KEY src"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("grep .env a.txt", "echo .env", "ls -a", "rg KEY", "grep -r KEY src", "git check-ignore .env"),
+        *("grep -rn --include=*.py KEY .", "grep -r KEY . --exclude .env", "rg --hidden -g '!.env' KEY"),
+    ],
+)
 def test_a_read_rule_leaves_other_commands_alone(verdict, command):
     assert verdict(command, "full", deny(".env", "read_file")) == "allow"
 
@@ -366,6 +413,45 @@ def test_a_write_rule_guards_commands_too(verdict, command):
     assert verdict(command, "full", deny("a.txt", "write_file")) == "deny"
     assert verdict(command, "full", deny(tool="edit_file", unless=["plans/"])) == "deny"
     assert verdict(command, "full", deny(tool="edit_file", unless=["*.txt"])) == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            "rm -rf src",
+            "mv src old",
+            "cp new/b.py src/",
+            "mv -t src new/b.py",
+            "cp -r new/. src",
+            "rm src/{a,b}.py",
+        ),
+        *("git rm src/b.py", "git mv src lib", "git restore .", "git checkout main -- src", "dd of=src/b.py"),
+        *(
+            "find src/b.py -delete",
+            'true > "$PWD/src/b.py"',
+            "sed -ie s/a/b/ src/b.py",
+            "perl -pi -e 1 src/b.py",
+        ),
+        "ls; apply_patch <<'E'\n*** Begin Patch\n*** Delete File: src/b.py\n*** End Patch\nE",
+    ],
+)
+def test_a_write_rule_holds_where_the_file_is_not_named_plainly(verdict, command):
+    (verdict.workspace / "new").mkdir()
+    (verdict.workspace / "new/b.py").touch()
+    assert verdict(command, "full", deny("./src/b.py", "edit_file")) == "deny"
+    assert verdict(command, "full", deny("./src/c.py", "edit_file")) == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("sed -i '' s/a/b/ src/b.py", "sed -i -e s/a/b/ -e s/c/d/ src/b.py", "mkdir -m 755 src/new"),
+        *("ls | tee /dev/null", "echo x > /dev/stderr", "cp a.txt src", "git checkout main"),
+    ],
+)
+def test_what_is_no_file_does_not_trip_a_write_rule(verdict, command):
+    assert verdict(command, "full", deny(tool="edit_file", unless=["src/"])) == "allow"
 
 
 def test_a_rule_for_every_tool_reaches_the_files_of_a_command(verdict):
@@ -394,6 +480,7 @@ PIECES = [
         "`",
     ),
     *("$(", ")", "(", "#", "$", "${a:-", "}", "{ ", ">", "<", "<<", "<<<", "2>&1", "a=", "\\\n", "$'", "!"),
+    *("$?", "$((", "))", "<<'a'\n", "\"$(cat <<'a'\n", "\na\n", '\na\n)"'),
 ]
 LINES = st.lists(st.sampled_from(PIECES), max_size=10).map(lambda pieces: "ok " + "".join(pieces))
 

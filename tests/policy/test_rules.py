@@ -223,3 +223,17 @@ def test_a_mistake_in_a_policy_file_is_named(tmp_path, content, said):
     failure = raised.value.failure
     assert said in f"{failure.message} {failure.recovery}" and "policy.json" in failure.message
     assert failure.exit_code == 2
+
+
+def test_every_url_of_a_fetch_is_judged(workspace):
+    urls = ["https://docs.example/a", "https://other.example/b"]
+    allowing = [rule("webfetch", "https://docs.example/*", "allow")]
+    assert verdicts(workspace, "webfetch", rules=allowing, url=urls[0], urls=urls) == "ask ask ask allow"
+    denying = [rule("webfetch", "other.example")]
+    assert verdicts(workspace, "webfetch", rules=denying, url=urls[0], urls=urls) == "deny deny deny deny"
+
+
+@pytest.mark.parametrize("name", ["mcp__my-db__drop", "mcp__my_db__drop", "mcp__my__db_drop"])
+def test_an_mcp_server_is_denied_however_a_cli_spells_it(workspace, name):
+    assert verdicts(workspace, name, rules=[rule("mcp__my-db__*")]) == "deny deny deny deny"
+    assert verdicts(workspace, name, rules=[rule("mcp__my.db__*", decision="allow")]) == "deny ask ask allow"
