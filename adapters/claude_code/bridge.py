@@ -5,6 +5,7 @@ races the host for the answer. So calls are decided earlier, in a `PreToolUse` c
 nothing overrules. The permission request that follows is answered from that decision.
 """
 
+from pathlib import Path
 from typing import Any
 
 from adapters.claude_code.diffs import edit_diff
@@ -12,8 +13,9 @@ from adapters.claude_code.search import without_closed_files
 from adapters.claude_code.tools import tool_call
 from adapters.protocol import AgentRequest, Emit
 from adapters.questions import NOBODY_ANSWERS, unanswered
-from adapters.shapes import dicts
+from adapters.shapes import as_text, dicts
 from schemas.policy import Decision
+from schemas.tools import READ_TOOLS, ToolCall
 
 _LONGEST_WAIT = 2_000_000  # seconds; a JavaScript timer holds little more
 HOOKS = {"PreToolUse": [{"hookCallbackIds": ["aahub"], "timeout": _LONGEST_WAIT}]}
@@ -24,12 +26,14 @@ class Bridge:
         self._request = request
         self._emit = emit
         self._approved: dict[str, dict[str, Any]] = {}
+        self._folder = request.cwd
         self.rejected = set[str]()
 
     async def answer(self, asked: dict[str, Any]) -> dict[str, Any] | None:
         """The response to a control request, or None if it is of an unknown kind."""
         match asked:
             case {"subtype": "hook_callback", "input": {"tool_name": str(tool), "tool_input": dict(args)}}:
+                self._folder = Path(as_text(asked["input"].get("cwd")) or self._folder)
                 return await self._before_use(str(asked.get("tool_use_id", "")), tool, args)
             case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(args)}:
                 return await self._permission(str(asked.get("tool_use_id", "")), tool, args)
@@ -63,15 +67,24 @@ class Bridge:
             self._emit(unanswered("Claude Code", dicts(args.get("questions"))))
             decision = Decision(decision="reject", feedback=NOBODY_ANSWERS)
         else:
-            call = tool_call(call_id, tool, args)
-            call.diff = edit_diff(tool, args, self._request.cwd)
+            call = self._placed(tool_call(call_id, tool, args))
+            call.diff = edit_diff(tool, args, self._folder)
             decision = await self._request.decide(call, editable=True)
         if decision.decision == "reject":
             self.rejected.add(call_id)
         return decision
 
+    def _placed(self, call: ToolCall) -> ToolCall:
+        """A `cd` lasts: later commands run there, and relative paths start there."""
+        if self._folder.resolve() != self._request.cwd.resolve():
+            if call.name == "execute":
+                call.args = call.args | {"cwd": str(self._folder)}
+            paths = call.paths or (["."] if call.name in READ_TOOLS else [])
+            call.paths = [path if path.startswith("~") else str(self._folder / path) for path in paths]
+        return call
+
     def _arguments(self, decision: Decision, tool: str, args: dict[str, Any]) -> dict[str, Any]:
-        args = args | (decision.edited_args or {})
+        args = args | {key: value for key, value in (decision.edited_args or {}).items() if key != "cwd"}
         return without_closed_files(args, self._request.rules) if tool == "Grep" else args
 
 
