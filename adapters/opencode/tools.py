@@ -1,5 +1,7 @@
 """OpenCode's tools under aahub's names."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts
@@ -52,6 +54,14 @@ def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
         patched = patch_paths(as_text(args.get("patchText")))
         call.paths = unique([*paths_in(args, "filePath", "path"), *edited, *patched])
     return call
+
+
+def mcp_name(native_name: str, servers: Iterable[str]) -> str:
+    """OpenCode calls an MCP server's tool `SERVER_TOOL`. Any other name is returned as it is."""
+    for server in sorted((re.sub(r"[^A-Za-z0-9_-]", "_", each) for each in servers), key=len, reverse=True):
+        if native_name.startswith(f"{server}_"):
+            return f"mcp__{server}__{native_name.removeprefix(f'{server}_')}"
+    return native_name
 
 
 def tool_result(call_id: str, native_name: str, state: Json) -> ToolResult | None:

@@ -16,7 +16,7 @@ from adapters.opencode import rules
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import REFUSAL, Gate
 from adapters.opencode.server import Server
-from adapters.opencode.tools import tool_call
+from adapters.opencode.tools import NAMES, mcp_name, tool_call
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_text, dicts, texts
 from adapters.tool_calls import unique
@@ -153,7 +153,10 @@ class Turn:
             return Decision(decision="approve")
         self._watch.asked.add(call.id)
         diff = as_text(as_dict(asked.get("metadata")).get("diff"))
-        decision = await self._request.decide(replace(call, diff=diff or None))
+        name = call.name
+        if call.native_name not in NAMES:
+            name = mcp_name(name, as_dict(await self._server.call("GET", "/mcp")))
+        decision = await self._request.decide(replace(call, name=name, diff=diff or None))
         if decision.decision == "approve":
             self._approved.append(call)
             if self._gate and call.command is not None:
