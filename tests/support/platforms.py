@@ -11,6 +11,8 @@ SIGNS = {
     "POSIX signals": r"SIG(?:KILL|HUP|STOP|CONT|INT|TERM)|os\.kill|send_signal|\.terminate\(",
     "a POSIX shell": r"""\bShell\(|["'](?:/bin/)?(?:ba)?sh["' ]|#!/|\bsleep \d|\bsetsid\b|/dev/|\btouch """,
     "POSIX file modes and owners": r"chmod|st_mode|S_IMODE|os\.gete?uid|os\.umask",
+    "POSIX commands": r"watch.command|run_shell|_hook\b",
+    "limits on resources": r"\bresource\b.*RLIMIT|ulimit",
     "links and named pipes": r"symlink|mkfifo",
 }
 
