@@ -88,7 +88,7 @@ def _check_comparison(config: WatchConfig) -> None:
     if config.method == "HEAD" and (config.kind, config.compare) != ("http", "status"):
         raise HubError(
             "HEAD gets no body, so it only serves an HTTP watch that compares the status.",
-            recovery="Add --compare status, or use GET.",
+            recovery="Use --compare status, or --method GET.",
         )
     if config.kind == "agent" and config.compare != "hash":
         raise HubError("An agent itself says whether something changed.", recovery="Leave out --compare.")

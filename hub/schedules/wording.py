@@ -58,7 +58,8 @@ def timing_line(schedule: Schedule) -> str:
     if schedule.timing is None:
         return "?"
     kind, value = schedule.timing.kind, schedule.timing.value
-    value = value.replace("mon,tue,wed,thu,fri@", "mon-fri@") if kind == "weekly" else value
+    if kind == "weekly":  # the space lets a narrow column wrap before the time
+        value = value.replace("mon,tue,wed,thu,fri@", "mon-fri@").replace("@", " ")
     return f"at {value[:16].replace('T', ' ')}" if kind == "at" else f"{kind} {value}"
 
 

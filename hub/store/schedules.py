@@ -21,11 +21,13 @@ _JSON_COLUMNS: dict[str, Any] = {
     "owed": list[str],
 }
 _TIME_COLUMNS = ("next_run_at", "last_run_at", "last_checked_at", "retry_at")
+# SQLite lets any column hold any type. These are read as their blank value if they hold another.
+_PLAIN_COLUMNS = {"title": "", "zone": "", "missed": "once", "max_per_day": 0, "consecutive_unchanged": 0}
 
 
 @dataclass(slots=True, kw_only=True)
 class StoredSchedule:
-    """One row. `damaged` names the columns that could not be read; each of those is None."""
+    """One row. `damaged` names the columns that could not be read; each of those is None or blank."""
 
     id: str
     title: str
@@ -64,6 +66,10 @@ def _decode(row: sqlite3.Row) -> StoredSchedule:
             values[name] = from_json(kind, stored) if kind else datetime.fromtimestamp(stored, UTC)
         except (ValueError, TypeError, OverflowError, OSError):
             values[name] = None
+            damaged.append(name)
+    for name, blank in _PLAIN_COLUMNS.items():
+        if values[name] is not None and type(values[name]) is not type(blank):
+            values[name] = blank
             damaged.append(name)
     values["enabled"] = bool(values["enabled"])
     return StoredSchedule(**values, damaged=damaged)

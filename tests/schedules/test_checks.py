@@ -267,7 +267,7 @@ def test_a_command_that_gives_no_usable_result_is_a_failed_check(bench, command,
 @pytest.mark.slow
 def test_a_command_that_hangs_is_ended_with_its_tree(bench):
     command = "setsid sleep 600 & echo $! > pid; sleep 600"
-    after = bench.run(bench.watch("command", command, timeout=3))
+    after = bench.run(bench.watch("command", command, timeout=2))
     assert "timed out" in after.last_error and after.sandbox is None
     pid = int((bench.folder / "pid").read_text(encoding="utf-8"))
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE

@@ -230,6 +230,8 @@ def test_a_check_that_an_edit_overtook_is_thrown_away(bench, site):
         ("last_state", "[]"),
         ("spec", b"\xff"),
         ("zone", "Mars/Olympus"),
+        ("title", b"\xff"),
+        ("consecutive_unchanged", "many"),
     ],
 )
 def test_a_malformed_row_is_marked_and_stops_nothing_else(bench, column, stored):

@@ -66,7 +66,8 @@ class _Scan:
         self.probe = probe
         self.cwd = Path(probe.spec.cwd)
         self.deadline = time.monotonic() + probe.timeout
-        self.known: dict[str, Any] = probe.memo.get("files", {})
+        known = probe.memo.get("files")
+        self.known: dict[str, Any] = known if isinstance(known, dict) else {}
         self.own_data = data_dir()
         self.selected: str | None = None
 
