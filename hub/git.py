@@ -44,6 +44,8 @@ def run_git(
     if args[0] in _PRINTS_DIFFS:
         args = (args[0], "--no-ext-diff", "--no-textconv", *args[1:])
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    if env and "GIT_INDEX_FILE" in env:  # or git would pass over files outside a sparse checkout's folders
+        settings += ["-c", "core.sparseCheckout=false"]
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})}
     try:

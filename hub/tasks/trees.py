@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,28 +42,48 @@ def require_repository(cwd: Path, purpose: str) -> Path:
 
 
 @contextmanager
-def private_index(root: Path, *, with_nested: bool = False) -> Iterator[Environment]:
+def private_index(
+    root: Path, *, with_nested: bool = False, with_hidden_edits: bool = True
+) -> Iterator[Environment]:
     """The environment for a throwaway index that holds the files as they are on disk, less ignored ones.
 
-    An untracked repository inside is left out, or `with_nested` taken as plain files.
+    An untracked repository inside is left out, or `with_nested` taken as plain files. Hidden edits are
+    those to files marked `assume-unchanged` or `skip-worktree`.
     """
     with tempfile.TemporaryDirectory(prefix="aahub-index-") as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         own = root / git(root, "rev-parse", "--git-path", "index")
         if own.exists():  # its times spare git from reading every file
             shutil.copy2(own, env["GIT_INDEX_FILE"])
+        if with_hidden_edits:
+            _unmark(root, env)
         git(root, "add", "--update", env=env)
-        names = b"\0".join(map(os.fsencode, _untracked(root, env, with_nested)))
-        if names:
-            git(root, "update-index", "--add", "--replace", "-z", "--stdin", stdin=names + b"\0", env=env)
+        update_index(root, env, _untracked(root, env, with_nested), "--add", "--replace")
         yield env
+
+
+def update_index(root: Path, env: Environment, names: Iterable[str], *options: str) -> None:
+    if listed := b"".join(os.fsencode(name) + b"\0" for name in names):
+        git(root, "update-index", *options, "-z", "--stdin", stdin=listed, env=env)
+
+
+def is_file_or_link(path: Path) -> bool:
+    return path.is_file() or path.is_symlink()
+
+
+def _unmark(root: Path, env: Environment) -> None:
+    """A file that a sparse checkout leaves out keeps its mark, or it would count as deleted."""
+    marked = [each for each in git_paths(root, "ls-files", "-v", "-z", env=env) if each[0] in "hsS"]
+    present = [each[2:] for each in marked if each[0] == "h" or os.path.lexists(root / each[2:])]
+    for option in ("--no-assume-unchanged", "--no-skip-worktree"):
+        update_index(root, env, present, option)
 
 
 def _untracked(root: Path, env: Environment, with_nested: bool, *options: str) -> Iterator[str]:
     for name in git_paths(root, "ls-files", "-z", "--others", "--exclude-standard", *options, env=env):
         if name.endswith("/") and with_nested:
             yield from (name + inner for inner in _untracked(root / name, {}, True, "--cached"))
-        elif (root / name).is_file() or (root / name).is_symlink():
+        elif is_file_or_link(root / name):
             yield name
 
 
@@ -105,7 +125,7 @@ def uncommitted_diff(
                 f"{base!r} is not a commit in {root}.", recovery="Name a branch, a tag or a commit."
             )
         start = try_git(root, "merge-base", commit, "HEAD") or commit
-    with private_index(root) as env:
+    with private_index(root, with_hidden_edits=False) as env:  # those are often local secrets
         start = start or git(root, "mktree")
         changed = git_paths(root, "diff-index", "--cached", "--name-only", "-z", start, env=env)
         if hidden := [name for name in changed if not shows(root / name)]:

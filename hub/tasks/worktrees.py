@@ -5,7 +5,9 @@ The user's index, branch and stash are never touched. Until a worktree is closed
 
 import os
 import shutil
+import stat
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +17,16 @@ from hub.config.paths import private_dir
 from hub.git import git, git_bytes, git_paths, head_commit, repository_root, run_git, try_git
 from hub.policy.brought import essence, is_housekeeping
 from hub.policy.places import WORKTREES_FOLDER, names_config
-from hub.tasks.trees import Diff, Environment, commit_tree, diff_trees, private_index, require_repository
+from hub.tasks.trees import (
+    Diff,
+    Environment,
+    commit_tree,
+    diff_trees,
+    is_file_or_link,
+    private_index,
+    require_repository,
+    update_index,
+)
 from schemas.errors import HubError
 from schemas.task import Worktree
 
@@ -84,15 +95,20 @@ def accept_worktree(worktree: Worktree) -> Worktree:
     with _lock(), private_index(root) as env:
         present = git(root, "write-tree", env=env)
         merged = _merge(worktree, present, work)
-        if blocked := _in_the_way(root, present, merged):
+        entries = git_paths(root, "diff-tree", "-r", "-z", "--name-status", present, merged)
+        changes = dict(zip(entries[1::2], entries[::2], strict=True))
+        if blocked := _in_the_way(root, changes):
             raise _refusal(worktree, "it would overwrite ignored files, or cannot write", blocked)
         git(root, "read-tree", "--dry-run", "-m", "-u", present, merged, env=env)
+        modes = _modes(root / name for name, status in changes.items() if status == "M")
         try:
             git(root, "read-tree", "-m", "-u", present, merged, env=env)
         except BaseException:  # such as a full disk: put back what was already written
             run_git(root, "read-tree", "--reset", "-i", merged, env=env)
             run_git(root, "read-tree", "--reset", "-u", present, env=env)
             raise
+        finally:
+            _keep_private(modes)
     _remove(worktree)
     return replace(worktree, state="accepted")
 
@@ -102,6 +118,20 @@ def discard_worktree(worktree: Worktree) -> Worktree:
         return worktree
     _remove(worktree)
     return replace(worktree, state="discarded")
+
+
+def _modes(paths: Iterable[Path]) -> dict[Path, int]:
+    return {
+        path: stat.S_IMODE(path.stat().st_mode) for path in paths if path.is_file() and not path.is_symlink()
+    }
+
+
+def _keep_private(before: dict[Path, int]) -> None:
+    """git writes a file anew, which would open one that only its owner could read to everybody."""
+    for path, mode in _modes(before).items():
+        closed = ~before[path] & (0o066 if before[path] & 0o044 else 0o077)
+        if mode & closed:
+            path.chmod(mode & ~closed)
 
 
 def _ref(worktree: Worktree) -> str:
@@ -156,6 +186,16 @@ def _work(worktree: Worktree) -> str:
     """The tree of the worktree's files, less what the CLIs wrote for themselves."""
     path = _checkout(worktree)
     with private_index(path, with_nested=True) as env:
+        # A file that the task untracked and had ignored is not deleted, and the user's copy must stay.
+        gone = git_paths(
+            path, "diff-index", "--cached", "--name-only", "--diff-filter=D", "-z", worktree.base, env=env
+        )
+        kept = (
+            name
+            for name in gone
+            if is_file_or_link(path / name) and (path / name).parent.resolve() == (path / name).parent
+        )
+        update_index(path, env, kept, "--add", "--replace")
         entries = git_paths(
             path, "diff-index", "--cached", "--raw", "--no-abbrev", "-z", worktree.base, env=env
         )
@@ -208,10 +248,8 @@ def _merge(worktree: Worktree, present: str, work: str) -> str:
     raise _refusal(worktree, "it conflicts with your own changes", conflicts)
 
 
-def _in_the_way(root: Path, present: str, merged: str) -> list[str]:
+def _in_the_way(root: Path, changes: dict[str, str]) -> list[str]:
     """git overwrites ignored files without a word, and stops halfway at a folder that it cannot write."""
-    entries = git_paths(root, "diff-tree", "-r", "-z", "--name-status", present, merged)
-    changes = dict(zip(entries[1::2], entries[::2], strict=True))
     deleted = {root / name for name, status in changes.items() if status == "D"}
     blocked = []
     for name, status in changes.items():

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -214,3 +215,44 @@ def test_the_diff_for_a_review(box):
     assert uncommitted_diff(box.project, "main").files == ["committed", "untracked"]
     with pytest.raises(HubError, match="is not a commit"):
         uncommitted_diff(box.project, "--output=x")
+
+
+def test_a_file_that_the_task_only_untracked_is_not_deleted(box):
+    worktree = create_worktree(box.project, "t1")
+    box.git("rm", "-q", "--cached", "a.txt", cwd=worktree.path)
+    box.write(Path(worktree.path, ".gitignore"), "a.txt\n")
+    accept_worktree(worktree)
+    assert (box.read("a.txt"), box.read(".gitignore")) == (LINES, "a.txt\n")
+
+
+@pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
+def test_edits_that_git_is_told_to_overlook_count_but_are_not_reviewed(box, mark):
+    box.git("update-index", mark, "a.txt")
+    box.write("a.txt", "mine\n")
+    assert uncommitted_diff(box.project).files == []
+    before = git_state(box)
+    worktree = create_worktree(box.project, "t1")
+    path = Path(worktree.path, "a.txt")
+    box.write(path, box.read(path) + "task\n")
+    accept_worktree(worktree)
+    assert (box.read("a.txt"), git_state(box)) == ("mine\ntask\n", before)
+
+
+def test_work_outside_a_sparse_checkout_comes_back(box):
+    box.write("far/left-out", "x\n")
+    box.commit()
+    box.git("sparse-checkout", "set", "--cone", "--sparse-index", "src")
+    worktree = create_worktree(box.project, "t1")
+    box.write(Path(worktree.path, "far/new"), "new\n")
+    assert worktree_diff(worktree).files == ["far/new"]
+    accept_worktree(worktree)
+    assert files(box.project / "far") == {"new": b"new\n"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes")
+def test_a_private_file_stays_private(box):
+    (box.project / "a.txt").chmod(0o600)
+    worktree = create_worktree(box.project, "t1")
+    box.write(Path(worktree.path, "a.txt"), "task\n")
+    accept_worktree(worktree)
+    assert (box.read("a.txt"), (box.project / "a.txt").stat().st_mode & 0o777) == ("task\n", 0o600)
