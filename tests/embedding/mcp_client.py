@@ -4,6 +4,16 @@ import json
 import subprocess
 from itertools import count
 
+from tests.support import Call
+
+
+def mcp_call(agent, server, name, /, **arguments):
+    """How a CLI's model calls a tool of an MCP server."""
+    if agent == "codex":
+        return Call(name, arguments, namespace=f"mcp__{server}")
+    prefix = {"claude-code": f"mcp__{server}__", "gemini": f"mcp_{server}_", "opencode": f"{server}_"}[agent]
+    return Call(prefix + name, arguments)
+
 
 class Client:
     def __init__(self, sandbox, *flags, **options):

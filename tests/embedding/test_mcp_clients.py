@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from tests.embedding.docs import blocks
+from tests.embedding.mcp_client import mcp_call
 from tests.support import Call, Say, Wait, Write, clis
 
 
@@ -18,10 +19,7 @@ def register(sandbox, agent):
 
 
 def tool(agent, name, /, **arguments):
-    if agent == "codex":
-        return Call(name, arguments, namespace="mcp__aahub")
-    prefix = {"claude-code": "mcp__aahub__", "gemini": "mcp_aahub_", "opencode": "aahub_"}[agent]
-    return Call(prefix + name, arguments)
+    return mcp_call(agent, "aahub", name, **arguments)
 
 
 def last_report(request):
