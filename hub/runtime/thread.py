@@ -84,7 +84,7 @@ class Thread:
 
     def close_open_calls(self) -> list[Returned]:
         """Answer the calls that an interruption or a crash left without a result. None is run again."""
-        began, returned = set(), set()
+        began, returned = set[str](), set[str]()
         results = []
         for step in reversed(self.steps):
             if isinstance(step, Began | Returned):

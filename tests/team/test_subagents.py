@@ -303,3 +303,12 @@ def test_subagent_runs_four_at_once_and_stops_with_the_turn(hub, model):
         assert sorted(task.status for task in children().values()) == ["cancelled"] * 4 + ["succeeded"]
 
     hub.chat(drive)
+
+
+@pytest.mark.parametrize(("flag", "childs"), [(None, "scripted"), ("chosen", "chosen")])
+def test_a_child_takes_the_chats_model_and_not_its_parent_roles(hub, model, flag, childs):
+    hub.set("roles.orchestrator.model", "large")
+    coder = child(model, "Job")
+    parent = model.script(spawn("coder", "Job"))
+    hub.run(model=flag, **LEAD)
+    assert (parent.requests[0].model, coder.requests[0].model) == (flag or "large", childs)

@@ -72,7 +72,8 @@ class Screen:
     @contextmanager
     def holding(self) -> Iterator[None]:
         """While a question has the terminal, what comes is kept for afterwards."""
-        self._held = held = []
+        held: list[Callable[[], None]] = []
+        self._held = held
         try:
             yield
         finally:

@@ -11,7 +11,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from briefs.redact import redact
-from hub.config.providers import ModelChoice
+from hub.config.providers import ModelChoice, choose_model
 from hub.config.secrets import mask_environment_secrets
 from hub.config.settings import Settings, load_settings
 from hub.policy.rules import judge
@@ -56,9 +56,18 @@ class Team:
     @property
     def cap(self) -> int:
         """How many run at once; 0 for no limit."""
-        wanted = self._settings().team.max_running
-        usual = LOCAL_CAP if is_local(self._conversation.client.choice) else HOSTED_CAP
-        return usual if wanted is None else wanted
+        settings = self._settings()
+        if settings.team.max_running is not None:
+            return settings.team.max_running
+        recruits = [member.recruit for member in self._live if member.recruit.is_built_in]
+        for name in {
+            self._usual_model,
+            *(each.role.model for each in recruits if each.role and each.role.model),
+        }:
+            with suppress(HubError):  # the child reports it
+                if is_local(choose_model(settings, name)):
+                    return LOCAL_CAP
+        return HOSTED_CAP
 
     def rows(self) -> list[Subagent]:
         """All that are live, and the latest of the others."""
@@ -139,6 +148,12 @@ class Team:
     def _live(self) -> list[Member]:
         return [member for member in self._members.values() if member.is_live]
 
+    @property
+    def _usual_model(self) -> str | None:
+        """For a child whose role names none. The parent role's own is only the last resort."""
+        conversation = self._conversation
+        return conversation.model_override if conversation.settings.model else conversation.wanted_model
+
     def _settings(self) -> Settings:
         """As they are now, also while the conversation is idle."""
         with suppress(HubError):
@@ -154,7 +169,7 @@ class Team:
         conversation, recruit, role = self._conversation, member.recruit, member.recruit.role
         rules = [NO_SUBAGENTS, *scope_rules(conversation.role), *(scope_rules(role) if role else [])]
         if recruit.is_built_in:
-            model = None if role and role.model else conversation.wanted_model
+            model = None if role and role.model else self._usual_model
         else:
             model = role.model if role else None
             rules += missing_tool_rules(role) if role else []

@@ -40,6 +40,8 @@ def start_browser() -> str:
             recovery="Install it: uv tool install 'agent-adapter-hub[browser]'",
             error_class="not_installed",
         )
+    from adapters.shell import MARKER
+
     command = [
         sys.executable,
         "-I",
@@ -49,8 +51,14 @@ def start_browser() -> str:
         "runtime.thin.browser_server",
         str(session_file()),
     ]
+    env = {name: value for name, value in os.environ.items() if name != MARKER}  # it outlasts this command
     process = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **own_group()
+        command,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        **own_group(),
     )
     assert process.stdout
     with process.stdout:

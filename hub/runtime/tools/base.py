@@ -91,7 +91,9 @@ def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]
     """Only what a model needs, with no references: every request pays for a schema."""
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]]
-    lean = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
+    lean: dict[str, Any] = {
+        key: schema[key] for key in ("type", "description", "enum", "required") if key in schema
+    }
     if "items" in schema:
         lean["items"] = _lean(schema["items"], definitions)
     if "properties" in schema:

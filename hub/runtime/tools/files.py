@@ -91,7 +91,8 @@ def _page(text: str, first: int, limit: int, room: Room) -> Returned:
     lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
     if first > len(lines):
         raise ToolError(f"The file has only {len(lines)} lines.")
-    page, used = [], 0.0
+    page: list[str] = []
+    used = 0.0
     for line in lines[first - 1 : first - 1 + limit]:
         used += room.share(f"{line}\n")
         if used > 1 and page:
