@@ -1,6 +1,7 @@
-"""The installed command, with real tasks."""
+"""The commands, with real tasks."""
 
 import json
+import shlex
 import sqlite3
 import sys
 import threading
@@ -9,14 +10,30 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import Hang, Say, Shell, wait_until
+from hub.cli import main
+from hub.schedules.presence import scheduler_is_running
+from hub.tasks.record import TaskRecord, new_task
+from schemas.task import PromptPart, TaskSpec
+from tests.support import Hang, Say, wait_until
+from tests.support.contract import check_output
+from tests.support.sandbox import Result
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def hub(sandbox, model):
+def hub(sandbox, model, inside, capsys, monkeypatch):
+    """Its `aahub` runs in this process, to save the start-up. `popen` and `terminal` do not."""
+
+    def aahub(*args):
+        code = main.run(list(args))
+        result = Result(code, *capsys.readouterr())
+        check_output(list(args), result.stdout, None)
+        return result
+
     sandbox.install("hub", model)
+    inside()
+    monkeypatch.setattr(sandbox, "aahub", aahub)
     return sandbox
 
 
@@ -138,8 +155,9 @@ def test_serve_notices_edits_and_acts_on_a_change_after_the_running_task(hub, mo
     )
     hub.aahub("schedule", "disable", "s").ok()
     serve = hub.popen("schedule", "serve")
-    wait_until(lambda: "Nothing is running" not in hub.aahub("schedule", "list").stderr)
+    wait_until(scheduler_is_running)
     watch = add(hub, "--every", "1h", "--watch-file", "flag")
+    assert "Nothing is running" not in hub.aahub("schedule", "list").stderr
     wait_until(lambda: sql(hub, "SELECT 1 FROM schedules WHERE last_state IS NOT NULL"))
     hub.write("flag", "one")
     first = run(hub, watch)["last_task_id"]
@@ -238,24 +256,22 @@ def test_the_exact_command_is_confirmed_when_made_and_when_edited(hub):
     hub.aahub("schedule", "edit", "s", "--watch-command", "date", "--yes").ok()
 
 
-def test_a_task_gains_no_access_through_a_schedule(hub, model):
+def test_a_task_gains_no_access_through_a_schedule(hub, monkeypatch):
     mine = hub.aahub("schedule", "add", "Mine", "--every", "1h", "--access", "full", "--json").ok().json["id"]
-    new = "aahub schedule add Go --every 1h"
+    new = "schedule add Go --every 1h"
     refused = [
         f"{new} --access full",
         f"{new} --access read --watch-command 'touch made' --yes",
         f"{new} --access edit --check 'touch made'",
         f"{new} --access edit --cwd {hub.home}",
-        f"aahub schedule edit {mine} --prompt Theirs",
-        f"aahub schedule run {mine}",
-        "aahub schedule tick",
+        f"schedule edit {mine} --prompt Theirs",
+        f"schedule run {mine}",
+        "schedule tick",
     ]
-    lines = [
-        f"{line} >/dev/null 2>&1; printf $?" for line in (*refused, f"{new} --access edit --allow 'rm *'")
-    ]
-    hub.write("try.sh", "\n".join(["exec > codes", *lines]))
-    model.script(Shell("sh try.sh"))
-    hub.aahub("run", "Go", "--agent", "hub", "--access", "edit", "--allow", "sh try.sh").ok()
-    assert hub.read("codes") == "4" * len(refused) + "0"
+    spec = TaskSpec(prompt=[PromptPart("human", "Go")], cwd=str(hub.project), agent="hub", access="edit")
+    caller = TaskRecord(new_task(spec, None), spec, owns_process=False)
+    monkeypatch.setenv("AAHUB_TASK", caller.task.id)
+    assert [hub.aahub(*shlex.split(line)).code for line in refused] == [4] * len(refused)
+    hub.aahub(*shlex.split(f"{new} --access edit --allow 'rm *'")).ok()
     users, theirs = hub.aahub("schedule", "list", "--json").json["schedules"]
     assert users["prompt"] == "Mine" and "rm *" not in [rule["match"] for rule in theirs["rules"]]

@@ -8,8 +8,7 @@ from hub.schedules.checks.probe import Observation, Probe, check_failed, excerpt
 from hub.schedules.last_task import last_of
 from hub.schedules.prompts import quoted
 from hub.store.tasks import new_task_id
-from hub.tasks import control
-from hub.tasks.detach import start_detached
+from hub.tasks import control, detach
 from schemas.errors import HubError
 from schemas.schedule import WatchState
 from schemas.task import PromptPart, Task, TaskSpec
@@ -81,7 +80,7 @@ def _spec(probe: Probe) -> TaskSpec:
 async def _run(spec: TaskSpec) -> Task:
     task_id = new_task_id()
     try:
-        await anyio.to_thread.run_sync(lambda: start_detached(spec, task_id=task_id))
+        await anyio.to_thread.run_sync(lambda: detach.start_detached(spec, task_id=task_id))
         while (task := last_of(task_id)) and task.is_live:
             await anyio.sleep(0.25)
     except anyio.get_cancelled_exc_class():
