@@ -1,4 +1,3 @@
-import resource
 import threading
 from dataclasses import replace
 from datetime import timedelta
@@ -305,6 +304,7 @@ def test_slow_checks_hold_up_no_other(bench, site):
 
 def test_hundreds_of_checks_can_be_slow_at_once(bench, monkeypatch):
     """Each blocks a thread until all have begun, in a process that starts with macOS's limit on files."""
+    resource = pytest.importorskip("resource")
     all_begun = threading.Barrier(300, timeout=120)
 
     def scan(self):
