@@ -22,26 +22,26 @@ class ProviderSettings(Section):
     api: Api | None = None
     base_url: Url | None = None
     api_key_env: VariableName | None = None
-    context_window: int | None = Field(None, ge=256)
-    max_output_tokens: int | None = Field(None, ge=1)
+    context_window: int | None = Field(default=None, ge=256)
+    max_output_tokens: int | None = Field(default=None, ge=1)
     images: bool | None = None
     require_finish_reason: bool = True
-    timeout: float = Field(600, gt=0)
+    timeout: float = Field(default=600, gt=0)
 
 
 class ToolSettings(Section):
     disabled: list[str] = []
     virtual_paths: bool = False
-    max_file_bytes: int = Field(10 * 1024 * 1024, ge=1)
-    max_output_bytes: int = Field(100_000, ge=200)
-    execute_timeout: float = Field(120, gt=0)
+    max_file_bytes: int = Field(default=10 * 1024 * 1024, ge=1)
+    max_output_bytes: int = Field(default=100_000, ge=200)
+    execute_timeout: float = Field(default=120, gt=0)
 
 
 class CompactionSettings(Section):
     enabled: bool = True
-    reserve_tokens: int = Field(16_384, ge=1)
-    keep_recent_tokens: int = Field(20_000, ge=0)
-    keep_tool_results: int = Field(5, ge=0)
+    reserve_tokens: int = Field(default=16_384, ge=1)
+    keep_recent_tokens: int = Field(default=20_000, ge=0)
+    keep_tool_results: int = Field(default=5, ge=0)
     instructions: str | None = None
     before_hook: str | None = None
     after_hook: str | None = None
@@ -67,12 +67,12 @@ class McpServerSettings(Section):
 class Sampling(Section):
     """The last three are llama.cpp's."""
 
-    temperature: float | None = Field(None, ge=0, le=2)
-    top_p: float | None = Field(None, ge=0, le=1)
-    top_k: int | None = Field(None, ge=0)
-    max_tokens: int | None = Field(None, ge=1)
-    min_p: float | None = Field(None, ge=0, le=1)
-    repeat_penalty: float | None = Field(None, ge=0, le=10)
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    top_k: int | None = Field(default=None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=1)
+    min_p: float | None = Field(default=None, ge=0, le=1)
+    repeat_penalty: float | None = Field(default=None, ge=0, le=10)
     chat_template_kwargs: dict[str, Any] | None = None
 
 
@@ -81,21 +81,21 @@ class RoleSettings(Sampling):
 
     model: str | None = None
     agent: str | None = None
-    context_budget: int | None = Field(None, ge=0)
+    context_budget: int | None = Field(default=None, ge=0)
 
 
 class TeamSettings(Section):
     """0 lifts either. With no `max_running`, it is 1 on a local model and else 4."""
 
-    max_running: int | None = Field(None, ge=0)
-    context_budget: int = Field(40_000, ge=0)
+    max_running: int | None = Field(default=None, ge=0)
+    context_budget: int = Field(default=40_000, ge=0)
 
 
 class RuntimeSettings(Section):
     model: Annotated[str, Field(pattern=r"^[\w.-]+:\S")] | None = None
     thinking: Thinking = "auto"
-    max_steps: int = Field(200, ge=1)
-    model_retries: int = Field(4, ge=0)
+    max_steps: int = Field(default=200, ge=1)
+    model_retries: int = Field(default=4, ge=0)
     default_role: str | None = None
     log_requests: bool = False
     team: TeamSettings = Field(default_factory=TeamSettings)
