@@ -78,5 +78,8 @@ def _lost(task: Task) -> Failure:
 
 def main(task_id: str) -> None:
     """What the guard runs. The task's children and its failover died with it, so look at every live task."""
-    for task in sorted(store.live(), key=lambda task: task.id != task_id):
-        settle(task)
+    try:
+        for task in sorted(store.live(), key=lambda task: task.id != task_id):
+            settle(task)
+    finally:  # the database may be what failed, or be gone, and the marker needs none
+        ProcessTree(MARKERS, task_id, since=0).end()

@@ -1,6 +1,7 @@
 """A full disk, and a database that is read-only or damaged."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from hub.store import db
 from tests.faults.checks import assert_clear_error, assert_nothing_runs, assert_store_is_whole, sql
 from tests.faults.disks import Disk
 from tests.faults.seeds import cases, chance, long_only
-from tests.support import Say, Shell, Wait
+from tests.support import Say, Shell, Wait, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -158,3 +159,16 @@ def test_the_stand_in_has_what_can_be_read_and_keeps_no_write():
         assert shown() == ["codex", "gemini"]
         assert connection.execute("SELECT * FROM trusted_files").fetchall() == []
     assert shown() == ["codex"]
+
+
+@pytest.mark.real_cli
+def test_a_worker_that_is_killed_with_its_database_gone_bad_leaves_nothing(sandbox, model, claude):
+    model.script(Shell("touch started; sleep 600"))
+    process = sandbox.popen("run", "Go", "--agent", "claude", "--auto-approve")
+    wait_until((sandbox.project / "started").exists)
+    process.send_signal(signal.SIGSTOP)
+    for path in sandbox.aahub_home.glob("aahub.db*"):
+        path.unlink()
+    sandbox.write(sandbox.aahub_home / "aahub.db", "rubbish " * 1000)
+    process.kill()
+    assert_nothing_runs(sandbox)
