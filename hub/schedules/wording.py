@@ -58,8 +58,8 @@ def timing_line(schedule: Schedule) -> str:
     if schedule.timing is None:
         return "?"
     kind, value = schedule.timing.kind, schedule.timing.value
-    if kind == "weekly":  # the space lets a narrow column wrap before the time
-        value = value.replace("mon,tue,wed,thu,fri@", "mon-fri@").replace("@", " ")
+    if kind == "weekly":
+        value = value.replace("mon,tue,wed,thu,fri@", "mon-fri@")
     return f"at {value[:16].replace('T', ' ')}" if kind == "at" else f"{kind} {value}"
 
 
