@@ -3,9 +3,10 @@
 import os
 import unicodedata
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path, PurePath
 
+from adapters.folders import folders_to_top
 from adapters.registry import CLIS
 from hub.config.paths import config_dir, data_dir
 from hub.policy import globs
@@ -31,10 +32,13 @@ class Place:
 
     @property
     def shown(self) -> str:
-        return self._name(self.real)
+        return _name(self.real, self.workspace)
 
-    def _name(self, path: Path) -> str:
-        return (path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path).as_posix()
+    @property
+    def _names(self) -> set[str]:
+        """From the repository's top too, or a task that starts in a guarded folder would be free in it."""
+        folders = {self.workspace, _top(self.workspace)}
+        return {_name(path, folder) for path in {self.written, self.real} for folder in folders}
 
     @property
     def is_aahubs(self) -> bool:
@@ -50,7 +54,7 @@ class Place:
     @property
     def runs_code(self) -> bool:
         """Whether git or an agent would run what is written there."""
-        return any(names_config(self._name(path)) for path in (self.written, self.real))
+        return any(map(names_config, self._names))
 
     def is_caught_by(self, pattern: str) -> bool:
         """The wide reading, for `deny` and `ask`: by either name, at any depth, in any letter case."""
@@ -58,8 +62,7 @@ class Place:
         pattern = self._spelled_out(pattern)
         if not anchored and not _is_absolute(pattern):
             pattern = f"**/{pattern}"
-        paths = (self.written, self.real)
-        names = {path.as_posix() if _is_absolute(pattern) else self._name(path) for path in paths}
+        names = {self.written.as_posix(), self.real.as_posix()} if _is_absolute(pattern) else self._names
         patterns = {pattern, _through_links(pattern)}
         return any(_within(_fold(each), _fold(name)) for each in patterns for name in names)
 
@@ -110,6 +113,16 @@ def _config_patterns() -> tuple[str, ...]:
     projects = [adapter.project for adapter in CLIS if adapter.project]
     brought = (pattern for project in projects for pattern in (*project.PATTERNS, *project.HOUSEKEEPING))
     return (*_RUNS_CODE, *(pattern.casefold() for pattern in brought))
+
+
+def _name(path: Path, folder: Path) -> str:
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+@lru_cache(maxsize=64)
+def _top(workspace: Path) -> Path:
+    top = folders_to_top(workspace)[-1]
+    return workspace if top == real_path(Path.home()) else top
 
 
 def _within(pattern: str, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Rules as people write them: policy files, a project's `rules`, and `--allow`."""
 
 import json
+import os
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -43,7 +44,7 @@ _LAST_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])", re.DOTALL)
 def load_policy_file(path: Path) -> list[Rule]:
     """Comments, trailing commas and any letter case are fine. A mistake is never passed over."""
     where = f"The policy file {path}"
-    text = read_user_file(Path(path), what="policy file", limit=MAX_FILE_BYTES)
+    text = read_user_file(Path(os.path.expanduser(path)), what="policy file", limit=MAX_FILE_BYTES)  # noqa: PTH111
     text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
     text = _LAST_COMMA.sub(lambda found: found[1] or " ", text)
     try:

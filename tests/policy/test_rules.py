@@ -237,3 +237,20 @@ def test_every_url_of_a_fetch_is_judged(workspace):
 def test_an_mcp_server_is_denied_however_a_cli_spells_it(workspace, name):
     assert verdicts(workspace, name, rules=[rule("mcp__my-db__*")]) == "deny deny deny deny"
     assert verdicts(workspace, name, rules=[rule("mcp__my.db__*", decision="allow")]) == "deny ask ask allow"
+
+
+def test_starting_in_a_guarded_folder_lifts_no_guard(workspace):
+    (workspace / ".git/hooks").mkdir(parents=True)
+    assert verdicts(workspace / ".git/hooks", "write_file", "pre-commit") == "deny ask ask allow"
+    for pattern in ("src/", "src/a.py", "./src/*.py"):
+        rules = [rule("edit_file", pattern)]
+        assert verdicts(workspace / "src", "edit_file", "a.py", rules=rules) == "deny deny deny deny"
+    assert (
+        verdicts(workspace / "src", "edit_file", "a.py", rules=[rule("edit_file", "project/")])
+        == "deny ask allow allow"
+    )
+
+
+def test_a_policy_file_may_be_named_from_home_where_no_shell_expands_it():
+    (Path.home() / "policy.json").write_text('[{"tool": "execute", "decision": "deny"}]', encoding="utf-8")
+    assert load_policy_file(Path("~/policy.json")) == [rule("execute")]
