@@ -2,15 +2,14 @@
 
 import math
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
-from hub.failures import explain
-from hub.serve.api_run import TaskRun, running
+from hub.serve.api_run import TaskRun, explained, running
 from schemas.agents import AgentStatus
 from schemas.brief import Brief
 from schemas.errors import HubError
@@ -45,7 +44,7 @@ def list_agents(*, refresh: bool = False) -> list[AgentStatus]:
     """Every agent and its state, as `aahub agents` shows them. `refresh` probes the programs again."""
     from hub.agents import status
 
-    with _explained():
+    with explained():
         return status.list_agents(refresh)
 
 
@@ -60,8 +59,8 @@ def list_sessions(
     """The stored sessions of the project in `cwd`, or of every project, newest first."""
     from hub.sessions import listing
 
-    _require_positive(limit=limit)
-    with _explained():
+    _require_positive(int, limit=limit)
+    with explained():
         return listing.list_sessions(
             _folder(cwd), everywhere=everywhere, agent=agent, search=search, limit=limit
         )
@@ -73,7 +72,7 @@ def read_session(ref: StrPath | SessionSummary | None = None, *, cwd: StrPath = 
 
     if isinstance(ref, SessionSummary):
         ref = f"{ref.agent}:{ref.id}"
-    with _explained():
+    with explained():
         return reading.read_session(None if ref is None else os.fspath(ref), _folder(cwd))
 
 
@@ -95,7 +94,7 @@ def build_brief(
     from hub.sessions.briefing import brief_of
     from hub.tasks.prompts import caller
 
-    _require_positive(from_turn=from_turn, budget=budget)
+    _require_positive(int, from_turn=from_turn, budget=budget)
     options = BriefOptions(
         target=target,
         goal=goal,
@@ -104,7 +103,7 @@ def build_brief(
         budget=budget,
         keep_paths=keep_paths,
     )
-    with _explained():
+    with explained():
         transcript = source if isinstance(source, Transcript) else _transcript_of(source)
         folder = _folder(cwd or ".")
         if cwd is not None and not transcript.cwd:
@@ -136,9 +135,11 @@ def run_task(
     the flags of `aahub run`. Entering raises HubError if no task could be made. A task that fails raises
     nothing: see its `error`.
     """
-    _require_positive(approval_timeout=approval_timeout, timeout=timeout)
+    _require_positive(float, approval_timeout=approval_timeout, timeout=timeout)
     if not isinstance(prompt, str):
         raise _usage(f"The prompt is a {type(prompt).__name__}.", "Give text, and a Brief as `brief`.")
+    if not isinstance(brief, Brief | None):
+        raise _usage(f"`brief` is a {type(brief).__name__}.", "Give a Brief from build_brief().")
     if access not in (None, *ACCESS_LEVELS):
         raise _usage(f"There is no access level {access!r}.", f"Use one of {', '.join(ACCESS_LEVELS)}.")
     folder = _folder(cwd)
@@ -173,7 +174,7 @@ def cancel_task(task_id: str) -> Task:
     """Stop a task of any process, and return it once it has stopped. One that has ended is left as it is."""
     from hub.tasks import control
 
-    with _explained():
+    with explained():
         return control.cancel(task_id)
 
 
@@ -200,21 +201,9 @@ def _transcript_of(messages: Iterable[Mapping[str, Any]]) -> Transcript:
     return transcript
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
-    """A full disk or a damaged database is a HubError too, as it is a clear failure of a command."""
-    import sqlite3
-
-    try:
-        yield
-    except (OSError, sqlite3.Error) as error:
-        failure = explain(error)
-        raise HubError(failure.message, recovery=failure.recovery, error_class=failure.class_) from error
-
-
 def _folder(cwd: StrPath) -> Path:
-    with _explained():
-        folder = Path(cwd).expanduser().resolve()
+    with explained():
+        folder = Path(os.path.expanduser(cwd)).resolve()  # noqa: PTH111 (pathlib's raises)
         if not folder.is_dir():
             raise HubError(f"{cwd} is not a folder.", recovery="Give `cwd` the project's folder.")
     return folder
@@ -225,10 +214,10 @@ def _each(values: Iterable[str]) -> list[str]:
     return [values] if isinstance(values, str) else list(values)
 
 
-def _require_positive(**numbers: float | None) -> None:
+def _require_positive(kind: type[float], **numbers: float | None) -> None:
     for name, number in numbers.items():
-        if number is not None and not (isinstance(number, int | float) and 0 < number < math.inf):
-            raise _usage(f"`{name}` is {number!r}.", "Give a number above zero.")
+        if number is not None and not (isinstance(number, (int, kind)) and 0 < number < math.inf):
+            raise _usage(f"`{name}` is {number!r}.", f"Give a {'whole ' * (kind is int)}number above zero.")
 
 
 def _usage(message: str, recovery: str) -> HubError:

@@ -8,8 +8,8 @@ import asyncio
 import inspect
 import sqlite3
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -74,10 +74,8 @@ class TaskRun:
 
     def _work(self, make_spec: Callable[[], TaskSpec]) -> None:
         try:
-            self._task = self._run(make_spec())
-        except (OSError, sqlite3.Error) as error:
-            failure = explain(error)
-            self._error = HubError(failure.message, recovery=failure.recovery, error_class=failure.class_)
+            with explained():
+                self._task = self._run(make_spec())
         except BaseException as error:
             self._error = error
         finally:
@@ -137,6 +135,16 @@ async def running(make_spec: Callable[[], TaskSpec], decide: Decide | None) -> A
         run.cancel()
         await _despite_cancellation(run._ended)
     run._raise_error()
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """A full disk or a damaged database is a HubError too, as it is a clear failure of a command."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        failure = explain(error)
+        raise HubError(failure.message, recovery=failure.recovery, error_class=failure.class_) from error
 
 
 async def _despite_cancellation(ended: asyncio.Event) -> None:

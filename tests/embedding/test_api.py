@@ -71,6 +71,9 @@ def test_a_brief_from_plain_messages_keeps_authors_apart_and_secrets_out(inside)
         (lambda: aahub.read_session("missing"), "no session"),
         (lambda: aahub.run_task("Go", access="root"), "no access level"),
         (lambda: aahub.run_task("Go", timeout="10m"), "`timeout`"),
+        (lambda: aahub.run_task("Go", brief="example"), "`brief` is a str"),
+        (lambda: aahub.list_sessions(limit=1.5), "`limit` is 1.5"),
+        (lambda: aahub.list_sessions(cwd="~no-such-user"), "not a folder"),
         (lambda: aahub.cancel_task("t0"), "no task"),
     ],
 )
