@@ -65,7 +65,7 @@ class ServerTurn:
         unasked = self._translator.first_unasked
         if self._plan.approval == "on-request" and "execute" in unasked:
             command = one_line(unasked["execute"].command or "")
-            text = f"Codex runs commands that write nothing without asking, such as `{command}`."
+            text = f"Codex ran `{command}` without asking, in its sandbox, where a command cannot write."
             self._emit(Notice(text=text, level="warning"))
 
     def _notified(self, method: str, params: Json) -> None:
