@@ -5,20 +5,24 @@ where they come in from outside, and generates their JSON Schemas.
 """
 
 import json
+import sys
+from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-import orjson
-
 from schemas.text import well_formed
+
+if sys.version_info < (3, 15):
+    import orjson
+    from orjson import loads as _parse_strictly
+else:  # orjson has no wheel there
+    from pydantic_core import from_json as _parse_strictly
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 T = TypeVar("T")
-
-_OPTIONS = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS
 
 
 def _json_name(field_name: str) -> str:
@@ -52,19 +56,25 @@ def _expand(value: Any) -> Any:
 
 
 def to_json(value: Any, *, indent: bool = False) -> str:
+    if sys.version_info < (3, 15):
+        options = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS
+        options |= orjson.OPT_INDENT_2 if indent else 0
+        with suppress(orjson.JSONEncodeError):  # a lone surrogate, or an integer past 64 bits
+            return orjson.dumps(value, default=_expand, option=options).decode()
+    layout: dict[str, Any] = {"indent": 2} if indent else {"separators": (",", ":")}
     try:
-        options = _OPTIONS | orjson.OPT_INDENT_2 if indent else _OPTIONS
-        return orjson.dumps(value, default=_expand, option=options).decode()
-    except orjson.JSONEncodeError:  # a lone surrogate, or an integer past 64 bits
-        text = json.dumps(value, default=_expand, ensure_ascii=False, indent=2 if indent else None)
-        return well_formed(text)
+        text = json.dumps(value, default=_expand, ensure_ascii=False, allow_nan=False, **layout)
+    except ValueError:  # JSON has no NaN or infinity
+        finite = json.loads(json.dumps(value, default=_expand), parse_constant=lambda _: None)
+        text = json.dumps(finite, ensure_ascii=False, **layout)
+    return well_formed(text)
 
 
 def parse_json(data: bytes | bytearray | str) -> Any:
     """Parse foreign JSON, replacing lone surrogates and bad UTF-8. Raises ValueError."""
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:
+        return _parse_strictly(data)
+    except (ValueError, TypeError):  # pydantic takes a lone surrogate for a wrong type
         text = data if isinstance(data, str) else data.decode("utf-8", "replace")
         try:
             return json.loads(well_formed(json.dumps(json.loads(text, strict=False), ensure_ascii=False)))
