@@ -1,6 +1,5 @@
 """The flags that `run`, `compare`, `chat` and `schedule add` share, and the spec that they make."""
 
-import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,15 +11,16 @@ from schemas.errors import HubError
 from schemas.policy import Access
 from schemas.task import PromptPart, TaskSpec
 
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
-
 
 def _seconds(text: str) -> float:
-    found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([smhd]?)\s*", str(text).lower())
-    seconds = float(found[1]) * _UNITS[found[2]] if found else 0
-    if not 0 < seconds < math.inf:
-        raise typer.BadParameter("give a time above zero, such as 90, 10m or 2h.")
-    return seconds
+    if re.fullmatch(r"[0-9]{0,9}\.?[0-9]+", text := str(text).strip()) and 0 < float(text) < 1e9:
+        return float(text)
+    from hub.schedules.typed_times import parse_span
+
+    try:
+        return parse_span(text)
+    except HubError:
+        raise typer.BadParameter("give a time above zero, such as 90, 10m or 1h30m.") from None
 
 
 AgentOption = Annotated[str | None, typer.Option("--agent", "-a", metavar="ID", help="The agent to use.")]

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from adapters import system
 from hub.failures import explain
+from hub.internal import internal_command
 from hub.tasks.ceiling import Ceiling
 from hub.tasks.detach import start_detached
-from hub.tasks.guard import internal_command
 from schemas.codec import Record, from_data, from_json, parse_json, to_json
 from schemas.errors import ErrorReport, HubError
 from schemas.task import Task, TaskSpec

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from adapters import system
 from hub.config.paths import data_dir, private_dir
+from hub.internal import internal_command
 from hub.tasks.ceiling import Ceiling, current_ceiling
-from hub.tasks.guard import internal_command
 from schemas.codec import parse_json
 from schemas.errors import HubError
 from schemas.task import Task, TaskSpec

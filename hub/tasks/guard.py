@@ -1,7 +1,5 @@
 """When a worker is killed, nothing of its task may go on: a guard process sees to it, or else any reader."""
 
-import subprocess
-import sys
 from contextlib import suppress
 
 from adapters import system
@@ -13,30 +11,6 @@ from hub.tasks.notify import notify
 from hub.tasks.record import end_task, lock_path
 from schemas.errors import Failure
 from schemas.task import Task
-
-# Blocked on a pipe, it costs nothing. The pipe closes with no byte only when the worker dies.
-_GUARD = "import os, sys; os.read(0, 1) or __import__('subprocess').call(sys.argv[1:])"
-
-
-def internal_command(module: str, *arguments: str) -> list[str]:
-    """Isolated, so that a project's own `hub/` or `schemas/` is never imported."""
-    return [sys.executable, "-I", "-m", "aahub", "--internal", module, *arguments]
-
-
-class Guard:
-    def __init__(self, task_id: str) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _GUARD, *internal_command("tasks.guard", task_id)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd=lock_path(task_id).parent,
-            **system.own_group(),
-        )
-
-    def dismiss(self) -> None:
-        with suppress(OSError):
-            self.process.communicate(b".")
 
 
 def settle(task: Task) -> Task:

@@ -9,9 +9,9 @@ import psutil
 
 from adapters import system
 from adapters.process_tree import ProcessTree
+from hub.internal import Guard
 from hub.store import tasks as store
 from hub.tasks.ceiling import MARKERS, ancestors_in
-from hub.tasks.guard import Guard
 from schemas.task import Task
 
 
@@ -33,7 +33,7 @@ class Supervision:
 
     def start_guard(self) -> None:
         if not self._has_parent:
-            self._guard = Guard(self._task_id)
+            self._guard = Guard("tasks.guard", self._task_id)
             self.spare(self._guard.process.pid)
 
     def mark(self, env: Mapping[str, str]) -> dict[str, str]:

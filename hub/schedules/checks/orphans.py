@@ -2,41 +2,25 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from adapters import system
 from adapters.process_tree import ProcessTree
 from adapters.shell import MARKER
-from hub.config.paths import private_dir
-
-_GUARD = "import os, sys; os.read(0, 1) or __import__('subprocess').call(sys.argv[1:])"
+from hub.internal import Guard
 
 
 @contextmanager
 def guarded(scratch: Path) -> Iterator[dict[str, str]]:
     """Yields the variables that mark a command as this guard's."""
-    from hub.tasks.guard import internal_command
-
     marker = os.urandom(6).hex()
-    clean_up = internal_command("schedules.checks.orphans", marker, str(time.time()), str(scratch))
-    guard = subprocess.Popen(
-        [sys.executable, "-I", "-S", "-c", _GUARD, *clean_up],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd=private_dir(),
-        **system.own_group(),
-    )
+    guard = Guard("schedules.checks.orphans", marker, str(time.time()), str(scratch))
     try:
         yield {MARKER: marker}
     finally:
-        with suppress(OSError):
-            guard.communicate(b".")
+        guard.dismiss()
 
 
 def under_a_parent(arguments: list[str]) -> list[str]:
