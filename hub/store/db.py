@@ -1,5 +1,6 @@
 """The database: one connection per thread, WAL, and migrations that only go forward."""
 
+import atexit
 import os
 import sqlite3
 import threading
@@ -34,7 +35,9 @@ def connect() -> sqlite3.Connection:
     return connection
 
 
+@atexit.register
 def close() -> None:
+    """The last to close folds the WAL into the file, so that a copy of that file alone is whole."""
     if getattr(_local, "path", None):
         _local.path = None
         _local.connection.close()
@@ -75,7 +78,7 @@ def storage_error(error: sqlite3.Error) -> HubError:
     if has_garbled_row:
         error = sqlite3.DatabaseError("a row is damaged")  # the message would quote it
     if has_garbled_row or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        recovery = "Restore it from a backup, or move it away to start afresh. aahub has not changed it."
+        recovery = "Move it away, with its -wal and -shm files, to start afresh or to restore a backup."
     elif code == sqlite3.SQLITE_BUSY:
         recovery = "Another program holds it. Close that program and try again."
     else:
@@ -115,8 +118,8 @@ def _open_stand_in(path: Path) -> sqlite3.Connection:
 
 
 def _attach_for_reading(connection: sqlite3.Connection, path: Path) -> bool:
-    # Even a reader makes files beside a WAL database. `immutable` makes none, but misses the newest writes.
-    for way in ("mode=ro", "mode=ro&immutable=1"):
+    # A plain reader writes the index of the WAL. The second way keeps it in memory, and the third has no WAL.
+    for way in ("mode=ro", "mode=ro&readonly_shm=1", "mode=ro&immutable=1"):
         with suppress(sqlite3.Error):
             connection.execute("ATTACH ? AS stored", (f"{path.as_uri()}?{way}",))
             if connection.execute("PRAGMA stored.user_version").fetchone()[0] == _version(connection):

@@ -44,10 +44,10 @@ class Disk:
     def protect(self):
         if self.is_mounted:
             assert _succeeds("mount", "-o", "remount,ro", self._folder)
-        elif os.geteuid() == 0:
+            return
+        assert _succeeds("chmod", "-R", "u-w", self._folder)
+        if os.access(self._folder, os.W_OK):
             pytest.skip("root ignores file modes, and cannot mount a disk here")
-        else:
-            assert _succeeds("chmod", "-R", "u-w", self._folder)
 
     def mend(self):
         self._limit = ()

@@ -97,7 +97,7 @@ def test_damage_to_any_pages_gives_an_answer_or_a_clear_error(sandbox, model, cl
 def test_a_disk_that_takes_no_writes_loses_nothing(sandbox, model, disk, claude, fault):
     config = sandbox.write(sandbox.aahub_home / "config.toml", "max_steps = 3\n")
     sandbox.aahub("run", "Keep the export synchronous.", "--agent", "claude").ok()
-    if not disk.is_mounted:  # a limit on file size would also stop the probes
+    if fault == "fill" and not disk.is_mounted:  # a limit on file size would also stop the probes
         sandbox.aahub("agents").ok()
     before = sandbox.aahub("tasks", "--json").ok().json
     getattr(disk, fault)()
@@ -141,6 +141,12 @@ def test_a_disk_that_fills_during_a_task_ends_it_and_all_that_it_started(sandbox
     task = sandbox.aahub("tasks", "show", "last", "--json").ok().json
     assert task["error"]["class"] in ("lost", "storage") and sandbox.read("made") == "made\n"
     assert_store_is_whole(sandbox)
+
+
+def test_a_copy_of_the_database_at_rest_is_whole(sandbox):
+    sandbox.aahub("trust", "defaults", "--access", "edit").ok()
+    assert [path.name for path in sandbox.aahub_home.glob("aahub.db*")] == ["aahub.db"]
+    assert len(sql(sandbox, "SELECT * FROM trusted_files")) == 1
 
 
 def test_the_stand_in_has_what_can_be_read_and_keeps_no_write():
