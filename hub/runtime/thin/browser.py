@@ -8,13 +8,13 @@ import json
 import os
 import socket
 import subprocess
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from adapters.system import is_locked, own_group
 from hub.config.paths import private_dir
+from hub.internal import internal_command
 from schemas.errors import HubError
 
 GRACE_SECONDS = 10
@@ -37,20 +37,12 @@ def start_browser() -> str:
     if not find_spec("playwright"):
         raise HubError(
             "`aahub pw` needs Playwright, which is an extra.",
-            recovery="Install it: uv tool install 'agent-adapter-hub[browser]'",
+            recovery="In aahub's clone, run: uv tool install --force '.[browser]'",
             error_class="not_installed",
         )
     from adapters.shell import MARKER
 
-    command = [
-        sys.executable,
-        "-I",
-        "-m",
-        "aahub",
-        "--internal",
-        "runtime.thin.browser_server",
-        str(session_file()),
-    ]
+    command = internal_command("runtime.thin.browser_server", str(session_file()))
     env = {name: value for name, value in os.environ.items() if name != MARKER}  # it outlasts this command
     process = subprocess.Popen(
         command,
