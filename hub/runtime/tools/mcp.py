@@ -88,7 +88,7 @@ class _Server:
             env=env | secrets,
             cwd=conversation.request.cwd,
         )
-        log = stack.enter_context(tempfile.TemporaryFile("w", encoding="utf-8"))  # noqa: SIM115
+        log: Any = stack.enter_context(tempfile.TemporaryFile("w", encoding="utf-8"))  # noqa: SIM115
         return Client(stdio_client(program, errlog=log))
 
     def _tool(self, client: "Client", listed: Any) -> Tool:
