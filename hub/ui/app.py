@@ -10,15 +10,16 @@ from typing import ClassVar, TypeVar
 from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
+from textual.worker import WorkerFailed
 
 from hub.clipboard import copy_text
 from hub.tasks.control import live_tasks
 from hub.ui.agents import AgentsPage
 from hub.ui.chat import ChatPage
 from hub.ui.chat_session import ChatSession
-from hub.ui.dialogs import Confirm, Dialog, Reader
+from hub.ui.dialogs import Confirm, Dialog, Form, Reader
 from hub.ui.help import help_text
-from hub.ui.page import PAGES, Page, TabBar
+from hub.ui.page import PAGES, Page, TabBar, View
 from hub.ui.schedules import SchedulesPage
 from hub.ui.sessions import SessionsPage
 from hub.ui.tasks import TasksPage
@@ -32,6 +33,10 @@ T = TypeVar("T")
 
 OfferTrust = Callable[[Path, str], object]
 """Shows a project's untrusted files for an agent on the bare terminal, and asks."""
+
+
+class QuitQuestion(Confirm):
+    """Only here does a second Ctrl-Q mean yes."""
 
 
 class Dashboard(App[None]):
@@ -72,7 +77,8 @@ class Dashboard(App[None]):
 
     def _fatal_error(self) -> None:
         """Textual would print a traceback with every local variable, a session's secrets among them."""
-        self.panic(plain(f"error: {failure_text(self._exception or RuntimeError())}"))
+        error = self._exception.error if isinstance(self._exception, WorkerFailed) else self._exception
+        self.panic(plain(f"error: {failure_text(error or RuntimeError())}"))
 
     def action_show(self, page: str) -> None:
         if isinstance(self.screen, Page):
@@ -82,11 +88,19 @@ class Dashboard(App[None]):
         self.push_screen(Reader("Keys", help_text()))
 
     async def action_quit(self) -> None:
-        if not self.chat.is_working or isinstance(self.screen, Confirm):
+        if isinstance(self.screen, QuitQuestion) or not (losses := self._losses()):
             return self.exit()
-        detail = plain("The chat is working, and stops with the dashboard. Other tasks go on.")
-        self.push_screen(Confirm("Quit?", detail), lambda agreed: self.exit() if agreed else None)
+        question = QuitQuestion("Quit?", plain("\n".join(losses)))
+        self.push_screen(question, lambda agreed: self.exit() if agreed else None)
         return None
+
+    def _losses(self) -> list[str]:
+        """Of every screen, in front or not."""
+        screens = [screen for mode in PAGES for screen in self._screen_stacks.get(mode, ())]
+        losses = [screen.unsent for screen in screens if isinstance(screen, View | Form)]
+        if self.chat.is_working:
+            losses.append("The chat is working, and stops with the dashboard. Other tasks go on.")
+        return list(filter(None, losses))
 
     def show_task(self, task_id: str) -> None:
         self.task_to_show = task_id
@@ -131,7 +145,7 @@ class Dashboard(App[None]):
             with self.suspend():  # which does not resume after an exception
                 try:
                     return work()
-                except KeyboardInterrupt:
+                except (KeyboardInterrupt, EOFError):
                     failure = HubError("Stopped.", recovery="", error_class="cancelled")
                 except Exception as error:
                     failure = error
@@ -150,7 +164,8 @@ class Dashboard(App[None]):
                 waiting = {task.id for task in asking.values() if task.parent not in asking}
                 in_view = {self.chat.task_id} if self.current_mode == "chat" else set()
                 if known is not None and self.current_mode != "tasks" and waiting - known - in_view:
-                    self.say("A task waits for your approval. F3 shows it.", "warning")
+                    way = "F3 shows it" if isinstance(self.screen, Page) else "Close this, then press F3"
+                    self.say(f"A task waits for your approval. {way}.", "warning")
                 if waiting != known:
                     known, self._waiting = waiting, len(waiting)
                     self.draw_tabs()

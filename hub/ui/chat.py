@@ -79,6 +79,10 @@ class ChatPage(AnsweringPage):
         yield self.request
         yield self._composer
 
+    @property
+    def unsent(self) -> str | None:
+        return "Your message in the chat was not sent." if self._composer.text.strip() else None
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         chat, child = self.hub.chat, self._sidebar.chosen
         return {

@@ -1,5 +1,6 @@
 """Questions, forms and long texts, in front of a screen."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -10,7 +11,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.screen import ModalScreen
+from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, OptionList, Select, Static, TextArea
 
@@ -21,6 +22,13 @@ from schemas.text import printable
 
 T = TypeVar("T")
 Values = dict[str, str]
+
+
+async def dismiss_when_in_front(screen: Screen[T], result: T) -> None:
+    """Textual's `dismiss` closes the topmost screen, and a question may have opened while work went on."""
+    while screen in screen.app.screen_stack[:-1]:
+        await asyncio.sleep(0.05)
+    screen.dismiss(result)
 
 
 class Dialog(ModalScreen[T | None]):
@@ -54,7 +62,8 @@ class Reader(Dialog[None]):
 class Confirm(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "dismiss(True)", "Yes"),
-        Binding("n,escape", "dismiss", "No"),
+        Binding("n", "dismiss", "No"),
+        Binding("escape", "dismiss", show=False),
     ]
 
     def __init__(self, question: str, detail: Text) -> None:
@@ -151,6 +160,14 @@ class Form(Dialog[bool]):
             for name, widget in self.inputs.items()
         }
 
+    @property
+    def unsent(self) -> str | None:
+        values = self.values
+        is_typed_in = any(
+            field.choices is None and values[field.name] != printable(field.value) for field in self._fields
+        )
+        return "What you typed in the form was not sent." if is_typed_in else None
+
     def on_mount(self) -> None:
         self._fit_fields()
 
@@ -192,4 +209,4 @@ class Form(Dialog[bool]):
             refusal.show(plain(failure_text(error), "red"))
             self._button.disabled = False
         else:
-            self.dismiss(True)
+            await dismiss_when_in_front(self, True)

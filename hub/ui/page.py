@@ -62,6 +62,11 @@ class View(Screen[None]):
         """The id of what the actions act on."""
         return None
 
+    @property
+    def unsent(self) -> str | None:
+        """What the user would lose by leaving, as a sentence."""
+        return None
+
     def reload(self) -> None:
         self.refresh_bindings()
 

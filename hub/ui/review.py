@@ -28,7 +28,7 @@ from hub.sessions.handoff_records import record_handoff
 from hub.sessions.reading import read_session
 from hub.tasks.briefed import in_workspace_of, with_brief, with_terms_of
 from hub.ui import launching
-from hub.ui.dialogs import Choose, Confirm, Field, Form, Values
+from hub.ui.dialogs import Choose, Confirm, Field, Form, Values, dismiss_when_in_front
 from hub.ui.page import View, background
 from hub.ui.text import dotted, failure_text, lines, plain
 from hub.ui.threads import change, look
@@ -90,12 +90,19 @@ class ReviewScreen(View):
         self._ref = ref
         self.target: AgentStatus | None = None
         self._versions: list[Brief] = []
-        self._unsent_changes = False
+        self._saved_markdown: str | None = None
         self._refused_draft: str | None = None
 
     @property
     def brief(self) -> Brief:
         return self._versions[-1]
+
+    @property
+    def unsent(self) -> str | None:
+        is_changed = len(self._versions) > 1 and self.brief.markdown != self._saved_markdown
+        if is_changed or self._refused_draft:
+            return "Your changes to the brief were neither sent nor saved."
+        return None
 
     def compose(self) -> ComposeResult:
         yield Note(id="heading")
@@ -169,7 +176,7 @@ class ReviewScreen(View):
 
     async def _revise(self, brief: Brief) -> None:
         self._versions.append(brief)
-        self._unsent_changes, self._refused_draft = True, None
+        self._refused_draft = None
         await self._draw(self._place())
 
     def action_step(self, step: int) -> None:
@@ -196,6 +203,7 @@ class ReviewScreen(View):
     async def action_edit(self) -> None:
         draft = self.hub.on_bare_terminal(lambda: edit_in_editor(self._refused_draft or self.brief.markdown))
         if draft == self.brief.markdown:
+            self._refused_draft = None
             return
         try:
             await self._revise(await look(edited_brief, draft, self.brief))
@@ -237,8 +245,9 @@ class ReviewScreen(View):
 
     @background
     async def action_copy(self) -> None:
-        await self.hub.copy(self.brief.markdown, "brief")
-        self._unsent_changes = False
+        markdown = self.brief.markdown
+        await self.hub.copy(markdown, "brief")
+        self._saved_markdown = markdown
 
     @background
     async def action_export(self) -> None:
@@ -249,7 +258,7 @@ class ReviewScreen(View):
             ):
                 raise HubError("The file was kept.", recovery="Give another name.")
             self.hub.say(await change(save_brief, self.brief, path))
-            self._unsent_changes = False
+            self._saved_markdown = self.brief.markdown
 
         await self.hub.ask(
             Form("Export the brief", [Field("path", "File", "brief.md")], save, button="Write")
@@ -271,16 +280,19 @@ class ReviewScreen(View):
             print(printable(copy_text(message, name="brief")))
             input("Paste it as your first message. Press Enter to go on.")
 
-        code = self.hub.on_bare_terminal(
-            lambda: open_native_ui(
+        def went_well() -> bool:
+            code = open_native_ui(
                 agent.id, plan.cwd, brief.markdown, plan.resume, launch=launch, on_paste_needed=ask_to_paste
             )
-        )
+            if failed := code not in (0, 130):  # the dashboard would cover its last words
+                input(printable(f"\n{agent.label} exited {code}. Press Enter to go back to the brief."))
+            return not failed
+
+        is_handed_over = self.hub.on_bare_terminal(went_well)
         for warning in launch.warnings:
             self.hub.say(warning, "warning")
-        if code not in (0, 130):
-            return self.hub.say(f"{agent.label} exited {code}.", "warning")
-        self.dismiss()
+        if is_handed_over:
+            await dismiss_when_in_front(self, None)
         return None
 
     async def _go_on_in_chat(self) -> None:
@@ -291,8 +303,11 @@ class ReviewScreen(View):
             return
         spec = await change(with_brief, await look(self._spec), self.brief, self.source)
         await change(chat.start_over, spec)
-        self.app.call_later(self.app.switch_mode, "chat")
-        self.dismiss()
+        await self._leave_for("chat")
+
+    async def _leave_for(self, page: str) -> None:
+        await dismiss_when_in_front(self, None)
+        self.app.call_later(self.app.switch_mode, page)
 
     def _spec(self, prompt: str = "") -> TaskSpec:
         assert self.target
@@ -326,14 +341,12 @@ class ReviewScreen(View):
         if await self.hub.ask(
             Form(f"Run it on {self.target.label}", fields, start, button="Run", intro=intro)
         ):
-            self.app.call_later(self.app.switch_mode, "tasks")
-            self.dismiss()
+            await self._leave_for("tasks")
         return None
 
     @background
     async def action_back(self) -> None:
-        question = Confirm("Leave the brief?", plain("Your changes to it were neither sent nor saved."))
-        if not (self._unsent_changes and len(self._versions) > 1) or await self.hub.ask(question):
+        if not self.unsent or await self.hub.ask(Confirm("Leave the brief?", plain(self.unsent))):
             self.dismiss()
 
 

@@ -14,6 +14,8 @@ _TODO_MARKS = {"pending": " ", "in_progress": "~", "completed": "x"}
 
 
 def short_count(count: int) -> str:
+    if count >= 999_950:
+        return f"{count / 1_000_000:.1f}M"
     return f"{count / 1000:.1f}k" if count >= 10_000 else str(count)
 
 

@@ -1,4 +1,24 @@
+import gc
+import threading
+
+import anyio
 import pytest
+
+from hub.store import db
+from hub.tasks.admission import admit
+from hub.tasks.approvals import ask_later
+from hub.tasks.ceiling import current_ceiling
+from hub.tasks.record import TaskRecord
+from hub.tasks.runner import Host, run_recorded
+
+
+@pytest.fixture(autouse=True)
+def _rare_collections():
+    """Drawing makes so many objects that collecting them would take a quarter of each test."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    yield
+    gc.set_threshold(*before)
 
 
 @pytest.fixture
@@ -7,3 +27,26 @@ def box(sandbox, model, inside):
     sandbox.install("hub", model)
     inside()
     return sandbox
+
+
+@pytest.fixture
+def threaded(box, monkeypatch):
+    """Tasks run in threads: a worker process would spend seconds on loading the model's SDK again."""
+    stop, threads = threading.Event(), []
+
+    def work(record):
+        anyio.run(run_recorded, record, Host(ask=ask_later, stop=stop))
+        db.close()
+
+    def start(spec, *, task_id=None):
+        task, spec = admit(spec, current_ceiling(), task_id)
+        threads.append(threading.Thread(target=work, args=(TaskRecord(task, spec, owns_process=False),)))
+        threads[-1].start()
+        return task
+
+    monkeypatch.setattr("hub.ui.launching.start_detached", start)
+    monkeypatch.setattr("hub.tasks.detach.start_detached", start)
+    yield
+    stop.set()
+    for thread in threads:
+        thread.join()

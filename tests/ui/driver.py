@@ -17,10 +17,18 @@ HOSTILE_SHOWN = "[red]x[/nope] [@click=app.quit]y z"
 class User:
     def __init__(self, pilot):
         self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+        self._read = (None, [])
+        self.app.post_display_hook = self._forget
+
+    def _forget(self):
+        self._read = (None, [])
 
     @property
     def lines(self):
-        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+        """Read once for each frame, since that costs as much as drawing it."""
+        if self._read[0] is not (screen := self.app.screen):
+            self._read = (screen, [strip.text for strip in screen._compositor.render_strips()])
+        return self._read[1]
 
     @property
     def text(self):
@@ -65,5 +73,6 @@ class User:
 @asynccontextmanager
 async def dashboard(first, size=(80, 24)):
     app = Dashboard(Path.cwd(), offer_trust=lambda cwd, agent: None, first=first)
+    app.animation_level = "none"
     async with app.run_test(size=size, notifications=True) as pilot:
         yield User(pilot)

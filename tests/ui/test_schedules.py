@@ -10,7 +10,7 @@ from tests.ui.driver import HOSTILE, HOSTILE_SHOWN, dashboard
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
-async def test_a_schedule_is_added_run_switched_and_removed(box, model):
+async def test_a_schedule_is_added_run_switched_and_removed(box, model, threaded):
     async with dashboard("schedules") as user:
         await user.click("+ New")
         await user.submit(prompt=HOSTILE, time="teatime")

@@ -33,7 +33,9 @@ async def test_sessions_are_searched_and_previewed_as_text(box):
         await user.see("Brief of Work of another project")
 
 
-async def test_a_dropped_item_stays_out_through_a_new_target_the_copy_the_file_and_the_run(box, model):
+async def test_a_dropped_item_stays_out_through_a_new_target_the_copy_the_file_and_the_run(
+    box, model, threaded
+):
     store_session(
         box, "1", said("Add an export"), said("Never touch zebra.py."), assistant("Done."), said(HOSTILE)
     )

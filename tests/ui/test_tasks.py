@@ -1,13 +1,19 @@
+import asyncio
 import os
+from pathlib import Path
 
 import pytest
 
 from hub.config.settings import load_settings
 from hub.tasks.control import get_task, list_tasks, wait_for
+from hub.tasks.runner import run_task
 from hub.ui.feed import KEPT, Feed
+from hub.ui.launching import typed
 from hub.ui.task_rows import as_tree
+from hub.wording.tasks import short_count
 from schemas import events
 from schemas.policy import Approval
+from schemas.task import TaskSpec
 from schemas.tools import ToolCall
 from scripts.screenshot import made_up_tasks, task
 from tests.support import Hang, Say, Shell, Write
@@ -22,7 +28,7 @@ async def start(user, **values):
 
 
 @pytest.mark.slow
-async def test_requests_are_approved_edited_and_denied_and_a_reply_follows(box, model):
+async def test_requests_are_approved_edited_and_denied_and_a_reply_follows(box, model, threaded):
     model.script(
         Write("a.txt", "[b]alpha\n"),
         Shell("touch b"),
@@ -55,10 +61,23 @@ async def test_requests_are_approved_edited_and_denied_and_a_reply_follows(box, 
 
 
 @pytest.mark.slow
-async def test_a_worktrees_diff_is_read_and_accepted(box, model):
-    model.script(Write("new.txt", "fresh\n"))
+async def test_one_worktree_is_discarded_and_another_is_read_and_accepted(box, model):
+    async def run(name):
+        model.script(Write(name, "fresh\n"))
+        spec = TaskSpec(prompt=typed(name), cwd=str(box.project), agent="hub", access="edit", worktree=True)
+        return await asyncio.to_thread(asyncio.run, run_task(spec))
+
+    await run("new.txt")
+    unwanted = Path((await run("unwanted.txt")).worktree.path)
     async with dashboard("tasks") as user:
-        await start(user, prompt="Write it", access="edit", worktree="yes")
+        await user.click("x Discard")
+        await user.click("n No")
+        assert (unwanted / "unwanted.txt").exists()
+        await user.click("x Discard")
+        await user.click("y Yes")
+        await user.see("worktree discarded")
+        assert not unwanted.exists() and not (box.project / "unwanted.txt").exists()
+        await user.press("down")
         await user.see("a Accept")
         await user.press("d")
         await user.see("+fresh")
@@ -71,11 +90,13 @@ async def test_a_worktrees_diff_is_read_and_accepted(box, model):
 
 
 @pytest.mark.slow
-async def test_a_task_streams_outlives_the_dashboard_and_is_cancelled_from_the_next(box, model):
-    model.script(Hang("Half a thought"))
+async def test_a_task_asks_once_streams_outlives_the_dashboard_and_is_cancelled_from_the_next(box, model):
+    model.script(Shell("touch same"), Shell("touch same"), Hang("Half a thought"))
     async with dashboard("tasks") as user:
-        await start(user, prompt="Think")
-        await user.see("Half a thought")
+        await start(user, prompt="Think", worktree="yes")
+        await user.see("touch same")
+        await user.click("Y Always")
+        await user.see("Half a thought", "worktree open")
     assert get_task("last").status == "running"
     async with dashboard("tasks") as user:
         await user.click("c Cancel")
@@ -161,7 +182,7 @@ async def test_a_huge_request_says_that_it_is_cut(box):
 
 
 @pytest.mark.real_cli
-async def test_open_billing_is_asked_before_a_real_cli_starts(box, model):
+async def test_open_billing_is_asked_before_a_real_cli_starts(box, model, threaded):
     box.install("claude-code", model)
     box.install("claude-code", model, subscription=True)
     os.environ.update(box.env)
@@ -173,3 +194,7 @@ async def test_open_billing_is_asked_before_a_real_cli_starts(box, model):
         await user.click("API key, billed")
         await user.see("From the real one.", "✓ succeeded")
     assert load_settings().agent("claude-code").billing == "api_key"
+
+
+def test_counts_are_shortened():
+    assert [short_count(count) for count in (9_999, 999_949, 1_048_576)] == ["9999", "999.9k", "1.0M"]

@@ -36,6 +36,8 @@ def test_the_editor_has_the_terminal_and_a_bad_edit_can_be_mended(sandbox):
         terminal.send(how if how == "\x03" else f"{how}\r")
         terminal.expect(outcome)
     terminal.send("\x11")
+    terminal.expect("neither sent nor saved")
+    terminal.send("y")
     assert terminal.wait() == 0
 
 
@@ -46,7 +48,7 @@ def test_a_handoff_asks_for_trust_opens_the_agents_own_ui_and_comes_back(sandbox
     # The real one answers the probes. Its own UI is tested with `aahub handoff`.
     sandbox.program(
         "codex",
-        f'case "$*" in *agent-task-brief*) printf "codex ui> "; read _ ;; *) exec {real} "$@" ;; esac',
+        f'case "$*" in *agent-task-brief*) printf "ui> "; read c; exit $c ;; *) exec {real} "$@" ;; esac',
     )
     sandbox.write(".codex/config.toml", 'model = "theirs"\n')
     sandbox.env["TERM"] = "xterm-256color"
@@ -56,7 +58,11 @@ def test_a_handoff_asks_for_trust_opens_the_agents_own_ui_and_comes_back(sandbox
     terminal.expect("Drop item")
     terminal.send("h")
     terminal.answer("Trust these files?", "y")
-    terminal.answer("codex ui> ", "")
+    terminal.answer("ui> ", "7")
+    terminal.answer("Codex exited 7. Press Enter", "")
+    terminal.expect("Drop item")
+    terminal.send("h")
+    terminal.answer("ui> ", "0")
     terminal.expect("Press x to see")
     terminal.send("q")
     assert terminal.wait() == 0
