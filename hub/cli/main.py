@@ -33,7 +33,22 @@ class LazyCommands(TyperGroup):
         command = typer.main.get_command(import_module(f"hub.cli.commands.{cmd_name}").app)
         command.name = cmd_name
         command.params = [param for param in command.params if not str(param.name).endswith("_completion")]
+        _hide_flag_types(command, ctx)
         return command
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_flag_types(self, ctx)
+        super().format_help(ctx, formatter)
+
+
+def _hide_flag_types(command: Any, ctx: Any) -> None:
+    """Typer's help would show `--json <bool>`, as if a flag took a value."""
+    for param in (*command.params, command.get_help_option(ctx)):
+        if getattr(param, "is_flag", False):
+            param.metavar = ""
+    if not isinstance(command, LazyCommands):
+        for subcommand in getattr(command, "commands", {}).values():
+            _hide_flag_types(subcommand, ctx)
 
 
 app = typer.Typer(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
