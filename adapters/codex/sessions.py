@@ -146,5 +146,7 @@ def _rollouts(folder: str, depth: int = 3) -> Iterator[tuple[str, str, os.DirEnt
 def _titles(home: Path) -> dict[str, str]:
     with suppress(OSError):
         records = first_records(home / "session_index.jsonl")
-        return {as_text(record.get("id")): as_text(record.get("thread_name")) for record in records}
+        names = {as_text(record.get("id")): as_text(record.get("thread_name")) for record in records}
+        # Codex names a thread by its first words, and those of a brief say nothing.
+        return {thread: name for thread, name in names.items() if not name.startswith("source: aahub ")}
     return {}
