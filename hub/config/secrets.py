@@ -104,7 +104,7 @@ def _keyring(name: str) -> "KeyringBackend":
         import keyring
     except ImportError:
         raise _no_keyring(
-            "Keeping a secret needs the keyring extra: install agent-adapter-hub[keyring].", name
+            "Keeping a secret needs an extra: in aahub's clone, run `uv tool install '.[keyring]'`.", name
         ) from None
     chosen = keyring.get_keyring()
     # Below priority 1 are the backends that store nothing, or store it in a plain file.
