@@ -20,6 +20,17 @@ _local = threading.local()
 _stand_in = threading.Event()
 
 
+class _Closer:
+    """Closes a connection when its thread ends. It is in a cycle, which may never be collected."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def __del__(self) -> None:
+        with suppress(sqlite3.ProgrammingError):  # at exit, from another thread
+            self._connection.close()
+
+
 def database_path() -> Path:
     return data_dir() / "aahub.db"
 
@@ -31,6 +42,7 @@ def connect() -> sqlite3.Connection:
         close()
         _local.connection = _open_stand_in(path) if _stand_in.is_set() else _open(path)
         _local.path = path
+        _local.closer = _Closer(_local.connection)
     connection: sqlite3.Connection = _local.connection
     return connection
 

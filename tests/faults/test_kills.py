@@ -74,9 +74,7 @@ def test_a_killed_task_is_lost_leaves_nothing_and_can_be_taken_up(sandbox, model
 
 @pytest.mark.parametrize(
     ("place", "steps"),
-    cases(
-        points("command", "compaction"), points("prompt", "reply", "command", "output", "compaction", each=4)
-    ),
+    cases(points("compaction"), points("prompt", "reply", "command", "output", "compaction", each=4)),
 )
 def test_a_killed_thread_resumes_with_its_steps_and_rules(sandbox, model, place, steps):
     sandbox.install("hub", model, context_window=8_000)

@@ -114,10 +114,11 @@ REFUSALS = {
     "watch timeout": (None, "", f"{WATCH} --watch-file a --watch-timeout 3601", "3600"),
     "image prompt": (None, "", f"gen {'a' * 2_001} --out a.png", "2,000"),
 }
+QUICK_REFUSALS = ("settings", "document", "no session", "brief", "stdin", "deep schema", "policy", "role")
 
 
 @under_a_cap
-@pytest.mark.parametrize("name", REFUSALS)
+@pytest.mark.parametrize("name", cases(QUICK_REFUSALS, REFUSALS))
 def test_input_past_a_limit_is_refused(sandbox, model, name):
     path, content, command, words = REFUSALS[name]
     sandbox.install("hub", model)

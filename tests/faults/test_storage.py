@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -141,6 +142,13 @@ def test_a_disk_that_fills_during_a_task_ends_it_and_all_that_it_started(sandbox
     task = sandbox.aahub("tasks", "show", "last", "--json").ok().json
     assert task["error"]["class"] in ("lost", "storage") and sandbox.read("made") == "made\n"
     assert_store_is_whole(sandbox)
+
+
+def test_a_thread_closes_its_connection_as_it_ends():
+    thread = threading.Thread(target=db.connect)
+    thread.start()
+    thread.join()
+    assert [path.name for path in db.database_path().parent.glob("aahub.db*")] == ["aahub.db"]
 
 
 def test_a_copy_of_the_database_at_rest_is_whole(sandbox):
