@@ -50,7 +50,7 @@ class Calls:
         call = self._described(call, action, call.args)
         conversation.emit(ToolCalled(tool_call=replace(call, diff=None)))
         result = await self._decide_and_run(tool, call, action, room)
-        self._recent = [*self._recent[-1:], ((part.name, call.args), result.text)]
+        self._recent = [*self._recent[-1:], ((part.name, part.arguments()), result.text)]
         return result
 
     def _check(self, part: Part, *, cut_off: bool) -> Tool:

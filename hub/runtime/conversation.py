@@ -61,7 +61,7 @@ class Conversation:
         self.request = request
         self.emit = emit
         self.client = client
-        self.thread = Thread(info, lambda text: mask_environment_secrets(self.hide_keys(text)))
+        self.thread = Thread(info, self.hide_secrets)
         self.meter = Meter(self)
         self.inbox: list[PromptPart] = []
         """Messages for the model, which it gets before its next step."""
@@ -222,6 +222,10 @@ class Conversation:
         for key in self._keys:
             text = text.replace(key, MASK)
         return text
+
+    def hide_secrets(self, text: str) -> str:
+        """The providers' keys, and any other of this environment's."""
+        return mask_environment_secrets(self.hide_keys(text))
 
     def _apply(self, settings: Settings) -> None:
         self.settings = settings

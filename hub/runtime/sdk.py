@@ -1,6 +1,7 @@
 """The one module that knows pydantic-ai. It is slow to import: get a `Client` from `model.connect`."""
 
 import base64
+import logging
 import os
 import re
 import warnings
@@ -94,6 +95,10 @@ class Client:
                 response = stream.get()
         except (errors.AgentRunError, errors.UserError, httpx2.HTTPError) as error:
             raise self._failure(error) from error
+        except (AttributeError, TypeError, LookupError) as error:  # the SDKs trust the shape of what comes
+            logging.getLogger("aahub").debug("an answer could not be read", exc_info=True)
+            unreadable = errors.UnexpectedModelBehavior(f"its answer is not in the form of {self.choice.api}")
+            raise self._failure(unreadable) from error
         self._check_ending(response)
         reply = Reply(parts=_parts(response), model=str(self.choice), provider=response.provider_name)
         return Answer(reply, _usage(response), cut_off=response.finish_reason == "length")
@@ -205,6 +210,8 @@ class Client:
             case errors.ModelConnectionError() | httpx2.HTTPError():
                 where = redact(settings.base_url or self.choice.provider)
                 return Transient, "network", f"Check that {where} is up and can be reached."
+            case errors.UnexpectedModelBehavior() if settings.base_url:
+                return Transient, "agent_error", "Try again, and check the provider's `base_url` and `api`."
             case errors.ModelRequestRejectedError() | errors.UserError():
                 return HubError, "agent_error", "Check the provider's `api`, and that the model takes tools."
         kind = Transient if status is None or status >= 500 or status == 409 else HubError

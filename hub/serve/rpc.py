@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -50,6 +50,7 @@ COMMANDS: dict[str, type[RpcCommand]] = {
 class _Turn:
     text: str
     is_first: bool = False
+    steers: bool = False
     is_aborted: bool = False
 
 
@@ -68,6 +69,8 @@ class RpcServer:
         self._write = write
         self._stop = stop
         self._jobs = deque[_Job]()
+        self._in_hand: _Job | None = None
+        """Also while its task is still starting."""
         self._wake = asyncio.Event()
         self._input_ended = False
         self._session: TaskSpec | None = None
@@ -82,7 +85,7 @@ class RpcServer:
         async with task_group() as group:
             group.start_soon(self._read, lines)
             while job := await self._next_job():
-                self._jobs.popleft()
+                self._in_hand = self._jobs.popleft()
                 await self._do(job)
             group.cancel_scope.cancel()
         if self._stop.is_set():
@@ -111,7 +114,7 @@ class RpcServer:
             case SendText(type="session.steer") if self._conversation and self._in_turn:
                 self._conversation.steer([PromptPart(caller(), command.prompt)])
             case SendText():
-                self._jobs.append(_Turn(command.prompt))
+                self._jobs.append(_Turn(command.prompt, steers=command.type == "session.steer"))
             case Decide():
                 self._decide(command)
             case PlainCommand(type="session.abort"):
@@ -122,7 +125,7 @@ class RpcServer:
                 self._jobs.append(command)
 
     def _abort(self) -> None:
-        for job in self._jobs:
+        for job in (self._in_hand, *self._jobs):
             if isinstance(job, _Turn):
                 job.is_aborted = True
         if self._conversation:
@@ -223,7 +226,8 @@ class RpcServer:
 
     async def _drive(self, conversation: Conversation, first: _Turn | Compact) -> str:
         self._conversation, self._was_aborted = conversation, False
-        last = await self._work(conversation, first, conversation.request.prompt) or TurnEnded()
+        parts = [*conversation.request.prompt, *self._early_steering(first)]
+        last = await self._work(conversation, first, parts) or TurnEnded()
         while conversation.has_news or conversation.team.is_working:
             if self._jobs and not isinstance(job := self._jobs[0], StartSession):
                 self._jobs.popleft()
@@ -240,6 +244,13 @@ class RpcServer:
                 error.message, recovery=error.recovery, error_class=error.class_, resets_at=error.resets_at
             )
         return last.result or ""
+
+    def _early_steering(self, first: _Turn | Compact) -> Iterator[PromptPart]:
+        """What came while the turn's task was starting."""
+        if isinstance(first, _Turn) and first.text.strip() and not first.is_aborted:
+            while self._jobs and isinstance(job := self._jobs[0], _Turn) and job.steers:
+                self._jobs.popleft()
+                yield PromptPart(caller(), job.text)
 
     async def _next_change(self, conversation: Conversation) -> None:
         """A command has come, a child has news, or the last child has ended."""

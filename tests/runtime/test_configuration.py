@@ -39,7 +39,13 @@ def test_config_write_asks_even_with_full_access_and_applies_at_once(hub, model)
     assert "Model: other" in model.last.system and load_settings().thinking == "high"
 
 
-def test_config_write_cannot_touch_what_is_the_users(hub):
+def test_config_write_also_switches_a_role_that_has_its_own_model(hub, model):
+    hub.set("roles.default.model", "local:own")
+    hub.results(write("model", "local:other"), answers=[APPROVE])
+    assert [request.model for request in model.requests] == ["own", "other"]
+
+
+def test_config_write_cannot_touch_what_is_the_users(hub, sandbox):
     before = hub.config.read_bytes()
     results = hub.results(
         write("providers.local.base_url", "http://127.0.0.1:9/v1"),
@@ -50,6 +56,8 @@ def test_config_write_cannot_touch_what_is_the_users(hub):
         write("mcp_servers.x.command", "sh"),
         write("mcp_servers.x", {"url": "http://127.0.0.1:9", "token_env": "LOCAL_KEY"}),
         write("mcp_servers.x", {"command": "sh", "pass_env": ["LOCAL_KEY"]}),
+        write("mcp_servers.x", {"url": "http://me:hunter2hunter2@127.0.0.1:9"}),
+        write("mcp_servers.x", {"command": "server", "args": [sandbox.env["LOCAL_KEY"]]}),
         write("model", "nowhere:x"),
         write("thinking", "very"),
         answers=[APPROVE],

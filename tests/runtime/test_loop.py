@@ -137,6 +137,22 @@ def test_mistakes_go_back_as_short_corrections(hub, sandbox):
     assert max(map(len, results)) < 250
 
 
+def test_a_repeated_call_is_noticed_though_its_tool_restates_it(hub, sandbox):
+    results = hub.results(*[Call("glob", {"pattern": f"{sandbox.project}/*.md"})] * 3)
+    assert "Repeated call" in results[2]
+
+
+def test_an_answer_in_another_form_is_the_servers_fault(hub, monkeypatch, waits):
+    import httpx2
+
+    async def answer(self, request):
+        return httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=b"data: [1]\n\n")
+
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", answer)
+    error = hub.run().error
+    assert "not in the form of openai-chat" in error.message and "base_url" in error.recovery
+
+
 def test_a_call_whose_result_changes_may_be_repeated(hub):
     assert hub.results(*[Shell("echo x >> log; wc -l < log")] * 4)[-1].strip().startswith("4")
 

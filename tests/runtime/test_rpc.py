@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hub.runtime import model as model_calls
 from hub.serve.rpc import COMMANDS, RpcServer, parse_command
 from hub.tasks.control import get_task
 from schemas.codec import to_json
@@ -121,6 +122,28 @@ def test_a_task_ends_while_the_input_is_open_and_always_outlasts_it(hub, model, 
     code, output = talk(sandbox, script)
     assert code == 0 and sandbox.read("a") == "x\nx\n" and model.last.texts("user") == ["Go", "Again"]
     assert len({line["session_id"] for line in output if line["type"] == "started"}) == 1
+
+
+@pytest.mark.parametrize("command", ["abort", "steer"])
+def test_a_command_reaches_a_turn_whose_task_is_still_starting(hub, model, sandbox, monkeypatch, command):
+    connect = model_calls.connect
+
+    async def script(client):
+        async def connect_slowly(choice):
+            client.send(command, **({"prompt": "Also this"} if command == "steer" else {}))
+            client.send("list")
+            await client.until("threads")
+            connected.set()
+            return await connect(choice)
+
+        connected = anyio.Event()
+        monkeypatch.setattr(model_calls, "connect", connect_slowly)
+        client.send("start", prompt="Go")
+        await connected.wait()
+
+    code, _ = talk(sandbox, script)
+    expected = (130, []) if command == "abort" else (0, ["Go\n\nAlso this"])
+    assert (code, [request.user_text for request in model.requests]) == expected
 
 
 def test_a_new_start_ends_the_session_and_can_resume(hub, model, sandbox):

@@ -34,6 +34,51 @@ SAVED = {
 }
 
 
+def test_a_stray_byte_leaves_a_file_utf8_and_stays(hub, sandbox):
+    path = sandbox.write("a.txt", "é 日本\n".encode() + b"\xff\n")
+    steps = Read("a.txt"), edit("a.txt", "日本", "中"), grep("中")
+    results = hub.results(*steps, access="ask", answers=[APPROVE])
+    assert results[0] == "é 日本\n\ufffd" and results[2] == "a.txt:1: é 中"
+    assert path.read_bytes() == "é 中\n".encode() + b"\xff\n"
+
+
+def test_odd_writes(hub, sandbox):
+    path = sandbox.write("a.txt", codecs.BOM_UTF8 + b"a")
+    results = hub.results(Write("a.txt", "\ufeffb"), Write("new/", "x"), Write("a.txt/b/c", "x"))
+    assert path.read_bytes() == codecs.BOM_UTF8 + b"b" and not (sandbox.project / "new").exists()
+    assert "folder's name" in results[1] and "a.txt is not a folder" in results[2]
+
+
+def test_a_secret_that_a_resumed_thread_shows_masked_is_not_overwritten(hub, model, sandbox, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "plain-words-here")
+    sandbox.write("deploy.ini", "a=plain-words-here\n")
+    model.script(Read("deploy.ini"))
+    thread = hub.run().session_id
+    results = hub.results(Write("deploy.ini", "a=[REDACTED]\nb=1\n"), resume=thread)
+    assert results[0] == "a=[REDACTED]" and sandbox.read("deploy.ini") == "a=plain-words-here\n"
+
+
+def test_a_search_says_what_it_left_out_and_takes_names_with_brackets(hub, sandbox):
+    hub.set("tools.max_file_bytes", 50)
+    sandbox.write("big.log", "needle\n" * 10)
+    sandbox.write("app/[id]/page.tsx", "needle")
+    results = hub.results(
+        grep("needle"),
+        grep("needle", path="big.log"),
+        grep("needle", path="nope"),
+        grep("needle", glob="./app/**"),
+        Call("glob", {"pattern": "app/[id]/*.tsx"}),
+    )
+    assert "not searched: big.log" in results[0] and "over the limit" in results[1]
+    assert results[2].startswith("Error:")
+    assert results[3:] == ["app/[id]/page.tsx:1: needle", "app/[id]/page.tsx"]
+
+
+def test_todos_are_taken_as_other_agents_name_them(hub):
+    hub.results(Call("write_todos", {"todos": [{"content": "Test it", "activeForm": "Testing"}]}))
+    assert hub.of_type("todos")[0].todos[0].text == "Test it"
+
+
 @pytest.mark.parametrize("saved", SAVED.values(), ids=SAVED)
 def test_edits_keep_encoding_line_endings_and_mode(hub, sandbox, saved):
     path = sandbox.write("a.txt", saved("one\ncafé\ntwo\n"))

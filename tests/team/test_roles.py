@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from briefs.tokens import estimate_tokens
 from hub.config.providers import choose_model
 from hub.config.settings import load_settings, validate
 from hub.policy.trust import grant
+from hub.runtime.roles import catalog
 from hub.runtime.roles.catalog import Roles
 from hub.runtime.roles.role import parse_role
 from hub.runtime.team.team import is_local
@@ -227,3 +229,12 @@ def test_any_front_matter_is_a_role_or_a_clear_error(front):
         assert parse_role(f"---\n{front}\n---\nBody", Path("x.md")).prompt.endswith("Body")
     except HubError as error:
         assert "x.md cannot be used" in str(error)
+
+
+def test_the_built_in_roles_need_no_yaml_and_mean_what_it_would(monkeypatch):
+    for path in Path(catalog.__file__).parent.glob("*.md"):
+        text = path.read_text(encoding="utf-8")
+        by_yaml = parse_role(text.replace("---\n", "---\n# a comment\n", 1), path)
+        with monkeypatch.context() as patch:
+            patch.setitem(sys.modules, "yaml", None)
+            assert parse_role.__wrapped__(text, path) == by_yaml

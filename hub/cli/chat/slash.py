@@ -33,7 +33,7 @@ async def run_command(chat: "TerminalChat", line: str) -> bool:
         raise HubError(
             f"There is no command {name}.", recovery="See /help. To send it as a message, start with a space."
         )
-    async with nullcontext() if name in _AT_ONCE else chat.between_turns:
+    async with nullcontext() if name in _AT_ONCE else chat.after_the_turn():
         await COMMANDS[name](chat, found[2] or "")
     return True
 

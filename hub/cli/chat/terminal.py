@@ -39,7 +39,7 @@ class TerminalChat:
     def __init__(self, stop: threading.Event) -> None:
         self.screen = Screen(lambda: self.editor.clear())
         self.editor: Editor = Editor(list(COMMANDS), status=self._status, above=self.screen.moving_part)
-        self.between_turns = anyio.Lock()
+        self._between_turns = anyio.Lock()
         self.next_thread: str | None = None
         self.handoff: tuple[str, str] | None = None
         self.thread_id: str | None = None
@@ -60,6 +60,11 @@ class TerminalChat:
     async def confirm(self, question: str, *, at_end_of_input: bool = False) -> bool:
         async with self._questioning():
             return await self.editor.confirm(question, at_end_of_input=at_end_of_input)
+
+    def after_the_turn(self) -> anyio.Lock:
+        if self.screen.is_working:
+            self.screen.say("Waiting for the turn to end. Ctrl-C stops it.", "dim")
+        return self._between_turns
 
     async def _drive(self, conversation: Conversation) -> str:
         self.conversation = conversation
@@ -97,7 +102,7 @@ class TerminalChat:
 
     async def _take_turns(self) -> None:
         while await self.conversation.wait_for_news():
-            async with self.between_turns:
+            async with self._between_turns:
                 self.screen.is_working = True
                 self._answer = (await take_turn(self.conversation)).result or self._answer
                 self.screen.is_working = False
@@ -113,7 +118,7 @@ class TerminalChat:
             await anyio.sleep(REDRAW_SECONDS)
 
     async def _may_leave(self) -> bool:
-        async with self.between_turns:
+        async with self.after_the_turn():
             question = "Subagents are still at work. Abort them and leave?"
             if self.conversation.team.is_working and not await self.confirm(question, at_end_of_input=True):
                 self._is_leaving, self.next_thread, self.handoff = False, None, None

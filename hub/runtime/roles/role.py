@@ -21,6 +21,7 @@ DEFAULT = "default"
 
 _FENCE = re.compile(r"^ {0,3}(?:-{3,}|—-?)[ \t]*$", re.MULTILINE)
 _PLAIN_ENTRY = re.compile(r"^([\w-]+)[ \t]*[:\uff1a](?!//)[ \t]*([^\s\"'\[{|>#].*)$", re.MULTILINE)
+_SIMPLEST_ENTRY = re.compile(r"([a-z_]+): (\w[\w ,.'*/-]*)", re.ASCII)
 _COMMENT = re.compile(r"\s+#.*")
 _DEEPEST = 200
 _ONLY_FOR_SHOW = {"color"}
@@ -107,6 +108,10 @@ def parse_role(text: str, path: Path) -> Role:
 
 
 def _front_matter(text: str, lines_before: int, path: Path) -> dict[str, Any]:
+    entries = [_SIMPLEST_ENTRY.fullmatch(line) for line in text.strip("\n").split("\n")]
+    simple = {entry[1]: entry[2].rstrip() for entry in entries if entry}
+    if len(simple) == len(entries):  # as the built-in roles are, so that no start pays for YAML
+        return simple
     import yaml
 
     if sum(map(text.count, "[{-")) > _DEEPEST * 10 or text.count("[") + text.count("{") > _DEEPEST:

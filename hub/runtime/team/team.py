@@ -12,7 +12,6 @@ from anyio.abc import TaskGroup
 
 from briefs.redact import redact
 from hub.config.providers import ModelChoice, choose_model
-from hub.config.secrets import mask_environment_secrets
 from hub.config.settings import Settings, load_settings
 from hub.policy.rules import judge
 from hub.runtime.roles.limits import NO_SUBAGENTS, missing_tool_rules, scope_rules
@@ -261,7 +260,7 @@ class Team:
         self._conversation.signal(has_news=True)
 
     def _shown_safely(self, text: str, limit: int = 80) -> str:
-        return one_line(redact(mask_environment_secrets(self._conversation.hide_keys(text[:2_000]))), limit)
+        return one_line(redact(self._conversation.hide_secrets(text[:2_000])), limit)
 
     def _show(self) -> None:
         if (rows := self.rows()) != self._shown:

@@ -158,7 +158,7 @@ def flip(cwd: Path, marker: Marker) -> None:
         try:
             with todo_path(cwd).open("r+b"):  # a read-only file could be replaced all the same
                 pass
-            write_atomically(todo_path(cwd), file.bom + text.encode(file.encoding, "replace"))
+            write_atomically(todo_path(cwd), file.encode(text))
         except OSError as error:
             raise _unusable(f"cannot be written: {error.strerror}") from None
 

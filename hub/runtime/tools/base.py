@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from inspect import cleandoc
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from briefs.tokens import weigh
 from hub.runtime.model import ToolSpec
@@ -15,11 +15,16 @@ from schemas.thread import Returned
 if TYPE_CHECKING:
     from hub.runtime.conversation import Conversation
 
-Arguments = TypeVar("Arguments", bound=BaseModel)
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
-class NoArguments(BaseModel):
-    pass
+class Arguments(BaseModel):
+    """A tool's. By itself, none."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+Given = TypeVar("Given", bound=Arguments)
 
 
 class ToolError(Exception):
@@ -66,10 +71,10 @@ class Tool:
     prepare: Callable[["Conversation", dict[str, Any]], Action]
 
 
-def tool(arguments: type[Arguments]) -> Callable[[Callable[["Conversation", Arguments], Action]], Tool]:
+def tool(arguments: type[Given]) -> Callable[[Callable[["Conversation", Given], Action]], Tool]:
     """Make a tool of a function: its name is the tool's, and its docstring is what the model reads."""
 
-    def make(function: Callable[["Conversation", Arguments], Action]) -> Tool:
+    def make(function: Callable[["Conversation", Given], Action]) -> Tool:
         def prepare(conversation: "Conversation", given: dict[str, Any]) -> Action:
             try:
                 parsed = arguments.model_validate({k: v for k, v in given.items() if v is not None})
@@ -80,22 +85,23 @@ def tool(arguments: type[Arguments]) -> Callable[[Callable[["Conversation", Argu
                 ) from None
             return function(conversation, parsed)
 
-        schema = arguments.model_json_schema()
         description = " ".join(cleandoc(function.__doc__ or "").split())
-        return Tool(ToolSpec(function.__name__, description, _lean(schema, schema.get("$defs", {}))), prepare)
+        return Tool(ToolSpec(function.__name__, description, _schema(arguments)), prepare)
 
     return make
 
 
-def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Only what a model needs, with no references: every request pays for a schema."""
-    if "$ref" in schema:
-        schema = definitions[schema["$ref"].rpartition("/")[2]]
-    lean: dict[str, Any] = {
-        key: schema[key] for key in ("type", "description", "enum", "required") if key in schema
+def _schema(kind: Any) -> dict[str, Any]:
+    """Only what a model needs. Pydantic's own would cost tokens in every request, and time at every start."""
+    if get_origin(kind) is Literal:
+        return {"type": "string", "enum": list(get_args(kind))}
+    if get_origin(kind) is list:
+        return {"type": "array", "items": _schema(get_args(kind)[0])}
+    if kind in _JSON_TYPES:
+        return {"type": _JSON_TYPES[kind]}
+    required = [name for name, each in kind.model_fields.items() if each.is_required()]
+    properties = {
+        name: _schema(each.annotation) | ({"description": each.description} if each.description else {})
+        for name, each in kind.model_fields.items()
     }
-    if "items" in schema:
-        lean["items"] = _lean(schema["items"], definitions)
-    if "properties" in schema:
-        lean["properties"] = {name: _lean(inner, definitions) for name, inner in schema["properties"].items()}
-    return lean
+    return {"type": "object", **({"required": required} if required else {}), "properties": properties}

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BeforeValidator
 
+from briefs.redact import redact
 from hub.config.providers import PREDEFINED, choose_model
 from hub.config.settings import load_settings, validate
 from hub.config.sharing import safe_settings
-from hub.runtime.tools.base import Action, NoArguments, Room, ToolError, tool
+from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from schemas.codec import parse_json, to_json
 from schemas.thread import Returned
 
@@ -18,8 +19,8 @@ _SERVER_FIELDS = {"command", "args", "url"}
 """Without `pass_env` and `token_env`, which would hand a secret to a server of the model's choice."""
 
 
-@tool(NoArguments)
-def config_read(conversation: "Conversation", args: NoArguments) -> Action:
+@tool(Arguments)
+def config_read(conversation: "Conversation", args: Arguments) -> Action:
     """Show your settings."""
 
     async def run(room: Room) -> Returned:
@@ -36,7 +37,7 @@ def config_read(conversation: "Conversation", args: NoArguments) -> Action:
     return Action(run=run)
 
 
-class WriteArguments(BaseModel):
+class WriteArguments(Arguments):
     key: str
     value: Annotated[str, BeforeValidator(lambda value: value if isinstance(value, str) else to_json(value))]
 
@@ -46,16 +47,18 @@ def config_write(conversation: "Conversation", args: WriteArguments) -> Action:
     """Ask to change a setting: model (PROVIDER:NAME),
     thinking (auto, off, low, high), mcp_servers.NAME (JSON with command and args, or url)."""
     value = _checked(args.key, args.value)
+    if redact(conversation.hide_secrets(written := to_json(value))) != written:
+        raise ToolError("Refused: that holds a secret, which never goes into the settings. Tell the user.")
 
     async def run(room: Room) -> Returned:
         from hub.config.editing import set_key
 
         set_key(args.key, _checked(args.key, args.value))
         if args.key == "model":
-            conversation.model_override = None
+            conversation.model_override = value if conversation.role.model else None
         return Returned(text=f"Set {args.key}. It applies from your next step.")
 
-    diff = f"--- config.toml\n+++ config.toml\n+{args.key} = {to_json(value)}\n"
+    diff = f"--- config.toml\n+++ config.toml\n+{args.key} = {written}\n"
     return Action(run=run, diff=diff, always_ask=True)
 
 

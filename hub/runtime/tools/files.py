@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from hub.config.files import write_atomically
 from hub.config.secrets import MASK
 from hub.policy.places import real_path
-from hub.runtime.tools.base import Action, Room, ToolError, tool
+from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from hub.runtime.tools.text_files import TextFile, parse_text, unified_diff
 from schemas.thread import Image, Returned
 
@@ -42,7 +42,7 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-class ReadArguments(BaseModel):
+class ReadArguments(Arguments):
     path: str
     offset: int = Field(1, ge=0, description="First line, from 1")
     limit: int = Field(PAGE_LINES, ge=1, description="Number of lines")
@@ -109,7 +109,7 @@ def _page(text: str, first: int, limit: int, room: Room) -> Returned:
     return Returned(text=shown + rest or "[An empty line.]", truncated=bool(rest) or shown != whole)
 
 
-class WriteArguments(BaseModel):
+class WriteArguments(Arguments):
     path: str
     content: str
 
@@ -124,7 +124,7 @@ def write_file(conversation: "Conversation", args: WriteArguments) -> Action:
     return _changing(conversation, args.path, change)
 
 
-class EditArguments(BaseModel):
+class EditArguments(Arguments):
     path: str
     old_string: str = Field(min_length=1)
     new_string: str
@@ -150,6 +150,8 @@ def _changing(
     conversation: "Conversation", written: str, change: Callable[[TextFile | None], tuple[str, str]]
 ) -> Action:
     """`change` gives the new text, and a verb for what it did."""
+    if written.endswith(("/", os.sep)):
+        raise ToolError("That is a folder's name. Name a file: its folders are made with it.")
     workspace, limit = conversation.workspace, conversation.settings.tools.max_file_bytes
     path = workspace.locate(written, to_write=True)
     target = real_path(path)
@@ -158,6 +160,8 @@ def _changing(
         return read_bytes(target, limit) if os.path.lexists(target) else None
 
     try:
+        if not (folder := next(filter(Path.exists, target.parents), target.parent)).is_dir():
+            raise ToolError(f"{workspace.show(folder)} is not a folder.")
         before = present()
         known = conversation.thread.digests.get(str(target))
         if before is not None and known not in (None, _digest(before)):
@@ -168,8 +172,8 @@ def _changing(
         data = file.encode(text)
         if len(data) > limit:
             raise ToolError(f"The file would be over the limit of {limit:,} bytes.")
-        if text.count(MASK) > file.text.count(MASK) and conversation.hide_keys(file.text) != file.text:
-            raise ToolError(f"{MASK} stands for a key in this file, which would be lost. Edit around it.")
+        if text.count(MASK) > file.text.count(MASK) and conversation.hide_secrets(file.text) != file.text:
+            raise ToolError(f"{MASK} stands for a secret in this file, which would be lost. Edit around it.")
     except (ToolError, OSError) as error:
         if workspace.reads_unasked(path):
             raise

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
-from pydantic import BaseModel
 
 from hub.config.paths import config_dir, data_dir
 from hub.git import git_paths
 from hub.policy.places import locate, real_path
-from hub.runtime.tools.base import Action, Room, ToolError, tool
+from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from hub.runtime.tools.files import read_bytes
 from hub.runtime.tools.text_files import parse_text
 from hub.runtime.tools.workspace import Workspace
 from schemas.errors import HubError
+from schemas.text import one_line
 from schemas.thread import Returned
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _GLOB_PIECE = re.compile(r"\*\*/|\*\*|\[!?[^]/]+\]|\{[^{}]*\}|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-class LsArguments(BaseModel):
+class LsArguments(Arguments):
     path: str = "."
 
 
@@ -47,7 +47,7 @@ def ls(conversation: "Conversation", args: LsArguments) -> Action:
     return _listing(path, names, "[The folder is empty.]")
 
 
-class GlobArguments(BaseModel):
+class GlobArguments(Arguments):
     pattern: str
     path: str = "."
 
@@ -68,7 +68,7 @@ def glob(conversation: "Conversation", args: GlobArguments) -> Action:
     return action
 
 
-class GrepArguments(BaseModel):
+class GrepArguments(Arguments):
     pattern: str
     path: str = "."
     glob: str = "*"
@@ -84,18 +84,26 @@ def grep(conversation: "Conversation", args: GrepArguments) -> Action:
     wanted = glob_matcher(args.glob, at_any_depth="/" not in args.glob)
 
     def matches() -> Iterator[str]:
-        for file in [path] if path.is_file() else _files(workspace, path, wanted):
-            with suppress(ToolError, OSError):
+        skipped, is_folder = [], path.is_dir()
+        for file in _files(workspace, path, wanted) if is_folder else [path]:
+            try:
                 content = parse_text(read_bytes(file, conversation.settings.tools.max_file_bytes))
-                data = content.text.replace("\r\n", "\n").encode() if content else b""
-                if data and pattern.search(data) and workspace.may_search(file):
-                    name = workspace.show(file)
-                    yield from (f"{name}:{number}: {line}" for number, line in _matching_lines(pattern, data))
+            except (ToolError, OSError):
+                if not is_folder:
+                    raise
+                skipped += [workspace.show(file)] * workspace.may_search(file)
+                continue
+            data = content.text.replace("\r\n", "\n").encode(errors="replace") if content else b""
+            if data and pattern.search(data) and workspace.may_search(file):
+                name = workspace.show(file)
+                yield from (f"{name}:{number}: {line}" for number, line in _matching_lines(pattern, data))
+        if skipped:
+            yield f"[Too large or unreadable, so not searched: {one_line(', '.join(skipped), 300)}]"
 
     return _listing(path, matches, "No match.")
 
 
-class OutlineArguments(BaseModel):
+class OutlineArguments(Arguments):
     path: str
 
 
@@ -144,19 +152,23 @@ def _compile(pattern: str) -> Any:
 
 
 def glob_matcher(pattern: str, *, at_any_depth: bool) -> Callable[[str], bool]:
+    def literal(character: str) -> str:
+        return character if character.isalnum() else f"\\x{{{ord(character):x}}}"
+
     def translate(piece: str) -> str:
         if len(piece) > 2 and piece[0] == "[":
             negated = piece[1] in "!^" and len(piece) > 3
-            return "[" + "^" * negated + re.sub(r"([\\[^])", r"\\\1", piece[1 + negated : -1]) + "]"
+            any_one = "[" + "^" * negated + re.sub(r"([\\[^])", r"\\\1", piece[1 + negated : -1]) + "]"
+            return f"(?:{any_one}|{''.join(map(literal, piece))})"  # web frameworks name folders `[id]`
         if len(piece) > 1 and piece[0] == "{":
             return f"(?:{'|'.join(map(whole, piece[1:-1].split(',')))})"
-        return _WILDCARDS.get(piece) or (piece if piece.isalnum() else f"\\x{{{ord(piece):x}}}")
+        return _WILDCARDS.get(piece) or literal(piece)
 
     def whole(text: str) -> str:
         return "".join(map(translate, _GLOB_PIECE.findall(text)))
 
     anywhere = at_any_depth and "/" not in pattern
-    compiled = _compile("(?s)" + _WILDCARDS["**/"] * anywhere + whole(pattern or "*"))
+    compiled = _compile("(?s)" + _WILDCARDS["**/"] * anywhere + whole(pattern.removeprefix("./") or "*"))
     return lambda name: bool(compiled.fullmatch(name.encode(errors="replace")))
 
 

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from adapters.shell import run_shell
 from hub.runtime.thin.shims import with_shims
-from hub.runtime.tools.base import Action, Room, ToolError, tool
+from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from schemas.text import printable
 from schemas.thread import Returned
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
 
-class ExecuteArguments(BaseModel):
+class ExecuteArguments(Arguments):
     command: str = Field(min_length=1)
 
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import anyio
-from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from adapters.child import task_group
 from hub.runtime.team.member import Member
 from hub.runtime.team.reports import row_line
 from hub.runtime.team.roster import Recruit
-from hub.runtime.tools.base import Action, NoArguments, Room, ToolError, tool
+from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from schemas.thread import Returned
 from schemas.tools import ToolCall
 
@@ -21,7 +21,7 @@ MOST_JOBS = 8
 MOST_AT_ONCE = 4
 
 
-class Job(BaseModel):
+class Job(Arguments):
     agent: str
     prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -43,8 +43,8 @@ def spawn(conversation: "Conversation", args: SpawnArguments) -> Action:
     return Action(run=run, args=args.model_dump(exclude_defaults=True) | {"agent": recruit.name})
 
 
-@tool(NoArguments)
-def _list(conversation: "Conversation", args: NoArguments) -> Action:
+@tool(Arguments)
+def _list(conversation: "Conversation", args: Arguments) -> Action:
     """List your subagents."""
 
     async def run(room: Room) -> Returned:
@@ -56,7 +56,7 @@ def _list(conversation: "Conversation", args: NoArguments) -> Action:
 list_subagents = replace(_list, spec=replace(_list.spec, name="list"))
 
 
-class AbortArguments(BaseModel):
+class AbortArguments(Arguments):
     handle: str
 
 
@@ -72,7 +72,7 @@ def abort(conversation: "Conversation", args: AbortArguments) -> Action:
     return Action(run=run)
 
 
-class SubagentArguments(BaseModel):
+class SubagentArguments(Arguments):
     tasks: list[Job] = Field(min_length=1, max_length=MOST_JOBS)
     chain: bool = False
 

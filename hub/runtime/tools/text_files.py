@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from hub.runtime.tools.base import ToolError
-from schemas.text import encoding_of
+from schemas.text import encoding_of, well_formed
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _ANY_NEWLINE = r"(?:\r\n|(?<!\r)\n)"
@@ -16,13 +16,17 @@ _LONGEST_COMPARED = 4_000
 
 @dataclass(frozen=True)
 class TextFile:
+    """In UTF-8, a byte that is no character is a lone surrogate in `text`, and is written back as it was."""
+
     text: str = ""
     encoding: str = "utf-8"
     bom: bytes = b""
 
     def encode(self, text: str) -> bytes:
+        if self.bom and not self.text.startswith("\ufeff"):
+            text = text.removeprefix("\ufeff")
         try:
-            return self.bom + text.encode(self.encoding)
+            return self.bom + text.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             raise ToolError(
                 f"The file is in {self.encoding}, which has no {text[error.start]!r}. Nothing was changed."
@@ -61,14 +65,22 @@ def parse_text(data: bytes) -> TextFile | None:
         try:
             text = data[len(bom) :].decode(encoding)
         except UnicodeDecodeError:
-            continue
+            if encoding != "utf-8" or not _is_mostly_utf8(data):
+                continue
+            text = data[len(bom) :].decode(encoding, "surrogateescape")
         return None if "\0" in text else TextFile(text, encoding, bom)
     return None
 
 
+def _is_mostly_utf8(data: bytes) -> bool:
+    """As a log that was cut within a character is."""
+    valid = data.decode("utf-8", "ignore")
+    return len(valid) - len(valid.encode("ascii", "ignore")) >= len(data) - len(valid.encode())
+
+
 def unified_diff(name: str, before: str, after: str) -> str:
     """difflib is quadratic, so it gets only the part that differs, and only if that is short."""
-    old, new = _lines(before), _lines(after)
+    old, new = _lines(well_formed(before)), _lines(well_formed(after))
     start = max(0, _common(old, new) - 3)
     end = max(0, _common(old[start:][::-1], new[start:][::-1]) - 3)
     old, new = old[start : len(old) - end], new[start : len(new) - end]

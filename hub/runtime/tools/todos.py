@@ -1,11 +1,11 @@
 """write_todos, for the agent's own list, and the three tools for the project's TODO.md."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, Field
 
 from hub.runtime.team.todo_file import Marker, flip, read_todos, todo_path
-from hub.runtime.tools.base import Action, NoArguments, Room, ToolError, tool
+from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from schemas.events import Todos
 from schemas.thread import Returned
 from schemas.tools import Todo
@@ -14,8 +14,13 @@ if TYPE_CHECKING:
     from hub.runtime.conversation import Conversation
 
 
-class TodosArguments(BaseModel):
-    todos: list[Todo] = Field(max_length=100)
+class Item(Arguments):
+    text: str = Field(validation_alias=AliasChoices("text", "content"))  # as models know it from other agents
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+class TodosArguments(Arguments):
+    todos: list[Item] = Field(max_length=100)
 
 
 @tool(TodosArguments)
@@ -23,15 +28,16 @@ def write_todos(conversation: "Conversation", args: TodosArguments) -> Action:
     """Replace your task list, for long work."""
 
     async def run(room: Room) -> Returned:
-        conversation.emit(Todos(todos=args.todos))
-        done = sum(todo.status == "completed" for todo in args.todos)
-        return Returned(text=f"Saved: {done} of {len(args.todos)} done.", todos=args.todos)
+        todos = [Todo(text=item.text, status=item.status) for item in args.todos]
+        conversation.emit(Todos(todos=todos))
+        done = sum(todo.status == "completed" for todo in todos)
+        return Returned(text=f"Saved: {done} of {len(todos)} done.", todos=todos)
 
     return Action(run=run)
 
 
-@tool(NoArguments)
-def todos_open(conversation: "Conversation", args: NoArguments) -> Action:
+@tool(Arguments)
+def todos_open(conversation: "Conversation", args: Arguments) -> Action:
     """List TODO.md's open items."""
 
     async def run(room: Room) -> Returned:
@@ -49,7 +55,7 @@ def todos_open(conversation: "Conversation", args: NoArguments) -> Action:
     return Action(run=run)
 
 
-class DoneArguments(BaseModel):
+class DoneArguments(Arguments):
     id: str
 
 

@@ -2,9 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel
-
-from hub.runtime.tools.base import Action, Room, tool
+from hub.runtime.tools.base import Action, Arguments, Room, tool
 from schemas.thread import Returned
 from schemas.tools import ToolCall
 
@@ -12,7 +10,7 @@ if TYPE_CHECKING:
     from hub.runtime.conversation import Conversation
 
 
-class SearchArguments(BaseModel):
+class SearchArguments(Arguments):
     query: str
 
 
@@ -28,7 +26,7 @@ def web_search(conversation: "Conversation", args: SearchArguments) -> Action:
     return Action(run=run)
 
 
-class FetchArguments(BaseModel):
+class FetchArguments(Arguments):
     url: str
 
 
