@@ -26,6 +26,7 @@ class Budget:
     notes: int
     instructions: int
     tool_output: int
+    reports: int
 
     @classmethod
     def of(cls, window: int, settings: CompactionSettings) -> "Budget":
@@ -39,6 +40,7 @@ class Budget:
             notes=min(window // 24, 2_000),
             instructions=min(window // 8, 16_000),
             tool_output=window // 4,
+            reports=window // 3,
         )
 
 

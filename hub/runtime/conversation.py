@@ -23,6 +23,7 @@ from hub.runtime.roles.catalog import Roles, primary_role
 from hub.runtime.roles.limits import breach, has_mcp_tools
 from hub.runtime.roles.role import Role
 from hub.runtime.team.briefing import current_diff
+from hub.runtime.team.reports import held_back
 from hub.runtime.team.roster import Roster
 from hub.runtime.team.team import Team
 from hub.runtime.thread import Thread
@@ -177,11 +178,10 @@ class Conversation:
 
     def take_inbox(self) -> None:
         self.has_news = False
-        if self.inbox:
-            self.thread.append(
-                *(Said(author=part.author, text=well_formed(part.text)) for part in self.inbox)
-            )
-            self.inbox.clear()
+        later = held_back(self.inbox, self.thread.steps, self.budget.reports)
+        if taken := [part for part in self.inbox if part not in later]:
+            self.thread.append(*(Said(author=part.author, text=well_formed(part.text)) for part in taken))
+            self.inbox = later
 
     def prompt(self) -> Prompt:
         return Prompt(

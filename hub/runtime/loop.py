@@ -33,7 +33,7 @@ async def run_turn(conversation: "Conversation") -> str:
         elif not answer.reply.text and not answer.cut_off and nudges < MOST_NUDGES:
             nudges += 1
             conversation.thread.append(Said(author="harness", text=_EMPTY))
-        elif not conversation.inbox:
+        elif not conversation.inbox or not answer.reply.text:
             return _final_text(conversation, answer)
     raise HubError(
         f"Stopped after {steps} steps in one turn, with no answer yet.",

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from hub.cli.chat.screen import finished_length, markdown
 from hub.store.threads import list_threads
-from tests.support import Fail, Hang, Say, Shell, Write, wait_until
+from tests.support import Fail, Hang, Read, Say, Shell, Wait, Write, wait_until
 
 PROMPT = "of the window used"
 
@@ -64,6 +64,31 @@ def test_a_chat_on_a_terminal(hub, model, sandbox):
 
 
 @pytest.mark.slow
+def test_a_fork_keeps_the_worktree_and_the_model(hub, model, sandbox):
+    wait = Wait()
+    model.script(Write("made.txt", "kept"), wait, "Wrote it.", Read("made.txt"), "Read it.")
+    chat = sandbox.terminal("chat", "--worktree", "--access", "edit")
+
+    def type_in(keys, expected):
+        chat.expect(PROMPT)
+        chat.send(f"{keys}\r")
+        chat.expect(expected)
+
+    type_in("/model other", "local:other")
+    type_in("Write", "Created made.txt")
+    chat.send("/threads delete hub\r")
+    chat.expect("Waiting for the turn")
+    wait.release()
+    chat.expect("this chat's thread")
+    type_in("/threads fork", "From hub:")
+    type_in("Read", "Read it.")
+    assert (model.last.model, model.last.tool_results[-1]) == ("other", "kept")
+    chat.expect(PROMPT)
+    chat.send("\x04")
+    assert chat.wait() == 0
+
+
+@pytest.mark.slow
 def test_an_idle_chat_holds_its_thread_and_ends_when_cancelled(hub, sandbox):
     thread = hub.run().session_id
     chat = sandbox.terminal("chat", "--resume", thread)
@@ -117,7 +142,11 @@ def test_a_detached_task_waits_for_approval_and_works_in_a_worktree(hub, model, 
 
 @pytest.mark.slow
 def test_mistakes_on_the_command_line_say_what_to_do(hub, sandbox):
-    for arguments, words in ((), "needs a terminal"), (("-p", "x", "--resume", "nope"), "chat threads"):
+    for arguments, words in (
+        ((), "needs a terminal"),
+        (("-p", "x", "--resume", "nope"), "chat threads"),
+        (("explain this",), "after -p"),
+    ):
         result = sandbox.aahub("chat", *arguments)
         assert result.code == 2 and words in result.stderr
     hub.config.unlink()

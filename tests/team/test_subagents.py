@@ -6,7 +6,9 @@ from hub.store import tasks as store
 from hub.store.threads import list_threads, load_steps
 from hub.tasks.control import answer
 from schemas.policy import Decision, Rule
+from schemas.task import PromptPart
 from schemas.tools import ToolCall
+from tests.runtime import long_chat
 from tests.support import Call, Fail, Hang, Reply, Shell, Usage, Wait, Write, wait_until
 from tests.team.helpers import child, children, finish, said, spawn, until, write_role
 
@@ -312,3 +314,18 @@ def test_a_child_takes_the_chats_model_and_not_its_parent_roles(hub, model, flag
     parent = model.script(spawn("coder", "Job"))
     hub.run(model=flag, **LEAD)
     assert (parent.requests[0].model, coder.requests[0].model) == (flag or "large", childs)
+
+
+def test_more_replies_than_the_window_holds_come_over_several_steps(hub, model):
+    hub.use(window=16_384)
+    model.aside(long_chat.is_summary_request, "A summary.")
+    reports = [f"[coder#{number} finished.]\n" + "word " * 1_600 for number in range(12)]
+
+    async def drive(conversation):
+        conversation.inbox += [PromptPart("tool", report) for report in reports]
+        assert await conversation.send() == "Done."
+        assert [step.text for step in conversation.thread.steps if step.type == "said"] == reports
+
+    hub.chat(drive)
+    assert all(any(report in request.user_text for request in model.requests) for report in reports)
+    assert max(map(long_chat.request_tokens, model.all_requests)) <= 16_384

@@ -136,6 +136,8 @@ async def _threads(chat: "TerminalChat", arguments: str) -> None:
             )
         case ["delete", ref]:
             info = resolve_thread(ref, cwd)
+            if info.id == current:
+                raise HubError("That is this chat's thread.", recovery="Leave it first, with /threads new.")
             if await chat.confirm(f"Delete {info.id[:8]}, {one_line(info.title or 'untitled', 50)}?"):
                 delete_thread(info)
                 chat.screen.say("Deleted.")

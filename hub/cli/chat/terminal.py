@@ -177,7 +177,14 @@ def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:
                     chat.screen.say(f"Go on later with: aahub chat --resume {chat.thread_id[:8]}", "dim")
                 return task, chat.handoff
             role = None if chat.next_thread else chat.conversation.role.name  # a thread keeps its own
-            current = replace(spec, prompt=[], resume=chat.next_thread or None, role=role)
+            current = replace(
+                spec,
+                prompt=[],
+                resume=chat.next_thread or None,
+                role=role,
+                model=chat.conversation.model_override,
+                previous=task.id if task.worktree else None,  # to stay in that worktree
+            )
 
     try:
         return anyio.run(run)

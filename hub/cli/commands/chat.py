@@ -1,15 +1,29 @@
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperGroup
 
 from hub.cli import run_options as flags
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
 from schemas.errors import HubError
 from schemas.task import CHAT, TaskSpec
+from schemas.text import one_line
 
-app = typer.Typer()
+
+class _Group(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if not ctx.resilient_parsing and not self.get_command(ctx, args[0]):
+            raise HubError(
+                f"`aahub chat` has no command `{one_line(args[0], 40)}`.",
+                recovery=f"A prompt goes after -p. The commands are {', '.join(self.commands)}.",
+                error_class="usage",
+            )
+        return super().resolve_command(ctx, args)
+
+
+app = typer.Typer(cls=_Group)
 
 ThreadArgument = Annotated[str, typer.Argument(metavar="REF", help="A thread's id, or its first characters.")]
 

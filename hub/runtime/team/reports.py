@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
+from briefs.tokens import estimate_tokens
 from hub.store import tasks as store
 from schemas.events import Subagent
-from schemas.task import Task
+from schemas.task import PromptPart, Task
 from schemas.text import head_and_tail
-from schemas.thread import Returned, Said, Step
+from schemas.thread import Reply, Returned, Said, Step
 
 REPLY_LIMIT = 8_000
 MOST_SHOWN = 20
@@ -31,6 +33,25 @@ def report_of(handle: str, task: Task, note: str = "") -> str:
     return f"[{handle} {ending}. {note.strip()}".rstrip() + f"{lead}]\n{reply}".rstrip()
 
 
+def held_back(inbox: Sequence[PromptPart], steps: Sequence[Step], tokens: int) -> list[PromptPart]:
+    """The reports that wait for a later step. No compaction can drop what the model has yet to answer."""
+    unanswered = takewhile(lambda step: not isinstance(step, Reply), reversed(steps))
+    used = sum(estimate_tokens(step.text) for step in unanswered if isinstance(step, Said) and _sender(step))
+    reports = [part for part in inbox if _sender(part)]
+    for at, report in enumerate(reports):
+        size = estimate_tokens(report.text)
+        if used and used + size > tokens:
+            return reports[at:]
+        used += size
+    return []
+
+
+def _sender(message: Said | PromptPart) -> str | None:
+    """The handle, if it is a child's report."""
+    found = _REPORT.match(message.text) if message.author == "tool" else None
+    return found[1] if found else None
+
+
 def row_line(row: Subagent) -> str:
     doing = f" (now: {row.activity})" if row.activity else ""
     return f"{row.handle} {row.status}: {row.description}{doing}"
@@ -52,6 +73,6 @@ def unreported(steps: Sequence[Step]) -> dict[str, Task | None]:
     """The children whose end a thread never heard of, as its process ended first."""
     spawned = started_in(step for step in steps if isinstance(step, Returned) and step.name == "spawn")
     for step in steps:
-        if isinstance(step, Said) and step.author == "tool" and (found := _REPORT.match(step.text)):
-            spawned.pop(found[1], None)
+        if isinstance(step, Said) and (handle := _sender(step)):
+            spawned.pop(handle, None)
     return {handle: store.get(task) for handle, task in spawned.items()}

@@ -109,9 +109,12 @@ class Team:
         wanted = handle.strip().lower()
         member = next((each for each in self._live if wanted in (each.handle, each.task.id)), None)
         if member is None:
-            live = ", ".join(each.handle for each in self._live) or "none"
+            live = ", ".join(each.handle for each in self._live)
             problem = "has ended already" if wanted in self._members else "is no subagent's handle"
-            raise HubError(f"`{one_line(handle)}` {problem}. At work: {live}.", recovery="Name one of those.")
+            raise HubError(
+                f"`{one_line(handle)}` {problem}. At work: {live or 'none'}.",
+                recovery="Name one of those." if live else "There is nothing to abort.",
+            )
         if not wake:
             self._unwanted.add(member.handle)
         member.abort()
