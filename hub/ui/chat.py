@@ -18,6 +18,7 @@ from hub.runtime.team.todo_file import Item, read_todos
 from hub.sessions.redaction import safe_titles
 from hub.sessions.threads import threads_in
 from hub.store import tasks as store
+from hub.tasks.record import without_secrets
 from hub.ui import launching
 from hub.ui.chat_sidebar import Sidebar
 from hub.ui.dialogs import Field, Form, Values
@@ -98,9 +99,10 @@ class ChatPage(AnsweringPage):
         chat = self.hub.chat
         task, welcome = await look(self._read)
         self.request.show(task.id if task else "", task.pending if task else [])
-        self._log.show(
-            chat.feed.lines(thinking=self._shows_thinking, details=self._shows_details) or [welcome]
-        )
+        said = chat.feed.lines(thinking=self._shows_thinking, details=self._shows_details)
+        waiting = (without_secrets(prompt_text(parts)) for parts in chat.unsent.copy())
+        said += [plain(f"\n› {one_line(text, 200)}", "dim") for text in waiting]
+        self._log.show(said or [welcome])
         self._sidebar.show(chat.context, chat.feed.subagents, chat.feed.todos, self._items)
         access = task.access if task else chat.spec.access
         model = chat.context.model if chat.context else None

@@ -1,10 +1,13 @@
 import os
+import threading
 
 import pytest
 
 from hub.config.settings import load_settings
 from hub.tasks.control import get_task
+from hub.ui.chat_session import ChatSession
 from tests.support import Call, Hang, Read, Say, Shell, Think, Wait
+from tests.support.waiting import PATIENCE
 from tests.ui.driver import HOSTILE, HOSTILE_SHOWN, dashboard
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
@@ -62,10 +65,14 @@ async def test_a_turn_is_stopped_and_its_thread_is_compacted_and_taken_up_again(
         await user.until(lambda: "What was it?" in model.last.user_text)
 
 
-async def test_a_message_that_cannot_be_sent_comes_back(box, model):
+async def test_a_message_shows_while_the_chat_starts_and_comes_back_if_that_fails(box, model, monkeypatch):
     del os.environ["LOCAL_KEY"]
+    seen, run = threading.Event(), ChatSession._run
+    monkeypatch.setattr(ChatSession, "_run", lambda chat: seen.wait(PATIENCE) and run(chat))
     async with dashboard("chat") as user:
         await say(user, "Precious words")
+        await user.see("› Precious words")
+        seen.set()
         await user.see("LOCAL_KEY")
         await user.until(lambda: user.app.screen.query_one("Composer").text == "Precious words")
 
