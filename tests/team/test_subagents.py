@@ -329,3 +329,15 @@ def test_more_replies_than_the_window_holds_come_over_several_steps(hub, model):
     hub.chat(drive)
     assert all(any(report in request.user_text for request in model.requests) for report in reports)
     assert max(map(long_chat.request_tokens, model.all_requests)) <= 16_384
+
+
+def test_a_job_that_is_given_twice_is_pointed_out(hub, model):
+    model.script(Hang(), marker="Your job, from the agent")
+    model.script([Call("spawn", {"agent": "coder", "prompt": prompt}) for prompt in ("T1: a", "b", "T1: c")])
+
+    async def drive(conversation):
+        await conversation.send([PromptPart("human", "Go")])
+        results = [step.text for step in conversation.thread.steps if step.type == "returned"]
+        assert ["coder#1 has this job" in result for result in results] == [False, False, True]
+
+    hub.chat(drive, role="orchestrator")

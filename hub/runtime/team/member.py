@@ -47,6 +47,7 @@ class Member:
     ) -> None:
         self.recruit = recruit
         self.todo = tracked_id(prompt)
+        self.job = self.todo or (recruit.name, prompt)
         self.row = events.Subagent(
             handle=handle,
             task=None,

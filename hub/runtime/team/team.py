@@ -104,6 +104,10 @@ class Team:
         self._show()
         return member
 
+    def twin_of(self, member: Member) -> Member | None:
+        """Each spawn gets a new handle, so the check for repeated calls cannot see these."""
+        return next((each for each in self._live if each is not member and each.job == member.job), None)
+
     def abort(self, handle: str, *, wake: bool = True) -> Member:
         """By its handle or its task's id."""
         wanted = handle.strip().lower()

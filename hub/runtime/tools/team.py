@@ -38,7 +38,9 @@ def spawn(conversation: "Conversation", args: SpawnArguments) -> Action:
     async def run(room: Room) -> Returned:
         await _permit_others(conversation, [recruit])
         member = conversation.team.start(recruit, args.prompt, args.description)
-        return Returned(text=f"Spawned {member.handle}.", children={member.handle: member.task.id})
+        twin = conversation.team.twin_of(member)
+        note = f" {twin.handle} has this job already: abort one, unless you want both." if twin else ""
+        return Returned(text=f"Spawned {member.handle}.{note}", children={member.handle: member.task.id})
 
     return Action(run=run, args=args.model_dump(exclude_defaults=True) | {"agent": recruit.name})
 
