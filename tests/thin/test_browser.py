@@ -37,6 +37,8 @@ def test_a_page_stays_open_between_commands(pw, sandbox, site):
     pw("waitForSelector", "#out").ok()
     assert pw("textContent", "#out").ok().stdout == "Hello -Zoë $(x)\n"
     assert pw("evaluate", "--body", "const a = await 1; return {a} // note").ok().stdout == '{"a": 1}\n'
+    assert "only the fields" in pw("evaluate", "--body", "const a = {}; a.a = a; return a").stderr
+    assert "--body" in pw("evaluate", "return 1").stderr
     assert "log: clicked" in pw("console").ok().stdout
     pw("screenshot", "shots/a.png").ok()
     assert (sandbox.project / "shots/a.png").read_bytes().startswith(b"\x89PNG")

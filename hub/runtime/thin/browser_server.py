@@ -146,7 +146,7 @@ def _serve(listener: socket.socket, token: str, session: Session, browser: Brows
             return connection
         with connection, suppress(OSError):
             if message:
-                connection.sendall(json.dumps(_answer(session, message), default=str).encode())
+                connection.sendall(_answer(session, message).encode())
     return None
 
 
@@ -162,12 +162,25 @@ def _receive(connection: socket.socket, token: str) -> dict[str, Any] | None:
     return None
 
 
-def _answer(session: Session, message: dict[str, Any]) -> dict[str, Any]:
+def _answer(session: Session, message: dict[str, Any]) -> str:
+    """As JSON. Whatever one command meets, the page stays open for the next."""
     try:
-        return {"result": session.act(message["action"], message["arguments"], message["timeout"])}
-    except (Error, OSError) as error:
-        return {
+        result = session.act(message["action"], message["arguments"], message["timeout"])
+        return json.dumps({"result": result}, default=str)
+    except Exception as error:
+        failure = {
             "error": head_and_tail(str(error).strip(), 800),
-            "recovery": "Look at the page with `aahub pw content` or `aahub pw screenshot`.",
+            "recovery": _recovery(message["action"], error),
             "class": "timeout" if isinstance(error, PageTimeout) else "browser",
         }
+        return json.dumps(failure)
+
+
+def _recovery(action: str, error: Exception) -> str:
+    if action == "evaluate" and isinstance(error, ValueError | RecursionError):
+        return "Return only the fields that you need."
+    if action == "evaluate" and "Illegal return" in str(error):
+        return "A script with `return` needs --body."
+    if isinstance(error, OSError):
+        return "Check the path and its permissions."
+    return "Look at the page with `aahub pw content` or `aahub pw screenshot`."
