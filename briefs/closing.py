@@ -33,7 +33,7 @@ def opening(session: Session) -> str:
     ]
     if any(message.carried for message in session.said.messages):
         lines.append(
-            "A turn `of` another session came in an earlier brief. Each section lists the oldest first."
+            "Items marked with another session came in an earlier brief. Each section lists the oldest first."
         )
     return "\n".join(lines)
 

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import AGENTS, ModelServer, Sandbox, clis, platforms
+from tests.support.probes import copy_probes, probe_all
 from tests.support.sandbox import make_tools, scratch_environment
 
 IN_CI = bool(os.environ.get("CI"))
+PROBE_AFRESH = ("agents", "core", "faults")
 SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
 
 settings.register_profile(
@@ -65,9 +67,16 @@ def model():
         yield server
 
 
+@pytest.fixture(scope="session")
+def _probed(tmp_path_factory):
+    return probe_all(tmp_path_factory.mktemp("probed"))
+
+
 @pytest.fixture
-def sandbox(tmp_path_factory):
+def sandbox(request, tmp_path_factory):
     with Sandbox(tmp_path_factory.mktemp("box")) as box:
+        if request.node.get_closest_marker("real_cli") and request.path.parent.name not in PROBE_AFRESH:
+            copy_probes(request.getfixturevalue("_probed"), box)
         yield box
 
 
