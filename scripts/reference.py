@@ -20,8 +20,9 @@ and enums gain values in later releases. The exit codes are in [tasks.md](tasks.
 
 def walk(command: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     yield path, command
-    for name in command.list_commands(None) if hasattr(command, "list_commands") else ():
-        if not (child := command.get_command(None, name)).hidden:
+    context = typer.Context(command)
+    for name in command.list_commands(context) if hasattr(command, "list_commands") else ():
+        if not (child := command.get_command(context, name)).hidden:
             yield from walk(child, (*path, name))
 
 
