@@ -44,7 +44,6 @@ class Paths:
         self._roots = _LOCAL_ROOTS | {path.split("/")[1] for path in known if path.startswith("/")}
         spaced = [path for path in known if " " in path and is_absolute(path)]
         self._spaced = sorted(spaced, key=lambda path: (-len(path), path))[:200]
-        self._project_text = project
 
     def relative(self, path: str) -> str | None:
         """The path from the project, or None if it lies elsewhere."""

@@ -65,8 +65,8 @@ def newest(limit: int | None = None) -> list[Task]:
     return _select("1", limit=-1 if limit is None else limit)
 
 
-def live() -> list[Task]:
-    return _select(LIVE)
+def live(besides: str = "") -> list[Task]:
+    return _select(f"{LIVE} AND id != ?", besides)
 
 
 def continuations(task_id: str) -> list[Task]:

@@ -91,11 +91,14 @@ class Gate:
         call, by = self._unanswered[0]
         others = f" and {len(self._unanswered) - 1} more" if len(self._unanswered) > 1 else ""
         why = "no answer came in time" if by == "timeout" else "nobody could be asked"
-        wider = "--allow PATTERN or --access full" if call.command else "a higher --access"
+        wider = (
+            ", or with --allow PATTERN or --access full" if call.command else ", or with a higher --access"
+        )
+        wider = "" if self.record.task.access == "full" or call.name == "config_write" else wider
         return Failure(
             "denied",
             f"`{one_line(call.summary, 200)}`{others} needed approval, and {why}.",
-            f"Run it on a terminal, or with --detach and then `aahub tasks approve`, or with {wider}.",
+            f"Run it on a terminal, or with --detach and then `aahub tasks approve`{wider}.",
         )
 
     def _judge(self, call: ToolCall) -> tuple[str, str]:

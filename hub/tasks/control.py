@@ -41,8 +41,8 @@ def list_tasks(limit: int | None = None) -> list[Task]:
     return [settle(task) for task in tasks.values()]
 
 
-def live_tasks() -> list[Task]:
-    return [task for task in map(settle, store.live()) if task.is_live]
+def live_tasks(besides: str = "") -> list[Task]:
+    return [task for task in map(settle, store.live(besides)) if task.is_live]
 
 
 def latest(task: Task) -> Task:

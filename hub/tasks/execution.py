@@ -133,7 +133,7 @@ class Execution:
             role=spec.role,
             decide=self._gate.decide,
             spawn=self._spawn,
-            on_process=self._supervision.add,
+            on_process=self._on_process,
             on_limits=lambda limits: record_limits(task.agent, limits),
         )
         started = datetime.now(UTC)
@@ -150,6 +150,10 @@ class Execution:
         record_limits(task.agent, Limits(read_at=started))  # it worked, so it is not locked out
         task.result = outcome.result
         return outcome
+
+    def _on_process(self, pid: int) -> None:
+        self._supervision.add(pid)
+        verification.load_claim_check()
 
     def _is_trusted(self) -> bool:
         """Asked before each prompt, since the agent itself may have changed those files."""

@@ -1,6 +1,7 @@
 """Whether the work is really done: the user's check, and the agent's claims against its tool results."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 
 import anyio
@@ -9,8 +10,9 @@ from adapters.shell import run_shell
 from hub.tasks.changes import changed_since, snapshot
 from hub.tasks.prompts import as_data
 from hub.tasks.record import TaskRecord, without_secrets
+from schemas.codec import adapter_for
 from schemas.errors import HubError
-from schemas.events import Notice
+from schemas.events import Message, Notice, Started, TokenUsage
 from schemas.task import CheckResult, PromptPart, Task
 from schemas.text import head_and_tail, printable
 
@@ -45,6 +47,14 @@ def correction(task: Task, error: HubError) -> list[PromptPart]:
         )
         return [PromptPart("harness", told), as_data(task.check.output, "The check's output")]
     return [PromptPart("harness", f"{error.failure.message} Answer again.")]
+
+
+def load_claim_check() -> None:
+    """Pay for its slow imports while the agent starts up, and not while the user waits for the result."""
+    import_module("briefs.claims")
+    import_module("hub.sessions.task_sessions")
+    for kind in (list[PromptPart], Started, Message, TokenUsage):
+        adapter_for(kind)
 
 
 def warn_of_false_claims(record: TaskRecord) -> None:

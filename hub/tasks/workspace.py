@@ -57,7 +57,7 @@ def warn_of_other_writers(record: TaskRecord, lineage: tuple[str, ...]) -> None:
     task = record.task
     if task.access == "read":
         return
-    for other in live_tasks():
+    for other in live_tasks(besides=task.id):
         related = other.id in lineage or other.parent in lineage
         if (
             not related
