@@ -79,7 +79,7 @@ def next_step(session: Session, goal: Goal, doubts: list[Doubt]) -> Iterator[Off
             "above may be "
             "the last agent's, and its approvals do not carry over."
         )
-        if not session.options.known_to:
+        if not session.options.known_to and session.workspace.is_stored and session.workspace.target_has_ui:
             how += (
                 f" `aahub handoff {_ref(session)} --to {safe_name(session.options.target or '')}` opens it "
                 "with this brief."
@@ -169,4 +169,6 @@ def last_note(session: Session, left_out: list[str], rules_lost: int) -> BriefIt
     if secrets := redacted(session):
         text += f"Redacted: {secrets}. "
     text += f"Left out: {'; '.join([*left_out, 'other replies and tool output'])}."
-    return _note(f"{text} To read a turn: `aahub sessions show {_ref(session)} --turn N`.")
+    if session.workspace.is_stored:
+        text += f" To read a turn: `aahub sessions show {_ref(session)} --turn N`."
+    return _note(text)

@@ -36,14 +36,16 @@ class GitState:
 class Workspace:
     """What the caller found outside the transcript.
 
-    `ref` is what `aahub sessions show` takes for this session. `unloaded_files` are the instruction
-    files that the next agent would not load. `now` is in seconds since the epoch.
+    `ref` is what `aahub sessions show` takes for this session, if it `is_stored`. `unloaded_files` are the
+    instruction files that the next agent would not load. `now` is in seconds since the epoch.
     """
 
     now: float = 0
     source_label: str | None = None
     target_label: str | None = None
     ref: str | None = None
+    is_stored: bool = True
+    target_has_ui: bool = True
     folder_found: bool = False
     git: GitState | None = None
     unloaded_files: tuple[str, ...] = ()

@@ -108,7 +108,7 @@ def build_brief(
         folder = _folder(cwd or ".")
         if cwd is not None and not transcript.cwd:
             transcript = replace(transcript, cwd=str(folder))
-        return brief_of(transcript, folder, options)
+        return brief_of(transcript, folder, options, is_stored=isinstance(source, Transcript))
 
 
 def run_task(

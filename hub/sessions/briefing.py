@@ -35,12 +35,17 @@ def make_brief(
 
 
 def brief_of(
-    transcript: Transcript, cwd: Path, options: BriefOptions | None = None, *, ref: str | None = None
+    transcript: Transcript,
+    cwd: Path,
+    options: BriefOptions | None = None,
+    *,
+    ref: str | None = None,
+    is_stored: bool = True,
 ) -> Brief:
     """`ref` is how the user named the session. A file can be found again only by that name."""
     options = options or BriefOptions()
     target = _adapter(options.target) if options.target else None
-    workspace = _workspace(transcript, target, with_git=True)
+    workspace = replace(_workspace(transcript, target, with_git=True), is_stored=is_stored)
     if ref and (ref == "example" or _is_file(cwd / ref)):
         workspace = replace(workspace, ref=_from_here(ref, cwd) if not options.keep_paths else ref)
     elif re.fullmatch("t[0-9a-f]{10}", transcript.id):  # a task is named without its agent
@@ -136,6 +141,7 @@ def _workspace(transcript: Transcript, target: Adapter | None, *, with_git: bool
         now=_now(),
         source_label=source.label if source else None,
         target_label=target.label if target else None,
+        target_has_ui=bool(target and target.native),
         folder_found=folder is not None,
         git=git_state(folder) if folder and with_git else None,
         unloaded_files=_unloaded_files(folder, target) if folder else (),

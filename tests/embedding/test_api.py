@@ -203,3 +203,11 @@ def test_a_type_checker_sees_the_api(sandbox, pytestconfig):
         if ": error" in line
     ]
     assert places == ["wrong.py:2", "wrong.py:3"], result
+
+
+def test_a_brief_names_no_command_that_cannot_work():
+    messages = [{"role": "user", "content": "Fix the export."}]
+    assert "`aahub " not in aahub.build_brief(messages, target="codex").markdown
+    stored = aahub.read_session("example")
+    assert "aahub handoff" in aahub.build_brief(stored, target="codex").markdown
+    assert "aahub handoff" not in aahub.build_brief(stored, target="hub").markdown
