@@ -1,11 +1,11 @@
 """What the adapters' `tools` modules share: paths, patches, to-dos and excerpts of output."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from adapters.shapes import Json, as_text, dicts, texts
-from schemas.tools import EXCERPT_LIMIT, Todo
+from adapters.shapes import Json, as_dict, as_text, dicts, texts
+from schemas.tools import EXCERPT_LIMIT, Todo, ToolCall
 
 _PATCHED_FILE = re.compile(r"^[^\S\n]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.MULTILINE)
 _FAILURE_WORDS = ("fail", "error", "panic", "exception", "assert", "not ok", "fatal", "✗", "✕", "×", "●")
@@ -16,6 +16,14 @@ _COUNTED_FAILURE = re.compile(r"\b[1-9]\d{0,8} (?:fail|error)")
 _WORD = "".join(map(chr, range(33, 127)))
 _LINE_LIMIT = 240
 _SEARCHED = 200_000
+
+
+def named_call(call_id: str, native_name: str, arguments: Any, names: Mapping[str, str]) -> ToolCall:
+    """The call under aahub's name for its tool, with its command if it runs one."""
+    args = as_dict(arguments)
+    name = names.get(native_name, native_name)
+    command = as_text(args.get("command")) if name == "execute" else None
+    return ToolCall(id=call_id, name=name, native_name=native_name, command=command, args=args)
 
 
 def paths_in(args: Json, *keys: str) -> list[str]:
@@ -73,9 +81,8 @@ def _failure_lines(text: str, room: int) -> str:
     if not any(word in lowered for word in _FAILURE_WORDS):
         return ""
     kept: dict[str, None] = {}
-    for (
-        word
-    ) in _FAILURE_WORDS:  # in this order, so that failed tests get the room before mere mentions of errors
+    # In this order, so that failed tests get the room before mere mentions of errors.
+    for word in _FAILURE_WORDS:
         if word not in lowered:
             continue
         for line, low in zip(text.split("\n"), lowered.split("\n"), strict=True):

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from adapters.shapes import as_dict, as_text, dicts
-from adapters.tool_calls import paths_in, unique
+from adapters.shapes import as_text, dicts
+from adapters.tool_calls import named_call, paths_in, unique
 from schemas.tools import ToolCall
 
 NAMES = {
@@ -44,12 +44,11 @@ _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b")
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
     """`args` is the native input, whole."""
-    args = as_dict(arguments)
-    name = NAMES.get(native_name, native_name)
-    call = ToolCall(id=call_id, name=name, native_name=native_name, args=args)
+    call = named_call(call_id, native_name, arguments, NAMES)
+    name, args = call.name, call.args
     if name == "execute":
-        call.command = as_text(args.get("command"))
-    elif name != native_name:
+        return call
+    if name != native_name:
         call.paths = paths_in(args, "file_path", "notebook_path", "path")
         if "edits" in args:
             call.paths = unique([*call.paths, *(as_text(e.get("file_path")) for e in dicts(args["edits"]))])

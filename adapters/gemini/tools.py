@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from adapters.shapes import as_dict, as_text
-from adapters.tool_calls import paths_in
+from adapters.shapes import as_text
+from adapters.tool_calls import named_call, paths_in
 from schemas.tools import ToolCall
 
 NAMES = {
@@ -38,12 +38,11 @@ _TRAILER = re.compile(r"(Exit Code|Signal|Error|Background PIDs|Process Group PG
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
     """`args` is the native input, whole. A fetch also gets its prompt's `urls`, and the first as `url`."""
-    args = as_dict(arguments)
-    name = NAMES.get(native_name, native_name)
-    call = ToolCall(id=call_id, name=name, native_name=native_name, args=args)
+    call = named_call(call_id, native_name, arguments, NAMES)
+    name, args = call.name, call.args
     if name == "execute":
-        call.command = as_text(args.get("command"))
-    elif name == "webfetch":
+        return call
+    if name == "webfetch":
         if "url" not in args and (urls := _URL.findall(as_text(args.get("prompt")))):
             call.args = {**args, "url": urls[0], "urls": urls}
     elif native_name == "read_many_files":

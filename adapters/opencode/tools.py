@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts
-from adapters.tool_calls import excerpt, patch_paths, paths_in, unique
+from adapters.tool_calls import excerpt, named_call, patch_paths, paths_in, unique
 from schemas.tools import EXCERPT_LIMIT, ToolCall, ToolOutcome, ToolResult
 
 NAMES = {
@@ -44,12 +44,11 @@ _REFUSALS = (
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
     """`args` is the native input, whole."""
-    args = as_dict(arguments)
-    name = NAMES.get(native_name, native_name)
-    call = ToolCall(id=call_id, name=name, native_name=native_name, args=args)
+    call = named_call(call_id, native_name, arguments, NAMES)
+    name, args = call.name, call.args
     if name == "execute":
-        call.command = as_text(args.get("command"))
-    elif native_name in NAMES:
+        return call
+    if native_name in NAMES:
         edited = (as_text(edit.get("filePath")) for edit in dicts(args.get("edits")))
         patched = patch_paths(as_text(args.get("patchText")))
         call.paths = unique([*paths_in(args, "filePath", "path"), *edited, *patched])
