@@ -8,6 +8,7 @@ import pytest
 from schemas.policy import Rule
 from tests.adapters.task_driver import APPROVE, REJECT, drive
 from tests.support import Call, Cut, Quota, Read, Say, Shell, Write, wait_until
+from tests.support.clis import change_settings
 
 pytestmark = pytest.mark.real_cli
 
@@ -34,14 +35,11 @@ def gemini(sandbox, model):
     return partial(drive, sandbox, "gemini")
 
 
-def change_settings(sandbox, **changes):
-    path = sandbox.home / ".gemini/settings.json"
-    return sandbox.write(path, json.dumps(json.loads(path.read_text(encoding="utf-8")) | changes))
-
-
 def test_every_call_is_asked_whatever_the_user_allowed(gemini, sandbox, model):
     sandbox.write(sandbox.home / ".gemini/policies/own.toml", OWN_POLICY)
-    change_settings(sandbox, tools={"allowed": ["read_file"], "confirmationRequired": ["run_shell_command"]})
+    change_settings(
+        sandbox, "gemini", tools={"allowed": ["read_file"], "confirmationRequired": ["run_shell_command"]}
+    )
     model.script(
         [Say("Looking."), Shell("cat README.md"), Shell("ls; exit 3")],
         Read("README.md"),
@@ -67,7 +65,7 @@ def test_every_call_is_asked_whatever_the_user_allowed(gemini, sandbox, model):
 
 
 def test_resuming_under_read_with_a_login_that_only_the_environment_names(gemini, sandbox, model):
-    settings = change_settings(sandbox, security={})
+    settings = change_settings(sandbox, "gemini", security={})
     before = settings.read_bytes()
     model.script(Shell("touch first"), "One.", Write("second", "x"), Call("enter_plan_mode"), "Two.")
     first = gemini("Remember the heron", access="full")
@@ -115,7 +113,7 @@ def test_retries_are_shown_and_a_spent_quota_has_its_reset(gemini, model):
 
 
 def test_a_login_that_would_open_a_browser_is_not_tried(gemini, sandbox):
-    change_settings(sandbox, security={"auth": {"selectedType": "oauth-personal"}})
+    change_settings(sandbox, "gemini", security={"auth": {"selectedType": "oauth-personal"}})
     sandbox.program("gemini", "touch started")
 
     assert gemini().failure.class_ == "auth"

@@ -7,6 +7,7 @@ import pytest
 
 from tests.adapters.task_driver import APPROVE, REJECT, drive
 from tests.support import Call, Cut, Fail, Quota, Read, Say, Shell, Write, wait_until
+from tests.support.clis import change_settings
 
 pytestmark = pytest.mark.real_cli
 
@@ -17,17 +18,12 @@ def opencode(sandbox, model):
     return partial(drive, sandbox, "opencode", delay=0.05)
 
 
-def change_config(sandbox, **changes):
-    path = sandbox.home / ".config/opencode/opencode.json"
-    sandbox.write(path, json.dumps(json.loads(path.read_text(encoding="utf-8")) | changes))
-
-
 def delegate(agent, prompt):
     return Call("task", {"description": "Help", "prompt": prompt, "subagent_type": agent})
 
 
 def test_every_call_is_asked_whatever_the_user_allowed(opencode, sandbox, model):
-    change_config(sandbox, permission={"*": "allow", "bash": {"*": "allow", "mkdir *": "deny"}})
+    change_settings(sandbox, "opencode", permission={"*": "allow", "bash": {"*": "allow", "mkdir *": "deny"}})
     outside = sandbox.root / "outside.txt"
     model.script(
         [Say("Looking."), Shell("touch refused"), Shell("printenv | grep -c 'OPENCODE_SERVER\\|CONTENT'")],
@@ -63,7 +59,7 @@ def test_every_call_is_asked_whatever_the_user_allowed(opencode, sandbox, model)
 
 def test_subagents_ask_too_or_are_off(opencode, sandbox, model):
     loose = {"mode": "subagent", "description": "Loose", "permission": {"edit": "allow"}}
-    change_config(sandbox, permission={"*": "allow", "edit": "allow"}, agent={"loose": loose})
+    change_settings(sandbox, "opencode", permission={"*": "allow", "edit": "allow"}, agent={"loose": loose})
     model.script(delegate("general", "CHILD"), delegate("loose", "LOOSE"), "Finished.")
     model.script(Write("child.txt", "x"), Shell("touch made"), "The child's answer.", marker="CHILD")
     model.script(Write("loose.txt", "x"), marker="LOOSE")
@@ -163,7 +159,7 @@ def test_cancelling_ends_the_command_without_the_hubs_help(opencode, sandbox, mo
 
 
 def test_run_holds_the_levels_that_never_ask(opencode, sandbox, model):
-    change_config(sandbox, permission="allow")
+    change_settings(sandbox, "opencode", permission="allow")
     streamed = partial(opencode, launch={"connection": "json-stream"})
     assert streamed(access="ask").failure.class_ == "unsupported"
 

@@ -12,25 +12,9 @@ from hub.sessions.handoff_files import store_message
 from hub.sessions.handoff_records import record_handoff
 from tests.briefs.sessions import done, edit, harness, reply, save, session, user, users_words
 from tests.support import Quota, Read, Say, Shell, Write, wait_until
-from tests.support.clis import DUMMY_KEY
+from tests.support.clis import skip_first_run_screens
 
 RULE = "Never touch the billing schema."
-
-
-def skip_first_run_screens(sandbox):
-    """What a user of each CLI has long since answered."""
-    project = str(sandbox.project)
-    claude = {
-        "hasCompletedOnboarding": True,
-        "theme": "dark",
-        "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]]},
-        "projects": {project: {"hasTrustDialogAccepted": True}},
-    }
-    sandbox.write(sandbox.home / ".claude.json", json.dumps(claude))
-    sandbox.write(sandbox.home / ".gemini/trustedFolders.json", json.dumps({project: "TRUST_FOLDER"}))
-    if (codex := sandbox.home / ".codex/config.toml").exists():
-        trusted = f'\n[projects.{json.dumps(project)}]\ntrust_level = "trusted"\n'
-        sandbox.write(codex, codex.read_text(encoding="utf-8") + trusted)
 
 
 def await_request(terminal, model, holds):

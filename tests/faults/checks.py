@@ -1,14 +1,6 @@
 """What must hold after any fault."""
 
-import sqlite3
-from contextlib import closing
-
 from tests.support import wait_until
-
-
-def sql(sandbox, query, *values):
-    with closing(sqlite3.connect(sandbox.aahub_home / "aahub.db", timeout=60)) as connection, connection:
-        return connection.execute(query, values).fetchall()
 
 
 def assert_nothing_runs(sandbox):
@@ -17,15 +9,15 @@ def assert_nothing_runs(sandbox):
 
 def assert_store_is_whole(sandbox):
     """Every task has ended, with no gap in its events and exactly one ending, and so has no thread a gap."""
-    assert sql(sandbox, "PRAGMA integrity_check") == [("ok",)]
-    assert sql(sandbox, "PRAGMA foreign_key_check") == []
-    for task, status in sql(sandbox, "SELECT id, status FROM tasks"):
-        events = sql(sandbox, "SELECT seq, type FROM task_events WHERE task = ? ORDER BY seq", task)
+    assert sandbox.sql("PRAGMA integrity_check") == [("ok",)]
+    assert sandbox.sql("PRAGMA foreign_key_check") == []
+    for task, status in sandbox.sql("SELECT id, status FROM tasks"):
+        events = sandbox.sql("SELECT seq, type FROM task_events WHERE task = ? ORDER BY seq", task)
         assert [seq for seq, _ in events] == list(range(1, len(events) + 1))
         endings = [(seq, kind) for seq, kind in events if kind in ("done", "error")]
         assert endings == [(len(events), "done" if status == "succeeded" else "error")], (status, events)
     gaps = "SELECT thread FROM thread_steps GROUP BY thread HAVING max(position) + 1 != count(*)"
-    assert sql(sandbox, gaps) == []
+    assert sandbox.sql(gaps) == []
 
 
 def assert_clear_error(done, *classes):

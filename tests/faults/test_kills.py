@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.faults.checks import assert_nothing_runs, assert_store_is_whole, sql
+from tests.faults.checks import assert_nothing_runs, assert_store_is_whole
 from tests.faults.seeds import cases, chance
 from tests.runtime.long_chat import assert_calls_are_paired, is_summary_request
 from tests.support import AGENTS, Say, Shell
@@ -84,7 +84,7 @@ def test_a_killed_thread_resumes_with_its_steps_and_rules(sandbox, model, place,
         *([Say(f"Part {n}. " + "I keep counting. " * 300), Shell(f"echo {n} >> log")] for n in range(12))
     )
     kill(sandbox, LANDMARKS[place], steps, "chat", "-p", f"Count. {RULE}", "--auto-approve")
-    stored = sql(sandbox, "SELECT type, data FROM thread_steps ORDER BY position")
+    stored = sandbox.sql("SELECT type, data FROM thread_steps ORDER BY position")
     log = sandbox.project / "log"
     ran = log.read_text().split() if log.exists() else []
     assert len(ran) <= [kind for kind, _ in stored].count("began")
@@ -92,7 +92,7 @@ def test_a_killed_thread_resumes_with_its_steps_and_rules(sandbox, model, place,
     model.script("Resumed.")
     resume = ("--resume", "hub") if stored else ()
     assert sandbox.aahub("chat", "-p", "Go on", *resume, "--auto-approve").ok().stdout == "Resumed.\n"
-    assert sql(sandbox, "SELECT type, data FROM thread_steps ORDER BY position")[: len(stored)] == stored
+    assert sandbox.sql("SELECT type, data FROM thread_steps ORDER BY position")[: len(stored)] == stored
     assert (log.read_text().split() if log.exists() else []) == ran
     assert RULE in model.last.text or not stored
     assert_calls_are_paired(model.last)

@@ -9,7 +9,7 @@ from hub.sessions.briefing import load_brief
 from hub.sessions.handoff_records import resumable_id
 from hub.store import tasks as store
 from hub.version import VERSION
-from tests.faults.checks import assert_store_is_whole, sql
+from tests.faults.checks import assert_store_is_whole
 from tests.faults.releases import FIXTURES, restore
 
 pytestmark = [pytest.mark.slow, pytest.mark.posix("the stored POSIX paths")]
@@ -37,8 +37,8 @@ def test_this_release_has_its_fixture():
 
 
 def test_all_that_was_stored_is_shown_as_it_was(sandbox, inside, capsys, shown):
-    tables = [name for (name,) in sql(sandbox, "SELECT name FROM sqlite_master WHERE type = 'table'")]
-    assert [table for table in tables if not sql(sandbox, f"SELECT 1 FROM {table}")] == []
+    tables = [name for (name,) in sandbox.sql("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    assert [table for table in tables if not sandbox.sql(f"SELECT 1 FROM {table}")] == []
     inside()
     for command, then in shown.items():
         assert run([*command.split(), "--json"]) == 0, capsys.readouterr()
@@ -46,7 +46,7 @@ def test_all_that_was_stored_is_shown_as_it_was(sandbox, inside, capsys, shown):
     for task in shown["tasks"]["tasks"]:
         assert store.spec_of(task["id"]).agent == task["agent"]
         assert store.prompts(task["id"]) or task["name"] == "chat"
-    for source, session in sql(sandbox, "SELECT source, source_session FROM handoffs"):
+    for source, session in sandbox.sql("SELECT source, source_session FROM handoffs"):
         assert resumable_id(source) == session
     items = json.loads(sandbox.read("brief.json"))["items"]
     for name in ("brief.md", "brief.json"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hub.store import db
-from tests.faults.checks import assert_clear_error, assert_nothing_runs, assert_store_is_whole, sql
+from tests.faults.checks import assert_clear_error, assert_nothing_runs, assert_store_is_whole
 from tests.faults.disks import Disk
 from tests.faults.seeds import cases, chance, long_only
 from tests.support import Say, Shell, Wait, wait_until
@@ -61,14 +61,14 @@ def test_a_damaged_database_is_left_alone_and_stops_only_what_needs_it(sandbox, 
     path = sandbox.aahub_home / "aahub.db"
     match damage:
         case "tables":
-            pages = sql(sandbox, "SELECT rootpage FROM sqlite_master WHERE rootpage")
+            pages = sandbox.sql("SELECT rootpage FROM sqlite_master WHERE rootpage")
             overwrite_pages(path, [page for (page,) in pages])
         case "header":
             overwrite_pages(path, [1])
         case "cut short":
             path.write_bytes(path.read_bytes()[:10_000])
         case "newer":
-            sql(sandbox, "PRAGMA user_version = 999")
+            sandbox.sql("PRAGMA user_version = 999")
         case "a folder":
             path.unlink()
             path.mkdir()
@@ -154,7 +154,7 @@ def test_a_thread_closes_its_connection_as_it_ends():
 def test_a_copy_of_the_database_at_rest_is_whole(sandbox):
     sandbox.aahub("trust", "defaults", "--access", "edit").ok()
     assert [path.name for path in sandbox.aahub_home.glob("aahub.db*")] == ["aahub.db"]
-    assert len(sql(sandbox, "SELECT * FROM trusted_files")) == 1
+    assert len(sandbox.sql("SELECT * FROM trusted_files")) == 1
 
 
 def test_the_stand_in_has_what_can_be_read_and_keeps_no_write():

@@ -1,6 +1,4 @@
-import asyncio
 import json
-import threading
 
 import anyio
 import pytest
@@ -8,68 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hub.runtime import model as model_calls
-from hub.serve.rpc import COMMANDS, RpcServer, parse_command
+from hub.serve.rpc import COMMANDS, parse_command
 from hub.tasks.control import get_task
-from schemas.codec import to_json
 from schemas.errors import HubError
-from schemas.task import CHAT, TaskSpec
+from tests.runtime.rpc_client import talk
 from tests.support import Hang, Shell, Wait
-from tests.support.contract import validate
-
-
-class Client:
-    def __init__(self):
-        self.lines = asyncio.Queue()
-        self.output = []
-        self._seen = 0
-
-    def send(self, name, **fields):
-        self.lines.put_nowait(json.dumps({"type": f"session.{name}", **fields}).encode())
-
-    async def until(self, kind):
-        with anyio.fail_after(60):
-            while True:
-                for line in self.output[self._seen :]:
-                    self._seen += 1
-                    if line["type"] == kind:
-                        return line
-                await anyio.sleep(0.01)
-
-
-def talk(sandbox, script):
-    """The exit code and the output, once `script` has ended the input."""
-    client = Client()
-
-    async def lines():
-        while line := await client.lines.get():
-            yield line
-
-    async def run():
-        spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", name=CHAT)
-        server = RpcServer(
-            spec, lambda value: client.output.append(json.loads(to_json(value))), threading.Event()
-        )
-        async with anyio.create_task_group() as group:
-            group.start_soon(server.serve, lines())
-            await script(client)
-            client.lines.put_nowait(b"")
-        return server.exit_code
-
-    code = anyio.run(run)
-    for line in client.output:
-        validate(line, "RpcOutput")
-    return code, client.output
-
-
-@pytest.fixture(autouse=True)
-def _pytest_does_not_own_its_children(monkeypatch):
-    """A server ends every child of its process, and here that process is pytest."""
-    from hub.serve import rpc
-
-    run_task = rpc.run_task
-    monkeypatch.setattr(
-        rpc, "run_task", lambda spec, **options: run_task(spec, **options | {"owns_process": False})
-    )
 
 
 def test_every_command_in_one_session(hub, model, sandbox):

@@ -1,4 +1,3 @@
-import sqlite3
 from dataclasses import replace
 
 import pytest
@@ -6,7 +5,6 @@ import pytest
 from hub.sessions.reading import read_session
 from hub.sessions.threads import resolve_thread
 from hub.store import threads
-from hub.store.db import database_path
 from schemas.errors import HubError
 from schemas.policy import Decision
 from schemas.task import PromptPart
@@ -84,6 +82,5 @@ def test_a_fork_goes_its_own_way_and_outlives_the_original(hub, model):
 
 def test_a_step_from_a_newer_format_is_refused(hub):
     thread = hub.run().session_id
-    with sqlite3.connect(database_path()) as db:
-        db.execute("UPDATE thread_steps SET format = format + 1 WHERE position = 1")
+    hub.sandbox.sql("UPDATE thread_steps SET format = format + 1 WHERE position = 1")
     assert "newer aahub" in hub.run(resume=thread).error.message

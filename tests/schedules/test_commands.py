@@ -2,10 +2,8 @@
 
 import json
 import shlex
-import sqlite3
 import sys
 import threading
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -49,22 +47,17 @@ def run(sandbox, schedule):
     return sandbox.aahub("schedule", "run", schedule["id"], "--json").ok().json
 
 
-def sql(sandbox, statement):
-    with closing(sqlite3.connect(sandbox.aahub_home / "aahub.db", timeout=60, isolation_level=None)) as db:
-        return db.execute(statement).fetchall()
-
-
 def make_due(sandbox):
-    sql(sandbox, "UPDATE schedules SET next_run_at = strftime('%s', 'now') - 1")
+    sandbox.sql("UPDATE schedules SET next_run_at = strftime('%s', 'now') - 1")
 
 
 def task_count(sandbox):
-    return sql(sandbox, "SELECT count(*) FROM tasks")[0][0]
+    return sandbox.sql("SELECT count(*) FROM tasks")[0][0]
 
 
 def wait_for_tasks(sandbox):
     wait_until(
-        lambda: not sql(sandbox, "SELECT 1 FROM tasks WHERE status IN ('queued', 'running', 'waiting')")
+        lambda: not sandbox.sql("SELECT 1 FROM tasks WHERE status IN ('queued', 'running', 'waiting')")
     )
 
 
@@ -158,7 +151,7 @@ def test_serve_notices_edits_and_acts_on_a_change_after_the_running_task(hub, mo
     wait_until(scheduler_is_running)
     watch = add(hub, "--every", "1h", "--watch-file", "flag")
     assert "Nothing is running" not in hub.aahub("schedule", "list").stderr
-    wait_until(lambda: sql(hub, "SELECT 1 FROM schedules WHERE last_state IS NOT NULL"))
+    wait_until(lambda: hub.sql("SELECT 1 FROM schedules WHERE last_state IS NOT NULL"))
     hub.write("flag", "one")
     first = run(hub, watch)["last_task_id"]
     wait_until(hang.reached.is_set)
@@ -175,7 +168,7 @@ def test_an_agent_check_is_a_read_task_with_a_structured_answer(hub, model):
     model.script(json.dumps({"changed": True, "summary": "Two issues are open."}), marker="Any new issue?")
     checked = run(hub, add(hub, "--every", "1h", "--watch-agent", "Any new issue?", "--access", "full"))
     assert (checked["last_state"]["summary"], checked["last_task_id"]) == ("Two issues are open.", None)
-    assert [json.loads(task)["access"] for (task,) in sql(hub, "SELECT task FROM tasks")] == ["read"]
+    assert [json.loads(task)["access"] for (task,) in hub.sql("SELECT task FROM tasks")] == ["read"]
 
 
 def test_add_wants_the_access_named_and_suggests_a_worktree(hub):

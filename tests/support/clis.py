@@ -16,6 +16,12 @@ APIS = {
     "gemini": "google",
     "opencode": "openai-chat",
 }
+SETTINGS = {
+    "claude-code": ".claude/settings.json",
+    "codex": ".codex/config.toml",
+    "gemini": ".gemini/settings.json",
+    "opencode": ".config/opencode/opencode.json",
+}
 DUMMY_KEY = "dummy-key-for-tests"
 # Looked up once, before any test replaces PATH.
 NODE = shutil.which("node")
@@ -42,6 +48,28 @@ def why_missing():
 def configure(agent, sandbox, model, **options):
     setups = {"claude-code": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode, "hub": _hub}
     setups[agent](sandbox, model, **options)
+
+
+def change_settings(sandbox, agent, /, **changes):
+    """Replace keys in the user's JSON settings for a CLI, and return that file."""
+    path = sandbox.home / SETTINGS[agent]
+    return sandbox.write(path, json.dumps(json.loads(sandbox.read(path)) | changes))
+
+
+def skip_first_run_screens(sandbox):
+    """What a user of each CLI has long since answered."""
+    project = str(sandbox.project)
+    claude = {
+        "hasCompletedOnboarding": True,
+        "theme": "dark",
+        "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]]},
+        "projects": {project: {"hasTrustDialogAccepted": True}},
+    }
+    sandbox.write(sandbox.home / ".claude.json", json.dumps(claude))
+    sandbox.write(sandbox.home / ".gemini/trustedFolders.json", json.dumps({project: "TRUST_FOLDER"}))
+    if (codex := sandbox.home / SETTINGS["codex"]).exists():
+        trusted = f'\n[projects.{json.dumps(project)}]\ntrust_level = "trusted"\n'
+        sandbox.write(codex, codex.read_text(encoding="utf-8") + trusted)
 
 
 def _claude(sandbox, model, subscription=False):
@@ -71,7 +99,7 @@ def _codex(sandbox, model):
         "features": {"plugins": False, "shell_snapshot": False},
         "model_providers": {"local": provider},
     }
-    sandbox.write(sandbox.home / ".codex/config.toml", tomlkit.dumps(config))
+    sandbox.write(sandbox.home / SETTINGS["codex"], tomlkit.dumps(config))
 
 
 def _gemini(sandbox, model):
@@ -87,7 +115,7 @@ def _gemini(sandbox, model):
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "model": {"name": "gemini-2.5-flash"},
     }
-    sandbox.write(sandbox.home / ".gemini/settings.json", json.dumps(settings))
+    sandbox.write(sandbox.home / SETTINGS["gemini"], json.dumps(settings))
 
 
 def _opencode(sandbox, model):
@@ -104,7 +132,7 @@ def _opencode(sandbox, model):
         "enabled_providers": ["local"],
         "provider": {"local": provider},
     }
-    sandbox.write(sandbox.home / ".config/opencode/opencode.json", json.dumps(config))
+    sandbox.write(sandbox.home / SETTINGS["opencode"], json.dumps(config))
 
 
 def _hub(sandbox, model, api="openai-chat", context_window=200_000):

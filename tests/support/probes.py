@@ -1,8 +1,6 @@
 """Probing a CLI costs seconds, so the tests that are not about detection share one real probe."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 
 from tests.support.clis import AGENTS
 from tests.support.model import ModelServer
@@ -22,7 +20,6 @@ def copy_probes(probed, sandbox):
     database = sandbox.aahub_home / "aahub.db"
     database.parent.mkdir(mode=0o700, exist_ok=True)
     shutil.copy(probed.aahub_home / database.name, database)
-    with closing(sqlite3.connect(database)) as db, db:
-        roots = (str(probed.root), str(sandbox.root))
-        db.execute("UPDATE agent_probes SET fingerprint = replace(fingerprint, ?, ?)", roots)
-        db.execute("DELETE FROM agents_shown")
+    roots = (str(probed.root), str(sandbox.root))
+    sandbox.sql("UPDATE agent_probes SET fingerprint = replace(fingerprint, ?, ?)", *roots)
+    sandbox.sql("DELETE FROM agents_shown")

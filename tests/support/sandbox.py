@@ -4,10 +4,11 @@ import json
 import os
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -158,6 +159,11 @@ class Sandbox:
 
     def read(self, path):
         return (self.project / path).read_text(encoding="utf-8")
+
+    def sql(self, statement, *values):
+        """Run it on aahub's database, and return the rows."""
+        with closing(sqlite3.connect(self.aahub_home / "aahub.db", timeout=PATIENCE)) as db, db:
+            return db.execute(statement, values).fetchall()
 
     def git(self, *args, cwd=None):
         return self.run("git", *args, cwd=cwd).ok().stdout

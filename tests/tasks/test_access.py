@@ -3,6 +3,7 @@
 import json
 
 from tests.support import Read, Say, Shell, Write
+from tests.support.clis import SETTINGS, change_settings
 
 
 def save_allow_rules(agent, sandbox):
@@ -20,27 +21,14 @@ def save_allow_rules(agent, sandbox):
             '[[rule]]\ntoolName = ["run_shell_command", "write_file"]\ndecision = "allow"\npriority = 900\n'
         )
         sandbox.write(home / ".gemini/policies/mine.toml", rule)
-        merge(home / ".gemini/settings.json", {"tools": {"allowed": ["run_shell_command", "write_file"]}})
+        change_settings(sandbox, agent, tools={"allowed": ["run_shell_command", "write_file"]})
     else:
         permission = {"bash": "allow", "edit": "allow"}
-        merge(
-            home / ".config/opencode/opencode.json",
-            {"permission": permission, "agent": {"build": {"permission": permission}}},
-        )
-
-
-def merge(path, settings):
-    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+        change_settings(sandbox, agent, permission=permission, agent={"build": {"permission": permission}})
 
 
 def settings_of_the_user(sandbox):
-    names = (
-        ".claude/settings.json",
-        ".codex/config.toml",
-        ".gemini/settings.json",
-        ".config/opencode/opencode.json",
-    )
-    return {name: path.read_bytes() for name in names if (path := sandbox.home / name).exists()}
+    return {name: path.read_bytes() for name in SETTINGS.values() if (path := sandbox.home / name).exists()}
 
 
 def test_read_writes_nothing_whatever_the_user_has_allowed(agent, run, sandbox, model):

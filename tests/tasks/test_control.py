@@ -3,14 +3,12 @@
 import json
 import os
 import signal
-import sqlite3
-from contextlib import closing
 
 import psutil
 import pytest
 
-from tests.briefs.test_handoff import skip_first_run_screens
 from tests.support import Hang, Say, Shell, Wait, Write, wait_until
+from tests.support.clis import skip_first_run_screens
 
 # One process leaves the group; another also loses its parent and its whole environment.
 ESCAPING = "setsid sleep 601 & (env -i $(which setsid) $(which sleep) 602 &); touch started; sleep 603"
@@ -118,8 +116,7 @@ def test_open_takes_over_and_a_reply_leaves_the_open_session_alone(run, sandbox,
 
 
 def followed(sandbox):
-    with closing(sqlite3.connect(sandbox.aahub_home / "aahub.db")) as db:
-        return set(map(int, json.loads(db.execute("SELECT processes FROM tasks").fetchone()[0])))
+    return set(map(int, json.loads(sandbox.sql("SELECT processes FROM tasks")[0][0])))
 
 
 def test_a_reply_queues_then_continues_the_session_with_no_more_access(agent, run, sandbox, model):

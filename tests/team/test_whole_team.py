@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 from hub.store import tasks as store
-from tests.runtime.test_rpc import _pytest_does_not_own_its_children, talk  # noqa: F401
+from tests.runtime.rpc_client import talk
 from tests.support import Call, Hang, Reply, Shell, Usage, Wait, Write, wait_until
 from tests.team.helpers import child, children, spawn, write_role
 
