@@ -72,7 +72,7 @@ async def test_pollinations_takes_over(site, generate, monkeypatch, check, statu
     site.on("/pollinations/a%2Fb%3F%20%23c", JPEG)
     image, shown = await generate("a/b? #c")
     assert image == JPEG and said in shown and "sending it to Pollinations" in shown
-    assert ("DELETE" in [request.method for request in site.requests]) == cancelled
+    assert ("DELETE" in [request.command for request in site.requests]) == cancelled
     assert "seed=7" in site.requests[-1].path
     assert [request.headers["Authorization"] for request in site.requests[-2:]] == [None, "Bearer dummy"]
 
