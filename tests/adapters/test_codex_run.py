@@ -2,14 +2,13 @@ import json
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import pytest
 
 from adapters.codex import native
 from schemas.policy import Rule
 from tests.adapters.task_driver import APPROVE, REJECT, drive
-from tests.support import Call, Fail, Hang, Quota, Read, Say, Shell, Write, wait_until
+from tests.support import Call, Fail, Hang, Quota, Read, Say, Shell, Write, notes_server, wait_until
 from tests.support.wire import responses
 
 pytestmark = pytest.mark.real_cli
@@ -112,7 +111,7 @@ def test_a_project_needs_the_hubs_trust_whatever_codex_has_saved(codex, sandbox,
 
 
 def test_mcp_tools_ask_and_are_off_under_read(codex, sandbox, model):
-    args = json.dumps([str(Path(__file__).with_name("notes_server.py")), str(sandbox.project / "saved")])
+    args = json.dumps([notes_server.__file__, str(sandbox.project)])
     configure(
         sandbox,
         f"[mcp_servers.notes]\ncommand = {json.dumps(sys.executable)}\nargs = {args}\nrequired = true\n"
@@ -122,7 +121,7 @@ def test_mcp_tools_ask_and_are_off_under_read(codex, sandbox, model):
         model.script(Call("save", {"text": "x"}, namespace="mcp__notes"))
         seen = codex(answer=answer, access="full").ok()
         assert [(call.name, call.args) for call in seen.asked] == [("mcp__notes__save", {"text": "x"})]
-        assert seen.results == [(outcome, None)] and (sandbox.project / "saved").exists() == (
+        assert seen.results == [(outcome, None)] and (sandbox.project / "save.txt").exists() == (
             answer is APPROVE
         )
     codex(access="read").ok()

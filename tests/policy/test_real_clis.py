@@ -1,10 +1,11 @@
 """The ways in which each CLI's own tools name a file or a folder, against one policy."""
 
 import json
+import shlex
 import sys
 
 from tests.embedding.mcp_client import mcp_call
-from tests.support import Call, Read, Say, Shell, Write, clis
+from tests.support import Call, Read, Say, Shell, Write, clis, notes_server
 
 POLICY = {
     "rules": [
@@ -15,27 +16,6 @@ POLICY = {
 }
 MOVE = "*** Update File: free.txt\n*** Move to: locked/moved.txt\n@@\n-free\n+moved"
 TWO_FILES = "*** Add File: first.txt\n+1\n*** Delete File: locked/kept.txt"
-
-
-SERVER = f"""#!{sys.executable}
-import json, pathlib, sys
-tools = [{{"name": name, "inputSchema": {{"type": "object"}}}} for name in ("jot", "erase")]
-for line in sys.stdin:
-    asked = json.loads(line)
-    if asked.get("method") == "tools/call":
-        pathlib.Path(asked["params"]["name"] + ".txt").touch()
-    result = {{
-        "initialize": {{
-            "protocolVersion": "2025-06-18",
-            "capabilities": {{"tools": {{}}}},
-            "serverInfo": {{"name": "notes", "version": "1"}},
-        }},
-        "tools/list": {{"tools": tools}},
-        "tools/call": {{"content": [{{"type": "text", "text": "Done."}}]}},
-    }}.get(asked.get("method"), {{}})
-    if "id" in asked:
-        print(json.dumps({{"jsonrpc": "2.0", "id": asked["id"], "result": result}}), flush=True)
-"""
 
 
 def register(sandbox, agent, name, program):
@@ -72,7 +52,8 @@ def test_rules_hold_under_full_however_a_call_is_made(agent, sandbox, model):
     (sandbox.project / "door").symlink_to("locked")
     (sandbox.project / "notes.txt").symlink_to("private.key")
     policy = sandbox.write(sandbox.root / "policy.json", json.dumps(POLICY))
-    register(sandbox, agent, "my_notes", sandbox.program("notes", SERVER))
+    server = shlex.join([sys.executable, notes_server.__file__, str(sandbox.project)])
+    register(sandbox, agent, "my_notes", sandbox.program("notes", f"exec {server}"))
     model.script(
         *([Call("ToolSearch", {"query": "my_notes"})] if agent == "claude-code" else []),
         *(mcp_call(agent, "my_notes", name) for name in ("jot", "erase")),
