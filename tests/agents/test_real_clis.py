@@ -141,6 +141,7 @@ def test_codex_is_paid_for_the_way_that_the_user_chose(sandbox, model):
 
 def test_opencode_takes_the_credential_that_is_reported(sandbox, model):
     sandbox.install("opencode", model)
+    del sandbox.env["OPENCODE_MODELS_PATH"]  # the catalogue names each vendor's variable
     provider = {"options": {"baseURL": f"{model.url}/v1"}, "models": {"scripted": {}}}
     config = {
         "model": "anthropic/scripted",

@@ -132,7 +132,14 @@ def _opencode(sandbox, model):
         "enabled_providers": ["local"],
         "provider": {"local": provider},
     }
-    sandbox.write(sandbox.home / SETTINGS["opencode"], json.dumps(config))
+    folder = sandbox.write(sandbox.home / SETTINGS["opencode"], json.dumps(config)).parent
+    # These more than halve each start. Without them it reads a catalogue of every vendor's models,
+    # optimises code for a long life, and tries again to install its package for plugins.
+    sandbox.env["OPENCODE_MODELS_PATH"] = str(sandbox.write(folder / "no-models.json", "{}"))
+    sandbox.env["BUN_JSC_useDFGJIT"] = "0"
+    (folder / "node_modules").mkdir(exist_ok=True)
+    installed = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    sandbox.write(folder / "package-lock.json", json.dumps(installed))
 
 
 def _hub(sandbox, model, api="openai-chat", context_window=200_000):
