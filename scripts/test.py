@@ -32,7 +32,8 @@ def install() -> None:
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     pip: list[str | Path] = [PYTHON, "-m", "pip", "install", "--quiet"]
     install_once(VENV / "installed", [ROOT / "requirements.lock"], [*pip, "-r", "requirements.lock"])
-    run(*pip, "--no-deps", "--editable", ".")
+    metadata = [ROOT / "pyproject.toml", ROOT / "hub/version.py"]
+    install_once(VENV / "installed-aahub", metadata, [*pip, "--no-deps", "--editable", "."])
     if npm := shutil.which("npm"):
         flags = ["--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
         install_once(
@@ -45,5 +46,6 @@ def install() -> None:
 if __name__ == "__main__":
     install()
     if sys.argv[1:] != ["--install"]:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each worker compiles every test each time
         workers = min((os.cpu_count() or 1) + 1, 8)  # a test often waits for a CLI
         run(PYTHON, "-m", "pytest", "-q", "-n", str(workers), "--dist", "worksteal", *sys.argv[1:])
