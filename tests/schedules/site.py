@@ -46,7 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(self)
-        answers = self.server.pages.get(self.path.partition("?")[0], [("No such page", 404, {})])
+        path = self.path if self.path in self.server.pages else self.path.partition("?")[0]
+        answers = self.server.pages.get(path, [("No such page", 404, {})])
         body, status, headers = answers.pop(0) if len(answers) > 1 else answers[0]
         with suppress(ConnectionError):
             if body is None:
