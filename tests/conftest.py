@@ -1,18 +1,22 @@
+import gc
 import os
+import shutil
 import signal
 import tempfile
+from itertools import count
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import AGENTS, ModelServer, Sandbox, clis, platforms
-from tests.support.probes import copy_probes, probe_all
+from tests.support.probes import copy_probes, probe_once
 from tests.support.sandbox import make_tools, scratch_environment
 
 IN_CI = bool(os.environ.get("CI"))
 PROBE_AFRESH = ("agents", "core", "faults")
 SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
+NUMBERS = count()
 
 settings.register_profile(
     "quick",
@@ -26,6 +30,7 @@ settings.load_profile("quick")
 
 
 def pytest_configure(config):
+    gc.set_threshold(100_000)  # as in `aahub`: imports and drawing make many objects and little garbage
     config.addinivalue_line("markers", "posix(need): skipped on Windows, which lacks `need`")
     # Under `nohup` or `&` these are ignored, and every process that a test starts would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -37,6 +42,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("real_cli"):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
@@ -53,11 +62,21 @@ def _tools(tmp_path_factory):
     return make_tools(tmp_path_factory.mktemp("bin"))
 
 
+@pytest.fixture
+def _folder(request, tmp_path_factory):
+    """Kept only if the test fails, since a run's folders come to gigabytes."""
+    folder = tmp_path_factory.mktemp(f"t{next(NUMBERS)}", numbered=False)
+    failed = request.session.testsfailed
+    yield folder
+    if request.session.testsfailed == failed:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 @pytest.fixture(autouse=True)
-def _scratch_environment(tmp_path_factory, _tools):
+def _scratch_environment(_folder, _tools):
     """No test sees this machine's variables, home folder or agents."""
     saved = dict(os.environ)
-    scratch = scratch_environment(tmp_path_factory.mktemp("env"), _tools)
+    scratch = scratch_environment(_folder / "env", _tools)
     tempfile.gettempdir()  # it is cached at first use, and must not be one test's folder
     os.environ.clear()
     os.environ.update(scratch | {name: value for name, value in saved.items() if name.startswith("PYTEST_")})
@@ -74,12 +93,13 @@ def model():
 
 @pytest.fixture(scope="session")
 def _probed(tmp_path_factory):
-    return probe_all(tmp_path_factory.mktemp("probed"))
+    base = tmp_path_factory.getbasetemp()
+    return probe_once((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "probed")
 
 
 @pytest.fixture
-def sandbox(request, tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("box")) as box:
+def sandbox(request, _folder):
+    with Sandbox(_folder / "box") as box:
         if request.node.get_closest_marker("real_cli") and request.path.parent.name not in PROBE_AFRESH:
             copy_probes(request.getfixturevalue("_probed"), box)
         yield box

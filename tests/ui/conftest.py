@@ -1,4 +1,3 @@
-import gc
 import threading
 
 import anyio
@@ -10,15 +9,6 @@ from hub.tasks.approvals import ask_later
 from hub.tasks.ceiling import current_ceiling
 from hub.tasks.record import TaskRecord
 from hub.tasks.runner import Host, run_recorded
-
-
-@pytest.fixture(autouse=True)
-def _rare_collections():
-    """Drawing makes so many objects that collecting them would take a quarter of each test."""
-    before = gc.get_threshold()
-    gc.set_threshold(200_000)
-    yield
-    gc.set_threshold(*before)
 
 
 @pytest.fixture
