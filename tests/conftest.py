@@ -77,6 +77,7 @@ def _scratch_environment(_folder, _tools):
     """No test sees this machine's variables, home folder or agents."""
     saved = dict(os.environ)
     scratch = scratch_environment(_folder / "env", _tools)
+    scratch["SSL_CERT_DIR"] = scratch["TMPDIR"]  # or each HTTP client here loads the machine's certificates
     tempfile.gettempdir()  # it is cached at first use, and must not be one test's folder
     os.environ.clear()
     os.environ.update(scratch | {name: value for name, value in saved.items() if name.startswith("PYTEST_")})

@@ -15,7 +15,7 @@ def register(sandbox, agent):
     (line,) = (line for line in lines if line.startswith(f"{clis.COMMANDS[agent]} mcp add"))
     if agent == "gemini":
         line = line.replace("--scope user", "--scope user -e 'LOCAL_KEY=$LOCAL_KEY'")
-    sandbox.run(*shlex.split(line)).ok()
+    sandbox.cli(agent, *shlex.split(line)[1:]).ok()
 
 
 def tool(agent, name, /, **arguments):

@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from tests.embedding.mcp_client import mcp_call
-from tests.support import Call, Read, Say, Shell, Write, clis, notes_server
+from tests.support import Call, Read, Say, Shell, Write, notes_server
 
 POLICY = {
     "rules": [
@@ -20,7 +20,7 @@ TWO_FILES = "*** Add File: first.txt\n+1\n*** Delete File: locked/kept.txt"
 
 def register(sandbox, agent, name, program):
     scope = ["--scope", "user"] if agent in ("claude-code", "gemini") else []
-    sandbox.run(clis.COMMANDS[agent], "mcp", "add", *scope, name, *["--"] * (agent != "gemini"), program).ok()
+    sandbox.cli(agent, "mcp", "add", *scope, name, *["--"] * (agent != "gemini"), program).ok()
     if agent == "codex":  # or on a busy machine it may not wait for the server
         config = sandbox.home / ".codex/config.toml"
         table = f"[mcp_servers.{name}]\n"

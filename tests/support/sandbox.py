@@ -184,7 +184,12 @@ class Sandbox:
 
     def bare(self, agent, prompt, *args, **options):
         """Run a CLI by itself with everything allowed, which leaves a real stored session."""
-        return self.run(clis.COMMANDS[agent], *clis.BARE[agent].split(), *args, input=prompt, **options)
+        return self.cli(agent, *clis.BARE[agent].split(), *args, input=prompt, **options)
+
+    def cli(self, agent, *args, env=None, **options):
+        """Run a CLI's own command."""
+        once = {"GEMINI_CLI_NO_RELAUNCH": "true"} if agent == "gemini" else {}  # or it loads itself twice
+        return self.run(clis.COMMANDS[agent], *args, env=once | (env or {}), **options)
 
     def run(self, *argv, input=None, env=None, cwd=None, timeout=PATIENCE):
         stdin = subprocess.DEVNULL if input is None else subprocess.PIPE
