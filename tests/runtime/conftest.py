@@ -11,7 +11,12 @@ from hub.tasks.runner import run_task
 from schemas.policy import Decision
 from schemas.task import CHAT, PromptPart, TaskSpec
 
-APIS = ("openai-chat", "openai-responses", "anthropic", "google")
+# Each further SDK takes every worker seconds to import.
+APIS = (
+    "openai-chat",
+    "openai-responses",
+    *(pytest.param(api, marks=pytest.mark.slow) for api in ("anthropic", "google")),
+)
 
 
 class Hub:

@@ -49,6 +49,7 @@ def test_a_turn_streams_thinks_calls_tools_and_counts_cached_tokens(api, hub, mo
         assert model.last.system.count(fact) == 1
 
 
+@pytest.mark.slow
 def test_a_thread_goes_on_under_another_api(api, hub, model):
     model.script([Think("Hm."), Shell("echo marker")], "First.")
     first = hub.run()
@@ -95,6 +96,7 @@ def test_a_server_that_is_down_is_named(hub, model, waits):
     assert error.class_ == "network" and model.url in error.recovery
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 def test_anthropic_gets_cache_marks_and_the_thinking_level(hub, model):
     hub.use("anthropic")

@@ -132,6 +132,7 @@ def test_sampling_and_switches_apply_on_the_next_call_and_are_logged_without_key
     assert "a-very-private-value" not in log and first.key == "a-very-private-value"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("api", "sent"),
     [("anthropic", '"top_k": 20'), ("google", '"topK": 20'), ("openai-responses", '"temperature": 0.5')],
