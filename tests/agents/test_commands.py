@@ -7,7 +7,7 @@ import re
 import pytest
 
 from hub.agents.diagnostics import anonymous
-from tests.support import Shell, wait_until
+from tests.support import Shell
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def test_bare_aahub_shows_a_task_that_waits(sandbox, model):
     sandbox.install("claude-code", model)
     model.script(Shell("touch made"))
     task = sandbox.aahub("run", "Go", "--agent", "claude", "--detach", "--json").ok().json
-    wait_until(lambda: sandbox.aahub("tasks", "show", task["id"], "--json").json["status"] == "waiting")
+    sandbox.waiting_task(task["id"])
     assert f"{task['id']}  claude-code asks: touch made" in sandbox.aahub().ok().stdout
     sandbox.aahub("tasks", "cancel", task["id"])
 

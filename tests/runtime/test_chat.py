@@ -5,7 +5,7 @@ from rich.console import Console
 
 from hub.cli.chat.screen import finished_length, markdown
 from hub.store.threads import list_threads
-from tests.support import Fail, Hang, Read, Say, Shell, Wait, Write, wait_until
+from tests.support import Fail, Hang, Read, Say, Shell, Wait, Write
 
 PROMPT = "of the window used"
 
@@ -134,7 +134,7 @@ def test_a_detached_task_waits_for_approval_and_works_in_a_worktree(hub, model, 
     model.script(Write("made.txt", "x"))
     flags = ("--agent", "hub", "--detach", "--worktree", "--check", "test -f made.txt", "--json")
     task = sandbox.aahub("run", "Go", *flags).ok().json["id"]
-    wait_until(lambda: sandbox.aahub("tasks", "show", task, "--json").json["pending"])
+    sandbox.waiting_task(task)
     sandbox.aahub("tasks", "approve", task).ok()
     assert sandbox.aahub("tasks", "wait", task, "--json").ok().json["changed_files"] == ["made.txt"]
     assert not (sandbox.project / "made.txt").exists()

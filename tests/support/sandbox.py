@@ -19,7 +19,7 @@ from tests.support import clis
 from tests.support.contract import check_output
 from tests.support.platforms import require_posix
 from tests.support.terminal import Terminal
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, wait_until
 
 AAHUB = Path(sys.executable).with_name("aahub.exe" if os.name == "nt" else "aahub")
 HOST_PATH = os.environ.get("PATH", os.defpath)
@@ -181,6 +181,18 @@ class Sandbox:
             except json.JSONDecodeError:
                 raise AssertionError(f"The output is not JSON: {result}") from None
         return result
+
+    def waiting_task(self, task_id):
+        """The task as `tasks show` gives it, once it has a request pending. It must not end first."""
+
+        def look():
+            if self.sql("SELECT 1 FROM tasks WHERE id = ? AND status IN ('queued', 'running')", task_id):
+                return None  # starting aahub for each look would take a whole core
+            task = self.aahub("tasks", "show", task_id, "--json").ok().json
+            assert not task["ended_at"], task
+            return task if task["status"] == "waiting" and task["pending"] else None
+
+        return wait_until(look, f"a request of the task {task_id}")
 
     def bare(self, agent, prompt, *args, **options):
         """Run a CLI by itself with everything allowed, which leaves a real stored session."""

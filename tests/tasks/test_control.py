@@ -18,7 +18,7 @@ def sleepers(sandbox):
     return [process for process in sandbox.processes() if process.name() == "sleep"]
 
 
-def test_a_detached_task_waits_for_each_answer(agent, run, sandbox, model, task_when):
+def test_a_detached_task_waits_for_each_answer(agent, run, sandbox, model):
     log = sandbox.tmp / "notified"
     notify = f'echo "$AAHUB_NOTIFY_TASK $AAHUB_NOTIFY_STATUS" >> {log}'
     sandbox.aahub("config", "set", "notify_command", notify).ok()
@@ -32,7 +32,7 @@ def test_a_detached_task_waits_for_each_answer(agent, run, sandbox, model, task_
     task_id = run("Go", "--detach").ok().json["id"]
     follower = sandbox.popen("tasks", "log", task_id, "--follow")
 
-    first = task_when(task_id, lambda task: task["status"] == "waiting")["pending"][0]
+    first = sandbox.waiting_task(task_id)["pending"][0]
     assert first["tool_call"]["command"] == "echo again >> counted"
     assert "echo again >> counted" in sandbox.aahub("tasks", "show", "last").stdout
     assert task_id in sandbox.aahub().stdout
@@ -40,11 +40,11 @@ def test_a_detached_task_waits_for_each_answer(agent, run, sandbox, model, task_
     assert refused.json["error"]["class"] == "denied"
     sandbox.aahub("tasks", "approve", task_id, "--always").ok()
 
-    second = task_when(task_id, lambda task: task["pending"])["pending"][0]
+    second = sandbox.waiting_task(task_id)["pending"][0]
     assert "+a new line" in second["tool_call"]["diff"]
     sandbox.aahub("tasks", "deny", task_id, "--feedback", "KEEP-IT-IN-MEMORY").ok()
 
-    third = task_when(task_id, lambda task: task["pending"])["pending"][0]
+    third = sandbox.waiting_task(task_id)["pending"][0]
     edited = sandbox.aahub("tasks", "approve", task_id, "--command", "touch edited")
     can_edit = "edit" in third["allowed_decisions"]
     assert edited.code == (0 if can_edit else 2)
