@@ -29,6 +29,7 @@ TOOLS = """
     wc sort uniq cut tr tee sed awk grep find xargs diff dirname basename readlink realpath mktemp
     pwd head tail date seq yes uname id ps pgrep kill nohup setsid timeout stat dd printenv which
 """
+_REPOSITORY = {}
 
 
 @cache
@@ -128,8 +129,25 @@ class Sandbox:
         if os.name != "nt":
             (self.bin / AAHUB.name).symlink_to(AAHUB)
         self.write("README.md", "# Project\n")
+        self._start_repository()
+
+    def _start_repository(self):
+        """Git makes the first one. Writing its files again is several times quicker."""
+        folder = self.project / ".git"
+        if _REPOSITORY:
+            for name, content in _REPOSITORY.items():
+                if content is None:
+                    (folder / name).mkdir(parents=True)
+                else:
+                    (folder / name).write_bytes(content)
+            return
         self.git("init", "-q", "-b", "main")
-        self.commit("Start")
+        self.git("add", "-A")
+        self.git("-c", "maintenance.auto=false", "commit", "-q", "-m", "Start")  # leaves no passing lock
+        paths = sorted([folder, *(path for path in folder.rglob("*") if path.suffix != ".sample")])
+        _REPOSITORY.update(
+            {path.relative_to(folder): path.read_bytes() if path.is_file() else None for path in paths}
+        )
 
     def install(self, agent, model, **options):
         """Put a real CLI on PATH, or set up "hub", to talk to `model` alone."""
