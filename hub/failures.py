@@ -26,11 +26,11 @@ def explain(error: BaseException) -> Failure:
             f"{error.strerror or error}{where}.",
             "Check the path, its permissions and the free space.",
         )
-    from briefs.redact import redact
+    from hub.config.secrets import without_secrets
 
     return Failure(
         "internal",
-        redact(f"aahub hit a bug: {type(error).__name__}: {error}")[:500],
+        without_secrets(f"aahub hit a bug: {type(error).__name__}: {error}")[:500],
         "Run it again with --debug, and report it with the output of `aahub doctor`.",
     )
 

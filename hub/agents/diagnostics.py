@@ -14,7 +14,7 @@ from briefs.redact import redact
 from hub.agents.catalog import all_adapters
 from hub.agents.inspection import inspect
 from hub.agents.status import statuses_of
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import without_secrets
 from hub.failures import despite_storage
 from hub.store.db import connect
 from hub.version import VERSION
@@ -75,7 +75,7 @@ def task_report(task: Task, event_types: Iterable[str], *, share_paths: bool = F
         events[10 : 10 - _EVENTS_SHOWN] = [f"({len(events) - _EVENTS_SHOWN} more)"]
     stderr = None
     if task.error and task.error.class_ in _FROM_THE_CLI:
-        stderr = head_and_tail(redact(mask_environment_secrets(printable(task.error.message))), 4000)
+        stderr = head_and_tail(without_secrets(printable(task.error.message)), 4000)
         stderr = stderr if share_paths else anonymous(stderr, task.cwd)
     return TaskReport(
         agent=task.agent,

@@ -10,7 +10,7 @@ from pathlib import Path
 from adapters.detection import Probe, Program
 from adapters.locating import Located
 from hub.config.paths import private_dir
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import without_secrets
 from hub.store.db import connect, transaction
 from schemas.codec import parse_json, to_json
 from schemas.text import one_line
@@ -37,7 +37,7 @@ def probes_of(
 
         fresh = probe_all(stale, dict(os.environ), scratch=_scratch_folder(), timeout=timeout)
         for probe in fresh.values():
-            probe.failure = probe.failure and _without_secrets(probe.failure)
+            probe.failure = probe.failure and one_line(without_secrets(probe.failure), 300)
         with transaction() as db:
             rows = [(agent, prints[agent], to_json(asdict(probe))) for agent, probe in fresh.items()]
             db.executemany("INSERT OR REPLACE INTO agent_probes VALUES (?, ?, ?)", rows)
@@ -55,12 +55,6 @@ def _scratch_folder() -> Path:
         if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > _ROOM_TO_PROBE:
             return folder
     return Path(tempfile.gettempdir())
-
-
-def _without_secrets(text: str) -> str:
-    from briefs.redact import redact
-
-    return one_line(redact(mask_environment_secrets(text)), 300)
 
 
 def _fingerprint(program: Program, located: Located) -> str:

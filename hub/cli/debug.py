@@ -2,14 +2,13 @@
 
 import logging
 
-from briefs.redact import redact
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import without_secrets
 from schemas.text import printable
 
 
 class _Redacting(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return printable(redact(mask_environment_secrets(super().format(record))))
+        return printable(without_secrets(super().format(record)))
 
 
 def start_debug_log() -> None:

@@ -14,7 +14,7 @@ from hub.config.agent_names import agent_id
 from hub.config.files import write_atomically
 from hub.config.keys import Key, SettingError, canonical, dotted, folded, is_table, leaves, step
 from hub.config.paths import config_file, private_dir
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import without_secrets
 from hub.config.settings import SIZE_LIMIT, Settings, load_settings, parse_settings, read_config, validate
 from schemas.errors import HubError
 from schemas.text import encoding_of, well_formed
@@ -99,12 +99,10 @@ def _split(key: str) -> Key:
 
 
 def _refuse_secret(key: Key, value: Any) -> None:
-    from briefs.redact import redact
-
     for text in value if isinstance(value, list) else [value]:
         if isinstance(text, str) and well_formed(text) != text:
             raise SettingError(key, f"The value for `{dotted(key)}` is not valid Unicode.", "Type it again.")
-        if isinstance(text, str) and redact(mask_environment_secrets(text)) != text:
+        if isinstance(text, str) and without_secrets(text) != text:
             raise SettingError(
                 key,
                 f"The value for `{dotted(key)}` looks like a secret, and the settings are a plain file.",

@@ -3,7 +3,8 @@
 import logging
 import os
 import re
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 from schemas.errors import HubError
 
@@ -34,6 +35,26 @@ def mask_environment_secrets(text: str) -> str:
         if len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, MASK)
     return text
+
+
+def without_secrets(text: str) -> str:
+    """Mask this environment's secrets, and whatever has the shape or the name of one."""
+    from briefs.redact import redact
+
+    return redact(mask_environment_secrets(text))
+
+
+def data_without_secrets(value: Any, name: str = "", mask: Callable[[str], str] = without_secrets) -> Any:
+    """For JSON data, where a field's `name` can be what shows that its value is a secret."""
+    if isinstance(value, dict):
+        return {key: data_without_secrets(item, key, mask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [data_without_secrets(item, name, mask) for item in value]
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(r"[\w.-]+", name):
+        return mask(value)
+    return mask(f'"{name}": "{value}"').partition('": "')[2].removesuffix('"')
 
 
 _read_from_keyring: set[str] = set()

@@ -9,7 +9,7 @@ from typing import Any
 
 from hub.config.agent_names import agent_id
 from hub.config.keys import Key, SettingError, canonical, leaves, nested
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import data_without_secrets
 from hub.config.settings import Settings, load_settings, parse_toml, read_config, validate
 from schemas.codec import parse_json
 from schemas.errors import HubError
@@ -32,7 +32,7 @@ def is_safe(key: Key) -> bool:
 def shown_settings(*, defaults: bool = True) -> dict[str, Any]:
     """All the settings, with anything that looks like a secret masked."""
     data = load_settings().model_dump(exclude_none=True, exclude_unset=not defaults)
-    return nested((key, _masked(value)) for key, value in leaves(data))
+    return nested((key, data_without_secrets(value)) for key, value in leaves(data))
 
 
 def shown_value(key: str) -> Any:
@@ -87,11 +87,3 @@ def _parse_json(text: str, path: Path) -> Any:
         return parse_json(text)
     except ValueError as error:
         raise HubError(f"{path} is not valid JSON: {error}.", recovery="Nothing was changed.") from None
-
-
-def _masked(value: Any) -> Any:
-    from briefs.redact import redact
-
-    if isinstance(value, list):
-        return [_masked(item) for item in value]
-    return redact(mask_environment_secrets(value)) if isinstance(value, str) else value

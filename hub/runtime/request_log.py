@@ -7,9 +7,8 @@ from typing import Any
 
 import httpx2
 
-from briefs.redact import redact
 from hub.config.paths import private_dir
-from hub.config.secrets import MASK, mask_environment_secrets
+from hub.config.secrets import MASK, without_secrets
 from hub.config.settings import load_settings
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError
@@ -39,9 +38,7 @@ class RequestLog:
             case list():
                 return list(map(self._masked, value))
             case str():
-                return redact(
-                    mask_environment_secrets(value.replace(self._key, MASK) if self._key else value)
-                )
+                return without_secrets(value.replace(self._key, MASK) if self._key else value)
         return value
 
 

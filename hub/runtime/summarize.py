@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import anyio
 
 from adapters.protocol import Emit
-from briefs.redact import redact
 from briefs.tokens import clip, estimate_tokens
 from hub.config.providers import choose_model
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import without_secrets
 from hub.config.settings import load_settings
 from hub.runtime import model
 from hub.runtime.model import Prompt
@@ -128,7 +127,7 @@ def summarize_transcript(transcript: Transcript) -> str:
     own = (
         entry for entry in transcript.entries if entry.author != "harness" or entry.text.startswith("---\n")
     )
-    lines = [redact(mask_environment_secrets(line)) for line in lines_of(own)]
+    lines = [without_secrets(line) for line in lines_of(own)]
 
     async def summarise() -> str:
         client = await model.connect(choice)

@@ -145,7 +145,7 @@ def _agents(delegations: Delegations) -> str:
 
 def _report(task: Task) -> str:
     """The part of a Task that a caller acts on. It goes to another vendor's model, so it is redacted."""
-    from hub.tasks.record import without_secrets
+    from hub.config.secrets import without_secrets
 
     def summary(call: ToolCall) -> str:
         return one_line(without_secrets(call.summary), 300)

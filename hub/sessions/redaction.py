@@ -1,7 +1,7 @@
 """Session text without its secrets."""
 
 from briefs.redact import redact
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import data_without_secrets, mask_environment_secrets
 from schemas.text import one_line, printable
 from schemas.transcript import Entry
 
@@ -9,15 +9,9 @@ _TITLE_LIMIT = 80
 _TITLE_SOURCE = 400
 
 
-def without_secrets(texts: list[str]) -> list[str]:
-    """Escapes go first, since one inside a secret would hide it. The environment is searched once for all."""
-    masked = mask_environment_secrets("\0".join(map(printable, texts))).split("\0")
-    return [redact(text) if text else text for text in masked[: len(texts)]]
-
-
 def safe_titles(titles: list[str | None]) -> list[str | None]:
     """Each on one line, redacted before it is cut."""
-    redacted = without_secrets([_start_of(title or "") for title in titles])
+    redacted = _each_masked([_start_of(title or "") for title in titles])
     return [one_line(title, _TITLE_LIMIT) or None for title in redacted]
 
 
@@ -27,24 +21,12 @@ def redact_entries(entries: list[Entry]) -> None:
         places += [(entry, "text"), (entry, "in_reply_to"), (entry.tool_call, "command")]
         places += [(entry.tool_result, "excerpt"), *((todo, "text") for todo in entry.todos or [])]
         if entry.tool_call:
-            args = entry.tool_call.args
-            entry.tool_call.args = {key: _redact_argument(key, value) for key, value in args.items()}
+            entry.tool_call.args = data_without_secrets(
+                entry.tool_call.args, mask=lambda text: _each_masked([text])[0]
+            )
     places = [(owner, name) for owner, name in places if getattr(owner, name, None)]
-    for (owner, name), text in zip(
-        places, without_secrets([getattr(*place) for place in places]), strict=True
-    ):
+    for (owner, name), text in zip(places, _each_masked([getattr(*place) for place in places]), strict=True):
         setattr(owner, name, text)
-
-
-def _redact_argument(key: str, value: object) -> object:
-    """An argument's name can be what shows that its value is a secret."""
-    if isinstance(value, dict):
-        return {name: _redact_argument(name, item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_redact_argument(key, item) for item in value]
-    if not isinstance(value, str):
-        return value
-    return without_secrets([f'"{key}": "{value}"'])[0].partition('": "')[2].removesuffix('"')
 
 
 def _start_of(title: str) -> str:
@@ -54,3 +36,9 @@ def _start_of(title: str) -> str:
         return title
     end = title.find(" ", _TITLE_SOURCE, _TITLE_SOURCE * 20)
     return title[: end if end > 0 else _TITLE_SOURCE * 20]
+
+
+def _each_masked(texts: list[str]) -> list[str]:
+    """Escapes go first, since one inside a secret would hide it. The environment is searched once for all."""
+    masked = mask_environment_secrets("\0".join(map(printable, texts))).split("\0")
+    return [redact(text) if text else text for text in masked[: len(texts)]]

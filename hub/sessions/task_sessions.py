@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from hub.config.secrets import without_secrets
 from hub.store import tasks as store
 from schemas import events
 from schemas.task import CHAT, PromptPart, Task
@@ -64,13 +65,11 @@ def _transcript(task: Task, entries: Iterable[Entry]) -> Transcript:
 
 
 def title_of(task: Task) -> str:
-    from briefs.redact import redact
-
     if task.name == CHAT and not task.prompt:
         return "(chat)"
     parts = store.spec_of(task.id).prompt
     request = next((part.text for part in parts if part.author in ("human", "delegator")), None)
-    return one_line(redact(request[:2_000])) if request else f"({task.name or 'from a brief'})"
+    return one_line(without_secrets(request[:2_000])) if request else f"({task.name or 'from a brief'})"
 
 
 def _entries(task: Task, after: int) -> Iterator[Entry]:

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from hub.tasks.record import without_secrets
+from hub.config.secrets import data_without_secrets, without_secrets
 from schemas.events import Event, Token
 
 _NAMES = frozenset({"type", "task", "id", "call_id", "session_id"})
@@ -27,18 +27,8 @@ def _masked_tokens(tokens: list[Any]) -> list[Token]:
     return [replace(token, text=masked if token is tokens[-1] else "") for token in tokens]
 
 
-def _masked(value: Any, key: str | None = None) -> Any:
-    """`key` is an argument's name, which can be what shows that its value is a secret."""
-    if isinstance(value, str):
-        if key is None:
-            return without_secrets(value)
-        named = f'"{key}": "{value}"'
-        return without_secrets(named).partition('": "')[2].removesuffix('"')
-    if isinstance(value, list):
-        return [_masked(item, key) for item in value]
-    if isinstance(value, dict):
-        return {name: _masked(item, name if name.isidentifier() else None) for name, item in value.items()}
+def _masked(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         names = (field.name for field in fields(value) if field.name not in _NAMES)
         return replace(value, **{name: _masked(getattr(value, name)) for name in names})
-    return value
+    return list(map(_masked, value)) if isinstance(value, list) else data_without_secrets(value)

@@ -11,9 +11,8 @@ from pathlib import Path
 import psutil
 
 from adapters import system
-from briefs.redact import redact
 from hub.config.paths import private_dir
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import without_secrets
 from hub.store import authorship
 from hub.store import tasks as store
 from hub.store.db import storage_error, transaction
@@ -32,10 +31,6 @@ _URGENT = (events.Started, events.Interrupt, events.Decided, events.WorkspaceCha
 
 def lock_path(task_id: str) -> Path:
     return private_dir("locks") / f"{task_id}.lock"
-
-
-def without_secrets(text: str) -> str:
-    return redact(mask_environment_secrets(text))
 
 
 def new_task(spec: TaskSpec, task_id: str | None = None) -> Task:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from hub.config.secrets import without_secrets
 from hub.policy.project import project_defaults
 from hub.policy.rules import may_read
 from hub.sessions.briefing import goal_and_rules
@@ -11,7 +12,6 @@ from hub.sessions.task_sessions import task_transcript
 from hub.store import tasks as store
 from hub.tasks.control import list_tasks
 from hub.tasks.prompts import as_data
-from hub.tasks.record import without_secrets
 from hub.tasks.trees import require_repository, uncommitted_diff
 from schemas.codec import from_data
 from schemas.errors import HubError

@@ -7,9 +7,10 @@ from pathlib import Path
 import anyio
 
 from adapters.shell import run_shell
+from hub.config.secrets import without_secrets
 from hub.tasks.changes import changed_since, snapshot
 from hub.tasks.prompts import as_data
-from hub.tasks.record import TaskRecord, without_secrets
+from hub.tasks.record import TaskRecord
 from schemas.codec import adapter_for
 from schemas.errors import HubError
 from schemas.events import Message, Notice, Started, TokenUsage

@@ -13,12 +13,12 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import TextArea
 
 from hub.config.providers import choose_model
+from hub.config.secrets import without_secrets
 from hub.config.settings import load_settings
 from hub.runtime.team.todo_file import Item, read_todos
 from hub.sessions.redaction import safe_titles
 from hub.sessions.threads import threads_in
 from hub.store import tasks as store
-from hub.tasks.record import without_secrets
 from hub.ui import launching
 from hub.ui.chat_sidebar import Sidebar
 from hub.ui.dialogs import Field, Form, Values

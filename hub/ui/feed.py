@@ -5,8 +5,8 @@ from typing import Literal
 
 from rich.text import Text
 
+from hub.config.secrets import without_secrets
 from hub.store import tasks as store
-from hub.tasks.record import without_secrets
 from hub.ui.text import plain
 from hub.ui.widgets import Log
 from hub.wording.tasks import event_line

@@ -1,7 +1,7 @@
 """Tasks and their events."""
 
+from hub.config.secrets import without_secrets
 from hub.tasks.control import age_in_seconds
-from hub.tasks.record import without_secrets
 from hub.wording.times import duration, relative_time
 from schemas import events
 from schemas.codec import to_json

@@ -14,9 +14,8 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 
-from briefs.redact import redact
 from hub.config.paths import private_dir
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import without_secrets
 from schemas.text import well_formed
 
 TYPING_PAUSE_SECONDS = 1.5
@@ -28,7 +27,7 @@ class DismissedError(Exception):
 
 class _History(FileHistory):
     def store_string(self, string: str) -> None:
-        super().store_string(redact(mask_environment_secrets(well_formed(string))))
+        super().store_string(without_secrets(well_formed(string)))
 
 
 class Editor:

@@ -84,8 +84,8 @@ def wait(task: TaskArgument, timeout: flags.TimeoutOption = None, as_json: AsJso
     """Wait for a task to end, print its result, and exit with its code; 124 if --timeout comes first."""
     from hub.cli.output import warn
     from hub.cli.task_views import print_outcome
+    from hub.config.secrets import without_secrets
     from hub.tasks.control import wait_for
-    from hub.tasks.record import without_secrets
 
     def tell(waiting: Task) -> None:
         note(f"{waiting.id} waits for approval: {without_secrets(waiting.pending[-1].tool_call.summary)}")

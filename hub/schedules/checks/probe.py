@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
+from hub.config.secrets import without_secrets
 from schemas.errors import HubError
 from schemas.schedule import WatchConfig, WatchState
 from schemas.task import TaskSpec
@@ -48,10 +49,7 @@ def fingerprint(*parts: str | bytes) -> str:
 
 def excerpt(text: str, limit: int) -> str:
     """Outside text, fit to store and to show. It is redacted before it is cut: half a secret has no shape."""
-    from briefs.redact import redact
-    from hub.config.secrets import mask_environment_secrets
-
-    return head_and_tail(redact(mask_environment_secrets(printable(text))).strip(), limit)
+    return head_and_tail(without_secrets(printable(text)).strip(), limit)
 
 
 def was_and_now(previous: WatchState | None, state: WatchState) -> str:
