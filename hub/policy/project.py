@@ -10,7 +10,8 @@ from typing import Any
 from hub.config.files import write_atomically
 from hub.policy.brought import OWN_FOLDER, describe, project_folders, project_of, read_content
 from hub.policy.policy_file import allow_rule, parse_rules
-from hub.policy.trust import grant, refuse_inside_task, state_of
+from hub.policy.trust import grant, state_of
+from hub.task_marker import refuse_inside_a_task
 from schemas.errors import HubError
 from schemas.policy import ACCESS_LEVELS, Access, Rule, lower_access
 from schemas.text import decode
@@ -57,7 +58,7 @@ def save_defaults(cwd: Path, values: dict[str, str], allow: list[str]) -> Path:
     """Set these keys (an empty value removes one), add to `allow`, and trust the result. Comments stay."""
     import tomlkit
 
-    refuse_inside_task()
+    refuse_inside_a_task("grant trust", error_class="untrusted")
     folders = project_folders(cwd)
     if not folders:
         raise HubError(

@@ -6,7 +6,7 @@ from typing import Literal
 
 from hub.policy.brought import BroughtFile, brought_files, project_folders, project_of
 from hub.store.db import connect, transaction
-from schemas.errors import HubError
+from hub.task_marker import refuse_inside_a_task
 from schemas.policy import ProjectFile, TrustReport
 from schemas.text import well_formed
 
@@ -42,7 +42,7 @@ def trust_report(cwd: Path) -> TrustReport:
 
 def grant(cwd: Path, files: list[BroughtFile] | None = None) -> None:
     """Trust `files` as they were when the user saw them, or else all that the project brings now."""
-    refuse_inside_task()
+    refuse_inside_a_task("grant trust", error_class="untrusted")
     rows = [(*_key(file), file.digest) for file in (brought_files(cwd) if files is None else files)]
     with transaction() as connection:
         connection.executemany("INSERT OR IGNORE INTO trusted_files VALUES (?, ?, ?)", rows)
@@ -52,20 +52,6 @@ def revoke(cwd: Path) -> None:
     projects = {(well_formed(str(project_of(folder)[0])),) for folder in project_folders(cwd)}
     with transaction() as connection:
         connection.executemany("DELETE FROM trusted_files WHERE project = ?", projects)
-
-
-def is_inside_task() -> bool:
-    """Some CLIs pass the marker to their shell only under a prefix of their own."""
-    return any(value for name, value in os.environ.items() if name.endswith("AAHUB_TASK"))
-
-
-def refuse_inside_task() -> None:
-    if is_inside_task():
-        raise HubError(
-            "A task cannot grant trust, because that is the user's decision.",
-            recovery="Run `aahub trust` in your own terminal.",
-            error_class="untrusted",
-        )
 
 
 def _key(file: BroughtFile) -> tuple[str, str]:

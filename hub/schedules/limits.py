@@ -1,9 +1,9 @@
 """A schedule outlives the task that makes it, so it must not be that task's way to more access."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from hub.tasks.ceiling import Ceiling, current_ceiling, refuse_inside_a_task
+from hub.task_marker import refuse_inside_a_task
+from hub.tasks.ceiling import Ceiling, current_ceiling
 from schemas.errors import HubError
 from schemas.policy import lower_access
 from schemas.schedule import WatchConfig
@@ -37,7 +37,6 @@ def _has_restrictions(ceiling: Ceiling) -> bool:
 
 def _check_watch(watch: WatchConfig, spec: TaskSpec, ceiling: Ceiling) -> None:
     """These checks are made by aahub itself, outside any task's policy."""
-    from hub.policy.rules import judge
     from hub.schedules.checks.file import locate
 
     if watch.kind == "command":
@@ -46,14 +45,11 @@ def _check_watch(watch: WatchConfig, spec: TaskSpec, ceiling: Ceiling) -> None:
         return None
     if watch.kind == "http":
         call = ToolCall(id="", name="webfetch", args={"url": watch.target})
-    elif watch.select and _has_restrictions(
-        ceiling
-    ):  # a folder or glob may take in a file that a rule denies
+    elif watch.select and _has_restrictions(ceiling):  # a folder or glob may take in a denied file
         raise _denied("A task with deny or ask rules cannot have a watch quote from files.")
     else:
         call = ToolCall(id="", name="read_file", paths=[str(locate(watch.target, spec.cwd))])
-    workspace = ceiling.workspace or Path.cwd()
-    if judge(call, access=ceiling.access, rules=ceiling.rules, workspace=workspace).verdict != "allow":
+    if not ceiling.allows(call):
         raise _denied(f"The calling task may not read {watch.target} unasked, so it cannot watch it.")
     return None
 

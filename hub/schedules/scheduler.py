@@ -14,7 +14,7 @@ from hub.schedules.firing import Clock, Turn, real_time
 from hub.schedules.limits import refuse_if_limited
 from hub.schedules.manage import resolve_id
 from hub.store import schedules as store
-from hub.tasks.ceiling import refuse_inside_a_task
+from hub.task_marker import refuse_inside_a_task
 from schemas.errors import HubError
 from schemas.schedule import HistoryEntry
 

@@ -15,7 +15,7 @@ from adapters import system
 from hub.config.files import write_atomically
 from hub.config.paths import data_dir, private_dir
 from hub.schedules.service_environment import carried_variables, user_env_file
-from hub.tasks.ceiling import refuse_inside_a_task
+from hub.task_marker import refuse_inside_a_task
 from schemas.errors import HubError
 from schemas.schedule import Service, ServiceFile
 from schemas.text import one_line

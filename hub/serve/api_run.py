@@ -11,7 +11,6 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import anyio
@@ -169,12 +168,10 @@ def _as_decision(answer: object) -> Decision:
 
 def _within(ceiling: "Ceiling", approval: Approval, decision: Decision) -> Decision:
     """A program that a task started speaks for an agent: it approves only what that task may do itself."""
-    from hub.policy.rules import judge
-
     if not ceiling.ancestors:
         return decision
-    workspace = ceiling.workspace or Path.cwd()
-    judged = judge(approval.tool_call, access=ceiling.access, rules=ceiling.rules, workspace=workspace)
-    if decision.decision == "reject" or (decision.decision == "approve" and judged.verdict == "allow"):
+    if decision.decision == "reject" or (
+        decision.decision == "approve" and ceiling.allows(approval.tool_call)
+    ):
         return replace(decision, by="agent")
     return Decision(decision="reject", feedback="Only the user can approve this call.", by="nobody")

@@ -12,7 +12,7 @@ from contextlib import suppress
 import psutil
 
 from adapters.registry import CLIS
-from hub.tasks.ceiling import MARKERS
+from hub.task_marker import MARKERS
 
 _RESTORED = (*MARKERS, "AAHUB_HOME", "AAHUB_SYSTEM_BIN_DIRS", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 _LAUNCHER = re.compile(r"aahub\S* mcp\b")

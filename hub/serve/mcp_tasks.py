@@ -10,6 +10,7 @@ from hub.policy.project import project_defaults
 from hub.policy.rules import exact_rule
 from hub.serve.mcp_starter import start_orphaned
 from hub.store import tasks as store
+from hub.task_marker import calling_tasks
 from hub.tasks import control
 from hub.tasks.ceiling import Ceiling, current_ceiling
 from schemas.brief import Brief
@@ -57,7 +58,7 @@ class Delegations:
         path = os.path.expanduser(self._workspace / os.path.expanduser(session.strip()))  # noqa: PTH111
         if session != CURRENT and os.path.lexists(path) and not os.path.isdir(path):  # noqa: PTH112
             raise _denied(f"{session} is a file.", "Name a stored session, an agent or a task.")
-        ref = next(reversed(current_ceiling().ancestors), None) if session == CURRENT else session
+        ref = next(reversed(calling_tasks()), None) if session == CURRENT else session
         return make_brief(ref, self._workspace, BriefOptions(target=agent, goal=goal, goal_is_users=False))
 
     def delegate(

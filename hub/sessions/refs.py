@@ -1,7 +1,6 @@
 """Which stored session or task a REF means."""
 
 import os
-import re
 from pathlib import Path
 
 from adapters.registry import Adapter
@@ -10,6 +9,7 @@ from hub.sessions.authorship import relabel
 from hub.sessions.listing import Found, find_sessions
 from hub.sessions.projects import Project
 from hub.sessions.task_sessions import find_task_transcript, task_session_ids
+from hub.task_marker import calling_tasks
 from schemas.errors import HubError
 from schemas.text import one_line
 from schemas.transcript import Transcript
@@ -65,8 +65,7 @@ class Resolver:
 
     def _calling_task(self) -> Transcript | None:
         """An agent that names no session to its commands is still known when aahub started it."""
-        lineage = os.environ.get("AAHUB_TASK") or os.environ.get("GEMINI_CLI_AAHUB_TASK", "")
-        task_ids = re.findall(r"[\w-]+", lineage)
+        task_ids = calling_tasks()
         self.reason = "the task that called aahub"
         return find_task_transcript(task_ids[-1]) if task_ids else None
 

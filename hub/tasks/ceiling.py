@@ -1,18 +1,14 @@
 """A child never has more access than its parent, whether it is spawned or started from a shell."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hub.store import tasks as store
+from hub.task_marker import calling_tasks
 from schemas.errors import HubError
 from schemas.policy import Access, Rule, lower_access
 from schemas.task import TaskSpec
 from schemas.tools import ToolCall
-
-MARKERS = ("AAHUB_TASK", "GEMINI_CLI_AAHUB_TASK")
-"""Both hold the ids of a task's ancestors and its own. Gemini CLI can drop the first from its shell."""
 
 
 @dataclass(kw_only=True)
@@ -35,13 +31,16 @@ class Ceiling:
         own = [rule for rule in spec.rules if rule.decision != "allow" or self.access == "full"]
         return replace(spec, access=access, rules=[*own, *(rule for rule in self.rules if rule not in own)])
 
-    def require(self, command: str, purpose: str) -> None:
-        """Refuse a command that aahub would run unasked and that the parent could not."""
+    def allows(self, call: ToolCall) -> bool:
+        """Whether the parent could make this call unasked."""
         from hub.policy.rules import judge
 
-        call = ToolCall(id="", name="execute", command=command)
         workspace = self.workspace or Path.cwd()
-        if judge(call, access=self.access, rules=self.rules, workspace=workspace).verdict != "allow":
+        return judge(call, access=self.access, rules=self.rules, workspace=workspace).verdict == "allow"
+
+    def require(self, command: str, purpose: str) -> None:
+        """Refuse a command that aahub would run unasked and that the parent could not."""
+        if not self.allows(ToolCall(id="", name="execute", command=command)):
             raise HubError(
                 f"`{command}` cannot be {purpose}: the caller, at access `{self.access}`, may not run it.",
                 recovery="Leave it out, or have the user allow that command with --allow.",
@@ -61,14 +60,9 @@ class Ceiling:
             )
 
 
-def ancestors_in(env: Mapping[str, str]) -> tuple[str, ...]:
-    marker = next(filter(None, map(env.get, MARKERS)), "")
-    return tuple(filter(None, marker.split(",")))
-
-
 def current_ceiling() -> Ceiling:
     """The limits of the task whose shell started this process. Outside a task there are none."""
-    ancestors = ancestors_in(os.environ)
+    ancestors = calling_tasks()
     if not ancestors:
         return Ceiling()
     parent = store.get(ancestors[-1])
@@ -76,13 +70,3 @@ def current_ceiling() -> Ceiling:
         return Ceiling(access="read", ancestors=ancestors)
     rules = store.spec_of(parent.id).rules
     return Ceiling(access=parent.access, rules=rules, ancestors=ancestors, workspace=Path(parent.cwd))
-
-
-def refuse_inside_a_task(action: str) -> None:
-    """For what only the user may do: an agent must not answer its own requests."""
-    if ancestors := ancestors_in(os.environ):
-        raise HubError(
-            f"Only the user can {action}, and this command was started by the task {ancestors[-1]}.",
-            recovery="Run it from your own terminal.",
-            error_class="denied",
-        )

@@ -8,7 +8,7 @@ from typing import Any
 
 from adapters.process_tree import ProcessTree
 from hub.store import tasks as store
-from hub.tasks.ceiling import refuse_inside_a_task
+from hub.task_marker import refuse_inside_a_task
 from hub.tasks.guard import settle
 from hub.tasks.prompts import caller
 from schemas.errors import HubError

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hub.store import tasks as store
 from hub.store.db import transaction
+from hub.task_marker import refuse_inside_a_task
 from hub.tasks import worktrees
-from hub.tasks.ceiling import refuse_inside_a_task
 from hub.tasks.control import get_task, list_tasks
 from schemas.errors import HubError
 from schemas.events import ToolCalled

@@ -6,7 +6,7 @@ from adapters import system
 from adapters.process_tree import ProcessTree
 from hub.store import tasks as store
 from hub.store.db import transaction
-from hub.tasks.ceiling import MARKERS
+from hub.task_marker import MARKERS
 from hub.tasks.notify import notify
 from hub.tasks.record import end_task, lock_path
 from schemas.errors import Failure

@@ -9,7 +9,7 @@ from adapters import system
 from hub.config.paths import private_dir
 from hub.config.secrets import without_secrets
 from hub.config.settings import load_settings
-from hub.tasks.ceiling import MARKERS
+from hub.task_marker import MARKERS
 from schemas.errors import HubError
 from schemas.task import CHAT, Task
 from schemas.text import one_line

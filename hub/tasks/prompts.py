@@ -3,7 +3,7 @@
 import os
 
 from adapters.registry import CLIS
-from hub.tasks.ceiling import ancestors_in
+from hub.task_marker import calling_tasks
 from schemas.task import PromptPart, TaskSpec
 from schemas.transcript import Author
 
@@ -12,7 +12,7 @@ PROMPT_LIMIT = 4_000_000
 
 def caller() -> Author:
     """Who wrote a prompt that was given to this process: an agent, if one started it."""
-    by_agent = ancestors_in(os.environ) or any(os.environ.get(adapter.shell_marker) for adapter in CLIS)
+    by_agent = calling_tasks() or any(os.environ.get(adapter.shell_marker) for adapter in CLIS)
     return "delegator" if by_agent else "human"
 
 

@@ -11,7 +11,7 @@ from adapters import system
 from adapters.process_tree import ProcessTree
 from hub.internal import Guard
 from hub.store import tasks as store
-from hub.tasks.ceiling import MARKERS, ancestors_in
+from hub.task_marker import MARKERS, calling_tasks
 from schemas.task import Task
 
 
@@ -19,7 +19,7 @@ class Supervision:
     """A task that owns its process claims all of that process's new descendants, orphans too."""
 
     def __init__(self, task: Task, *, owns_process: bool, parent: "Supervision | None") -> None:
-        self.lineage: tuple[str, ...] = (*(parent.lineage if parent else ancestors_in(os.environ)), task.id)
+        self.lineage: tuple[str, ...] = (*(parent.lineage if parent else calling_tasks()), task.id)
         self._task_id = task.id
         self._owns_process = owns_process
         self._has_parent = parent is not None

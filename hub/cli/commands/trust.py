@@ -94,9 +94,10 @@ def offer_trust(cwd: Path, *, agent: str | None = None) -> bool:
 
     With `agent`, it asks only if that agent or aahub itself has an untrusted file. A process asks once.
     """
-    from hub.policy.trust import is_inside_task, is_trusted, untrusted_files
+    from hub.policy.trust import is_trusted, untrusted_files
+    from hub.task_marker import calling_tasks
 
-    if not has_terminal() or is_inside_task() or cwd in _offered:
+    if not has_terminal() or calling_tasks() or cwd in _offered:
         return is_trusted(cwd)
     if agent and not (untrusted_files(cwd, agent=agent) or untrusted_files(cwd, agent="hub")):
         return is_trusted(cwd)

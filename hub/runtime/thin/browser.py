@@ -15,6 +15,7 @@ from typing import Any
 from adapters.system import is_locked, own_group
 from hub.config.paths import private_dir
 from hub.internal import internal_command
+from hub.task_marker import calling_tasks
 from schemas.errors import HubError
 
 GRACE_SECONDS = 10
@@ -22,7 +23,7 @@ GRACE_SECONDS = 10
 
 def session_file() -> Path:
     """While the browser runs, this holds its port and token, and the file beside it is locked."""
-    owner = os.environ.get("AAHUB_PW_SESSION") or os.environ.get("AAHUB_TASK", "")
+    owner = os.environ.get("AAHUB_PW_SESSION") or ",".join(calling_tasks())
     return private_dir("browser") / f"{hashlib.sha256(os.fsencode(owner)).hexdigest()[:16]}.json"
 
 

@@ -14,13 +14,14 @@ from hub.schedules.checks.orphans import guarded, under_a_parent
 from hub.schedules.checks.probe import Observation, Probe, check_failed, excerpt, fingerprint, was_and_now
 from hub.schedules.checks.sandbox import find_sandbox
 from hub.schedules.checks.selection import select
+from hub.task_marker import MARKERS
 from schemas.schedule import WatchState
 
 MAX_OUTPUT = 2**20
 _OUTPUT_KEPT = 8_000
 _COULD_NOT_RUN = (126, 127, 9009)  # the shell's codes, and that of cmd.exe
 _KEPT_VARIABLES = {
-    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "AAHUB_TASK"),
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *MARKERS),
     *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
 }
 
