@@ -11,9 +11,13 @@ from hub.config.paths import private_dir
 _GUARD = "import os, sys; os.read(0, 1) or __import__('subprocess').call(sys.argv[1:])"
 
 
-def internal_command(module: str, *arguments: str) -> list[str]:
+def aahub_command(*arguments: str, python: str = sys.executable) -> list[str]:
     """Isolated, so that a project's own `hub/` or `schemas/` is never imported."""
-    return [sys.executable, "-I", "-m", "aahub", "--internal", module, *arguments]
+    return [python, "-I", "-m", "aahub", *arguments]
+
+
+def internal_command(module: str, *arguments: str) -> list[str]:
+    return aahub_command("--internal", module, *arguments)
 
 
 class Guard:

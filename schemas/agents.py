@@ -54,6 +54,10 @@ class AgentStatus(Record):
     login_source: str | None = None
     shadowed_paths: list[str] = field(default_factory=list)
 
+    @property
+    def is_usable(self) -> bool:
+        return self.state not in ("blocked", "disabled")
+
 
 @dataclass(slots=True)
 class AgentList(Record):

@@ -55,6 +55,15 @@ class HubError(Exception):
         super().__init__(message)
         self.failure = Failure(error_class, message, recovery, resets_at)
 
+    @classmethod
+    def of(cls, failure: Failure) -> "HubError":
+        return cls(
+            failure.message,
+            recovery=failure.recovery,
+            error_class=failure.class_,
+            resets_at=failure.resets_at,
+        )
+
 
 def sole_exception(error: BaseException) -> BaseException:
     """The exception inside a task group's wrapping, a HubError first."""

@@ -15,6 +15,9 @@ Decider = Literal["user", "agent", "policy", "timeout", "nobody"]
 
 NO_REASON = "The user rejected this call."
 
+UNATTENDED_APPROVAL_TIMEOUT = 300.0
+"""Seconds that a request waits under RPC, MCP or a schedule, where the user may never see it."""
+
 
 def lower_access(first: Access, second: Access) -> Access:
     return min(first, second, key=ACCESS_LEVELS.index)

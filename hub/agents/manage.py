@@ -22,7 +22,7 @@ def check_can_be_default(name: str) -> str:
     """The agent's id."""
     agents = inspect([find_adapter(name)], retry_failed=True)
     status = statuses_of(agents)[0]
-    if status.state in ("blocked", "disabled"):
+    if not status.is_usable:
         raise HubError(
             f"{status.label} is {status.state}, so it cannot be the default. {status.reason}",
             recovery=str(status.recovery),

@@ -30,7 +30,7 @@ def _request(task: Task) -> str:
 
 
 def _next_steps(agents: list[AgentStatus], *, running: int) -> list[tuple[str, str]]:
-    usable = [agent for agent in agents if agent.state in ("selected", "available", "degraded")]
+    usable = [agent for agent in agents if agent.is_usable]
     default = next((agent for agent in usable if agent.is_default), None)
     steps = [("aahub tasks", f"follow the {running} running")] if running else []
     if not usable:

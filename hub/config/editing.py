@@ -1,11 +1,9 @@
 """Changing `config.toml`: validated first, written whole or not at all, with its comments kept."""
 
 import codecs
-import os
-import time
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, get_origin
 
 import tomlkit
@@ -13,7 +11,8 @@ import tomlkit
 from hub.config.agent_names import agent_id
 from hub.config.files import write_atomically
 from hub.config.keys import Key, SettingError, canonical, dotted, folded, is_table, leaves, step
-from hub.config.paths import config_file, private_dir
+from hub.config.locks import changing
+from hub.config.paths import config_file
 from hub.config.secrets import without_secrets
 from hub.config.settings import SIZE_LIMIT, Settings, load_settings, parse_settings, read_config, validate
 from schemas.errors import HubError
@@ -58,7 +57,7 @@ def set_key(key: str, value: Any) -> None:
 
 def set_keys(changes: Mapping[Any, Any]) -> None:
     """Apply all the changes or none. A key is dotted text, or a tuple of its parts."""
-    with _locked():
+    with changing("config", "the settings", patience=_LOCK_SECONDS):
         text, encoding = _read()
         parse_settings(well_formed(text), config_file())  # a broken file is never overwritten
         document = tomlkit.parse(text)
@@ -77,7 +76,7 @@ def set_keys(changes: Mapping[Any, Any]) -> None:
 
 def replace_config(data: bytes, *, unless_changed_from: bytes) -> None:
     """Save a whole file that was validated, unless someone else has written it meanwhile."""
-    with _locked():
+    with changing("config", "the settings", patience=_LOCK_SECONDS):
         if config_bytes() != unless_changed_from:
             raise HubError(
                 f"{config_file()} changed while you were editing.",
@@ -161,20 +160,3 @@ def _save(data: bytes) -> None:
     for leftover in path.parent.glob(f".{path.name}.*.tmp"):  # of a writer that was killed
         leftover.unlink(missing_ok=True)
     write_atomically(path, data)
-
-
-@contextmanager
-def _locked() -> Iterator[None]:
-    from adapters.system import try_lock
-
-    deadline = time.monotonic() + _LOCK_SECONDS
-    while (descriptor := try_lock(private_dir() / "config.lock")) is None:
-        if time.monotonic() > deadline:
-            raise HubError(
-                "Another aahub is changing the settings.", recovery="Try again.", error_class="storage"
-            )
-        time.sleep(0.02)
-    try:
-        yield
-    finally:
-        os.close(descriptor)

@@ -10,11 +10,9 @@ from adapters.shapes import texts
 from hub.policy import globs
 from hub.policy.command_line import CommandLine
 from hub.policy.places import Place, locate, names_config, real_path
-from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS, allow_rule, load_policy_file
+from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
 from schemas.policy import Access, Rule, Verdict
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
-
-__all__ = ["Judgement", "allow_rule", "exact_rule", "exact_rules", "judge", "load_policy_file", "may_read"]
 
 _SHOWS_CONTENT = {"read_file", "grep", "outline"}
 _ALWAYS_ALLOWED = BOOKKEEPING_TOOLS | SUBAGENT_TOOLS | COORDINATION_TOOLS

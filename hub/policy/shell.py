@@ -4,8 +4,9 @@ It errs one way: whatever it does not wholly understand is not `plain`, and so i
 """
 
 import re
-import sys
 from dataclasses import dataclass, field
+
+from adapters.system import WINDOWS
 
 MAX_LENGTH = 1_000_000
 MAX_DEPTH = 16
@@ -82,7 +83,7 @@ class _Unreadable(Exception):
 
 def read_script(text: str) -> Script:
     script = Script(plain=not _CONTROL.search(text))
-    if sys.platform == "win32" and _SPECIAL_ON_WINDOWS.search(text):  # its shells quote differently
+    if WINDOWS and _SPECIAL_ON_WINDOWS.search(text):  # its shells quote differently
         script.plain = False
     try:
         if len(text) > MAX_LENGTH:

@@ -6,12 +6,12 @@ from pathlib import Path
 from hub.schedules.limits import within_ceiling
 from hub.schedules.watches import checked_watch
 from schemas.errors import HubError
+from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT
 from schemas.schedule import Missed, Timing, WatchConfig
 from schemas.task import PromptPart, TaskSpec, prompt_text
 from schemas.text import one_line, well_formed
 
 TASK_TIMEOUT = 3_600.0
-APPROVAL_TIMEOUT = 300.0
 WATCH_CAP = 24
 
 
@@ -66,7 +66,9 @@ def _checked_spec(spec: TaskSpec) -> TaskSpec:
         model=spec.model or None,
         fallback=[name if name == WAIT else _agent_id(name) for name in spec.fallback],
         timeout=spec.timeout or TASK_TIMEOUT,
-        approval_timeout=APPROVAL_TIMEOUT if spec.approval_timeout is None else spec.approval_timeout,
+        approval_timeout=UNATTENDED_APPROVAL_TIMEOUT
+        if spec.approval_timeout is None
+        else spec.approval_timeout,
     )
 
 

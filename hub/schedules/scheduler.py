@@ -108,6 +108,6 @@ async def run_now(reference: str, *, clock: Clock = real_time) -> list[HistoryEn
     turn = Turn(resolve_id(reference), forced=True, clock=clock)
     while not await turn.take():
         await anyio.sleep(0.1)
-    if failure := turn.given_up:
-        raise HubError(failure.message, recovery=failure.recovery, error_class=failure.class_)
+    if turn.given_up:
+        raise HubError.of(turn.given_up)
     return turn.events

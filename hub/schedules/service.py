@@ -14,6 +14,7 @@ from xml.sax.saxutils import escape
 from adapters import system
 from hub.config.files import write_atomically
 from hub.config.paths import data_dir, private_dir
+from hub.internal import aahub_command
 from hub.schedules.service_environment import carried_variables, user_env_file
 from hub.task_marker import refuse_inside_a_task
 from schemas.errors import HubError
@@ -33,7 +34,7 @@ def plan_service(*, undo: bool = False, platform: str = sys.platform) -> Service
 
 def _serve_command(python: str, *env_files: Path) -> list[str]:
     options = [word for path in (*env_files, user_env_file()) for word in ("--env-file", str(path))]
-    return [python, "-I", "-m", "aahub", "schedule", "serve", *options]
+    return aahub_command("schedule", "serve", *options, python=python)
 
 
 def _systemd_word(text: str) -> str:

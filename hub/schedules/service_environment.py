@@ -3,13 +3,13 @@
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 from briefs.redact import redact
 from hub.config.files import read_user_file
 from hub.config.paths import config_dir, data_dir
 from hub.config.secrets import is_secret_name
+from hub.internal import aahub_command
 from hub.store import schedules as store
 from schemas.agents import AgentList, AgentStatus
 from schemas.codec import from_json
@@ -95,7 +95,7 @@ def _agent_warnings(user_variables: dict[str, str]) -> list[str]:
 
 
 def _agents_in(env: dict[str, str]) -> dict[str, AgentStatus]:
-    command = [sys.executable, "-I", "-m", "aahub", "agents", "--refresh", "--json"]
+    command = aahub_command("agents", "--refresh", "--json")
     done = subprocess.run(
         command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=False
     )
@@ -115,7 +115,7 @@ def _agents_of_schedules() -> set[str | None]:
 
 
 def _is_usable(status: AgentStatus) -> bool:
-    return status.state not in ("blocked", "disabled") and status.login != "missing"
+    return status.is_usable and status.login != "missing"
 
 
 def _warning(there: AgentStatus, here: AgentStatus, is_wanted: bool) -> str | None:

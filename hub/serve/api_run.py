@@ -142,8 +142,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
-        failure = explain(error)
-        raise HubError(failure.message, recovery=failure.recovery, error_class=failure.class_) from error
+        raise HubError.of(explain(error)) from error
 
 
 async def _despite_cancellation(ended: asyncio.Event) -> None:

@@ -15,11 +15,10 @@ from hub.tasks import control
 from hub.tasks.ceiling import Ceiling, current_ceiling
 from schemas.brief import Brief
 from schemas.errors import HubError
-from schemas.policy import Access
+from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT, Access
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.tools import ToolCall
 
-APPROVAL_TIMEOUT = 300.0
 CURRENT = "current"
 
 
@@ -29,7 +28,7 @@ class Delegations:
     def __init__(self, granted: TaskSpec) -> None:
         self._granted = granted
         self._workspace = Path(granted.cwd).resolve()
-        self._approval_timeout = granted.approval_timeout or APPROVAL_TIMEOUT
+        self._approval_timeout = granted.approval_timeout or UNATTENDED_APPROVAL_TIMEOUT
         self._started: list[str] = []
         self._starting = threading.Lock()
         if not self._workspace.is_dir():

@@ -135,7 +135,7 @@ def _agents(delegations: Delegations) -> str:
         _without_blanks(
             id=agent.id,
             state=agent.state,
-            ready=agent.state not in ("blocked", "disabled") and agent.capabilities.start_task,
+            ready=agent.is_usable and agent.capabilities.start_task,
             reason=agent.reason,
         )
         for agent in list_agents()

@@ -24,7 +24,7 @@ from hub.tasks.runner import run_task
 from schemas.codec import from_data, parse_json, to_json
 from schemas.errors import HubError
 from schemas.events import Failed, Notice, TurnEnded
-from schemas.policy import Approval, Decision
+from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT, Approval, Decision
 from schemas.rpc import (
     Compact,
     ContextUse,
@@ -40,7 +40,6 @@ from schemas.text import one_line
 from schemas.tools import EDIT_TOOLS
 
 LINE_LIMIT = 8 * 1024 * 1024
-APPROVAL_TIMEOUT = 300.0
 COMMANDS: dict[str, type[RpcCommand]] = {
     name: kind for kind in get_args(RpcCommand) for name in get_args(kind.__annotations__["type"])
 }
@@ -65,7 +64,7 @@ class RpcServer:
 
     def __init__(self, spec: TaskSpec, write: Callable[[object], None], stop: threading.Event) -> None:
         self.exit_code = 0
-        self._spec = replace(spec, approval_timeout=spec.approval_timeout or APPROVAL_TIMEOUT)
+        self._spec = replace(spec, approval_timeout=spec.approval_timeout or UNATTENDED_APPROVAL_TIMEOUT)
         self._write = write
         self._stop = stop
         self._jobs = deque[_Job]()
@@ -240,9 +239,7 @@ class RpcServer:
         conversation.take_inbox()
         save_thread(conversation.thread.info)  # also an empty one, for the next task to open
         if error := (aborted_turn() if self._was_aborted else last).error:
-            raise HubError(
-                error.message, recovery=error.recovery, error_class=error.class_, resets_at=error.resets_at
-            )
+            raise HubError.of(error)
         return last.result or ""
 
     def _early_steering(self, first: _Turn | Compact) -> Iterator[PromptPart]:

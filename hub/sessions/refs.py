@@ -8,7 +8,8 @@ from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.authorship import relabel
 from hub.sessions.listing import Found, find_sessions
 from hub.sessions.projects import Project
-from hub.sessions.task_sessions import find_task_transcript, task_session_ids
+from hub.sessions.task_sessions import find_task_transcript
+from hub.store.tasks import started_sessions
 from hub.task_marker import calling_tasks
 from schemas.errors import HubError
 from schemas.text import one_line
@@ -72,7 +73,7 @@ class Resolver:
     def _newest(self, adapter: Adapter | None) -> Found:
         sessions = self._find([adapter] if adapter else all_adapters())
         here = [s for s in sessions if not s.summary.is_subagent and self._project.holds(s.summary.cwd)]
-        of_tasks = task_session_ids() if here else set()
+        of_tasks = started_sessions() if here else set()
         own = [found for found in here if (found.summary.agent, found.summary.id) not in of_tasks]
         what = f"{adapter.label} session" if adapter else "session"
         self.reason = f"this project's newest {what}"

@@ -18,11 +18,6 @@ def find_task_transcript(reference: str) -> Transcript | None:
     return task_transcript(found[0]) if len(found) == 1 else None
 
 
-def task_session_ids() -> set[tuple[str, str]]:
-    """The (agent, session id) of each session that a task began."""
-    return store.started_sessions()
-
-
 def task_transcript(task: Task) -> Transcript:
     """With the tasks before it in the same session."""
     if task.name == CHAT and task.session_id:

@@ -163,3 +163,22 @@ def age_in_seconds(task: Task) -> float:
     """How long it ran, without its time in a queue."""
     end = task.ended_at or datetime.now(UTC)
     return (end - (task.started_at or end)).total_seconds()
+
+
+def session_to_continue(task: Task) -> str:
+    if task.session_id is None:
+        raise HubError(
+            f"The task {task.id} has no session to continue: its agent never opened one, "
+            "or keep_session_refs is off.",
+            recovery=f"Go on from a brief of it: aahub run --from {task.id} PROMPT",
+            error_class="unknown_session",
+        )
+    return task.session_id
+
+
+def require_open_worktree(task: Task) -> None:
+    if task.worktree and task.worktree.state != "open":
+        raise HubError(
+            f"The worktree of the task {task.id} was {task.worktree.state}, so its session has no folder.",
+            recovery=f"Go on in your own folder: aahub run --from {task.id} PROMPT",
+        )

@@ -18,7 +18,7 @@ from hub.policy.trust import untrusted_files
 from hub.tasks import structured, verification, workspace
 from hub.tasks.approvals import Gate
 from hub.tasks.changes import Snapshot, changed_since, snapshot
-from hub.tasks.control import get_task, latest
+from hub.tasks.control import get_task, latest, require_open_worktree, session_to_continue
 from hub.tasks.record import TaskRecord
 from hub.tasks.supervision import Supervision
 from schemas.agents import Limits
@@ -60,7 +60,7 @@ class Execution:
         if previous.status == "cancelled" and (previous.ended_at or task.created_at) > task.created_at:
             message = f"The task {previous.id}, which this one was queued behind, was cancelled."
             raise HubError(message, recovery="Send it again if you still want it.", error_class="cancelled")
-        workspace.require_open_worktree(previous)
+        require_open_worktree(previous)
         task.cwd, task.worktree = previous.cwd, previous.worktree
         if self.spec.reply:
             self._resume = session_to_continue(previous)
@@ -176,14 +176,3 @@ async def _ended(task_id: str, *, through_failover: bool) -> Task:
     while (task := latest(get_task(task_id)) if through_failover else get_task(task_id)).is_live:
         await anyio.sleep(_QUEUE_POLL_SECONDS)
     return task
-
-
-def session_to_continue(task: Task) -> str:
-    if task.session_id is None:
-        raise HubError(
-            f"The task {task.id} has no session to continue: its agent never opened one, "
-            "or keep_session_refs is off.",
-            recovery=f"Go on from a brief of it: aahub run --from {task.id} PROMPT",
-            error_class="unknown_session",
-        )
-    return task.session_id

@@ -8,7 +8,7 @@ from hub.store import tasks as store
 from hub.store.db import transaction
 from hub.task_marker import refuse_inside_a_task
 from hub.tasks import worktrees
-from hub.tasks.control import get_task, list_tasks
+from hub.tasks.control import get_task, list_tasks, require_open_worktree, session_to_continue
 from schemas.errors import HubError
 from schemas.events import ToolCalled
 from schemas.policy import Access
@@ -21,8 +21,6 @@ def reply_spec(
 ) -> tuple[TaskSpec, bool]:
     """The next task in this task's session, and whether it must queue. It keeps the rules and the check."""
     from hub.config.settings import load_settings
-    from hub.tasks.execution import session_to_continue
-    from hub.tasks.workspace import require_open_worktree
 
     task = end_of_conversation(get_task(reference))
     if not task.is_live or not load_settings().keep_session_refs:

@@ -11,16 +11,7 @@ from hub.tasks.control import live_tasks
 from hub.tasks.record import TaskRecord
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
-from schemas.task import Task
 from schemas.text import head_and_tail
-
-
-def require_open_worktree(task: Task) -> None:
-    if task.worktree and task.worktree.state != "open":
-        raise HubError(
-            f"The worktree of the task {task.id} was {task.worktree.state}, so its session has no folder.",
-            recovery=f"Go on in your own folder: aahub run --from {task.id} PROMPT",
-        )
 
 
 async def open_worktree(record: TaskRecord) -> None:

@@ -8,13 +8,14 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hub.config.files import read_user_file
+from hub.config.locks import changing
 from hub.config.paths import private_dir
-from hub.git import git, git_bytes, git_paths, head_commit, repository_root, run_git, try_git
+from hub.git import TIMEOUT_SECONDS, git, git_bytes, git_paths, head_commit, repository_root, run_git, try_git
 from hub.policy.brought import essence, is_housekeeping
 from hub.policy.places import WORKTREES_FOLDER, names_config
 from hub.tasks.trees import (
@@ -29,9 +30,6 @@ from hub.tasks.trees import (
 )
 from schemas.errors import HubError
 from schemas.task import Worktree
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 INCLUDE_FILE = ".worktreeinclude"
 
@@ -138,10 +136,8 @@ def _ref(worktree: Worktree) -> str:
     return f"refs/aahub/{Path(worktree.path).name}"
 
 
-def _lock() -> "BaseFileLock":
-    from filelock import FileLock
-
-    return FileLock(private_dir() / "worktrees.lock", mode=0o600)
+def _lock() -> AbstractContextManager[None]:
+    return changing("worktrees", "a worktree", patience=TIMEOUT_SECONDS)
 
 
 def _checkout(worktree: Worktree) -> Path:

@@ -117,7 +117,7 @@ class AgentsPage(Page):
             next((card for card in cards if card.agent.id == focused), cards[0]).focus()
         for card, agent in zip(self.query(Card), agents, strict=True):
             card.show(agent)
-        none_works = all(agent.state in ("blocked", "disabled") for agent in agents)
+        none_works = not any(agent.is_usable for agent in agents)
         advice = "No agent can be used yet. Follow a card's Recovery line, then press r."
         self.note("advice").show(plain(advice) if none_works else None)
 

@@ -353,7 +353,7 @@ class ReviewScreen(View):
 def _likely_target(source: Transcript) -> AgentStatus | None:
     """Where the work came from, else the default, else the first other agent that works."""
     back, unfit = came_from(source), unfit_targets(source)
-    usable = [agent for agent in list_agents(shown=True) if agent.state not in ("blocked", "disabled")]
+    usable = [agent for agent in list_agents(shown=True) if agent.is_usable]
     return min(
         usable,
         key=lambda agent: (

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hub.policy.rules import allow_rule, exact_rule, judge
+from hub.policy.policy_file import allow_rule
+from hub.policy.rules import exact_rule, judge
 from hub.policy.shell import read_script
 from schemas.policy import Rule
 from schemas.tools import ToolCall

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from hub.policy.rules import allow_rule, exact_rules, judge, load_policy_file, may_read
+from hub.policy.policy_file import allow_rule, load_policy_file
+from hub.policy.rules import exact_rules, judge, may_read
 from schemas import tools
 from schemas.errors import HubError
 from schemas.policy import ACCESS_LEVELS, Rule

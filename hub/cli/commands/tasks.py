@@ -187,16 +187,14 @@ def open_natively(task: TaskArgument) -> None:
     from hub.cli.output import confirm, has_terminal
     from hub.sessions.handoff import open_native_ui
     from hub.tasks import control
-    from hub.tasks.execution import session_to_continue
     from hub.tasks.follow_up import end_of_conversation
-    from hub.tasks.workspace import require_open_worktree
     from schemas.errors import HubError
 
     found = end_of_conversation(control.get_task(task))
     while found.status == "queued" and found.previous and control.get_task(found.previous).is_live:
         found = control.latest(control.get_task(found.previous))  # its queue is cancelled with it
-    session_id = session_to_continue(found)
-    require_open_worktree(found)
+    session_id = control.session_to_continue(found)
+    control.require_open_worktree(found)
     if not has_terminal():
         raise HubError(
             "An agent's own UI needs a terminal.", recovery=f"Use `aahub tasks reply {found.id} TEXT`."

@@ -1,17 +1,13 @@
 """TODO.md: its items, and flipping one box while every other byte stays."""
 
-import os
 import re
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from adapters.system import try_lock
 from hub.config.files import write_atomically
-from hub.config.paths import private_dir
+from hub.config.locks import changing
 from hub.policy.places import real_path
 from hub.runtime.tools.text_files import TextFile, parse_text
 from schemas.errors import HubError
@@ -149,7 +145,7 @@ def read_todos(cwd: Path) -> list[Item]:
 
 
 def flip(cwd: Path, marker: Marker) -> None:
-    with _locked():
+    with changing("todo", "a TODO.md", patience=LOCK_SECONDS):
         file = _read(cwd)
         why = marker.why.encode(file.encoding, "replace").decode(file.encoding)
         text = flipped(file.text, Marker(marker.id, marker.state, why))
@@ -182,17 +178,3 @@ def _read(cwd: Path) -> TextFile:
 
 def _unusable(problem: str) -> HubError:
     return HubError(f"TODO.md {problem}.", recovery="Mend or replace the file.")
-
-
-@contextmanager
-def _locked() -> Iterator[None]:
-    """Against another aahub in the same project."""
-    deadline = time.monotonic() + LOCK_SECONDS
-    while (descriptor := try_lock(private_dir() / "todo.lock")) is None:
-        if time.monotonic() > deadline:
-            raise HubError("Another aahub is changing a TODO.md.", recovery="Try again.")
-        time.sleep(0.005)
-    try:
-        yield
-    finally:
-        os.close(descriptor)

@@ -1,11 +1,11 @@
 """`pw` and `gen` as commands of their own, for an agent's shell."""
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from adapters.system import write_launcher
+from hub.internal import aahub_command
 
 
 def with_shims(env: Mapping[str, str], scratch: Path) -> dict[str, str]:
@@ -20,5 +20,5 @@ def write_shims(folder: Path) -> Path:
     """Fill `folder`, to be put on that shell's PATH."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("pw", "gen"):
-        write_launcher(folder, name, [sys.executable, "-I", "-m", "aahub", name])
+        write_launcher(folder, name, aahub_command(name))
     return folder
