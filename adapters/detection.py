@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from adapters.folders import named_folder
 from adapters.system import user_home
 from schemas.agents import Billing, Capabilities, Limits, Login
 
@@ -60,8 +61,7 @@ class Machine:
         return user_home(self.env)
 
     def folder(self, variable: str, default: str) -> Path:
-        """The folder that a variable names, else `default` in the home folder."""
-        return Path(self.env.get(variable) or self.home / default)
+        return named_folder(self.env, variable, default)
 
     def lacks(self, *features: str) -> list[str]:
         return [name for name in features if self.features is not None and name not in self.features]
@@ -137,3 +137,10 @@ def missing_features(missing: list[str], impact: str, program: Program) -> Probl
         impact=impact,
         recovery=f"Update it: {program.install}",
     )
+
+
+def missing_options(machine: Machine, impacts: Mapping[str, str], program: Program) -> list[Problem]:
+    """`impacts` says what is lost without each of the features that a task can do without."""
+    missing = machine.lacks(*impacts)
+    impact = " ".join(impacts[feature] for feature in missing)
+    return [missing_features(missing, impact, program)] if missing else []

@@ -1,8 +1,34 @@
 """The diff that a person sees when an edit waits for a decision."""
 
 import difflib
+import re
+from itertools import takewhile
+
+from schemas.text import well_formed
+
+_LONGEST_COMPARED = 4_000
 
 
-def unified_diff(path: str, before: str, after: str) -> str:
-    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), path, path, lineterm="")
-    return "".join(f"{line}\n" for line in lines)
+def unified_diff(name: str, before: str, after: str) -> str:
+    """difflib is quadratic, so it gets only the part that differs, and only if that is short."""
+    old, new = _lines(well_formed(before)), _lines(well_formed(after))
+    start = max(0, _common(old, new) - 3)
+    end = max(0, _common(old[start:][::-1], new[start:][::-1]) - 3)
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    if min(len(old), len(new)) > _LONGEST_COMPARED:
+        lines = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{x}" for x in old), *(f"+{x}" for x in new)]
+    else:
+        lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]
+
+    def moved(header: str) -> str:
+        return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), header)
+
+    return "\n".join([f"--- {name}", f"+++ {name}", *(moved(x) if x[0] == "@" else x for x in lines), ""])
+
+
+def _lines(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def _common(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))

@@ -4,19 +4,18 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from schemas.codec import parse_json
+from schemas.codec import parse_json, without_comments
 from schemas.text import decode
 
 SIZE_LIMIT = 16 * 2**20
 TAIL_BYTES = 512 * 1024
-
-_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
-_COMMENT = re.compile(_STRING + r"|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)")
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[}\]])")
+_ASSIGNMENT = re.compile(
+    r"""^[^\S\n]*+(?:export\s++)?([\w.-]++)(?:\s*+=|:\s)[ \t]*+(?:"([^"]*+)"|'([^']*+)'|([^#\r\n]*+))""",
+    re.MULTILINE,
+)
 
 
 def size_of(path: Path) -> int:
@@ -46,7 +45,7 @@ def json_object(text: str) -> dict[str, Any]:
         value = parse_json(text)
     except ValueError:
         try:
-            value = parse_json(_TRAILING_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text)))
+            value = parse_json(without_comments(text))
         except ValueError:
             return {}
     return value if isinstance(value, dict) else {}
@@ -89,18 +88,6 @@ def last_records(path: Path, *marks: bytes) -> Iterator[dict[str, Any]]:
                     yield record
 
 
-def moment(value: Any) -> datetime | None:
-    """From Unix seconds or ISO 8601."""
-    with suppress(ValueError, OverflowError, OSError):
-        if isinstance(value, str):
-            return datetime.fromisoformat(value).astimezone(UTC)
-        if isinstance(value, int | float):
-            return datetime.fromtimestamp(value, UTC)
-    return None
-
-
-def dotenv_names(path: Path) -> set[str]:
-    """The variables to which a `.env` file gives a value."""
-    return set(
-        re.findall(r"(?m)^[ \t]*+(?:export[ \t]++)?(\w++)[ \t]*+=[ \t]*+[\"']?+[^\s\"'#]", read_text(path))
-    )
+def read_dotenv(path: Path) -> dict[str, str]:
+    text = read_text(path).replace("\r", "\n").replace("\0", "")
+    return {name: "".join(value).strip() for name, *value in _ASSIGNMENT.findall(text)}

@@ -1,10 +1,22 @@
-"""Where the CLIs look for a project's files."""
+"""Where the CLIs look for their own files, and for a project's."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
+
+from adapters.system import user_home
+
+
+def named_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
+    """The folder that a variable names, else `default` in the home folder."""
+    return Path(os.path.expanduser(env.get(variable) or user_home(env) / default))  # noqa: PTH111
+
+
+def repository_top(cwd: Path) -> Path | None:
+    return next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), None)
 
 
 def folders_to_top(cwd: Path) -> list[Path]:
     """`cwd` and its parents up to the top of its repository; outside one, `cwd` alone."""
     folders = [cwd, *cwd.parents]
-    top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    return folders[: top + 1]
+    return folders[: folders.index(repository_top(cwd) or cwd) + 1]

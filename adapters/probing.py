@@ -11,9 +11,9 @@ from pathlib import Path
 import anyio
 
 from adapters.detection import Probe, Program
+from adapters.folders import named_folder
 from adapters.locating import Located, package_version, version_key
 from adapters.shell import ShellResult, run_shell
-from adapters.system import user_home
 from schemas.text import one_line, printable
 
 _VERSION = re.compile(r"(?<![\d.])\d{1,9}\.\d{1,9}\.\d{1,9}(?:-[0-9A-Za-z.]{1,30})?")
@@ -72,9 +72,8 @@ class _Prober:
         self, program: Program, located: Located, env: Mapping[str, str], folder: Path, timeout: float
     ) -> None:
         self.program, self.located, self.folder, self.timeout = program, located, folder, timeout
-        home = user_home(env)
         managers = {
-            name: str(Path(env.get(base) or home / default) / below)
+            name: str(named_folder(env, base, default) / below)
             for name, (base, default, below) in _MANAGER_FOLDERS.items()
         }
         self.env = {**managers, **env, **program.probe_env, "PATH": located.search_path, "NO_COLOR": "1"}

@@ -32,6 +32,10 @@ class Launch:
     features: frozenset[str] = frozenset()
     warnings: list[str] = field(default_factory=list)
 
+    def has(self, feature: str) -> bool:
+        """Where the help told nothing, every feature is assumed."""
+        return not self.features or feature in self.features
+
 
 class Decide(Protocol):
     async def __call__(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:

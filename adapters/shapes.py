@@ -61,14 +61,14 @@ def text_of(content: Any) -> str:
     return content if isinstance(content, str) else "\n".join(text_parts(content))
 
 
-def as_time(value: Any) -> datetime | None:
-    """ISO 8601 text, or milliseconds since 1970."""
+def as_time(value: Any, *, in_seconds: bool = False) -> datetime | None:
+    """ISO 8601 text, or the milliseconds or seconds since 1970."""
     try:
         if isinstance(value, str):
             moment = datetime.fromisoformat(value)
             return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         if isinstance(value, int | float):
-            return datetime.fromtimestamp(value / 1000, UTC)
+            return datetime.fromtimestamp(value if in_seconds else value / 1000, UTC)
     except (ValueError, OverflowError, OSError):
         pass
     return None

@@ -5,6 +5,7 @@ where they come in from outside, and generates their JSON Schemas.
 """
 
 import json
+import re
 import sys
 from contextlib import suppress
 from dataclasses import fields
@@ -80,6 +81,15 @@ def parse_json(data: bytes | bytearray | str) -> Any:
             return json.loads(well_formed(json.dumps(json.loads(text, strict=False), ensure_ascii=False)))
         except RecursionError:
             raise ValueError("JSON is nested too deeply") from None
+
+
+def without_comments(text: str) -> str:
+    """JSON less the comments and trailing commas that people write in it. Line numbers stay the same."""
+    string = r'(?s)("(?:[^"\\]++|\\.)*+"?)'
+    text = re.sub(
+        string + r"|//[^\n]*+|/\*.*?(?:\*/|\Z)", lambda found: found[1] or "\n" * found[0].count("\n"), text
+    )
+    return re.sub(string + r"|,(?=\s*+[\]}])", lambda found: found[1] or " ", text)
 
 
 @cache

@@ -32,7 +32,7 @@ def command_line(request: AgentRequest, *, fork: bool) -> list[str]:
         words += _needed(request, "--tools", READ_ONLY_TOOLS) + _needed(request, "--strict-mcp-config")
     if not request.trusted:
         words += _without_project_settings(request)
-    if _has(request, "--include-partial-messages"):
+    if request.launch.has("--include-partial-messages"):
         words.append("--include-partial-messages")
     if request.model:
         words.append(f"--model={request.model}")
@@ -46,7 +46,7 @@ def command_line(request: AgentRequest, *, fork: bool) -> list[str]:
 def native_schema(request: AgentRequest) -> dict[str, Any] | None:
     """Claude Code makes a tool of the schema, and a tool's input must be an object."""
     schema = request.schema
-    if not schema or schema.get("type") != "object" or not _has(request, "--json-schema"):
+    if not schema or schema.get("type") != "object" or not request.launch.has("--json-schema"):
         return None
     return {key: value for key, value in schema.items() if key != "$schema"}  # it knows few dialects
 
@@ -60,7 +60,7 @@ def _without_project_settings(request: AgentRequest) -> list[str]:
     text = project_instructions(request.cwd, native.config_folder(request.launch.env))
     words = _needed(request, "--setting-sources", "user")
     words += ["--append-system-prompt-file", _saved(request, "instructions.md", text)]
-    if request.resume and _has(request, "--system-prompt-snapshot"):
+    if request.resume and request.launch.has("--system-prompt-snapshot"):
         words += ["--system-prompt-snapshot", "off"]  # or the files' text from the first turn would stay
     return words
 
@@ -71,12 +71,8 @@ def _saved(request: AgentRequest, name: str, text: str) -> str:
     return str(path)
 
 
-def _has(request: AgentRequest, flag: str) -> bool:
-    return not request.launch.features or flag in request.launch.features
-
-
 def _needed(request: AgentRequest, flag: str, *values: str) -> list[str]:
-    if not _has(request, flag):
+    if not request.launch.has(flag):
         raise HubError(
             f"This Claude Code has no {flag} option, which the task needs to run safely.",
             recovery="Update it with `claude update`, or choose another agent with --agent.",

@@ -5,8 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adapters.claude_code.native import config_folder
-from adapters.detection import Credential, Findings, Machine, Program, all_capabilities, missing_features
-from adapters.evidence import is_on, last_records, moment, newest_files, read_json, size_of, table_at
+from adapters.detection import (
+    Credential,
+    Findings,
+    Machine,
+    Program,
+    all_capabilities,
+    missing_features,
+    missing_options,
+)
+from adapters.evidence import is_on, last_records, newest_files, read_json, size_of, table_at
+from adapters.shapes import as_time
 from schemas.agents import Limits
 
 PROGRAM = Program(
@@ -52,10 +61,8 @@ def examine(machine: Machine) -> Findings:
     if missing := machine.lacks(*_REQUIRED):
         findings.connection_modes = []
         findings.problems.append(missing_features(missing, "It cannot run tasks.", PROGRAM))
-    elif missing := machine.lacks(*_OPTIONAL):
-        findings.problems.append(
-            missing_features(missing, " ".join(map(_OPTIONAL.__getitem__, missing)), PROGRAM)
-        )
+    else:
+        findings.problems += missing_options(machine, _OPTIONAL, PROGRAM)
     return findings
 
 
@@ -97,7 +104,7 @@ def _limits(folder: Path) -> Iterator[Limits]:
     """Each recent session's last reply: a spent quota, or the model's own words, which show that it works."""
     for session in newest_files((folder / "projects").glob("*"), 5):
         for record in last_records(session, b'"assistant"'):
-            read_at = moment(record.get("timestamp"))
+            read_at = as_time(record.get("timestamp"))
             if record.get("type") != "assistant" or read_at is None:
                 continue
             if table_at(record, "message").get("model") != "<synthetic>":
@@ -106,6 +113,9 @@ def _limits(folder: Path) -> Iterator[Limits]:
             info = table_at(record, "apiErrorParams", "rate_limit_info") or table_at(record, "quotaLimits")
             if info.get("status") == "rejected" or record.get("apiError") == "usage_limit_reached":
                 yield Limits(
-                    used_percent=100, resets_at=moment(info.get("resetsAt")), read_at=read_at, spent=True
+                    used_percent=100,
+                    resets_at=as_time(info.get("resetsAt"), in_seconds=True),
+                    read_at=read_at,
+                    spent=True,
                 )
                 break

@@ -189,7 +189,7 @@ class Translator:
     def _limits(self, info: Json) -> None:
         spent = info.get("status") == "rejected" and not info.get("isUsingOverage")
         seconds, share = as_int(info.get("resetsAt")), info.get("utilization")
-        resets_at = as_time(seconds * 1000) if seconds else None
+        resets_at = as_time(seconds, in_seconds=True) if seconds else None
         self._resets_at = resets_at if spent else None
         used = share * 100.0 if isinstance(share, int | float) else 100.0 if spent else None
         self._on_limits(

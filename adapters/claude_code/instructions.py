@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from adapters.folders import repository_top
 from schemas.text import decode
 
 FILE_LIMIT = 200_000
@@ -22,7 +23,7 @@ def project_instructions(cwd: Path, config_folder: Path) -> str:
     """The files of `cwd` and its parents, outermost first. Links and imports cannot leave the project."""
     cwd = cwd.resolve()
     folders = [cwd, *cwd.parents]
-    root = next((folder for folder in folders if (folder / ".git").exists()), cwd)
+    root = repository_top(cwd) or cwd
     found: dict[Path, str] = {}
     for folder in reversed(folders):
         for path in _files_in(folder):

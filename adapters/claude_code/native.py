@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.system import user_home
+from adapters.folders import named_folder
 from schemas.codec import parse_json
 
 MESSAGE_ON_RESUME = True
@@ -32,9 +32,7 @@ _INTERPRETED = re.compile(r"\A\s*[/!]|(?<![A-Za-z0-9_])@\S")
 
 
 def config_folder(env: Mapping[str, str]) -> Path:
-    if chosen := env.get("CLAUDE_CONFIG_DIR"):
-        return Path(chosen)
-    return user_home(env) / ".claude"
+    return named_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
 
 
 def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from adapters.builder import is_request
+from adapters.claude_code.native import config_folder
 from adapters.claude_code.records import BOOKKEEPING, TITLE_KEYS, Conversation
 from adapters.claude_code.skimming import Skimmer
 from adapters.session_files import (
@@ -27,9 +28,7 @@ _RECORDS_FOR_A_TITLE = 200
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
-    configured = env.get("CLAUDE_CONFIG_DIR")
-    home = Path(configured).expanduser() if configured else Path.home() / ".claude"
-    for project in children(home / "projects"):
+    for project in children(config_folder(env) / "projects"):
         for child in children(project.path):
             for entry in [child] if child.name.endswith(".jsonl") else children(f"{child.path}/subagents"):
                 if entry.name.endswith(".jsonl") and (found := stored_file(entry, entry.name[:-6])):

@@ -16,7 +16,6 @@ _REJECTED = re.compile(
     r"rejected by user|patch rejected|reject command|Rejected\(|blocked by policy|approval request failed"
 )
 _FAILED = re.compile(r"failed|error|unsupported call|invalid", re.IGNORECASE)
-_SCRIPTED_COMMAND = re.compile(r'\bcmd"?\s{0,9}:\s{0,9}("(?:[^"\\]++|\\.)*+")')
 
 
 class Calls:
@@ -126,9 +125,7 @@ class Calls:
     def _end_script(self, call_id: str, parts: list[str] | None) -> None:
         """Add what a script did that left no item: a command that the sandbox blocked, or that still runs."""
         script = self._scripts.pop(call_id)
-        commands = [
-            as_text(as_object(f'{{"cmd":{found}}}').get("cmd")) for found in _SCRIPTED_COMMAND.findall(script)
-        ]
+        commands = tools.scripted_commands(script)
         results = [result for part in parts or [] if "output" in (result := as_object(part))]
         for index, command in enumerate(commands):
             if command in self._scripted_items or "*** Begin Patch" in command:

@@ -13,18 +13,18 @@ from adapters.detection import (
     Problem,
     Program,
     all_capabilities,
-    missing_features,
+    missing_options,
 )
 from adapters.evidence import (
-    dotenv_names,
     last_records,
-    moment,
     newest_files,
+    read_dotenv,
     read_json,
     read_text,
     size_of,
     table_at,
 )
+from adapters.shapes import as_time
 from schemas.agents import Limits
 from schemas.text import one_line
 
@@ -58,12 +58,9 @@ def examine(machine: Machine) -> Findings:
         capabilities=all_capabilities(
             resume_session=not machine.lacks("resume"), structured_result=not machine.lacks("--output-schema")
         ),
+        problems=missing_options(machine, _OPTIONAL, PROGRAM),
         limits=list(_limits(home)),
     )
-    if missing := machine.lacks(*_OPTIONAL):
-        findings.problems.append(
-            missing_features(missing, " ".join(map(_OPTIONAL.__getitem__, missing)), PROGRAM)
-        )
     _judge_login(findings, machine, home)
     return findings
 
@@ -117,7 +114,7 @@ def _judge_provider(
         if provider or name in _LOCAL_PROVIDERS or "bedrock" in name:
             findings.login = "present"
             findings.credentials = [Credential(billing="unknown", source=f"the provider {name}")]
-    elif machine.env.get(variable) or variable in dotenv_names(home / ".env"):
+    elif machine.env.get(variable) or read_dotenv(home / ".env").get(variable):
         findings.login = "present"
         findings.credentials = [Credential(billing="api_key", source=f"the key of the provider {name}")]
     else:
@@ -144,7 +141,7 @@ def _limits(home: Path) -> Iterator[Limits]:
     for session in newest_files(days, 5):
         for record in last_records(session, b'"rate_limits"', b"usage_limit"):
             payload = table_at(record, "payload")
-            if record.get("type") != "event_msg" or not (read_at := moment(record.get("timestamp"))):
+            if record.get("type") != "event_msg" or not (read_at := as_time(record.get("timestamp"))):
                 continue
             if "usage_limit" in str(table_at(payload, "error").get("codex_error_info")):
                 yield Limits(used_percent=100, read_at=read_at, spent=True)
@@ -160,7 +157,7 @@ def _reading(limits: dict[str, Any], read_at: datetime) -> Limits | None:
     windows = []
     for window in (table_at(limits, "primary"), table_at(limits, "secondary")):
         if isinstance(used := window.get("used_percent"), int | float):
-            resets_at = moment(window.get("resets_at"))
+            resets_at = as_time(window.get("resets_at"), in_seconds=True)
             if isinstance(seconds := window.get("resets_in_seconds"), int) and 0 <= seconds < 10**8:
                 resets_at = resets_at or read_at + timedelta(seconds=seconds)
             windows.append((resets_at is None or resets_at > datetime.now(UTC), used, resets_at))

@@ -185,7 +185,7 @@ class Translator:
         credits = as_dict(limits.get("credits"))
         self.limits = Limits(
             used_percent=used,
-            resets_at=as_time(seconds * 1000) if seconds else None,
+            resets_at=as_time(seconds, in_seconds=True) if seconds else None,
             read_at=datetime.now(UTC),
             spent=used >= 100 and not (credits.get("hasCredits") or credits.get("unlimited")),
         )

@@ -5,7 +5,7 @@ import anyio
 from adapters.child import Child
 from adapters.codex import config, failures, native
 from adapters.codex.exec_events import as_notification, camel_keys
-from adapters.codex.plan import Plan, has
+from adapters.codex.plan import Plan
 from adapters.codex.progress import Progress
 from adapters.codex.rollout import Follower, find_rollout
 from adapters.codex.saved_rules import allow_rules
@@ -21,17 +21,17 @@ def exec_arguments(request: AgentRequest, plan: Plan) -> list[str]:
     words += config.override_flags(plan.overrides | {"approval_policy": "never"})
     # The flag drops the user's `forbidden` rules too, so it is only used where it is needed.
     saved = request.access != "full" and allow_rules(native.home_folder(request.launch.env))
-    if (saved or request.access == "read") and has(request, "--ignore-rules"):
+    if (saved or request.access == "read") and request.launch.has("--ignore-rules"):
         words.append("--ignore-rules")
     if request.model:
         words.append(f"--model={request.model}")
-    if (schema := strict_schema(request.schema)) and has(request, "--output-schema"):
+    if (schema := strict_schema(request.schema)) and request.launch.has("--output-schema"):
         path = request.scratch / "schema.json"
         path.write_text(to_json(schema), encoding="utf-8")
         words += ["--output-schema", str(path)]
     if request.resume:
         words += ["resume", request.resume]
-    elif has(request, "--thread-source"):
+    elif request.launch.has("--thread-source"):
         words += ["--thread-source", "aahub"]
     return [*words, "-"]
 

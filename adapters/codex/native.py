@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from adapters.system import user_home
+from adapters.folders import named_folder
 
 MESSAGE_ON_RESUME = True
 
@@ -24,9 +24,7 @@ _INTERPRETED = re.compile(r"\A\s*[/!]|\$[a-z]")
 
 
 def home_folder(env: Mapping[str, str]) -> Path:
-    if chosen := env.get("CODEX_HOME"):
-        return Path(chosen)
-    return user_home(env) / ".codex"
+    return named_folder(env, "CODEX_HOME", ".codex")
 
 
 def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str]:

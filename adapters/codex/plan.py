@@ -30,10 +30,6 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
-def has(request: AgentRequest, feature: str) -> bool:
-    return not request.launch.features or feature in request.launch.features
-
-
 def make_plan(request: AgentRequest) -> Plan:
     """Raises HubError where `read` or a `deny` rule would not hold."""
     home = native.home_folder(request.launch.env)
@@ -59,7 +55,7 @@ def _uses_server(request: AgentRequest, user: Json) -> bool:
     if request.launch.connection != "auto":
         return request.launch.connection == "server"
     pays_by_key = request.launch.env.get("CODEX_API_KEY") and user.get("model_provider", "openai") == "openai"
-    if pays_by_key or not has(request, "app-server"):  # the server ignores that key
+    if pays_by_key or not request.launch.has("app-server"):  # the server ignores that key
         return False
     return request.access != "read" or bool(_restricting(request, _COMMAND_TOOLS))
 
@@ -140,7 +136,7 @@ def _plan_exec(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> Non
             f"`codex exec` cannot ask, so the rule on {unasked[0].tool} would not hold.",
             "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent.",
         )
-    if saved and request.access != "full" and not has(request, "--ignore-rules"):
+    if saved and request.access != "full" and not request.launch.has("--ignore-rules"):
         raise _refusal(
             f"This Codex cannot be kept to `{request.access}`: {saved[0].file} allows `{saved[0]}`.",
             "Update Codex, or remove that rule.",

@@ -17,7 +17,6 @@ LINE_LIMIT = 4_000_000
 
 _EXITED = re.compile(r"^Process exited with code (-?\d{1,10})$", re.MULTILINE)
 _REFUSED = re.compile(r"reject command|rejected: |blocked by policy")
-_SCRIPTED_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*("(?:[^"\\\n]|\\.)*+")""")
 _SKILL = re.compile(r"<skill>\s*<name>([^<]{1,100})</name>")
 
 
@@ -125,7 +124,7 @@ class HiddenCalls:
     def _scripted(self, call: ToolCall, output: object) -> Iterator[Event]:
         """The default model calls its tools from JavaScript, and prints their results as JSON."""
         script, parts = as_text(call.args.get("input")), text_parts(output)
-        commands = [_string(literal) for literal in _SCRIPTED_COMMAND.findall(script)]
+        commands = tools.scripted_commands(script)
         results = [result for result in map(as_object, parts) if "chunk_id" in result]
         if len(commands) == len(results):
             for index, (command, result) in enumerate(zip(commands, results, strict=True)):
@@ -149,10 +148,3 @@ class HiddenCalls:
         self.blocked.append(call)
         yield ToolCalled(tool_call=call)
         yield ToolFinished(tool_result=result)
-
-
-def _string(literal: str) -> str:
-    try:
-        return str(parse_json(literal))
-    except ValueError:
-        return literal[1:-1]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from adapters.codex.native import home_folder
 from adapters.codex.records import Rollout, line_type
 from adapters.session_files import (
     children,
@@ -28,8 +29,7 @@ _MOST_FILES = 500
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
-    configured = env.get("CODEX_HOME")
-    home = Path(configured).expanduser() if configured else Path.home() / ".codex"
+    home = home_folder(env)
     newest: dict[str, tuple[str, os.DirEntry[str]]] = {}
     for folder in _FOLDERS:
         for thread, segment, entry in _rollouts(str(home / folder)):

@@ -6,6 +6,7 @@ from typing import Any
 
 from adapters.shapes import as_dict, as_object, as_text, dicts, texts
 from adapters.tool_calls import patch_paths, paths_in, unique
+from schemas.codec import parse_json
 from schemas.tools import ToolCall
 
 NAMES = {
@@ -33,6 +34,7 @@ _SHELL = re.compile(
 )
 _SCRIPT_FLAGS = ("-c", "-lc", "-command", "/c")
 _QUIET_FLAGS = frozenset({"-l", "-noprofile", "-nologo", "-noninteractive"})
+_SCRIPTED_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*("(?:[^"\\\n]|\\.)*+")""")
 _PATCH_START = re.compile(r"\s*(?:cd ([\w./-]+) && )?apply_?patch\s*<<\s*(['\"])(\w+)\2[ \t]*\n")
 
 
@@ -102,6 +104,18 @@ def unwrap_shell(command: Any) -> str:
     ):
         return words[-1]
     return command if isinstance(command, str) else shlex.join(words)
+
+
+def scripted_commands(script: str) -> list[str]:
+    """The commands of a JavaScript program, from which the default model calls its tools."""
+    return [_string(literal) for literal in _SCRIPTED_COMMAND.findall(script)]
+
+
+def _string(literal: str) -> str:
+    try:
+        return str(parse_json(literal))
+    except ValueError:
+        return literal[1:-1]
 
 
 def _patched_by(argv: list[Any], script: str) -> list[str]:

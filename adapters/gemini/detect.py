@@ -1,11 +1,11 @@
 """Whether Gemini CLI is usable, and who pays for it."""
 
-import sys
-from collections.abc import Mapping
 from pathlib import Path
 
 from adapters.detection import Credential, Findings, Machine, Program, all_capabilities, missing_features
-from adapters.evidence import dotenv_names, is_on, read_json, size_of, table_at
+from adapters.evidence import is_on, read_dotenv, size_of
+from adapters.gemini.login import dotenv_file, method_from, selected_method
+from adapters.gemini.native import home_folder
 
 PROGRAM = Program(
     name="gemini",
@@ -17,7 +17,6 @@ PROGRAM = Program(
     probe_env={"GEMINI_CLI_NO_RELAUNCH": "true"},
 )
 
-_SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 _KEY = Credential(billing="api_key", source="GEMINI_API_KEY", variables=("GEMINI_API_KEY",))
 _GOOGLE = Credential(
     billing="subscription", source="the saved Google login", env={"GOOGLE_GENAI_USE_GCA": "true"}
@@ -44,10 +43,9 @@ def examine(machine: Machine) -> Findings:
 
 
 def _judge_login(findings: Findings, machine: Machine) -> None:
-    folder = machine.folder("GEMINI_CLI_HOME", "") / ".gemini"
-    env = dict.fromkeys(_dotenv(machine, folder), "true") | dict(machine.env)
-    selected = selected_method(machine, folder)
-    has_google = size_of(folder / "oauth_creds.json") > 2
+    env = read_dotenv(dotenv_file(machine.env, machine.cwd)) | dict(machine.env)
+    selected = selected_method(machine.env)
+    has_google = size_of(home_folder(machine.env) / "oauth_creds.json") > 2
     match selected or method_from(env):
         case "oauth-personal":
             if has_google or size_of(Path(env.get("GOOGLE_APPLICATION_CREDENTIALS", ""))):
@@ -72,35 +70,3 @@ def _judge_login(findings: Findings, machine: Machine) -> None:
             findings.login = "missing"
     if findings.credentials:
         findings.login = "present"
-
-
-def selected_method(machine: Machine, folder: Path) -> str | None:
-    system = Path(_SYSTEM_FOLDERS.get(sys.platform, "/etc/gemini-cli")) / "settings.json"
-    for file in (
-        Path(machine.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or system),
-        folder / "settings.json",
-    ):
-        settings = read_json(file)
-        if method := table_at(settings, "security", "auth").get("selectedType") or settings.get(
-            "selectedAuthType"
-        ):
-            return str(method)
-    return None
-
-
-def method_from(env: Mapping[str, str]) -> str | None:
-    signs = {
-        "oauth-personal": is_on(env, "GOOGLE_GENAI_USE_GCA"),
-        "vertex-ai": is_on(env, "GOOGLE_GENAI_USE_VERTEXAI"),
-        "gemini-api-key": env.get("GEMINI_API_KEY"),
-        "gateway": env.get("GOOGLE_GEMINI_BASE_URL"),
-        "compute-default-credentials": is_on(env, "CLOUD_SHELL") or is_on(env, "GEMINI_CLI_USE_COMPUTE_ADC"),
-    }
-    return next((method for method, sign in signs.items() if sign), None)
-
-
-def _dotenv(machine: Machine, folder: Path) -> set[str]:
-    """Gemini loads only the first `.env` that it finds."""
-    places = (machine.cwd, *machine.cwd.parents, folder.parent)
-    files = (place / name for place in places for name in (".gemini/.env", ".env"))
-    return next((dotenv_names(file) for file in files if size_of(file)), set())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from adapters.folders import named_folder
 from adapters.running import was_started_on
 
 # A message together with --resume splits the session in two files, and the next start deletes both.
@@ -20,6 +21,10 @@ _EXPORTED = frozenset(
     }
 )
 _INTERPRETED = re.compile(r"\A\s*[/!]|@")
+
+
+def home_folder(env: Mapping[str, str]) -> Path:
+    return named_folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
 
 
 def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str]:

@@ -27,14 +27,13 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     if request.resume and re.fullmatch(r"latest|\d+", request.resume):
         raise unknown_session(LABEL, request)
     refuse_open_session(LABEL, "gemini", request.resume)
-    features = request.launch.features or {"--acp", "--policy"}
-    if "--policy" not in features:
+    if not request.launch.has("--policy"):
         raise HubError(
             f"This {LABEL} has no --policy flag, without which it cannot be held to an access level.",
             recovery="Update it: `npm install -g @google/gemini-cli`.",
             error_class="unsupported",
         )
-    flag = next((flag for flag in ("--acp", "--experimental-acp") if flag in features), None)
+    flag = next(filter(request.launch.has, ("--acp", "--experimental-acp")), None)
     if flag and request.launch.connection in ("auto", "acp"):
         return await _over_acp(request, emit, flag)
     return await _over_stream_json(request, emit)

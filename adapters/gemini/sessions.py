@@ -9,6 +9,7 @@ from pathlib import Path
 from adapters.builder import TranscriptBuilder
 from adapters.gemini.journal import Journal
 from adapters.gemini.messages import OPENINGS, add_message
+from adapters.gemini.native import home_folder
 from adapters.session_files import (
     children,
     file_end,
@@ -29,9 +30,8 @@ from schemas.transcript import SessionSummary, Transcript, is_prompt
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
-    configured = env.get("GEMINI_CLI_HOME")
-    parent = Path(configured).expanduser() if configured else Path.home()
-    for home in (parent / ".gemini", parent / ".cache" / ".gemini"):  # the second, under the macOS sandbox
+    usual = home_folder(env)
+    for home in (usual, usual.parent / ".cache" / ".gemini"):  # the second, under the macOS sandbox
         projects = as_dict(as_dict(load_optional(home / "projects.json")).get("projects"))
         paths = {as_text(slug): path for path, slug in projects.items()}
         paths |= {sha256(os.fsencode(path)).hexdigest(): path for path in [*projects, *map(str, folders)]}

@@ -5,25 +5,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.api_errors import api_failure
-from adapters.detection import Machine
-from adapters.evidence import is_on, read_json, read_text, size_of, table_at
+from adapters.evidence import is_on, read_dotenv, read_json, read_text, size_of, table_at
 from adapters.folders import folders_to_top
 from adapters.gemini import policy
-from adapters.gemini.detect import method_from, selected_method
 from adapters.gemini.events import LABEL
+from adapters.gemini.login import dotenv_file, method_from, selected_method
+from adapters.gemini.native import home_folder
 from adapters.gemini.project import PATTERNS
 from adapters.protocol import AgentRequest
 from adapters.shapes import Json, texts
+from adapters.system import user_home
 
 # All that Gemini CLI takes from the `.env` of a folder that it does not trust.
 _LOGIN_VARIABLES = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
 _STEERING = re.compile(
     r"(GEMINI|GOOGLE_GE|GOOGLE_VERTEX|CODE_ASSIST|SANDBOX|SEATBELT|GIT_|LD_|DYLD_|BASH_|NODE_(?!ENV$)).*|ENV|.*_PROXY",
     re.IGNORECASE,
-)
-_ASSIGNMENT = re.compile(
-    r"""^[^\S\n]*+(?:export\s++)?([\w.-]++)(?:\s*+=|:\s)[ \t]*+(?:"([^"]*+)"|'([^']*+)'|([^#\r\n]*+))""",
-    re.MULTILINE,
 )
 
 
@@ -41,31 +38,31 @@ class Setup:
 
 
 def prepare(request: AgentRequest) -> Setup:
-    machine = Machine(env=request.launch.env, cwd=request.cwd)
-    folder = machine.folder("GEMINI_CLI_HOME", "") / ".gemini"
+    folder = home_folder(request.launch.env)
     settings = read_json(folder / "settings.json")
-    places = (request.cwd, *request.cwd.parents, folder.parent)
-    candidates = (place / name for place in places for name in (".gemini/.env", ".env"))
-    dotenv = next(filter(size_of, candidates), folder / ".env")  # it loads only the first
+    dotenv = dotenv_file(request.launch.env, request.cwd)
     is_own = dotenv.parent in (folder, folder.parent) or (dotenv.parent.name == ".gemini" and request.trusted)
     distrusted = _distrusted(request, folder, None if is_own else dotenv)
     env = {
-        **(_variables(dotenv if is_own else folder / ".env") if distrusted else {}),
+        **(read_dotenv(dotenv if is_own else folder / ".env") if distrusted else {}),
         **request.launch.env,
         "GEMINI_CLI_TRUST_WORKSPACE": "false" if distrusted else "true",
         "GEMINI_CLI_NO_RELAUNCH": "true",
         # An API error dumps the whole conversation there, and a sandbox mounts it, policies included.
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(request.scratch)),
     }
-    loaded = {name: value for name, value in _variables(dotenv).items() if is_own or name in _LOGIN_VARIABLES}
-    selected = selected_method(machine, folder)
+    loaded = {
+        name: value for name, value in read_dotenv(dotenv).items() if is_own or name in _LOGIN_VARIABLES
+    }
+    selected = selected_method(request.launch.env)
     method = selected or method_from(loaded | env)
     if method == "oauth-personal" and not _has_google_login(folder, loaded | env):
         raise api_failure(LABEL, "no Google login is saved.", 401)  # it would open a browser, and wait
     if method and not selected:
         env["GEMINI_CLI_AUTH_OVERRIDE"] = method  # over ACP it does not look at the variables itself
     saved = [
-        Path(re.sub(r"^~", lambda _: str(machine.home), path)) for path in texts(settings.get("policyPaths"))
+        Path(re.sub(r"^~", lambda _: str(user_home(env)), path))
+        for path in texts(settings.get("policyPaths"))
     ]
     setup = Setup(folder, env, policy.saved_rules(saved or [folder / "policies"]), distrusted)
     if distrusted and not request.resume:
@@ -80,14 +77,9 @@ def _distrusted(request: AgentRequest, folder: Path, dotenv: Path | None) -> Pat
     brought = next((top for top in tops if top.exists()), None)
     if brought and not request.trusted:
         return brought
-    names = _variables(dotenv).keys() - _LOGIN_VARIABLES if dotenv else set()
+    names = read_dotenv(dotenv).keys() - _LOGIN_VARIABLES if dotenv else set()
     # Where there are trusted settings to lose, an ordinary application's variables are let through.
     return dotenv if any(not brought or _STEERING.fullmatch(name) for name in names) else None
-
-
-def _variables(dotenv: Path) -> dict[str, str]:
-    text = read_text(dotenv).replace("\r", "\n").replace("\0", "")
-    return {name: "".join(value).strip() for name, *value in _ASSIGNMENT.findall(text)}
 
 
 def _has_google_login(folder: Path, env: dict[str, str]) -> bool:

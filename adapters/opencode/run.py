@@ -30,7 +30,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     refuse_open_session(LABEL, "opencode", request.resume)
     if request.access == "read":
         emit(Notice(text=READ_GAP, level="warning"))
-    if request.launch.connection in ("auto", "server") and "serve" in (request.launch.features or {"serve"}):
+    if request.launch.connection in ("auto", "server") and request.launch.has("serve"):
         return await _on_server(request, emit)
     return await _with_run(request, emit)
 

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from adapters.builder import TranscriptBuilder
+from adapters.folders import named_folder
 from adapters.opencode.database import query
 from adapters.opencode.messages import Conversation, Message, title_of
 from adapters.opencode.templates import load_templates
@@ -22,7 +23,7 @@ _COLUMNS = ("id", "parent_id", "directory", "title", "version", "revert", "time_
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
-    data = Path(env.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "opencode"
+    data = named_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
     named = env.get("OPENCODE_DB")
     databases = [data / named] if named else sorted(data.glob("opencode*.db"), reverse=True)
     seen = set()
@@ -41,7 +42,7 @@ def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSess
 
 def summarise(session: StoredSession) -> SessionSummary | None:
     transcript = _read(session, whole=True, limit=4)
-    updated_at = as_time(session.modified * 1000) if not session.place.endswith(".json") else None
+    updated_at = as_time(session.modified, in_seconds=True) if not session.place.endswith(".json") else None
     return (
         summary_of(transcript, session, updated_at or transcript.updated_at) if transcript.entries else None
     )

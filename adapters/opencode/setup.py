@@ -5,12 +5,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from adapters.detection import Machine
 from adapters.evidence import SIZE_LIMIT, json_object, read_text, size_of
-from adapters.folders import folders_to_top
+from adapters.folders import folders_to_top, repository_top
 from adapters.opencode.project import PATTERNS
 from adapters.protocol import AgentRequest
 from adapters.shapes import Json
+from adapters.system import user_home
 from schemas.codec import to_json
 from schemas.errors import HubError
 
@@ -28,7 +28,7 @@ def variables(request: AgentRequest, config: Json) -> dict[str, str]:
         config |= {"formatter": False, "lsp": False}  # these start a project's programs unasked
     added = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
     if not request.trusted:
-        _refuse_plugins(request.cwd, Machine(env=env, cwd=request.cwd).home)
+        _refuse_plugins(request.cwd, user_home(env))
     if not request.trusted or _has_only_unseen_files(request.cwd):
         added["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         config["instructions"] = _instructions(request.cwd)  # that switch drops these too
@@ -45,10 +45,7 @@ def _has_only_unseen_files(cwd: Path) -> bool:
 
 def _refuse_plugins(cwd: Path, home: Path) -> None:
     """A plugin's top-level code runs whatever OpenCode is told."""
-    folders = folders_to_top(cwd)
-    if not (folders[-1] / ".git").exists():
-        folders = [cwd, *cwd.parents]
-    for folder in folders:
+    for folder in folders_to_top(cwd) if repository_top(cwd) else [cwd, *cwd.parents]:
         if folder == home:
             continue
         scripts = (

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from adapters.evidence import read_json
+from adapters.folders import named_folder
 from adapters.shapes import as_dict, as_text
 from schemas.text import decode
 
@@ -28,7 +29,7 @@ _FILE_LIMIT = 200_000
 
 def load_templates(cwd: str | None) -> dict[str, str]:
     """The user's and the project's commands, by name."""
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+    config = named_folder(os.environ, "XDG_CONFIG_HOME", ".config") / "opencode"
     folders = [config, *map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG_DIR")]))]
     settings = [folder / "opencode.json" for folder in folders]
     for project in [Path(cwd), *Path(cwd).parents] if cwd and Path(cwd).is_absolute() else []:

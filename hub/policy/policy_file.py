@@ -10,6 +10,7 @@ from typing import Any
 
 from hub.config.files import read_user_file
 from hub.policy import globs
+from schemas.codec import without_comments
 from schemas.errors import HubError
 from schemas.policy import Rule, Verdict
 from schemas.text import printable
@@ -36,19 +37,14 @@ NAMES_ELSEWHERE = {
 _VERDICTS: dict[str, Verdict] = {"allow": "allow", "ask": "ask", "deny": "deny"}
 _FIELDS = ("tool", "match", "decision", "unless")
 _EXAMPLE = '{"rules": [{"tool": "execute", "match": "pytest *", "decision": "allow"}]}'
-_STRING = r'("(?:[^"\\]++|\\.)*+"?)'
-_COMMENT = re.compile(_STRING + r"|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])", re.DOTALL)
 
 
 def load_policy_file(path: Path) -> list[Rule]:
     """Comments, trailing commas and any letter case are fine. A mistake is never passed over."""
     where = f"The policy file {path}"
     text = read_user_file(Path(os.path.expanduser(path)), what="policy file", limit=MAX_FILE_BYTES)  # noqa: PTH111
-    text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-    text = _LAST_COMMA.sub(lambda found: found[1] or " ", text)
     try:
-        data = json.loads(text, object_pairs_hook=lambda pairs: _lowered(pairs, where))
+        data = json.loads(without_comments(text), object_pairs_hook=lambda pairs: _lowered(pairs, where))
     except (ValueError, RecursionError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
         raise HubError(

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from adapters.folders import folders_to_top
 from briefs.tokens import clip, estimate_tokens
 from hub.config.files import read_user_file
 from hub.policy.places import real_path
@@ -53,17 +54,16 @@ def _whom_to_start(conversation: "Conversation") -> str:
 
 def project_instructions(workspace: Path, tokens: int, warn: Callable[[str], None]) -> str:
     """Each AGENTS.md from the repository's root down to the workspace. The nearest is the last to be cut."""
-    folders = [workspace, *workspace.parents]
-    top = next((folder for folder in folders if (folder / ".git").exists()), workspace)
+    folders = folders_to_top(workspace)
     sections: list[str] = []
-    for folder in folders[: folders.index(top) + 1]:
+    for depth, folder in enumerate(folders):
         path = next(
             (path for name in ("AGENTS.md", "agents.md", "Agents.md") if (path := folder / name).is_file()),
             None,
         )
         if path is None:
             continue
-        if not real_path(path).is_relative_to(top):
+        if not real_path(path).is_relative_to(folders[-1]):
             warn(f"{path} links to a file outside the project, so it was not read.")
             continue
         try:
@@ -74,6 +74,6 @@ def project_instructions(workspace: Path, tokens: int, warn: Callable[[str], Non
         if (shown := clip(text, max(tokens, 10))) != text:
             warn(f"{path} is too long for this model's window, so only its start is in the prompt.")
         tokens -= estimate_tokens(shown)
-        name = "../" * folders.index(folder) + path.name
+        name = "../" * depth + path.name
         sections.insert(0, f"The project's instructions, from {name}:\n{shown}" if text else "")
     return "\n\n".join(filter(None, sections))

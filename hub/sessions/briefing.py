@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from adapters.folders import folders_to_top
 from adapters.registry import CLIS, Adapter
 from briefs.build import build, build_goal_and_rules
 from briefs.options import BriefOptions, Workspace
 from briefs.tokens import estimate_tokens
-from hub.sessions.git_state import find_repository, git_state
+from hub.sessions.git_state import git_state
 from hub.sessions.handoff_files import follow_pointers
 from schemas.brief import Brief
 from schemas.errors import HubError
@@ -166,9 +167,8 @@ def _unloaded_files(folder: Path, target: Adapter | None) -> tuple[str, ...]:
     names = dict.fromkeys(
         name for adapter in CLIS for name in adapter.instruction_files if name not in loaded
     )
-    root = find_repository(folder) or folder
     found = []
-    for depth, place in enumerate(each for each in (folder, *folder.parents) if each.is_relative_to(root)):
+    for depth, place in enumerate(folders_to_top(folder)):
         own = {(place / name).resolve() for name in loaded if _is_file(place / name)}
         found += [
             "../" * depth + name

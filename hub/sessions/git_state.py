@@ -3,20 +3,17 @@
 import posixpath
 from pathlib import Path
 
+from adapters.folders import repository_top
 from briefs.options import GitState
 
 _TIMEOUT_SECONDS = 10
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
-def find_repository(folder: Path) -> Path | None:
-    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
-
-
 def git_state(folder: Path) -> GitState | None:
     """None outside a repository, or where git is missing or too slow."""
     folder = folder.resolve()
-    if (root := find_repository(folder)) is None:
+    if (root := repository_top(folder)) is None:
         return None
     from hub.git import try_git
 

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from adapters.diffs import unified_diff
 from hub.config.files import write_atomically
 from hub.config.secrets import MASK
 from hub.policy.places import real_path
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
-from hub.runtime.tools.text_files import TextFile, parse_text, unified_diff
+from hub.runtime.tools.text_files import TextFile, parse_text
 from schemas.thread import Image, Returned
 
 if TYPE_CHECKING:

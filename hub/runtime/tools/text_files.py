@@ -1,17 +1,14 @@
 """Text files that are changed without a change to their encoding or line endings."""
 
 import codecs
-import difflib
 import re
 from dataclasses import dataclass
-from itertools import takewhile
 
 from hub.runtime.tools.base import ToolError
-from schemas.text import encoding_of, well_formed
+from schemas.text import encoding_of
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _ANY_NEWLINE = r"(?:\r\n|(?<!\r)\n)"
-_LONGEST_COMPARED = 4_000
 
 
 @dataclass(frozen=True)
@@ -76,28 +73,3 @@ def _is_mostly_utf8(data: bytes) -> bool:
     """As a log that was cut within a character is."""
     valid = data.decode("utf-8", "ignore")
     return len(valid) - len(valid.encode("ascii", "ignore")) >= len(data) - len(valid.encode())
-
-
-def unified_diff(name: str, before: str, after: str) -> str:
-    """difflib is quadratic, so it gets only the part that differs, and only if that is short."""
-    old, new = _lines(well_formed(before)), _lines(well_formed(after))
-    start = max(0, _common(old, new) - 3)
-    end = max(0, _common(old[start:][::-1], new[start:][::-1]) - 3)
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if min(len(old), len(new)) > _LONGEST_COMPARED:
-        lines = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{x}" for x in old), *(f"+{x}" for x in new)]
-    else:
-        lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]
-
-    def moved(header: str) -> str:
-        return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), header)
-
-    return "\n".join([f"--- {name}", f"+++ {name}", *(moved(x) if x[0] == "@" else x for x in lines), ""])
-
-
-def _lines(text: str) -> list[str]:
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
-
-
-def _common(old: list[str], new: list[str]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
