@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from adapters.system import program_file
 from schemas.errors import HubError
@@ -24,6 +25,7 @@ _SETTINGS = (
     "safe.bareRepository=explicit",
     "submodule.recurse=false",
 )
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 _PRINTS_DIFFS = {"diff", "diff-files", "diff-index", "diff-tree", "log", "show"}
 # Set inside a git hook, where they would point every command at that hook's repository.
 _INHERITED = {
@@ -64,8 +66,14 @@ def run_git(
         ) from None
 
 
-def git_bytes(cwd: Path | str, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    done = run_git(cwd, *args, stdin=stdin, env=env)
+def git_bytes(
+    cwd: Path | str,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    timeout: float = TIMEOUT_SECONDS,
+) -> bytes:
+    done = run_git(cwd, *args, stdin=stdin, env=env, timeout=timeout)
     if done.returncode:
         reason = " ".join(done.stderr.decode("utf-8", "replace").split())[-500:]
         raise HubError(
@@ -81,9 +89,12 @@ def git(cwd: Path | str, *args: str, stdin: bytes = b"", env: Mapping[str, str] 
     return git_bytes(cwd, *args, stdin=stdin, env=env).decode("utf-8", "replace").removesuffix("\n")
 
 
-def git_paths(cwd: Path | str, *args: str, env: Mapping[str, str] | None = None) -> list[str]:
+def git_paths(
+    cwd: Path | str, *args: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT_SECONDS
+) -> list[str]:
     """The entries that a command with `-z` printed, as names that the file system takes."""
-    return [os.fsdecode(entry) for entry in git_bytes(cwd, *args, env=env).split(b"\0") if entry]
+    entries = git_bytes(cwd, *args, env=env, timeout=timeout).split(b"\0")
+    return [os.fsdecode(entry) for entry in entries if entry]
 
 
 def try_git(cwd: Path | str, *args: str, timeout: float = TIMEOUT_SECONDS) -> str | None:
@@ -93,6 +104,34 @@ def try_git(cwd: Path | str, *args: str, timeout: float = TIMEOUT_SECONDS) -> st
     except HubError:
         return None
     return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+
+class Status(NamedTuple):
+    """`dirty` holds paths from the repository's top."""
+
+    branch: str | None
+    head: str | None
+    dirty: list[str]
+
+
+def status_of(cwd: Path, *, submodules: str, timeout: float = TIMEOUT_SECONDS) -> Status:
+    """`submodules` is what to ignore in them. Raises HubError if git fails."""
+    options = (
+        "--porcelain=v2",
+        "-z",
+        "--branch",
+        "--no-ahead-behind",
+        "--no-renames",
+        "--untracked-files=all",
+    )
+    headers, dirty = {}, []
+    for entry in git_paths(cwd, "status", *options, f"--ignore-submodules={submodules}", timeout=timeout):
+        if entry.startswith("# "):
+            name, _, headers[name] = entry[2:].partition(" ")
+        elif fields := _FIELDS_BEFORE_PATH.get(entry[0]):
+            dirty.append(entry.split(" ", fields)[-1].rstrip("/"))
+    branch, head = headers.get("branch.head"), headers.get("branch.oid")
+    return Status(None if branch == "(detached)" else branch, None if head == "(initial)" else head, dirty)
 
 
 def repository_root(cwd: Path | str) -> Path | None:

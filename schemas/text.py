@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TERMINAL_CONTROL = re.compile(
@@ -54,3 +55,14 @@ def head_and_tail(text: str, limit: int) -> str:
         return text
     head = limit // 3
     return f"{text[:head]}\n[… {len(text) - limit} characters cut …]\n{text[head - limit :]}"
+
+
+def some_of(names: Sequence[str], limit: int) -> str:
+    """Such as "a, b and 3 more"."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown block of code that nothing in the text can end."""
+    fence = "`" * (max(map(len, re.findall("`{3,}", text)), default=2) + 1)
+    return f"{fence}{language}\n{text}\n{fence}"

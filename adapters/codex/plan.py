@@ -11,6 +11,7 @@ from adapters.protocol import AgentRequest
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.errors import HubError
 from schemas.policy import Rule
+from schemas.text import some_of
 from schemas.tools import EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
 
 # Codex reads files by running commands.
@@ -115,7 +116,7 @@ def _weigh_saved_rules(request: AgentRequest, plan: Plan, saved: list[SavedRule]
                 "Remove that rule from the file, or choose another agent with --agent.",
             )
     if request.access != "full" or any(rule.decision != "allow" for rule in request.rules):
-        shown = ", ".join(f"`{rule}`" for rule in saved[:5]) + (" and more" if len(saved) > 5 else "")
+        shown = some_of([f"`{rule}`" for rule in saved], 5)
         plan.warnings.append(
             f"Codex's saved allow rules run without asking aahub: {shown} ({saved[0].file})."
         )

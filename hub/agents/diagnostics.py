@@ -21,7 +21,7 @@ from hub.version import VERSION
 from schemas.agents import AgentReport, Diagnostics, SessionReport, TaskReport
 from schemas.errors import HubError
 from schemas.task import Task
-from schemas.text import head_and_tail, printable
+from schemas.text import fenced, head_and_tail, printable
 from schemas.transcript import Transcript
 
 _EVENTS_SHOWN = 60
@@ -175,8 +175,7 @@ def _markdown(report: Diagnostics) -> str:
         lines += [f"- Status: {task.status}", f"- Error class: {task.error_class or 'none'}"]
         lines.append(f"- Events: {', '.join(task.events) or 'none'}")
         if task.stderr:
-            fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", task.stderr)))
-            lines += ["", f"{fence}text", task.stderr, fence]
+            lines += ["", fenced(task.stderr, "text")]
     if session := report.session:
         unknown = ", ".join(f"`{kind}` x{count}" for kind, count in session.unknown_records.items())
         lines += ["", "### Session", "", f"- Agent: {session.agent} {session.version or ''}".rstrip()]

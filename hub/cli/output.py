@@ -1,6 +1,7 @@
 """What every command prints with. Outside text goes through `plain`, never through Rich's markup."""
 
 import sys
+from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,6 +41,11 @@ def table(*headers: str) -> "Table":
 
 def print_json(value: Any) -> None:
     print(to_json(value, indent=sys.stdout.isatty()), flush=True)
+
+
+def print_facts(facts: Mapping[str, str]) -> None:
+    for name, value in facts.items():
+        print(f"{name:<11}" + printable(value).replace("\n", "\n" + " " * 11))
 
 
 def note(text: str) -> None:

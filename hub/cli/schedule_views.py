@@ -1,7 +1,7 @@
 """Schedules as a person reads them."""
 
 from adapters.system import join_command
-from hub.cli.output import console, note, plain, table, warn
+from hub.cli.output import console, note, plain, print_facts, table, warn
 from hub.schedules.presence import NOT_RUNNING, scheduler_is_running
 from hub.schedules.wording import entry_line, next_line, schedule_facts, status_line, timing_line
 from schemas.schedule import HistoryEntry, Schedule, Service
@@ -39,8 +39,7 @@ def print_schedules(schedules: list[Schedule]) -> None:
 
 
 def print_schedule(schedule: Schedule) -> None:
-    for label, value in schedule_facts(schedule).items():
-        print(f"{label:<11}" + printable(value).replace("\n", "\n" + " " * 11))
+    print_facts(schedule_facts(schedule))
 
 
 def log_entry(schedule_id: str, entry: HistoryEntry) -> None:

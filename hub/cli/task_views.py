@@ -2,13 +2,13 @@
 
 import sys
 
-from hub.cli.output import console, note, plain, print_failure, print_json, table
+from hub.cli.output import console, note, plain, print_facts, print_failure, print_json, table
 from hub.tasks.control import age_in_seconds
 from hub.wording.tasks import STATUS_STYLES, status_of, task_facts, tokens_of
 from hub.wording.times import duration, relative_time
 from schemas.codec import to_json
 from schemas.task import Task
-from schemas.text import printable
+from schemas.text import printable, some_of
 
 
 def print_outcome(task: Task, *, as_json: bool) -> None:
@@ -29,8 +29,7 @@ def print_ending(task: Task) -> None:
         f"{tokens_of(task.usage)} tokens",
     ]
     if task.changed_files:
-        more = f" and {len(task.changed_files) - 5} more" if len(task.changed_files) > 5 else ""
-        facts.append(f"changed {', '.join(task.changed_files[:5])}{more}")
+        facts.append(f"changed {some_of(task.changed_files, 5)}")
     if task.denied:
         facts.append(f"{len(task.denied)} denied")
     note(" · ".join(facts))
@@ -73,8 +72,7 @@ def print_tasks(tasks: list[Task]) -> None:
 def print_task(task: Task) -> None:
     from hub.wording.approvals import request_view
 
-    for name, value in task_facts(task).items():
-        print(f"{name:<11}" + printable(value).replace("\n", "\n" + " " * 11))
+    print_facts(task_facts(task))
     for approval in task.pending:
         which = f" --request {approval.id}" if len(task.pending) > 1 else ""
         print()

@@ -12,7 +12,7 @@ from hub.sessions.task_sessions import find_task_transcript
 from hub.store.tasks import started_sessions
 from hub.task_marker import calling_tasks
 from schemas.errors import HubError
-from schemas.text import one_line
+from schemas.text import one_line, some_of
 from schemas.transcript import Transcript
 
 _CANDIDATES_SHOWN = 5
@@ -132,7 +132,7 @@ def _name(found: Found) -> str:
 
 
 def _ambiguous(ref: str, names: list[str]) -> HubError:
-    shown = ", ".join(names[:_CANDIDATES_SHOWN]) + (", …" if len(names) > _CANDIDATES_SHOWN else "")
+    shown = some_of(names, _CANDIDATES_SHOWN)
     return _unknown(
         f"`{one_line(ref)}` is ambiguous: it matches {shown}.", "Give more of the id, or AGENT:ID."
     )

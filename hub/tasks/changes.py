@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from adapters.system import WINDOWS
 from hub.config.paths import data_dir
-from hub.git import git_paths, repository_root, try_git
+from hub.git import git_paths, repository_root, status_of, try_git
 from hub.policy.brought import brought_files, is_housekeeping
 from schemas.errors import HubError
 from schemas.text import well_formed
@@ -56,7 +56,7 @@ def snapshot(cwd: Path) -> Snapshot:
     names: list[str] = []
     if root and (root == cwd or try_git(cwd, "check-ignore", "-q", ".") is None):
         with suppress(HubError):  # a damaged repository is watched as a plain folder
-            before.head, names = _status(root)
+            _, before.head, names = status_of(root, submodules="none")
             before.root, before.in_git = root, True
     if not before.in_git:
         names, before.complete = _walk(cwd)
@@ -112,28 +112,9 @@ def _settings(cwd: Path) -> dict[Path, str]:
         return {}
 
 
-def _status(root: Path) -> tuple[str | None, list[str]]:
-    """The commit, and the paths that differ from it."""
-    options = (
-        "--porcelain=v2",
-        "-z",
-        "--branch",
-        "--no-ahead-behind",
-        "--no-renames",
-        "--untracked-files=all",
-    )
-    head, names = None, []
-    for entry in git_paths(root, "status", *options, "--ignore-submodules=none"):
-        if entry.startswith("# branch.oid ") and not entry.endswith("(initial)"):
-            head = entry.split()[2]
-        elif fields := {"1": 8, "u": 10, "?": 1}.get(entry[0]):
-            names.append(entry.split(" ", fields)[fields].rstrip("/"))
-    return head, names
-
-
 def _newly_changed(before: Snapshot) -> set[str]:
     """The files that were clean, and now differ from the commit that the task began on."""
-    head, dirty = _status(before.root)
+    _, head, dirty = status_of(before.root, submodules="none")
     committed: list[str] = []
     if head and before.head and head != before.head:
         committed = git_paths(before.root, "diff-tree", "-r", "-z", "--name-only", before.head, head)

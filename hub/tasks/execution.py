@@ -25,6 +25,7 @@ from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
 from schemas.task import PromptPart, Task
+from schemas.text import some_of
 
 _QUEUE_POLL_SECONDS = 0.25
 
@@ -159,7 +160,7 @@ class Execution:
         """Asked before each prompt, since the agent itself may have changed those files."""
         cwd = Path(self.task.cwd)
         if files := untrusted_files(cwd, agent=self.task.agent):
-            names = ", ".join(os.path.relpath(file, cwd) for file in files[:5])
+            names = some_of([os.path.relpath(file, cwd) for file in files], 5)
             self.record.warn(
                 f"The project's own agent settings are not used until you run `aahub trust`: {names}"
             )

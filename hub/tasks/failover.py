@@ -13,6 +13,7 @@ from hub.tasks.record import new_task
 from schemas.errors import Failure, HubError
 from schemas.events import Notice
 from schemas.task import Task, TaskSpec
+from schemas.text import some_of
 
 CAUSES = ("quota", "auth", "network")
 _TOOK_OVER = "This goes on from the task"
@@ -28,7 +29,7 @@ class Plan:
         """`wait` reports only the last task, so that one tells of those before it."""
         assert self.spec
         task = new_task(self.spec)
-        changed = f", after changing {', '.join(stopped.changed_files[:20])}" if stopped.changed_files else ""
+        changed = f", after changing {some_of(stopped.changed_files, 20)}" if stopped.changed_files else ""
         task.warnings = [warning for warning in stopped.warnings if warning.startswith(_TOOK_OVER)]
         task.warnings.append(
             f"{_TOOK_OVER} {stopped.id}, where {stopped.agent} stopped ({failure.class_}){changed}."

@@ -13,6 +13,7 @@ from schemas.errors import HubError
 from schemas.events import ToolCalled
 from schemas.policy import Access
 from schemas.task import PromptPart, Task, TaskDiff, TaskSpec, Worktree
+from schemas.text import some_of
 from schemas.tools import READ_TOOLS
 
 
@@ -64,7 +65,7 @@ def _never_got_going(task: Task) -> bool:
 
 def worktree_of(task: Task) -> Worktree:
     if task.worktree is None:
-        changed = f" It changed: {', '.join(task.changed_files[:10])}." if task.changed_files else ""
+        changed = f" It changed: {some_of(task.changed_files, 10)}." if task.changed_files else ""
         raise HubError(
             f"The task {task.id} has no worktree: it works directly in {task.cwd}.{changed}",
             recovery="See `git diff` there. To keep a task's work apart, start it with --worktree.",

@@ -15,7 +15,7 @@ from schemas.codec import adapter_for
 from schemas.errors import HubError
 from schemas.events import Message, Notice, Started, TokenUsage
 from schemas.task import CheckResult, PromptPart, Task
-from schemas.text import head_and_tail, printable
+from schemas.text import head_and_tail, printable, some_of
 
 CHECK_OUTPUT_KEEP = 6_000
 _RECENT_EVENTS = 5_000
@@ -28,7 +28,7 @@ async def run_check(record: TaskRecord, command: str, env: Mapping[str, str]) ->
     before = await anyio.to_thread.run_sync(snapshot, Path(task.cwd))
     done = await run_shell(command, cwd=Path(task.cwd), env=env, timeout=None, merge_stderr=True)
     if written := await anyio.to_thread.run_sync(changed_since, before):
-        record.warn(f"The check itself changed files that git does not ignore: {', '.join(written[:10])}")
+        record.warn(f"The check itself changed files that git does not ignore: {some_of(written, 10)}")
     output = head_and_tail(without_secrets(printable(done.stdout)), CHECK_OUTPUT_KEEP)
     task.check = CheckResult(command=command, exit_code=done.exit_code, output=output)
     if done.exit_code != 0:

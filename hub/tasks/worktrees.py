@@ -30,6 +30,7 @@ from hub.tasks.trees import (
 )
 from schemas.errors import HubError
 from schemas.task import Worktree
+from schemas.text import some_of
 
 INCLUDE_FILE = ".worktreeinclude"
 
@@ -263,8 +264,7 @@ def _in_the_way(root: Path, changes: dict[str, str]) -> list[str]:
 
 
 def _refusal(worktree: Worktree, reason: str, paths: list[str]) -> HubError:
-    names = list(dict.fromkeys(paths))
-    listed = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+    listed = some_of(list(dict.fromkeys(paths)), 10)
     return HubError(
         f"Nothing was applied, because {reason}: {listed}.",
         recovery=f"Settle those paths in your folder or in {worktree.path}, then accept again.",

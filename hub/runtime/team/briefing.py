@@ -17,7 +17,7 @@ from hub.sessions.threads import transcript_of
 from schemas.errors import HubError
 from schemas.policy import Rule
 from schemas.task import PromptPart
-from schemas.text import one_line, well_formed
+from schemas.text import one_line, some_of, well_formed
 from schemas.thread import Step, ThreadInfo
 
 MOST_NAMES = 30
@@ -91,8 +91,7 @@ def project_snapshot(cwd: Path) -> str:
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(one_line(name, 60) for name in names[:MOST_NAMES]) + more
+    return some_of([one_line(name, 60) for name in names], MOST_NAMES)
 
 
 def current_diff(cwd: Path, rules: list[Rule], tokens: int) -> str:

@@ -13,6 +13,7 @@ import anyio
 from hub.config.paths import config_dir, data_dir
 from hub.git import git_paths
 from hub.policy.places import locate, real_path
+from hub.regex import compile_linear
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from hub.runtime.tools.files import read_bytes
 from hub.runtime.tools.text_files import parse_text
@@ -140,15 +141,10 @@ def _matching_lines(pattern: Any, data: bytes) -> Iterator[tuple[int, str]]:
 
 
 def _compile(pattern: str) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.compile(pattern.encode(), options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-        raise ToolError(f"Bad pattern: {reason}. There is no lookaround or backreference.") from None
+        return compile_linear(pattern.encode())
+    except ValueError as error:
+        raise ToolError(f"Bad pattern: {error}. There is no lookaround or backreference.") from None
 
 
 def glob_matcher(pattern: str, *, at_any_depth: bool) -> Callable[[str], bool]:

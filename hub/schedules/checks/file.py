@@ -26,7 +26,7 @@ from hub.schedules.checks.probe import (
 from hub.schedules.checks.selection import select
 from schemas.errors import HubError
 from schemas.schedule import WatchState
-from schemas.text import decode, well_formed
+from schemas.text import decode, some_of, well_formed
 
 MAX_FILES = 50_000
 _NAMES_SHOWN = 10
@@ -172,11 +172,9 @@ class _Scan:
             "Appeared": [name for name in files if name not in self.known],
             "Vanished": [name for name in self.known if name not in files],
         }
-        lines = []
-        for label, names in groups.items():
-            if names:
-                more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-                lines.append(f"{label}: {', '.join(sorted(names)[:_NAMES_SHOWN])}{more}")
+        lines = [
+            f"{label}: {some_of(sorted(names), _NAMES_SHOWN)}" for label, names in groups.items() if names
+        ]
         return excerpt("\n".join(lines), 1_500)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from hub.regex import compile_linear
 from hub.schedules.checks.probe import check_failed, excerpt, fingerprint
 from schemas.errors import HubError
 from schemas.schedule import WatchConfig
@@ -27,16 +28,11 @@ class Selection:
 
 
 def compile_regex(pattern: str) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        reason = error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else error
+        return compile_linear(pattern)
+    except ValueError as error:
         raise HubError(
-            f"The regular expression is wrong: {reason}.",
+            f"The regular expression is wrong: {error}.",
             recovery="Use RE2 syntax, which has no lookaround and no backreferences.",
         ) from None
 
