@@ -5,7 +5,8 @@ from pathlib import Path
 from hub.cli.brief_review import needs_review, review_brief, show_warnings
 from hub.cli.output import note
 from hub.cli.running import choose_with_user
-from hub.sessions.briefing import load_brief, make_brief
+from hub.sessions.brief_files import load_brief
+from hub.sessions.briefing import make_brief
 from hub.sessions.reading import read_session
 from hub.tasks.briefed import brief_for, in_workspace_of, with_brief, with_terms_of
 from hub.tasks.prompts import caller

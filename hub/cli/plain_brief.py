@@ -49,7 +49,8 @@ def _read(arguments: list[str]) -> dict[str, str] | None:
 
 def _make(given: dict[str, str]) -> tuple[str, str]:
     from briefs.options import DEFAULT_BUDGET, BriefOptions
-    from hub.sessions.briefing import make_brief, save_brief
+    from hub.sessions.brief_files import save_brief
+    from hub.sessions.briefing import make_brief
     from schemas.codec import to_json
     from schemas.text import printable
 

@@ -23,7 +23,7 @@ def choose_with_user(named: str | None, cwd: Path, avoid: Collection[str] = ()) 
     if not has_terminal() or not cwd.is_dir():
         return choose_agent(named or _unless(project_defaults(cwd).agent, avoid), avoid=avoid, cwd=cwd).agent
     from hub.cli.agent_views import ask_billing, confirm_first
-    from hub.cli.commands.trust import offer_trust
+    from hub.cli.trust_review import offer_trust
 
     offer_trust(cwd, agent="hub")  # its defaults can name the agent
     named = named or _unless(project_defaults(cwd).agent, avoid)

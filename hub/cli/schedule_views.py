@@ -3,7 +3,7 @@
 from adapters.system import join_command
 from hub.cli.output import console, note, plain, print_facts, table, warn
 from hub.schedules.presence import NOT_RUNNING, scheduler_is_running
-from hub.schedules.wording import entry_line, next_line, schedule_facts, status_line, timing_line
+from hub.wording.schedules import entry_line, next_line, schedule_facts, status_line, timing_line
 from schemas.schedule import HistoryEntry, Schedule, Service
 from schemas.text import one_line, printable
 

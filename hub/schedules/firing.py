@@ -22,7 +22,7 @@ from hub.schedules import prompts, watches
 from hub.schedules.checks.probe import Observation, Probe, excerpt
 from hub.schedules.last_task import last_of
 from hub.schedules.timing import find_zone, next_time, times_after
-from hub.schedules.wording import state_line
+from hub.schedules.watches import state_line
 from hub.store import schedules as store
 from hub.store.db import transaction
 from hub.store.schedules import StoredSchedule

@@ -7,8 +7,8 @@ from typing import get_args
 from hub.schedules.checks.probe import Observation, Probe, check_failed
 from hub.schedules.typed_times import format_span, parse_span
 from schemas.errors import HubError
-from schemas.schedule import Compare, Method, Timing, WatchConfig
-from schemas.text import well_formed
+from schemas.schedule import Compare, Method, Timing, WatchConfig, WatchState
+from schemas.text import one_line, well_formed
 
 MINIMUM_INTERVAL = {"http": 60, "agent": 60, "file": 10, "command": 10}
 DEFAULT_TIMEOUT = {"http": 30, "agent": 300, "file": 60, "command": 30}
@@ -121,3 +121,13 @@ async def observe(probe: Probe) -> Observation:
     raise check_failed(
         f"The check timed out after {probe.timeout:g} s.", "If it needs longer, raise --watch-timeout."
     )
+
+
+def state_line(config: WatchConfig | None, state: WatchState) -> str:
+    """A command that always fails never changes, so its exit code is shown."""
+    summary = one_line(state.summary or "", 200)
+    if config and config.kind == "http":
+        return summary or f"HTTP {state.status}"
+    if state.status is None or (summary and state.status == 0):
+        return summary
+    return f"exit {state.status}: {summary}".removesuffix(": ")

@@ -4,24 +4,22 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import get_args
 
 import anyio
-from pydantic import ValidationError
 
 from adapters.child import task_group
 from hub.policy.rules import exact_rules
 from hub.runtime.chat import aborted_turn, chat_runner, take_turn
 from hub.runtime.conversation import Conversation
+from hub.serve.rpc_lines import parse_command, stdin_lines
 from hub.sessions.threads import resolve_thread
 from hub.store.threads import list_threads, save_thread
 from hub.tasks.prompts import caller
 from hub.tasks.runner import run_task
-from schemas.codec import from_data, parse_json, to_json
+from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.events import Failed, Notice, TurnEnded
 from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT, Approval, Decision
@@ -36,13 +34,7 @@ from schemas.rpc import (
     ThreadsListed,
 )
 from schemas.task import PromptPart, TaskSpec
-from schemas.text import one_line
 from schemas.tools import EDIT_TOOLS
-
-LINE_LIMIT = 8 * 1024 * 1024
-COMMANDS: dict[str, type[RpcCommand]] = {
-    name: kind for kind in get_args(RpcCommand) for name in get_args(kind.__annotations__["type"])
-}
 
 
 @dataclass
@@ -289,50 +281,8 @@ class RpcServer:
         self._write(Notice(text=text, level="warning", at=datetime.now(UTC)))
 
 
-def parse_command(line: bytes) -> RpcCommand:
-    def bad(problem: str) -> HubError:
-        return HubError(f"A line was ignored: {problem}.", recovery="See `aahub schema RpcCommand`.")
-
-    if len(line) > LINE_LIMIT:
-        raise bad(f"it is over {LINE_LIMIT:,} bytes")
-    try:
-        data = parse_json(line.removeprefix(b"\xef\xbb\xbf"))
-    except ValueError:
-        raise bad("it is not JSON") from None
-    if not isinstance(data, dict) or not isinstance(data.get("type"), str):
-        raise bad("it is not an object with a `type`")
-    name = f"session.{data['type'].removeprefix('session.')}"
-    if name not in COMMANDS:
-        raise bad(f"{one_line(data['type'], 40)!r} is not one of {', '.join(COMMANDS)}")
-    if unknown := sorted(data.keys() - COMMANDS[name].__dataclass_fields__.keys() - {"id"}):
-        raise bad(f"{name} has no field {one_line(unknown[0], 40)!r}")
-    try:
-        return from_data(COMMANDS[name], data | {"type": name})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise bad(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
-
-
-async def _stdin_lines() -> AsyncIterator[bytes]:
-    """Read in a daemon thread, which a silent client cannot keep from ending."""
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
-
-    def read() -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            with suppress(OSError), open(0, "rb", closefd=False) as stdin:
-                while line := stdin.readline(LINE_LIMIT + 1):
-                    loop.call_soon_threadsafe(lines.put_nowait, line)
-                    while len(line) > LINE_LIMIT and not line.endswith(b"\n"):
-                        line = stdin.readline(LINE_LIMIT + 1)
-            loop.call_soon_threadsafe(lines.put_nowait, b"")
-
-    threading.Thread(target=read, daemon=True).start()
-    while line := await lines.get():
-        yield line
-
-
 def serve_stdio(spec: TaskSpec, stop: threading.Event) -> int:
     """Returns the exit code of the last task."""
     server = RpcServer(spec, lambda value: print(to_json(value), flush=True), stop)
-    anyio.run(lambda: server.serve(_stdin_lines()))
+    anyio.run(lambda: server.serve(stdin_lines()))
     return server.exit_code

@@ -9,7 +9,7 @@ from briefs.render import is_statement, with_items
 from hub.config.editor import find_editor
 from hub.config.files import read_user_file, write_atomically
 from hub.config.paths import private_dir
-from hub.sessions.briefing import LARGEST_BRIEF
+from hub.sessions.brief_files import LARGEST_BRIEF
 from schemas.brief import Brief
 from schemas.errors import HubError
 

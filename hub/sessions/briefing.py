@@ -11,14 +11,12 @@ from adapters.folders import folders_to_top
 from adapters.registry import CLIS, Adapter
 from briefs.build import build, build_goal_and_rules
 from briefs.options import BriefOptions, Workspace
-from briefs.tokens import estimate_tokens
 from hub.sessions.git_state import git_state
 from hub.sessions.handoff_files import follow_pointers
 from schemas.brief import Brief
 from schemas.errors import HubError
 from schemas.transcript import Transcript
 
-LARGEST_BRIEF = 4 * 2**20
 _SHORTEST_SECRET = 12
 
 
@@ -60,51 +58,6 @@ def goal_and_rules(transcript: Transcript, cwd: Path, options: BriefOptions | No
     workspace = _workspace(transcript, None, with_git=False)
     transcript = replace(follow_pointers(transcript), cwd=transcript.cwd or str(cwd))
     return build_goal_and_rules(transcript, workspace, options or BriefOptions())
-
-
-def load_brief(path: Path, *, strict: bool = False) -> Brief:
-    """A brief that was saved as Markdown or JSON, and perhaps edited. Its `markdown` is in standard form."""
-    from briefs.parse import parse
-    from briefs.redact import redact
-    from briefs.render import with_items
-    from hub.config.files import read_user_file
-    from schemas.codec import from_json, to_json
-
-    text = read_user_file(path, what="brief", limit=LARGEST_BRIEF)
-    try:
-        if text.lstrip().startswith("{"):
-            text = from_json(Brief, text).markdown
-        found: dict[str, str] = {}
-        brief = parse(redact(text, found), strict=strict)
-        from_json(Brief, to_json(brief))
-    except ValueError:
-        raise HubError(
-            f"{path} does not fit the schema of a brief.", recovery="See `aahub schema Brief`."
-        ) from None
-    except HubError as error:
-        raise HubError(f"{path}: {error.failure.message}", recovery=error.failure.recovery) from None
-    if found:
-        kinds = ", ".join(sorted(set(found.values())))
-        brief.warnings.append(f"The file holds a secret ({kinds}). aahub masks it when it sends the brief.")
-    return with_items(brief, brief.items)
-
-
-def save_brief(brief: Brief, path: Path, *, ref: str | None = None) -> str:
-    """Write its Markdown, never over the session file `ref`. Returns a sentence that says so."""
-    from hub.config.files import write_atomically
-
-    path = Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib's raises on an unknown user
-    try:
-        if ref and _is_file(path) and _is_file(Path(ref)) and path.samefile(Path(ref).expanduser()):
-            raise HubError(f"{path} is the session itself.", recovery="Give -o another file.")
-        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_text(brief.markdown, encoding="utf-8")
-        else:
-            write_atomically(path, brief.markdown)
-    except OSError as error:
-        recovery = "Give -o a file in a folder that you can write to."
-        raise HubError(f"Cannot write {path}: {error.strerror}.", recovery=recovery) from None
-    return f"Wrote {path}: about {estimate_tokens(brief.markdown):,} tokens."
 
 
 def project_folder(transcript: Transcript) -> Path | None:

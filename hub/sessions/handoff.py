@@ -1,30 +1,20 @@
-"""Moving work to another agent: which of its sessions takes the work, and opening its own UI."""
+"""Moving work to another agent: which agent, and which of its sessions, takes it."""
 
 import os
-import signal
-import subprocess
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from adapters.protocol import Launch, NativeUI
-from adapters.registry import without_outer_sessions
-from adapters.system import WINDOWS
 from briefs.carry import last_brief_from, last_turn_told
 from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
-from hub.agents.choose import choose_agent
 from hub.agents.status import agent_status
 from hub.config.settings import load_settings
 from hub.sessions.briefing import brief_of, project_folder
-from hub.sessions.handoff_files import follow_pointers, store_message
+from hub.sessions.handoff_files import follow_pointers
 from hub.sessions.handoff_records import lineage, name_of, resumable_id
 from schemas.brief import Brief
 from schemas.errors import HubError
 from schemas.transcript import Transcript
-
-# Windows runs npm's shims through cmd.exe, which ends an argument at its first newline.
-_LONGEST_ARGUMENT = 0 if WINDOWS else 60_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,72 +126,3 @@ def came_from(source: Transcript) -> str | None:
     if agent not in {each.id for each in all_adapters()}.difference(unfit_targets(source)):
         return None
     return agent if agent_status(agent).state in ("selected", "available") else None
-
-
-def native_ui_of(agent: str) -> NativeUI:
-    adapter = find_adapter(agent)
-    if native := adapter.native:
-        return native
-    raise HubError(
-        f"{adapter.label} has no interactive UI that aahub can open.",
-        recovery=(
-            f"Use `aahub run --from REF --agent {adapter.id}`, or `aahub chat --from REF` for the built-in "
-            "agent."
-        ),
-        error_class="unsupported",
-    )
-
-
-def open_native_ui(
-    agent: str,
-    cwd: Path,
-    message: str | None = None,
-    resume: str | None = None,
-    *,
-    launch: Launch | None = None,
-    on_paste_needed: Callable[[str], None] | None = None,
-) -> int:
-    """Run the agent's own UI on this terminal until it ends, and return its exit code.
-
-    Where the UI cannot safely be given the message, `on_paste_needed` gets it first.
-    """
-    native = native_ui_of(agent)
-    launch = launch or choose_agent(agent, cwd=cwd, for_task=False)
-    options: list[str] = []
-    if message:
-        to_paste = bool(resume) and not native.MESSAGE_ON_RESUME
-        if not native.takes_as_text(message) or (not to_paste and len(message.encode()) > _LONGEST_ARGUMENT):
-            message, folder = store_message(message)
-            options = native.may_read(folder) if hasattr(native, "may_read") else []
-        if to_paste or not native.takes_as_text(message):
-            if on_paste_needed is None:
-                raise HubError(
-                    f"{agent} cannot be given this message safely.", recovery="Use `aahub handoff`."
-                )
-            on_paste_needed(message)
-            message = None
-    env = without_outer_sessions(launch.env)
-    command = [*launch.command, *options, *native.arguments(cwd=cwd, message=message, resume=resume)]
-    return _run_in_foreground(command, cwd, env | {"PWD": str(cwd)})
-
-
-def _run_in_foreground(command: list[str], cwd: Path, env: dict[str, str]) -> int:
-    try:
-        process = subprocess.Popen(command, cwd=cwd, env=env)
-    except OSError as error:
-        raise HubError(
-            f"Cannot start {command[0]} in {cwd}: {error.strerror}.",
-            recovery="Check that the folder exists, and see `aahub agents --refresh`.",
-            error_class="not_installed",
-        ) from None
-    passed_on = {
-        signal.SIGTERM: lambda *_: process.terminate(),
-        signal.SIGINT: signal.SIG_IGN,
-    }  # Ctrl-C is the UI's
-    before = {number: signal.signal(number, handler) for number, handler in passed_on.items()}  # type: ignore[arg-type]
-    try:
-        code = process.wait()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    return code if code >= 0 else 128 - code

@@ -14,17 +14,11 @@ from briefs.render import SECTIONS, label_of, without_items
 from hub.agents.status import list_agents
 from hub.clipboard import copy_text
 from hub.sessions.brief_editing import edit_in_editor, edited_brief, retargeted
-from hub.sessions.briefing import brief_of, project_folder, save_brief
-from hub.sessions.handoff import (
-    Continuation,
-    came_from,
-    continuation,
-    native_ui_of,
-    open_native_ui,
-    open_session_warning,
-    unfit_targets,
-)
+from hub.sessions.brief_files import save_brief
+from hub.sessions.briefing import brief_of, project_folder
+from hub.sessions.handoff import Continuation, came_from, continuation, open_session_warning, unfit_targets
 from hub.sessions.handoff_records import record_handoff
+from hub.sessions.native_ui import native_ui_of, open_native_ui
 from hub.sessions.reading import read_session
 from hub.tasks.briefed import in_workspace_of, with_brief, with_terms_of
 from hub.ui import launching

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, cast, get_args
 
 from hub.schedules import manage
 from hub.schedules.plan import Plan
-from hub.schedules.wording import sandbox_line
 from hub.ui import launching
 from hub.ui.dialogs import Confirm, Field, Form, Values
 from hub.ui.text import lines, plain
 from hub.ui.threads import change, look
+from hub.wording.schedules import sandbox_line
 from schemas.errors import HubError
 from schemas.schedule import Compare, Method, Schedule, Timing, TimingKind, WatchConfig, WatchKind
 from schemas.task import PromptPart, TaskSpec, prompt_text

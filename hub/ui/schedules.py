@@ -11,13 +11,13 @@ from textual.containers import Container, VerticalScroll
 from hub.schedules import manage
 from hub.schedules.presence import NOT_RUNNING, scheduler_is_running
 from hub.schedules.scheduler import run_now
-from hub.schedules.wording import entry_line, next_line, schedule_facts, status_line, timing_line
 from hub.ui.dialogs import Confirm
 from hub.ui.page import Page, background
 from hub.ui.schedule_form import ask_for_schedule
 from hub.ui.text import dotted, facts_grid, lines, plain
 from hub.ui.threads import change, look
 from hub.ui.widgets import Note, Rows, retitle
+from hub.wording.schedules import entry_line, next_line, schedule_facts, status_line, timing_line
 from hub.wording.sessions import from_home
 from schemas.schedule import Schedule
 from schemas.text import head_and_tail, one_line

@@ -10,7 +10,7 @@ def duration(seconds: float) -> str:
     return f"{int(seconds)}s"
 
 
-def relative_time(moment: datetime) -> str:
+def relative_time(moment: datetime, now: datetime | None = None) -> str:
     """Such as "5m ago" or "in 2h"."""
-    seconds = (datetime.now(UTC) - moment).total_seconds()
+    seconds = ((now or datetime.now(UTC)) - moment).total_seconds()
     return f"{duration(seconds)} ago" if seconds >= 0 else f"in {duration(-seconds)}"

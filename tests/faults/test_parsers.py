@@ -10,7 +10,7 @@ from hub.config.paths import config_file
 from hub.config.settings import load_settings
 from hub.policy.policy_file import load_policy_file
 from hub.policy.rules import judge
-from hub.sessions.briefing import load_brief
+from hub.sessions.brief_files import load_brief
 from hub.tasks.structured import check_schema, load_schema
 from schemas.errors import HubError
 from schemas.tools import ToolCall

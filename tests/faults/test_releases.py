@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hub.cli.main import run
-from hub.sessions.briefing import load_brief
+from hub.sessions.brief_files import load_brief
 from hub.sessions.handoff_records import resumable_id
 from hub.store import tasks as store
 from hub.version import VERSION

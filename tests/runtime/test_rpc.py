@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hub.runtime import model as model_calls
-from hub.serve.rpc import COMMANDS, RpcServer, parse_command
+from hub.serve.rpc import RpcServer
+from hub.serve.rpc_lines import COMMANDS, parse_command
 from hub.tasks.control import get_task
 from schemas.codec import to_json
 from schemas.errors import HubError

@@ -10,7 +10,7 @@ import pytest
 from hub.config.paths import data_dir
 from hub.schedules import manage
 from hub.schedules.checks import file as file_check
-from hub.schedules.wording import schedule_facts
+from hub.wording.schedules import schedule_facts
 from schemas.schedule import WatchConfig
 from schemas.task import PromptPart, prompt_text
 from tests.support.sandbox import HOST_PATH

@@ -8,8 +8,8 @@ import pytest
 
 from hub.schedules import manage, scheduler
 from hub.schedules.checks.probe import Observation
-from hub.schedules.wording import status_line
 from hub.store.db import connect
+from hub.wording.schedules import status_line
 from schemas.errors import HubError
 from schemas.schedule import Timing, WatchConfig, WatchState
 from schemas.task import CHAT

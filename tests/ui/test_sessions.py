@@ -1,6 +1,6 @@
 import pytest
 
-from hub.sessions.briefing import load_brief
+from hub.sessions.brief_files import load_brief
 from hub.tasks.control import list_tasks
 from tests.sessions.records import assistant
 from tests.sessions.records import user as said

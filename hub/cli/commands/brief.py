@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
+from hub.cli.brief_options import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
 from hub.cli.output import AsJson, note, print_json, warn
 from schemas.errors import HubError
 
@@ -15,22 +16,6 @@ if TYPE_CHECKING:
     from schemas.brief import Brief
 
 app = typer.Typer()
-
-REF_HELP = (
-    "A session id or its start, AGENT:ID, an agent, a task id, a file, or `example`. Default: the newest "
-    "here."
-)
-Goal = Annotated[
-    str | None, typer.Option("--goal", metavar="TEXT", help="The goal, in place of the latest request.")
-]
-FromTurn = Annotated[
-    int | None, typer.Option("--from-turn", metavar="N", min=0, help="Leave out all before turn N.")
-]
-Budget = Annotated[
-    int, typer.Option("--budget", metavar="TOKENS", min=1, help="The most that the brief may take.")
-]
-KeepPaths = Annotated[bool, typer.Option("--keep-paths", help="Keep absolute paths.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Skip the review.")]
 
 
 @app.command()
@@ -69,7 +54,7 @@ def brief(
         made = review_brief(made, yes=yes, question="Copy it?")
     to_file = output is not None and str(output) != "-"
     if output and to_file:
-        from hub.sessions.briefing import save_brief
+        from hub.sessions.brief_files import save_brief
 
         note(save_brief(made, output, ref=ref))
     if copy:
@@ -83,15 +68,6 @@ def brief(
     if not (to_file or copy):
         sys.stdout.write(made.markdown)
     return None if copy else show_warnings(made)
-
-
-def with_goal(options: BriefOptions, goal: str | None) -> BriefOptions:
-    """`--goal` is the user's words only if no agent ran this command."""
-    if not (goal and goal.strip()):
-        return options
-    from hub.tasks.prompts import caller
-
-    return replace(options, goal=goal, goal_is_users=caller() == "human")
 
 
 def _make(ref: str | None, options: BriefOptions, *, summarize: bool) -> "Brief":
@@ -113,7 +89,7 @@ def _check(ref: str | None, file: Path | None, *, as_json: bool) -> None:
 
     from briefs.tokens import estimate_tokens
     from hub.cli.brief_review import show_warnings
-    from hub.sessions.briefing import load_brief
+    from hub.sessions.brief_files import load_brief
 
     if ref != "check" or file is None:
         problem = "`brief check` needs a file." if file is None else "`brief` takes one session."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
-from hub.cli.commands.brief import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
+from hub.cli.brief_options import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
 from hub.cli.output import console, has_terminal, note, plain, table, warn
 from hub.wording.times import relative_time
 
@@ -42,8 +42,9 @@ def handoff(
     from hub.cli.brief_review import needs_review, review_brief
     from hub.clipboard import copy_text
     from hub.sessions.briefing import project_folder
-    from hub.sessions.handoff import continuation, native_ui_of, open_native_ui, open_session_warning
+    from hub.sessions.handoff import continuation, open_session_warning
     from hub.sessions.handoff_records import record_handoff
+    from hub.sessions.native_ui import native_ui_of, open_native_ui
     from hub.sessions.reading import read_session
 
     here = Path.cwd()

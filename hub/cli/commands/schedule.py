@@ -59,7 +59,7 @@ def add(
         plan.spec = with_reviewed_brief(plan.spec, source=source, file=brief, yes=yes)
     added = add_schedule(plan, confirm_command=_confirmer(yes))
     if has_terminal() and not yes:  # nobody can be asked at the firing
-        from hub.cli.commands.trust import offer_trust
+        from hub.cli.trust_review import offer_trust
 
         offer_trust(Path(added.cwd), agent=added.agent)
     _report_saved(added, as_json)
@@ -110,7 +110,7 @@ def _prompt(argument: str) -> list[PromptPart]:
 def _confirmer(yes: bool) -> "ConfirmCommand | None":
     def ask(command: str, cwd: str) -> bool:
         from hub.schedules.manage import sandbox_name
-        from hub.schedules.wording import sandbox_line
+        from hub.wording.schedules import sandbox_line
 
         note(f"This will run unattended in {visible(cwd)}, {sandbox_line(sandbox_name())}.\n")
         note("    " + visible(command).replace("\n", "\n    ") + "\n")
@@ -172,7 +172,7 @@ def run(reference: IdArgument, as_json: AsJson = False) -> None:
 
     from hub.schedules.manage import get_schedule
     from hub.schedules.scheduler import run_now
-    from hub.schedules.wording import entry_line, status_line
+    from hub.wording.schedules import entry_line, status_line
 
     events = anyio.run(run_now, reference)
     after = get_schedule(reference)
@@ -184,7 +184,7 @@ def enable(reference: IdArgument, as_json: AsJson = False) -> None:
     """Turn a schedule on."""
     from hub.cli.schedule_views import warn_if_nothing_runs
     from hub.schedules.manage import set_enabled
-    from hub.schedules.wording import next_line
+    from hub.wording.schedules import next_line
 
     after = set_enabled(reference, True)
     print_json(after) if as_json else print(f"{after.id} is on. Next: {next_line(after)}.")

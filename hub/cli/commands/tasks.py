@@ -185,7 +185,7 @@ def open_natively(task: TaskArgument) -> None:
     from pathlib import Path
 
     from hub.cli.output import confirm, has_terminal
-    from hub.sessions.handoff import open_native_ui
+    from hub.sessions.native_ui import open_native_ui
     from hub.tasks import control
     from hub.tasks.follow_up import end_of_conversation
     from schemas.errors import HubError

@@ -1,19 +1,12 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
-
-if TYPE_CHECKING:
-    from hub.policy.brought import BroughtFile
-
-SHOWN_CHARACTERS = 20_000
-SHOWN_OF_MARKDOWN = 1_000
-"""Of a skill or a command, it is the front matter that can run something."""
+from hub.cli.output import AsJson, has_terminal, print_json
+from hub.cli.trust_review import in_one_line, review_trust
 
 app = typer.Typer()
-_offered: set[Path] = set()
 
 Folder = Annotated[Path, typer.Option("--cwd", exists=True, file_okay=False, help="The project's folder.")]
 
@@ -34,7 +27,7 @@ def trust(
 
     if revoke:
         store.revoke(cwd)
-    elif not _review(cwd, yes=yes, ask=has_terminal() and not as_json) and not as_json:
+    elif not review_trust(cwd, yes=yes, ask=has_terminal() and not as_json) and not as_json:
         raise HubError(
             "Nothing was trusted."
             if has_terminal()
@@ -89,64 +82,5 @@ def defaults(
     _say(f"Saved and trusted {save_defaults(cwd, values, allow or [])}.")
 
 
-def offer_trust(cwd: Path, *, agent: str | None = None) -> bool:
-    """On a terminal, show what is not trusted yet and ask. Returns whether the project is trusted now.
-
-    With `agent`, it asks only if that agent or aahub itself has an untrusted file. A process asks once.
-    """
-    from hub.policy.trust import is_trusted, untrusted_files
-    from hub.task_marker import calling_tasks
-
-    if not has_terminal() or calling_tasks() or cwd in _offered:
-        return is_trusted(cwd)
-    if agent and not (untrusted_files(cwd, agent=agent) or untrusted_files(cwd, agent="hub")):
-        return is_trusted(cwd)
-    _offered.add(cwd)
-    return _review(cwd, yes=False, ask=True) and is_trusted(cwd)
-
-
-def _review(cwd: Path, *, yes: bool, ask: bool) -> bool:
-    from hub.policy.brought import brought_files
-    from hub.policy.trust import grant, state_of
-
-    pending = [file for file in brought_files(cwd) if state_of(file) != "trusted"]
-    if not pending:
-        return True
-    note("This project brings agent settings. They can run programs as you, and send your keys elsewhere.")
-    for file in pending:
-        note(f"\n{_one_line(file.name)} ({file.agent}, {state_of(file)})\n{_preview(file)}")
-    if yes or (ask and confirm("\nTrust these files?")):
-        grant(cwd, pending)
-        return True
-    return False
-
-
-def _preview(file: "BroughtFile") -> str:
-    """Not redacted as a whole, since a command could hide behind a mask. Only a `.env` loses its secrets."""
-    from hub.policy.brought import read_content
-    from schemas.text import decode, visible
-
-    text = decode(read_content(file.path)).replace("\r\n", "\n")
-    if "\0" in text:
-        return "  (binary)"
-    if file.path.name.startswith(".env"):
-        from briefs.redact import redact
-
-        text = redact(text)
-    text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
-    limit = SHOWN_OF_MARKDOWN if file.path.suffix == ".md" else SHOWN_CHARACTERS
-    shown = [f"(a link to {_one_line(str(file.path.readlink()))})"] if file.path.is_symlink() else []
-    shown += [f"| {visible(line)}" for line in text[:limit].split("\n") if line]
-    if len(text) > limit:
-        shown.append(f"({len(text) - limit:,} more characters: read them in the file)")
-    return "\n".join(f"  {line}" for line in shown or ["(empty)"])
-
-
-def _one_line(name: str) -> str:
-    from schemas.text import visible
-
-    return visible(name).replace("\n", "\\n")
-
-
 def _say(text: str) -> None:
-    print(_one_line(text))
+    print(in_one_line(text))

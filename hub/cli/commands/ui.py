@@ -34,7 +34,7 @@ def ui(
 
 
 def _offer_trust(cwd: Path, agent: str) -> None:
-    from hub.cli.commands.trust import offer_trust
+    from hub.cli.trust_review import offer_trust
 
     try:
         offer_trust(cwd, agent=agent)

@@ -5,15 +5,11 @@ from datetime import UTC, datetime
 from hub.schedules.checks.probe import excerpt
 from hub.schedules.timing import find_zone
 from hub.schedules.typed_times import format_span
+from hub.schedules.watches import state_line
+from hub.wording.times import relative_time
 from schemas.errors import HubError
-from schemas.schedule import HistoryEntry, Schedule, WatchConfig, WatchState
+from schemas.schedule import HistoryEntry, Schedule, WatchConfig
 from schemas.text import one_line, visible
-
-
-def _ago(moment: datetime, now: datetime) -> str:
-    seconds = max(1, int((now - moment).total_seconds()))
-    unit = next(size for size in (86_400, 3_600, 60, 1) if seconds >= size)
-    return f"{format_span(seconds - seconds % unit)} ago"
 
 
 def status_line(schedule: Schedule, now: datetime | None = None) -> str:
@@ -24,21 +20,21 @@ def status_line(schedule: Schedule, now: datetime | None = None) -> str:
     parts = []
     ran, checked = schedule.last_run_at, schedule.last_checked_at
     if not schedule.watch_config:
-        parts.append(f"ran {_ago(ran, now)}" if ran else "not run yet")
+        parts.append(f"ran {relative_time(ran, now)}" if ran else "not run yet")
         if schedule.history and (newest := schedule.history[0]).kind in ("missed", "skipped", "held"):
-            parts.append(f"{newest.kind} {_ago(newest.at, now)}")
+            parts.append(f"{newest.kind} {relative_time(newest.at, now)}")
     elif not checked:
         parts.append("not checked yet")
     elif schedule.change_pending:
         held = next((entry.detail for entry in schedule.history if entry.kind == "held"), "")
         return f"changed, waiting to start. {held}".removesuffix(". ")
     elif schedule.consecutive_unchanged:
-        parts.append(f"checked {_ago(checked, now)}, unchanged x{schedule.consecutive_unchanged}")
-        parts += [f"triggered {_ago(ran, now)}"] if ran else []
+        parts.append(f"checked {relative_time(checked, now)}, unchanged x{schedule.consecutive_unchanged}")
+        parts += [f"triggered {relative_time(ran, now)}"] if ran else []
     elif ran and ran >= checked:
-        parts.append(f"triggered {_ago(ran, now)}")
+        parts.append(f"triggered {relative_time(ran, now)}")
     else:
-        parts.append(f"checked {_ago(checked, now)}, baseline stored")
+        parts.append(f"checked {relative_time(checked, now)}, baseline stored")
     if schedule.last_task_status not in (None, "succeeded"):
         parts.append(f"last task {schedule.last_task_status}")
     return "; ".join(parts)
@@ -70,16 +66,6 @@ def watch_line(config: WatchConfig) -> str:
     if config.kind == "http":  # an address may hold a password or a token
         subject = f"{config.method} {excerpt(config.target, len(config.target) * 2)}"
     return f"{subject}, by {config.compare} {config.select or ''}".rstrip()
-
-
-def state_line(config: WatchConfig | None, state: WatchState) -> str:
-    """A command that always fails never changes, so its exit code is shown."""
-    summary = one_line(state.summary or "", 200)
-    if config and config.kind == "http":
-        return summary or f"HTTP {state.status}"
-    if state.status is None or (summary and state.status == 0):
-        return summary
-    return f"exit {state.status}: {summary}".removesuffix(": ")
 
 
 def _local(moment: datetime, schedule: Schedule) -> str:

@@ -1,0 +1,85 @@
+"""Opening an agent's own UI on this terminal."""
+
+import signal
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from adapters.protocol import Launch, NativeUI
+from adapters.registry import without_outer_sessions
+from adapters.system import WINDOWS
+from hub.agents.catalog import find_adapter
+from hub.agents.choose import choose_agent
+from hub.sessions.handoff_files import store_message
+from schemas.errors import HubError
+
+# Windows runs npm's shims through cmd.exe, which ends an argument at its first newline.
+_LONGEST_ARGUMENT = 0 if WINDOWS else 60_000
+
+
+def native_ui_of(agent: str) -> NativeUI:
+    adapter = find_adapter(agent)
+    if native := adapter.native:
+        return native
+    raise HubError(
+        f"{adapter.label} has no interactive UI that aahub can open.",
+        recovery=(
+            f"Use `aahub run --from REF --agent {adapter.id}`, or `aahub chat --from REF` for the built-in "
+            "agent."
+        ),
+        error_class="unsupported",
+    )
+
+
+def open_native_ui(
+    agent: str,
+    cwd: Path,
+    message: str | None = None,
+    resume: str | None = None,
+    *,
+    launch: Launch | None = None,
+    on_paste_needed: Callable[[str], None] | None = None,
+) -> int:
+    """Run the agent's own UI on this terminal until it ends, and return its exit code.
+
+    Where the UI cannot safely be given the message, `on_paste_needed` gets it first.
+    """
+    native = native_ui_of(agent)
+    launch = launch or choose_agent(agent, cwd=cwd, for_task=False)
+    options: list[str] = []
+    if message:
+        to_paste = bool(resume) and not native.MESSAGE_ON_RESUME
+        if not native.takes_as_text(message) or (not to_paste and len(message.encode()) > _LONGEST_ARGUMENT):
+            message, folder = store_message(message)
+            options = native.may_read(folder) if hasattr(native, "may_read") else []
+        if to_paste or not native.takes_as_text(message):
+            if on_paste_needed is None:
+                raise HubError(
+                    f"{agent} cannot be given this message safely.", recovery="Use `aahub handoff`."
+                )
+            on_paste_needed(message)
+            message = None
+    env = without_outer_sessions(launch.env)
+    command = [*launch.command, *options, *native.arguments(cwd=cwd, message=message, resume=resume)]
+    return _run_in_foreground(command, cwd, env | {"PWD": str(cwd)})
+
+
+def _run_in_foreground(command: list[str], cwd: Path, env: dict[str, str]) -> int:
+    try:
+        process = subprocess.Popen(command, cwd=cwd, env=env)
+    except OSError as error:
+        raise HubError(
+            f"Cannot start {command[0]} in {cwd}: {error.strerror}.",
+            recovery="Check that the folder exists, and see `aahub agents --refresh`.",
+            error_class="not_installed",
+        ) from None
+    before = {
+        signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: process.terminate()),
+        signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),  # Ctrl-C is the UI's
+    }
+    try:
+        code = process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code
