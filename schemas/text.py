@@ -28,6 +28,10 @@ def visible(text: str) -> str:
     return _TERMINAL_CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), well_formed(text))
 
 
+def visible_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
+
+
 def encoding_of(head: bytes) -> str:
     """The encoding of a file that starts with these bytes: UTF-8, or UTF-16 as PowerShell writes it."""
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from hub.cli.output import confirm, has_terminal, note
 from hub.policy.brought import BroughtFile, brought_files, read_content
-from hub.policy.trust import grant, is_trusted, state_of, untrusted_files
+from hub.policy.trust import grant, state_of, untrusted_files
 from hub.task_marker import calling_tasks
-from schemas.text import decode, visible
+from schemas.text import decode, visible, visible_line
 
 SHOWN_CHARACTERS = 20_000
 SHOWN_OF_MARKDOWN = 1_000
@@ -14,28 +14,26 @@ SHOWN_OF_MARKDOWN = 1_000
 _offered: set[Path] = set()
 
 
-def offer_trust(cwd: Path, *, agent: str | None = None) -> bool:
-    """On a terminal, show what is not trusted yet and ask. Returns whether the project is trusted now.
+def offer_trust(cwd: Path, *, agent: str | None = None) -> None:
+    """On a terminal, show what is not trusted yet and ask. A process asks once.
 
-    With `agent`, it asks only if that agent or aahub itself has an untrusted file. A process asks once.
+    With `agent`, it asks only if that agent or aahub itself has an untrusted file.
     """
-
     if not has_terminal() or calling_tasks() or cwd in _offered:
-        return is_trusted(cwd)
-    if agent and not (untrusted_files(cwd, agent=agent) or untrusted_files(cwd, agent="hub")):
-        return is_trusted(cwd)
-    _offered.add(cwd)
-    return review_trust(cwd, yes=False, ask=True) and is_trusted(cwd)
+        return
+    if agent is None or untrusted_files(cwd, agent=agent) or untrusted_files(cwd, agent="hub"):
+        _offered.add(cwd)
+        review_trust(cwd, yes=False, ask=True)
 
 
 def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
-
+    """Returns whether all that the project brings is trusted now."""
     pending = [file for file in brought_files(cwd) if state_of(file) != "trusted"]
     if not pending:
         return True
     note("This project brings agent settings. They can run programs as you, and send your keys elsewhere.")
     for file in pending:
-        note(f"\n{in_one_line(file.name)} ({file.agent}, {state_of(file)})\n{_preview(file)}")
+        note(f"\n{visible_line(file.name)} ({file.agent}, {state_of(file)})\n{_preview(file)}")
     if yes or (ask and confirm("\nTrust these files?")):
         grant(cwd, pending)
         return True
@@ -44,7 +42,6 @@ def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
 
 def _preview(file: BroughtFile) -> str:
     """Not redacted as a whole, since a command could hide behind a mask. Only a `.env` loses its secrets."""
-
     text = decode(read_content(file.path)).replace("\r\n", "\n")
     if "\0" in text:
         return "  (binary)"
@@ -54,13 +51,8 @@ def _preview(file: BroughtFile) -> str:
         text = redact(text)
     text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
     limit = SHOWN_OF_MARKDOWN if file.path.suffix == ".md" else SHOWN_CHARACTERS
-    shown = [f"(a link to {in_one_line(str(file.path.readlink()))})"] if file.path.is_symlink() else []
+    shown = [f"(a link to {visible_line(str(file.path.readlink()))})"] if file.path.is_symlink() else []
     shown += [f"| {visible(line)}" for line in text[:limit].split("\n") if line]
     if len(text) > limit:
         shown.append(f"({len(text) - limit:,} more characters: read them in the file)")
     return "\n".join(f"  {line}" for line in shown or ["(empty)"])
-
-
-def in_one_line(name: str) -> str:
-
-    return visible(name).replace("\n", "\\n")

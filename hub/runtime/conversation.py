@@ -42,7 +42,7 @@ from schemas.tools import ToolCall
 from schemas.transcript import Entry
 
 if TYPE_CHECKING:
-    from hub.runtime.sdk import Client
+    from hub.runtime.sdk.client import Client
 
 SHORTEST_KEY = 8
 

@@ -24,7 +24,7 @@ from schemas.task import Usage
 from schemas.thread import Reply, Returned, Said
 
 if TYPE_CHECKING:
-    from hub.runtime.sdk import Client
+    from hub.runtime.sdk.client import Client
 
 LONGEST_WAIT = 120
 """Seconds. A provider that asks for more is out of quota, which a fallback agent can act on."""
@@ -85,7 +85,7 @@ async def connect(choice: ModelChoice) -> "Client":
 
     def load() -> "Client":
         with _sparing_the_collector():
-            from hub.runtime.sdk import Client
+            from hub.runtime.sdk.client import Client
 
             return Client(choice, key)
 

@@ -21,7 +21,7 @@ from schemas.thread import Said
 from schemas.transcript import Entry, Transcript
 
 if TYPE_CHECKING:
-    from hub.runtime.sdk import Client
+    from hub.runtime.sdk.client import Client
 
 SECTIONS = ("Goal", "Constraints", "Progress", "Key Decisions", "Next Steps", "Critical Context")
 SUMMARISER = (

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from hub.cli.output import AsJson, has_terminal, print_json
-from hub.cli.trust_review import in_one_line, review_trust
+from schemas.text import visible_line
 
 app = typer.Typer()
 
@@ -22,6 +22,7 @@ def trust(
     """Show the agent settings, hooks and plugins that this project brings, and let them take effect."""
     if ctx.invoked_subcommand:
         return
+    from hub.cli.trust_review import review_trust
     from hub.policy import trust as store
     from schemas.errors import HubError
 
@@ -83,4 +84,4 @@ def defaults(
 
 
 def _say(text: str) -> None:
-    print(in_one_line(text))
+    print(visible_line(text))
