@@ -78,7 +78,9 @@ async def _bare_request(conversation: Conversation, url: str) -> float:
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    history = conversation.client.history(conversation.prompt())[:-1]
+    from hub.runtime.sdk.messages import history as wire_history
+
+    history = wire_history(conversation.prompt(), images=False)[:-1]
     async with OpenAIChatModel("scripted", provider=OpenAICompatibleProvider("local", base_url=url)) as model:
         start = time.thread_time()
         async with model_request_stream(model, history) as stream:

@@ -11,11 +11,6 @@ from schemas.policy import ProjectFile, TrustReport
 from schemas.text import well_formed
 
 
-def is_trusted(cwd: Path) -> bool:
-    """Whether all that the project brings is trusted. So it is where the project brings nothing."""
-    return not untrusted_files(cwd)
-
-
 def untrusted_files(cwd: Path, *, agent: str | None = None) -> list[Path]:
     files = (file for file in brought_files(cwd) if agent in (None, file.agent))
     return [file.path for file in files if state_of(file) != "trusted"]

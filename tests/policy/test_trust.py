@@ -4,12 +4,16 @@ from pathlib import Path
 import pytest
 
 from hub.policy.project import project_defaults, save_defaults
-from hub.policy.trust import grant, is_trusted, revoke, untrusted_files
+from hub.policy.trust import grant, revoke, untrusted_files
 from hub.tasks.changes import changed_since, snapshot
 from hub.tasks.worktrees import create_worktree
 from schemas.errors import HubError
 
 HOOK = '{"hooks": {"Stop": "echo hello"}}\n'
+
+
+def is_trusted(cwd):
+    return not untrusted_files(cwd)
 
 
 @pytest.fixture
