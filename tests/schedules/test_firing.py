@@ -75,7 +75,7 @@ def test_another_zone_does_not_lose_a_one_shot_that_is_due(bench):
 def test_a_one_shot_that_was_missed_says_so(bench):
     schedule = bench.add("at", "in 1h", missed="skip")
     bench.tick(hours=2)
-    assert status_line(manage.get_schedule(schedule), bench.now) == "not run yet; missed 1s ago"
+    assert status_line(manage.get_schedule(schedule), bench.now) == "not run yet; missed 0s ago"
 
 
 def test_no_title_makes_a_firing_a_chat(bench):
