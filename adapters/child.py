@@ -165,6 +165,7 @@ async def open_child(
     cwd: Path,
     env: Mapping[str, str],
     on_start: Callable[[int], None] = lambda pid: None,
+    ends_with_input: bool = True,
 ) -> AsyncIterator[Child]:
     """Start a CLI in a group of its own. On the way out it gets end of input, then signals."""
     log.debug("starting %s in %s", list(command), cwd)
@@ -185,13 +186,13 @@ async def open_child(
             yield child
     finally:
         with anyio.CancelScope(shield=True):
-            await _stop(child)
+            await _stop(child, patience=0.1 if ends_with_input else 0)
 
 
-async def _stop(child: Child) -> None:
+async def _stop(child: Child, patience: float) -> None:
     with anyio.move_on_after(0.1):
         await child.close_stdin()
-    if await child.wait(0.1) is None:
+    if await child.wait(patience) is None:
         system.signal_group(child.process.pid, force=False)
         if await child.wait(0.4) is None:
             system.signal_group(child.process.pid, force=True)

@@ -1,7 +1,7 @@
 """One prompt, run to one end, on any agent."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from schemas.codec import Record
@@ -138,6 +138,12 @@ class Task(Record):
     @property
     def exit_code(self) -> int:
         return self.error.exit_code if self.error else 0
+
+    @property
+    def seconds_run(self) -> float:
+        """Without its time in a queue."""
+        end = self.ended_at or datetime.now(UTC)
+        return (end - (self.started_at or end)).total_seconds()
 
 
 @dataclass(slots=True)

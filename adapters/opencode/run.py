@@ -63,6 +63,7 @@ async def _on_server(request: AgentRequest, emit: Emit) -> Outcome:
             cwd=request.cwd,
             env=env | variables(request, config) | login,
             on_start=request.on_process,
+            ends_with_input=False,
         ) as child,
         server.connect(child, request.cwd, password) as connection,
     ):

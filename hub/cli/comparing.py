@@ -13,7 +13,6 @@ from hub.cli.running import check_mode, choose_with_user, print_event
 from hub.config.settings import load_settings
 from hub.tasks.approvals import Ask
 from hub.tasks.compare import contest, run_contest
-from hub.tasks.control import age_in_seconds
 from hub.tasks.detach import start_detached
 from hub.tasks.follow_up import task_diff
 from hub.tasks.runner import Host
@@ -71,7 +70,7 @@ def _print_table(tasks: list[Task]) -> None:
             status,
             check,
             _diff_size(task),
-            duration(age_in_seconds(task)),
+            duration(task.seconds_run),
             tokens_of(task.usage),
         )
     console().print(view)

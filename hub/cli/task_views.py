@@ -3,7 +3,6 @@
 import sys
 
 from hub.cli.output import console, note, plain, print_facts, print_failure, print_json, table
-from hub.tasks.control import age_in_seconds
 from hub.wording.tasks import STATUS_STYLES, status_of, task_facts, tokens_of
 from hub.wording.times import duration, relative_time
 from schemas.codec import to_json
@@ -25,7 +24,7 @@ def print_outcome(task: Task, *, as_json: bool) -> None:
 def print_ending(task: Task) -> None:
     facts = [
         f"Task {task.id} {task.status}",
-        duration(age_in_seconds(task)),
+        duration(task.seconds_run),
         f"{tokens_of(task.usage)} tokens",
     ]
     if task.changed_files:

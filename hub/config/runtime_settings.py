@@ -13,6 +13,8 @@ RoleName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")]
 
 
 class Section(BaseModel):
+    """Defaults are values, not factories: calling a factory would build its validator in every command."""
+
     model_config = ConfigDict(extra="forbid", defer_build=True, hide_input_in_errors=True)
 
 
@@ -98,11 +100,11 @@ class RuntimeSettings(Section):
     model_retries: int = Field(default=4, ge=0)
     default_role: str | None = None
     log_requests: bool = False
-    team: TeamSettings = Field(default_factory=TeamSettings)
+    team: TeamSettings = TeamSettings.model_construct()
     roles: dict[RoleName, RoleSettings] = {}
     providers: dict[str, ProviderSettings] = {}
-    tools: ToolSettings = Field(default_factory=ToolSettings)
-    compaction: CompactionSettings = Field(default_factory=CompactionSettings)
+    tools: ToolSettings = ToolSettings.model_construct()
+    compaction: CompactionSettings = CompactionSettings.model_construct()
     mcp_servers: dict[
         Annotated[str, Field(pattern=r"^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$")], McpServerSettings
     ] = {}

@@ -44,13 +44,13 @@ class TaskSettings(Section):
 
 class Settings(RuntimeSettings):
     default_agent: str | None = None
-    agent_order: list[str] = Field(default_factory=list)
+    agent_order: list[str] = Field(default=[])
     review_before_start: bool = True
     keep_session_refs: bool = True
     notify_command: str | None = None
     probe_timeout: float = Field(30, gt=0, le=600)
-    agents: dict[str, AgentSettings] = Field(default_factory=dict)
-    tasks: TaskSettings = Field(default_factory=TaskSettings)
+    agents: dict[str, AgentSettings] = Field(default={})
+    tasks: TaskSettings = TaskSettings.model_construct()
 
     def agent(self, agent_id: str) -> AgentSettings:
         return self.agents.get(agent_id) or AgentSettings.model_construct()

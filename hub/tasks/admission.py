@@ -7,7 +7,6 @@ from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
-from hub.policy.rules import exact_rule
 from hub.tasks.ceiling import Ceiling
 from hub.tasks.prompts import PROMPT_LIMIT
 from hub.tasks.record import new_task
@@ -51,6 +50,8 @@ def limit(spec: TaskSpec, ceiling: Ceiling) -> TaskSpec:
     spec.keep_session = settings.keep_session_refs
     spec.parent = ceiling.ancestors[-1] if ceiling.ancestors else None
     if spec.check:
+        from hub.policy.rules import exact_rule
+
         allowed = exact_rule(ToolCall(id="", name="execute", command=spec.check))
         spec.rules = spec.rules if allowed in spec.rules else [*spec.rules, allowed]
     return spec

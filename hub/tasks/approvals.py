@@ -8,7 +8,6 @@ from pathlib import Path
 import anyio
 
 from adapters.child import task_group
-from hub.policy.rules import judge
 from hub.store import authorship
 from hub.store import tasks as store
 from hub.tasks.record import TaskRecord
@@ -102,6 +101,8 @@ class Gate:
         )
 
     def _judge(self, call: ToolCall) -> tuple[str, str]:
+        from hub.policy.rules import judge  # not needed to start the agent
+
         task = self.record.task
         judgement = judge(call, access=task.access, rules=self.record.spec.rules, workspace=Path(task.cwd))
         return judgement.verdict, judgement.reason

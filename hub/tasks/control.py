@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from adapters.process_tree import ProcessTree
@@ -157,12 +156,6 @@ def cancel(reference: str) -> Task:
             error_class="timeout",
         )
     return task
-
-
-def age_in_seconds(task: Task) -> float:
-    """How long it ran, without its time in a queue."""
-    end = task.ended_at or datetime.now(UTC)
-    return (end - (task.started_at or end)).total_seconds()
 
 
 def session_to_continue(task: Task) -> str:

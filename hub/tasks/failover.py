@@ -7,7 +7,6 @@ from pathlib import Path
 from adapters.system import join_command
 from hub.agents.choose import choose_agent
 from hub.tasks.admission import WAIT
-from hub.tasks.control import age_in_seconds
 from hub.tasks.prompts import whole_request
 from hub.tasks.record import new_task
 from schemas.errors import Failure, HubError
@@ -45,7 +44,7 @@ def plan(task: Task, spec: TaskSpec, failure: Failure, session_id: str | None) -
     if failure.class_ not in CAUSES:
         return result
     if spec.timeout:  # one limit for the whole chain
-        spec = replace(spec, timeout=max(spec.timeout - age_in_seconds(task), 1))
+        spec = replace(spec, timeout=max(spec.timeout - task.seconds_run, 1))
     for index, choice in enumerate(spec.fallback):
         rest = replace(
             spec, fallback=spec.fallback[index + 1 :], previous=task.id, cwd=task.cwd, reply=False, after=None

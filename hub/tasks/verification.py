@@ -14,7 +14,7 @@ from hub.tasks.record import TaskRecord
 from schemas.codec import adapter_for
 from schemas.errors import HubError
 from schemas.events import Message, Notice, Started, TokenUsage
-from schemas.task import CheckResult, PromptPart, Task
+from schemas.task import CheckResult, PromptPart, Task, TaskSpec
 from schemas.text import head_and_tail, printable, some_of
 
 CHECK_OUTPUT_KEEP = 6_000
@@ -54,7 +54,7 @@ def load_claim_check() -> None:
     """Pay for its slow imports while the agent starts up, and not while the user waits for the result."""
     import_module("briefs.claims")
     import_module("hub.sessions.task_sessions")
-    for kind in (list[PromptPart], Started, Message, TokenUsage):
+    for kind in (TaskSpec, list[PromptPart], Started, Message, TokenUsage):
         adapter_for(kind)
 
 

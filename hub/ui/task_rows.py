@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from hub.sessions.task_sessions import title_of
-from hub.tasks.control import age_in_seconds, list_tasks
+from hub.tasks.control import list_tasks
 from hub.ui.text import plain
 from hub.wording.tasks import STATUS_STYLES, tokens_of
 from hub.wording.times import duration, relative_time
@@ -32,7 +32,7 @@ class TaskRows:
         return {task.id: task for task in tasks}, rows
 
     def _row(self, task: Task, depth: int) -> Text:
-        when = duration(age_in_seconds(task)) if task.is_live else relative_time(task.created_at)
+        when = duration(task.seconds_run) if task.is_live else relative_time(task.created_at)
         who = one_line(task.name or task.agent if depth else task.agent, 11)
         has_work = task.worktree and task.worktree.state == "open" and not task.is_live and not depth
         return Text.assemble(

@@ -1,7 +1,6 @@
 """Tasks and their events."""
 
 from hub.config.secrets import without_secrets
-from hub.tasks.control import age_in_seconds
 from hub.wording.times import duration, relative_time
 from schemas import events
 from schemas.codec import to_json
@@ -81,7 +80,7 @@ def task_facts(task: Task) -> dict[str, str]:
     facts = {
         "Task": task.id,
         "Status": status_of(task),
-        "Started": f"{relative_time(task.created_at)}, ran {duration(age_in_seconds(task))}",
+        "Started": f"{relative_time(task.created_at)}, ran {duration(task.seconds_run)}",
         "Agent": f"{task.agent}{f' ({task.model})' if task.model else ''}, access {task.access}",
         "Prompt": title_of(task),
         "Folder": task.cwd,

@@ -69,6 +69,15 @@ def test_no_brief_diagnostics_or_log_holds_a_planted_secret(sandbox, model, agen
     assert "Deploy with" in shown[f"tasks log {task}"] and "Deploy with" in shown[f"brief {session} --json"]
 
 
+@pytest.mark.real_cli
+def test_the_list_of_tasks_masks_a_secret_of_the_environment_in_a_title(sandbox, model):
+    sandbox.install("claude-code", model)
+    sandbox.env["DEPLOY_TOKEN"] = PLANTED["variable"]
+    sandbox.aahub("run", f"Use {PLANTED['variable']}", "--agent", "claude-code").ok()
+    listed = sandbox.aahub("tasks").ok().stdout
+    assert "Use [REDACTED]" in listed and leaks(listed) == []
+
+
 def test_a_log_masks_a_secret_that_spans_tokens_or_is_known_only_by_its_name():
     secret = f"ghp_{PLANTED['token']}"
     call = ToolCall(id="1", name="mcp__db__open", native_name="open", args={"password": PLANTED["password"]})
