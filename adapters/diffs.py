@@ -19,6 +19,8 @@ def unified_diff(name: str, before: str, after: str) -> str:
         lines = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{x}" for x in old), *(f"+{x}" for x in new)]
     else:
         lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]
+    if not lines:  # only line endings differ, and the call's arguments show those
+        return ""
 
     def moved(header: str) -> str:
         return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), header)

@@ -1,6 +1,5 @@
 """Where the CLIs look for their own files, and for a project's."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,8 +7,8 @@ from adapters.system import user_home
 
 
 def named_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
-    """The folder that a variable names, else `default` in the home folder."""
-    return Path(os.path.expanduser(env.get(variable) or user_home(env) / default))  # noqa: PTH111
+    """The folder that a variable names, else `default` in the home folder. The CLIs expand no `~` there."""
+    return Path(env.get(variable) or user_home(env) / default)
 
 
 def repository_top(cwd: Path) -> Path | None:

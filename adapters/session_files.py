@@ -19,12 +19,12 @@ from schemas.errors import HubError
 from schemas.text import decode, encoding_of
 from schemas.transcript import SessionSummary, Transcript
 
-MEGABYTE = 1 << 20
-LINE_LIMIT = 64 * MEGABYTE
-DOCUMENT_LIMIT = 256 * MEGABYTE
-SKIM_ABOVE = 24 * MEGABYTE
+MIB = 1 << 20
+LINE_LIMIT = 64 * MIB
+DOCUMENT_LIMIT = 256 * MIB
+SKIM_ABOVE = 24 * MIB
 SKIM_AFTER_LINES = 100_000
-DETAILED_END = 4 * MEGABYTE
+DETAILED_END = 4 * MIB
 END_SIZE = 1 << 16
 
 _TIME = re.compile(rb'"(?:timestamp|lastUpdated)": ?"([^"]{10,40})"')
@@ -92,7 +92,7 @@ def read_records(
             if (record := parse_record(line)) is not None:
                 yield record
             elif len(line) >= LINE_LIMIT:
-                builder.warn(f"Skipped a line of more than {LINE_LIMIT // MEGABYTE} MB.")
+                builder.warn(f"Skipped a line of more than {LINE_LIMIT // MIB} MiB.")
             elif not line.strip():
                 continue
             elif line.endswith(b"\n"):
@@ -129,7 +129,7 @@ def load_document(path: Path) -> Any:
     """A file that is one JSON value. Raises ValueError if it is not."""
     if path.stat().st_size > DOCUMENT_LIMIT:
         raise HubError(
-            f"{path} is over {DOCUMENT_LIMIT // MEGABYTE} MB, the limit for a session in one JSON document.",
+            f"{path} is over {DOCUMENT_LIMIT // MIB} MiB, the limit for a session in one JSON document.",
             recovery="Give it as JSONL, one message a line, which can have any size.",
         )
     data = path.read_bytes()

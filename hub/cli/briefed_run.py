@@ -5,6 +5,7 @@ from pathlib import Path
 from hub.cli.brief_review import needs_review, review_brief, show_warnings
 from hub.cli.output import note
 from hub.cli.running import choose_with_user
+from hub.config.paths import expanded
 from hub.sessions.brief_files import load_brief
 from hub.sessions.briefing import make_brief
 from hub.sessions.reading import read_session
@@ -23,7 +24,7 @@ def start_from_brief(
     transcript = read_session(source, here, on_choice=note)
     needs_review(yes=yes)
     # A file may come from anywhere, so it never decides where an agent works.
-    if not cwd_given and not Path(source).expanduser().is_file():
+    if not cwd_given and not expanded(source).is_file():
         spec = in_workspace_of(transcript, spec)
         if Path(spec.cwd) != here:
             note(f"The work is in {spec.cwd}, so the task runs there. --cwd overrides that.")

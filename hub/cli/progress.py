@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 _LIVE_LINES = 8
+_FAILURES_WITH_A_RESULT = ("check_failed", "bad_output", "denied")
 
 
 class Progress:
@@ -55,6 +56,8 @@ class Progress:
                 self._release_message()
                 self._writing, self._last_message = "", event.text  # held back: it may be the result
             case events.Done() | events.Failed():
+                if isinstance(event, events.Failed) and event.error.class_ not in _FAILURES_WITH_A_RESULT:
+                    self._release_message()
                 self._writing = self._last_message = ""
             case events.Interrupt() | events.Message():
                 self._release_message()

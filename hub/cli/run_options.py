@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from hub.config.paths import expanded
 from schemas.errors import HubError
 from schemas.policy import Access
 from schemas.task import PromptPart, TaskSpec
@@ -114,7 +115,7 @@ def build_spec(
         )
     spec = TaskSpec(
         prompt=prompt,
-        cwd=str((cwd or Path()).expanduser().absolute()),
+        cwd=str(expanded(cwd or "").absolute()),
         agent=agent,
         model=model,
         access="full" if auto_approve else access,

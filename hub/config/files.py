@@ -5,6 +5,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from hub.config.paths import expanded
 from schemas.errors import HubError
 from schemas.text import decode
 
@@ -12,7 +13,7 @@ from schemas.text import decode
 def read_user_file(path: Path, *, what: str, limit: int) -> str:
     """The text of a file of at most `limit` bytes, with LF line endings. `what` names it in errors."""
     try:
-        with path.expanduser().open("rb") as file:
+        with expanded(path).open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise HubError(

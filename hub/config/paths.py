@@ -4,9 +4,14 @@ import os
 from pathlib import Path
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` as the home folder. `Path.expanduser` raises on an unknown user, as in `~projects/app`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _home() -> Path | None:
     home = os.environ.get("AAHUB_HOME")
-    return Path(home).expanduser().absolute() if home else None
+    return expanded(home).absolute() if home else None
 
 
 def config_dir() -> Path:

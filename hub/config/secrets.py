@@ -52,7 +52,7 @@ def data_without_secrets(value: Any, name: str = "", mask: Callable[[str], str] 
         return [data_without_secrets(item, name, mask) for item in value]
     if not isinstance(value, str):
         return value
-    if not re.fullmatch(r"[\w.-]+", name):
+    if not name or '"' in name:
         return mask(value)
     return mask(f'"{name}": "{value}"').partition('": "')[2].removesuffix('"')
 

@@ -1,7 +1,6 @@
 """Rules as people write them: policy files, a project's `rules`, and `--allow`."""
 
 import json
-import os
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hub.config.files import read_user_file
+from hub.config.paths import expanded
 from hub.policy import globs
 from schemas.codec import without_comments
 from schemas.errors import HubError
@@ -42,7 +42,7 @@ _EXAMPLE = '{"rules": [{"tool": "execute", "match": "pytest *", "decision": "all
 def load_policy_file(path: Path) -> list[Rule]:
     """Comments, trailing commas and any letter case are fine. A mistake is never passed over."""
     where = f"The policy file {path}"
-    text = read_user_file(Path(os.path.expanduser(path)), what="policy file", limit=MAX_FILE_BYTES)  # noqa: PTH111
+    text = read_user_file(expanded(path), what="policy file", limit=MAX_FILE_BYTES)
     try:
         data = json.loads(without_comments(text), object_pairs_hook=lambda pairs: _lowered(pairs, where))
     except (ValueError, RecursionError) as error:

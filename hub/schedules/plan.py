@@ -1,8 +1,8 @@
 """A schedule as the user describes it, and the rules that it must meet on create and on edit."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
+from hub.config.paths import expanded
 from hub.schedules.limits import within_ceiling
 from hub.schedules.watches import checked_watch
 from schemas.errors import HubError
@@ -61,7 +61,7 @@ def _checked_spec(spec: TaskSpec) -> TaskSpec:
     return replace(
         spec,
         prompt=[PromptPart(part.author, well_formed(part.text)) for part in spec.prompt],
-        cwd=str(Path(spec.cwd).expanduser().resolve()),
+        cwd=str(expanded(spec.cwd).resolve()),
         agent=_agent_id(spec.agent) if spec.agent else None,
         model=spec.model or None,
         fallback=[name if name == WAIT else _agent_id(name) for name in spec.fallback],

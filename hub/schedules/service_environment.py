@@ -7,7 +7,7 @@ from pathlib import Path
 
 from briefs.redact import redact
 from hub.config.files import read_user_file
-from hub.config.paths import config_dir, data_dir
+from hub.config.paths import config_dir, data_dir, expanded
 from hub.config.secrets import is_secret_name
 from hub.internal import aahub_command
 from hub.store import schedules as store
@@ -61,7 +61,7 @@ def _is_secret(name: str, value: str) -> bool:
 
 def read_env_file(path: Path) -> dict[str, str]:
     """NAME=VALUE lines, with optional `export` and quotes. Nothing is expanded. A missing file is empty."""
-    if not path.expanduser().exists():
+    if not expanded(path).exists():
         return {}
     variables = {}
     for number, line in enumerate(read_user_file(path, what="environment file", limit=2**20).splitlines(), 1):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
+from hub.config.paths import expanded
 from hub.serve.api_run import TaskRun, explained, running
 from schemas.agents import AgentStatus
 from schemas.brief import Brief
@@ -203,7 +204,7 @@ def _transcript_of(messages: Iterable[Mapping[str, Any]]) -> Transcript:
 
 def _folder(cwd: StrPath) -> Path:
     with explained():
-        folder = Path(os.path.expanduser(cwd)).resolve()  # noqa: PTH111 (pathlib's raises)
+        folder = expanded(cwd).resolve()
         if not folder.is_dir():
             raise HubError(f"{cwd} is not a folder.", recovery="Give `cwd` the project's folder.")
     return folder

@@ -38,7 +38,7 @@ def serve(delegations: Delegations) -> None:
             if len(line) == LONGEST_MESSAGE:
                 while line and not line.endswith(b"\n"):
                     line = incoming.readline(LONGEST_MESSAGE)
-                server.refuse(None, _INVALID_REQUEST, f"A message has at most {LONGEST_MESSAGE >> 20} MB.")
+                server.refuse(None, _INVALID_REQUEST, f"A message has at most {LONGEST_MESSAGE >> 20} MiB.")
             elif line.strip():
                 server.receive(line)
     finally:

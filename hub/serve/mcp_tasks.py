@@ -5,6 +5,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
 from hub.policy.rules import exact_rule
@@ -54,7 +55,7 @@ class Delegations:
         from hub.sessions.briefing import make_brief
 
         # A caller could write any words into a file, and the brief would call them the user's.
-        path = os.path.expanduser(self._workspace / os.path.expanduser(session.strip()))  # noqa: PTH111
+        path = str(self._workspace / expanded(session.strip()))
         if session != CURRENT and os.path.lexists(path) and not os.path.isdir(path):  # noqa: PTH112
             raise _denied(f"{session} is a file.", "Name a stored session, an agent or a task.")
         ref = next(reversed(calling_tasks()), None) if session == CURRENT else session
@@ -75,7 +76,7 @@ class Delegations:
         ceiling = self.ceiling()
         spec = TaskSpec(
             prompt=[PromptPart("delegator", prompt)],
-            cwd=str(self._workspace / os.path.expanduser(cwd)),  # noqa: PTH111 (pathlib's raises)
+            cwd=str(self._workspace / expanded(cwd)),
             agent=agent,
             access=access or ceiling.access,
             worktree=worktree,

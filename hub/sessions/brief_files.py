@@ -1,9 +1,9 @@
 """A brief in a file of the user's."""
 
-import os
 from pathlib import Path
 
 from briefs.tokens import estimate_tokens
+from hub.config.paths import expanded
 from schemas.brief import Brief
 from schemas.errors import HubError
 
@@ -41,7 +41,7 @@ def save_brief(brief: Brief, path: Path, *, ref: str | None = None) -> str:
     """Write its Markdown, never over the session file `ref`. Returns a sentence that says so."""
     from hub.config.files import write_atomically
 
-    path = Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib's raises on an unknown user
+    path = expanded(path)
     try:
         if ref and _is_same_file(path, ref):
             raise HubError(f"{path} is the session itself.", recovery="Give -o another file.")
@@ -57,6 +57,6 @@ def save_brief(brief: Brief, path: Path, *, ref: str | None = None) -> str:
 
 def _is_same_file(path: Path, ref: str) -> bool:
     try:
-        return path.is_file() and path.samefile(os.path.expanduser(ref))  # noqa: PTH111
+        return path.is_file() and path.samefile(expanded(ref))
     except (OSError, ValueError):
         return False

@@ -11,6 +11,7 @@ from adapters.folders import folders_to_top
 from adapters.registry import CLIS, Adapter
 from briefs.build import build, build_goal_and_rules
 from briefs.options import BriefOptions, Workspace
+from hub.config.paths import expanded
 from hub.sessions.git_state import git_state
 from hub.sessions.handoff_files import follow_pointers
 from schemas.brief import Brief
@@ -67,7 +68,7 @@ def project_folder(transcript: Transcript) -> Path | None:
 
 
 def _is_file(path: Path) -> bool:
-    return os.path.isfile(os.path.expanduser(path))  # noqa: PTH111, PTH113  # these never raise
+    return os.path.isfile(expanded(path))  # noqa: PTH113  # this never raises
 
 
 def _from_here(ref: str, cwd: Path) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from hub.config.paths import expanded
 from hub.sessions.files import read_session_file
 from hub.sessions.redaction import safe_titles
 from schemas.transcript import Transcript
@@ -59,5 +60,5 @@ def _looks_like_a_path(ref: str) -> bool:
 
 
 def _existing(ref: str, cwd: Path) -> Path | None:
-    path = cwd / os.path.expanduser(ref)  # noqa: PTH111 (pathlib's raises on an unknown user)
+    path = cwd / expanded(ref)
     return path if os.path.exists(path) else None  # noqa: PTH110 (and on a name that is too long)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
+from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
 from hub.tasks.ceiling import Ceiling
@@ -66,7 +67,7 @@ def check_input(spec: TaskSpec) -> None:
             f"The prompt has {size:,} characters; the limit is {PROMPT_LIMIT:,}.",
             recovery="Save the data in a file in the project, and name that file in the prompt.",
         )
-    if not (cwd := Path(spec.cwd).expanduser()).is_dir():
+    if not (cwd := expanded(spec.cwd)).is_dir():
         raise HubError(f"{spec.cwd} is not a folder.", recovery="Give --cwd the project's folder.")
     if spec.schema is not None:
         check_schema(spec.schema)
@@ -79,7 +80,7 @@ def check_input(spec: TaskSpec) -> None:
 
 
 def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
-    cwd = Path(spec.cwd).expanduser().resolve()
+    cwd = expanded(spec.cwd).resolve()
     prompt = [PromptPart(part.author, well_formed(part.text)) for part in spec.prompt]
     spec = replace(spec, cwd=str(cwd), prompt=prompt)
     defaults = project_defaults(cwd)

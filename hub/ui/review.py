@@ -1,6 +1,5 @@
 """A brief under review: read it, change it, and send it on."""
 
-import os
 from collections import Counter
 from typing import ClassVar
 
@@ -13,6 +12,7 @@ from textual.widgets import Static
 from briefs.render import SECTIONS, label_of, without_items
 from hub.agents.status import list_agents
 from hub.clipboard import copy_text
+from hub.config.paths import expanded
 from hub.sessions.brief_editing import edit_in_editor, edited_brief, retargeted
 from hub.sessions.brief_files import save_brief
 from hub.sessions.briefing import brief_of, project_folder
@@ -246,7 +246,7 @@ class ReviewScreen(View):
     @background
     async def action_export(self) -> None:
         async def save(values: Values) -> None:
-            path = self.hub.cwd / os.path.expanduser(values["path"].strip())  # noqa: PTH111
+            path = self.hub.cwd / expanded(values["path"].strip())
             if await look(path.is_file) and not await self.hub.ask(
                 Confirm("Replace the file?", plain(str(path)))
             ):

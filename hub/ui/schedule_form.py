@@ -1,10 +1,10 @@
 """The form that adds or edits a schedule or a watch."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast, get_args
 
+from hub.config.paths import expanded
 from hub.schedules import manage
 from hub.schedules.plan import Plan
 from hub.ui import launching
@@ -163,7 +163,7 @@ def _filled(plan: Plan, values: Values, here: Path) -> Plan:
         agent=values["agent"] or None,
         access=launching.access_of(values["access"]),
         worktree=bool(values["worktree"]),
-        cwd=str(here / os.path.expanduser(values["cwd"].strip())),  # noqa: PTH111
+        cwd=str(here / expanded(values["cwd"].strip())),
     )
     watch = None
     if kind := cast(WatchKind, values["watch"]):

@@ -29,6 +29,7 @@ def gemini_uses(method):
 TWO_LOGINS = {OPENCODE_AUTH: {"github-copilot": {"type": "oauth"}, "openrouter": {"type": "api"}}}
 LAST_USED = {".local/state/opencode/model.json": {"recent": [{"providerID": "github-copilot"}]}}
 CASES = [
+    ("codex", {"CODEX_HOME": "~/x"}, {"x/auth.json": {"OPENAI_API_KEY": SECRET}}, "missing", "unknown"),
     ("opencode", {}, TWO_LOGINS, "present", "unknown"),
     ("opencode", {"OPENAI_API_KEY": SECRET}, TWO_LOGINS | LAST_USED, "present", "subscription"),
     ("claude-code", {}, {}, "missing", "unknown"),

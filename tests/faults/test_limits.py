@@ -79,7 +79,7 @@ REFUSALS = {
     "import": ("in.toml", "", "config import in.toml", "over 262,144"),
     "deep settings": ("in.toml", lambda: "a = " + "[" * 100_000, "config import in.toml", "in.toml"),
     "deep JSON settings": ("in.json", lambda: '{"a":' * 40_000, "config import in.json", "in.json"),
-    "document": ("chat.json", '[\n {"role": "user",\n "content": "Hi"},\n', "brief chat.json", "256 MB"),
+    "document": ("chat.json", '[\n {"role": "user",\n "content": "Hi"},\n', "brief chat.json", "256 MiB"),
     "deep session": ("chat.json", lambda: "[" * 1_000_000, "brief chat.json", "chat.json"),
     "no session": ("blob.bin", "", "brief blob.bin", "blob.bin"),
     "brief": ("brief.md", "---\n", "brief check brief.md", "over 4,194,304"),
@@ -137,11 +137,11 @@ def test_a_huge_line_of_a_session_is_skipped(sandbox):
     said = json.dumps({"role": "user", "content": "Keep the export synchronous."})
     write_huge(sandbox, "chat.jsonl", f"{said}\n{said}\n", LONG_LINE)
     done = capped(sandbox, "brief chat.jsonl", seconds=30).ok()
-    assert "Keep the export synchronous." in done.stdout and "64 MB" in done.stderr
+    assert "Keep the export synchronous." in done.stdout and "64 MiB" in done.stderr
 
 
 @under_a_cap
-@pytest.mark.parametrize(("command", "words"), [("mcp", "32 MB"), ("chat --mode rpc", "notice")])
+@pytest.mark.parametrize(("command", "words"), [("mcp", "32 MiB"), ("chat --mode rpc", "notice")])
 def test_a_server_outlives_a_huge_line(sandbox, model, command, words):
     sandbox.install("hub", model)
     after = (

@@ -5,6 +5,7 @@ import string
 
 import pytest
 
+from hub.config.secrets import data_without_secrets
 from hub.tasks.log import redacted
 from schemas import events
 from schemas.tools import ToolCall
@@ -90,3 +91,11 @@ def test_a_log_masks_a_secret_that_spans_tokens_or_is_known_only_by_its_name():
     *before, last_token, called = log = list(redacted(stream))
     assert len(log) == len(stream) and before[:3] == plain and not any(token.text for token in before[3:])
     assert (last_token.text, called.tool_call.args) == ("Use [REDACTED].", {"password": "[REDACTED]"})
+
+
+@pytest.mark.parametrize(
+    "name", ["Admin password", "$password", "auth:token", "env:API_KEY", "secrets/api_key"]
+)
+def test_an_arguments_name_shows_its_secret_however_it_is_spelt(name):
+    arguments = {name: PLANTED["password"], "Full name": "Ada"}
+    assert data_without_secrets(arguments) == {name: "[REDACTED]", "Full name": "Ada"}

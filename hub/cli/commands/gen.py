@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from hub.cli.output import note
+from hub.config.paths import expanded
 
 app = typer.Typer()
 
@@ -24,5 +25,5 @@ def gen(
     from hub.runtime.thin.images import ImageRequest, generate_image
 
     wanted = ImageRequest(prompt, width, height, seed)
-    anyio.run(partial(generate_image, wanted, out.expanduser(), report=note, timeout=timeout))
+    anyio.run(partial(generate_image, wanted, expanded(out), report=note, timeout=timeout))
     print(out)

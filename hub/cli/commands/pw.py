@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from hub.config.paths import expanded
 from hub.runtime.thin import browser
 from schemas.text import head_and_tail, printable
 
@@ -86,7 +87,7 @@ def screenshot(
     timeout: Timeout = 30,
 ) -> None:
     """Save a PNG or JPEG of the page."""
-    _run("screenshot", str(path.expanduser().absolute()), full_page, timeout=timeout)
+    _run("screenshot", str(expanded(path).absolute()), full_page, timeout=timeout)
 
 
 @app.command(context_settings=_TAKES_ANY_TEXT)

@@ -1,10 +1,9 @@
 """From a path that the model wrote to a file, and which files are out of its reach."""
 
-import os
 from pathlib import Path
 
 from adapters.protocol import AgentRequest
-from hub.config.paths import config_file
+from hub.config.paths import config_file, expanded
 from hub.policy import places
 from hub.policy.brought import OWN_FOLDER
 from hub.policy.rules import judge, may_read
@@ -26,7 +25,7 @@ class Workspace:
             path = Path(written)
             path = path if path.is_relative_to(self.root) else self.root / written.lstrip("/\\")
         else:
-            path = self.root / os.path.expanduser(written)  # noqa: PTH111 - Path's raises on an unknown user
+            path = self.root / expanded(written)
         place = places.locate(str(path), self.root)
         names = f"{self.show(place.written)}/{place.shown}".casefold().split("/")
         is_settings = place.real == places.real_path(config_file())  # it may link into a dotfiles folder

@@ -13,7 +13,7 @@ from typing import Any
 import anyio
 
 from adapters import system
-from hub.config.paths import data_dir
+from hub.config.paths import data_dir, expanded
 from hub.schedules.checks.probe import (
     MAX_CONTENT,
     Observation,
@@ -44,7 +44,7 @@ def check_pattern(target: str) -> None:
 
 
 def locate(target: str, cwd: str) -> Path:
-    return Path(cwd, os.path.expanduser(target))  # noqa: PTH111  Path.expanduser raises on `~name`
+    return Path(cwd, expanded(target))
 
 
 def is_missing(target: str, cwd: str) -> bool:
