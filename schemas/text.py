@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TERMINAL_CONTROL = re.compile(
@@ -25,6 +26,10 @@ def printable(text: str) -> str:
 def visible(text: str) -> str:
     """Spell out what `printable` would drop, for text that the user is asked to approve."""
     return _TERMINAL_CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), well_formed(text))
+
+
+def visible_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
 
 
 def encoding_of(head: bytes) -> str:
@@ -54,3 +59,14 @@ def head_and_tail(text: str, limit: int) -> str:
         return text
     head = limit // 3
     return f"{text[:head]}\n[… {len(text) - limit} characters cut …]\n{text[head - limit :]}"
+
+
+def some_of(names: Sequence[str], limit: int) -> str:
+    """Such as "a, b and 3 more"."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown block of code that nothing in the text can end."""
+    fence = "`" * (max(map(len, re.findall("`{3,}", text)), default=2) + 1)
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -11,6 +11,7 @@ from adapters.protocol import AgentRequest
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.errors import HubError
 from schemas.policy import Rule
+from schemas.text import some_of
 from schemas.tools import EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
 
 # Codex reads files by running commands.
@@ -28,10 +29,6 @@ class Plan:
     instructions: str = ""
     overrides: Json = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-
-
-def has(request: AgentRequest, feature: str) -> bool:
-    return not request.launch.features or feature in request.launch.features
 
 
 def make_plan(request: AgentRequest) -> Plan:
@@ -59,7 +56,7 @@ def _uses_server(request: AgentRequest, user: Json) -> bool:
     if request.launch.connection != "auto":
         return request.launch.connection == "server"
     pays_by_key = request.launch.env.get("CODEX_API_KEY") and user.get("model_provider", "openai") == "openai"
-    if pays_by_key or not has(request, "app-server"):  # the server ignores that key
+    if pays_by_key or not request.launch.has("app-server"):  # the server ignores that key
         return False
     return request.access != "read" or bool(_restricting(request, _COMMAND_TOOLS))
 
@@ -119,7 +116,7 @@ def _weigh_saved_rules(request: AgentRequest, plan: Plan, saved: list[SavedRule]
                 "Remove that rule from the file, or choose another agent with --agent.",
             )
     if request.access != "full" or any(rule.decision != "allow" for rule in request.rules):
-        shown = ", ".join(f"`{rule}`" for rule in saved[:5]) + (" and more" if len(saved) > 5 else "")
+        shown = some_of([f"`{rule}`" for rule in saved], 5)
         plan.warnings.append(
             f"Codex's saved allow rules run without asking aahub: {shown} ({saved[0].file})."
         )
@@ -140,7 +137,7 @@ def _plan_exec(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> Non
             f"`codex exec` cannot ask, so the rule on {unasked[0].tool} would not hold.",
             "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent.",
         )
-    if saved and request.access != "full" and not has(request, "--ignore-rules"):
+    if saved and request.access != "full" and not request.launch.has("--ignore-rules"):
         raise _refusal(
             f"This Codex cannot be kept to `{request.access}`: {saved[0].file} allows `{saved[0]}`.",
             "Update Codex, or remove that rule.",

@@ -30,7 +30,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     refuse_open_session(LABEL, "opencode", request.resume)
     if request.access == "read":
         emit(Notice(text=READ_GAP, level="warning"))
-    if request.launch.connection in ("auto", "server") and "serve" in (request.launch.features or {"serve"}):
+    if request.launch.connection in ("auto", "server") and request.launch.has("serve"):
         return await _on_server(request, emit)
     return await _with_run(request, emit)
 
@@ -63,6 +63,7 @@ async def _on_server(request: AgentRequest, emit: Emit) -> Outcome:
             cwd=request.cwd,
             env=env | variables(request, config) | login,
             on_start=request.on_process,
+            ends_with_input=False,
         ) as child,
         server.connect(child, request.cwd, password) as connection,
     ):

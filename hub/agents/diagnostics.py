@@ -14,14 +14,14 @@ from briefs.redact import redact
 from hub.agents.catalog import all_adapters
 from hub.agents.inspection import inspect
 from hub.agents.status import statuses_of
-from hub.config.secrets import mask_environment_secrets
+from hub.config.secrets import without_secrets
 from hub.failures import despite_storage
 from hub.store.db import connect
 from hub.version import VERSION
 from schemas.agents import AgentReport, Diagnostics, SessionReport, TaskReport
 from schemas.errors import HubError
 from schemas.task import Task
-from schemas.text import head_and_tail, printable
+from schemas.text import fenced, head_and_tail, printable
 from schemas.transcript import Transcript
 
 _EVENTS_SHOWN = 60
@@ -75,7 +75,7 @@ def task_report(task: Task, event_types: Iterable[str], *, share_paths: bool = F
         events[10 : 10 - _EVENTS_SHOWN] = [f"({len(events) - _EVENTS_SHOWN} more)"]
     stderr = None
     if task.error and task.error.class_ in _FROM_THE_CLI:
-        stderr = head_and_tail(redact(mask_environment_secrets(printable(task.error.message))), 4000)
+        stderr = head_and_tail(without_secrets(printable(task.error.message)), 4000)
         stderr = stderr if share_paths else anonymous(stderr, task.cwd)
     return TaskReport(
         agent=task.agent,
@@ -175,8 +175,7 @@ def _markdown(report: Diagnostics) -> str:
         lines += [f"- Status: {task.status}", f"- Error class: {task.error_class or 'none'}"]
         lines.append(f"- Events: {', '.join(task.events) or 'none'}")
         if task.stderr:
-            fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", task.stderr)))
-            lines += ["", f"{fence}text", task.stderr, fence]
+            lines += ["", fenced(task.stderr, "text")]
     if session := report.session:
         unknown = ", ".join(f"`{kind}` x{count}" for kind, count in session.unknown_records.items())
         lines += ["", "### Session", "", f"- Agent: {session.agent} {session.version or ''}".rstrip()]

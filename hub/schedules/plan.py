@@ -1,17 +1,17 @@
 """A schedule as the user describes it, and the rules that it must meet on create and on edit."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
+from hub.config.paths import expanded
 from hub.schedules.limits import within_ceiling
 from hub.schedules.watches import checked_watch
 from schemas.errors import HubError
+from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT
 from schemas.schedule import Missed, Timing, WatchConfig
 from schemas.task import PromptPart, TaskSpec, prompt_text
 from schemas.text import one_line, well_formed
 
 TASK_TIMEOUT = 3_600.0
-APPROVAL_TIMEOUT = 300.0
 WATCH_CAP = 24
 
 
@@ -61,12 +61,14 @@ def _checked_spec(spec: TaskSpec) -> TaskSpec:
     return replace(
         spec,
         prompt=[PromptPart(part.author, well_formed(part.text)) for part in spec.prompt],
-        cwd=str(Path(spec.cwd).expanduser().resolve()),
+        cwd=str(expanded(spec.cwd).resolve()),
         agent=_agent_id(spec.agent) if spec.agent else None,
         model=spec.model or None,
         fallback=[name if name == WAIT else _agent_id(name) for name in spec.fallback],
         timeout=spec.timeout or TASK_TIMEOUT,
-        approval_timeout=APPROVAL_TIMEOUT if spec.approval_timeout is None else spec.approval_timeout,
+        approval_timeout=UNATTENDED_APPROVAL_TIMEOUT
+        if spec.approval_timeout is None
+        else spec.approval_timeout,
     )
 
 

@@ -5,20 +5,21 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
 from hub.policy.rules import exact_rule
 from hub.serve.mcp_starter import start_orphaned
 from hub.store import tasks as store
+from hub.task_marker import calling_tasks
 from hub.tasks import control
 from hub.tasks.ceiling import Ceiling, current_ceiling
 from schemas.brief import Brief
 from schemas.errors import HubError
-from schemas.policy import Access
+from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT, Access
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.tools import ToolCall
 
-APPROVAL_TIMEOUT = 300.0
 CURRENT = "current"
 
 
@@ -28,7 +29,7 @@ class Delegations:
     def __init__(self, granted: TaskSpec) -> None:
         self._granted = granted
         self._workspace = Path(granted.cwd).resolve()
-        self._approval_timeout = granted.approval_timeout or APPROVAL_TIMEOUT
+        self._approval_timeout = granted.approval_timeout or UNATTENDED_APPROVAL_TIMEOUT
         self._started: list[str] = []
         self._starting = threading.Lock()
         if not self._workspace.is_dir():
@@ -54,10 +55,10 @@ class Delegations:
         from hub.sessions.briefing import make_brief
 
         # A caller could write any words into a file, and the brief would call them the user's.
-        path = os.path.expanduser(self._workspace / os.path.expanduser(session.strip()))  # noqa: PTH111
+        path = str(self._workspace / expanded(session.strip()))
         if session != CURRENT and os.path.lexists(path) and not os.path.isdir(path):  # noqa: PTH112
             raise _denied(f"{session} is a file.", "Name a stored session, an agent or a task.")
-        ref = next(reversed(current_ceiling().ancestors), None) if session == CURRENT else session
+        ref = next(reversed(calling_tasks()), None) if session == CURRENT else session
         return make_brief(ref, self._workspace, BriefOptions(target=agent, goal=goal, goal_is_users=False))
 
     def delegate(
@@ -75,7 +76,7 @@ class Delegations:
         ceiling = self.ceiling()
         spec = TaskSpec(
             prompt=[PromptPart("delegator", prompt)],
-            cwd=str(self._workspace / os.path.expanduser(cwd)),  # noqa: PTH111 (pathlib's raises)
+            cwd=str(self._workspace / expanded(cwd)),
             agent=agent,
             access=access or ceiling.access,
             worktree=worktree,

@@ -1,7 +1,6 @@
 """Which stored session or task a REF means."""
 
 import os
-import re
 from pathlib import Path
 
 from adapters.registry import Adapter
@@ -9,9 +8,11 @@ from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.authorship import relabel
 from hub.sessions.listing import Found, find_sessions
 from hub.sessions.projects import Project
-from hub.sessions.task_sessions import find_task_transcript, task_session_ids
+from hub.sessions.task_sessions import find_task_transcript
+from hub.store.tasks import started_sessions
+from hub.task_marker import calling_tasks
 from schemas.errors import HubError
-from schemas.text import one_line
+from schemas.text import one_line, some_of
 from schemas.transcript import Transcript
 
 _CANDIDATES_SHOWN = 5
@@ -65,15 +66,14 @@ class Resolver:
 
     def _calling_task(self) -> Transcript | None:
         """An agent that names no session to its commands is still known when aahub started it."""
-        lineage = os.environ.get("AAHUB_TASK") or os.environ.get("GEMINI_CLI_AAHUB_TASK", "")
-        task_ids = re.findall(r"[\w-]+", lineage)
+        task_ids = calling_tasks()
         self.reason = "the task that called aahub"
         return find_task_transcript(task_ids[-1]) if task_ids else None
 
     def _newest(self, adapter: Adapter | None) -> Found:
         sessions = self._find([adapter] if adapter else all_adapters())
         here = [s for s in sessions if not s.summary.is_subagent and self._project.holds(s.summary.cwd)]
-        of_tasks = task_session_ids() if here else set()
+        of_tasks = started_sessions() if here else set()
         own = [found for found in here if (found.summary.agent, found.summary.id) not in of_tasks]
         what = f"{adapter.label} session" if adapter else "session"
         self.reason = f"this project's newest {what}"
@@ -132,7 +132,7 @@ def _name(found: Found) -> str:
 
 
 def _ambiguous(ref: str, names: list[str]) -> HubError:
-    shown = ", ".join(names[:_CANDIDATES_SHOWN]) + (", …" if len(names) > _CANDIDATES_SHOWN else "")
+    shown = some_of(names, _CANDIDATES_SHOWN)
     return _unknown(
         f"`{one_line(ref)}` is ambiguous: it matches {shown}.", "Give more of the id, or AGENT:ID."
     )

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from adapters.process_tree import ProcessTree
 from hub.store import tasks as store
-from hub.tasks.ceiling import refuse_inside_a_task
+from hub.task_marker import refuse_inside_a_task
 from hub.tasks.guard import settle
 from hub.tasks.prompts import caller
 from schemas.errors import HubError
@@ -159,7 +158,20 @@ def cancel(reference: str) -> Task:
     return task
 
 
-def age_in_seconds(task: Task) -> float:
-    """How long it ran, without its time in a queue."""
-    end = task.ended_at or datetime.now(UTC)
-    return (end - (task.started_at or end)).total_seconds()
+def session_to_continue(task: Task) -> str:
+    if task.session_id is None:
+        raise HubError(
+            f"The task {task.id} has no session to continue: its agent never opened one, "
+            "or keep_session_refs is off.",
+            recovery=f"Go on from a brief of it: aahub run --from {task.id} PROMPT",
+            error_class="unknown_session",
+        )
+    return task.session_id
+
+
+def require_open_worktree(task: Task) -> None:
+    if task.worktree and task.worktree.state != "open":
+        raise HubError(
+            f"The worktree of the task {task.id} was {task.worktree.state}, so its session has no folder.",
+            recovery=f"Go on in your own folder: aahub run --from {task.id} PROMPT",
+        )

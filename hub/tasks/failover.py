@@ -7,12 +7,12 @@ from pathlib import Path
 from adapters.system import join_command
 from hub.agents.choose import choose_agent
 from hub.tasks.admission import WAIT
-from hub.tasks.control import age_in_seconds
 from hub.tasks.prompts import whole_request
 from hub.tasks.record import new_task
 from schemas.errors import Failure, HubError
 from schemas.events import Notice
 from schemas.task import Task, TaskSpec
+from schemas.text import some_of
 
 CAUSES = ("quota", "auth", "network")
 _TOOK_OVER = "This goes on from the task"
@@ -28,7 +28,7 @@ class Plan:
         """`wait` reports only the last task, so that one tells of those before it."""
         assert self.spec
         task = new_task(self.spec)
-        changed = f", after changing {', '.join(stopped.changed_files[:20])}" if stopped.changed_files else ""
+        changed = f", after changing {some_of(stopped.changed_files, 20)}" if stopped.changed_files else ""
         task.warnings = [warning for warning in stopped.warnings if warning.startswith(_TOOK_OVER)]
         task.warnings.append(
             f"{_TOOK_OVER} {stopped.id}, where {stopped.agent} stopped ({failure.class_}){changed}."
@@ -44,7 +44,7 @@ def plan(task: Task, spec: TaskSpec, failure: Failure, session_id: str | None) -
     if failure.class_ not in CAUSES:
         return result
     if spec.timeout:  # one limit for the whole chain
-        spec = replace(spec, timeout=max(spec.timeout - age_in_seconds(task), 1))
+        spec = replace(spec, timeout=max(spec.timeout - task.seconds_run, 1))
     for index, choice in enumerate(spec.fallback):
         rest = replace(
             spec, fallback=spec.fallback[index + 1 :], previous=task.id, cwd=task.cwd, reply=False, after=None

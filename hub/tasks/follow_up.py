@@ -6,13 +6,14 @@ from pathlib import Path
 
 from hub.store import tasks as store
 from hub.store.db import transaction
+from hub.task_marker import refuse_inside_a_task
 from hub.tasks import worktrees
-from hub.tasks.ceiling import refuse_inside_a_task
-from hub.tasks.control import get_task, list_tasks
+from hub.tasks.control import get_task, list_tasks, require_open_worktree, session_to_continue
 from schemas.errors import HubError
 from schemas.events import ToolCalled
 from schemas.policy import Access
 from schemas.task import PromptPart, Task, TaskDiff, TaskSpec, Worktree
+from schemas.text import some_of
 from schemas.tools import READ_TOOLS
 
 
@@ -21,8 +22,6 @@ def reply_spec(
 ) -> tuple[TaskSpec, bool]:
     """The next task in this task's session, and whether it must queue. It keeps the rules and the check."""
     from hub.config.settings import load_settings
-    from hub.tasks.execution import session_to_continue
-    from hub.tasks.workspace import require_open_worktree
 
     task = end_of_conversation(get_task(reference))
     if not task.is_live or not load_settings().keep_session_refs:
@@ -66,7 +65,7 @@ def _never_got_going(task: Task) -> bool:
 
 def worktree_of(task: Task) -> Worktree:
     if task.worktree is None:
-        changed = f" It changed: {', '.join(task.changed_files[:10])}." if task.changed_files else ""
+        changed = f" It changed: {some_of(task.changed_files, 10)}." if task.changed_files else ""
         raise HubError(
             f"The task {task.id} has no worktree: it works directly in {task.cwd}.{changed}",
             recovery="See `git diff` there. To keep a task's work apart, start it with --worktree.",

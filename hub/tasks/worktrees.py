@@ -8,13 +8,14 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hub.config.files import read_user_file
+from hub.config.locks import changing
 from hub.config.paths import private_dir
-from hub.git import git, git_bytes, git_paths, head_commit, repository_root, run_git, try_git
+from hub.git import TIMEOUT_SECONDS, git, git_bytes, git_paths, head_commit, repository_root, run_git, try_git
 from hub.policy.brought import essence, is_housekeeping
 from hub.policy.places import WORKTREES_FOLDER, names_config
 from hub.tasks.trees import (
@@ -29,9 +30,7 @@ from hub.tasks.trees import (
 )
 from schemas.errors import HubError
 from schemas.task import Worktree
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
+from schemas.text import some_of
 
 INCLUDE_FILE = ".worktreeinclude"
 
@@ -138,10 +137,8 @@ def _ref(worktree: Worktree) -> str:
     return f"refs/aahub/{Path(worktree.path).name}"
 
 
-def _lock() -> "BaseFileLock":
-    from filelock import FileLock
-
-    return FileLock(private_dir() / "worktrees.lock", mode=0o600)
+def _lock() -> AbstractContextManager[None]:
+    return changing("worktrees", "a worktree", patience=TIMEOUT_SECONDS)
 
 
 def _checkout(worktree: Worktree) -> Path:
@@ -267,8 +264,7 @@ def _in_the_way(root: Path, changes: dict[str, str]) -> list[str]:
 
 
 def _refusal(worktree: Worktree, reason: str, paths: list[str]) -> HubError:
-    names = list(dict.fromkeys(paths))
-    listed = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+    listed = some_of(list(dict.fromkeys(paths)), 10)
     return HubError(
         f"Nothing was applied, because {reason}: {listed}.",
         recovery=f"Settle those paths in your folder or in {worktree.path}, then accept again.",

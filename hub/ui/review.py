@@ -1,6 +1,5 @@
 """A brief under review: read it, change it, and send it on."""
 
-import os
 from collections import Counter
 from typing import ClassVar
 
@@ -13,18 +12,13 @@ from textual.widgets import Static
 from briefs.render import SECTIONS, label_of, without_items
 from hub.agents.status import list_agents
 from hub.clipboard import copy_text
+from hub.config.paths import expanded
 from hub.sessions.brief_editing import edit_in_editor, edited_brief, retargeted
-from hub.sessions.briefing import brief_of, project_folder, save_brief
-from hub.sessions.handoff import (
-    Continuation,
-    came_from,
-    continuation,
-    native_ui_of,
-    open_native_ui,
-    open_session_warning,
-    unfit_targets,
-)
+from hub.sessions.brief_files import save_brief
+from hub.sessions.briefing import brief_of, project_folder
+from hub.sessions.handoff import Continuation, came_from, continuation, open_session_warning, unfit_targets
 from hub.sessions.handoff_records import record_handoff
+from hub.sessions.native_ui import native_ui_of, open_native_ui
 from hub.sessions.reading import read_session
 from hub.tasks.briefed import in_workspace_of, with_brief, with_terms_of
 from hub.ui import launching
@@ -252,7 +246,7 @@ class ReviewScreen(View):
     @background
     async def action_export(self) -> None:
         async def save(values: Values) -> None:
-            path = self.hub.cwd / os.path.expanduser(values["path"].strip())  # noqa: PTH111
+            path = self.hub.cwd / expanded(values["path"].strip())
             if await look(path.is_file) and not await self.hub.ask(
                 Confirm("Replace the file?", plain(str(path)))
             ):
@@ -353,7 +347,7 @@ class ReviewScreen(View):
 def _likely_target(source: Transcript) -> AgentStatus | None:
     """Where the work came from, else the default, else the first other agent that works."""
     back, unfit = came_from(source), unfit_targets(source)
-    usable = [agent for agent in list_agents(shown=True) if agent.state not in ("blocked", "disabled")]
+    usable = [agent for agent in list_agents(shown=True) if agent.is_usable]
     return min(
         usable,
         key=lambda agent: (

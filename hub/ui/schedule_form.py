@@ -1,17 +1,17 @@
 """The form that adds or edits a schedule or a watch."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast, get_args
 
+from hub.config.paths import expanded
 from hub.schedules import manage
 from hub.schedules.plan import Plan
-from hub.schedules.wording import sandbox_line
 from hub.ui import launching
 from hub.ui.dialogs import Confirm, Field, Form, Values
 from hub.ui.text import lines, plain
 from hub.ui.threads import change, look
+from hub.wording.schedules import sandbox_line
 from schemas.errors import HubError
 from schemas.schedule import Compare, Method, Schedule, Timing, TimingKind, WatchConfig, WatchKind
 from schemas.task import PromptPart, TaskSpec, prompt_text
@@ -163,7 +163,7 @@ def _filled(plan: Plan, values: Values, here: Path) -> Plan:
         agent=values["agent"] or None,
         access=launching.access_of(values["access"]),
         worktree=bool(values["worktree"]),
-        cwd=str(here / os.path.expanduser(values["cwd"].strip())),  # noqa: PTH111
+        cwd=str(here / expanded(values["cwd"].strip())),
     )
     watch = None
     if kind := cast(WatchKind, values["watch"]):

@@ -5,6 +5,7 @@ import string
 
 import pytest
 
+from hub.config.secrets import data_without_secrets
 from hub.tasks.log import redacted
 from schemas import events
 from schemas.tools import ToolCall
@@ -69,6 +70,15 @@ def test_no_brief_diagnostics_or_log_holds_a_planted_secret(sandbox, model, agen
     assert "Deploy with" in shown[f"tasks log {task}"] and "Deploy with" in shown[f"brief {session} --json"]
 
 
+@pytest.mark.real_cli
+def test_the_list_of_tasks_masks_a_secret_of_the_environment_in_a_title(sandbox, model):
+    sandbox.install("claude-code", model)
+    sandbox.env["DEPLOY_TOKEN"] = PLANTED["variable"]
+    sandbox.aahub("run", f"Use {PLANTED['variable']}", "--agent", "claude-code").ok()
+    listed = sandbox.aahub("tasks").ok().stdout
+    assert "Use [REDACTED]" in listed and leaks(listed) == []
+
+
 def test_a_log_masks_a_secret_that_spans_tokens_or_is_known_only_by_its_name():
     secret = f"ghp_{PLANTED['token']}"
     call = ToolCall(id="1", name="mcp__db__open", native_name="open", args={"password": PLANTED["password"]})
@@ -81,3 +91,11 @@ def test_a_log_masks_a_secret_that_spans_tokens_or_is_known_only_by_its_name():
     *before, last_token, called = log = list(redacted(stream))
     assert len(log) == len(stream) and before[:3] == plain and not any(token.text for token in before[3:])
     assert (last_token.text, called.tool_call.args) == ("Use [REDACTED].", {"password": "[REDACTED]"})
+
+
+@pytest.mark.parametrize(
+    "name", ["Admin password", "$password", "auth:token", "env:API_KEY", "secrets/api_key"]
+)
+def test_an_arguments_name_shows_its_secret_however_it_is_spelt(name):
+    arguments = {name: PLANTED["password"], "Full name": "Ada"}
+    assert data_without_secrets(arguments) == {name: "[REDACTED]", "Full name": "Ada"}

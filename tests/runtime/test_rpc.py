@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hub.runtime import model as model_calls
-from hub.serve.rpc import COMMANDS, parse_command
+from hub.serve.rpc_lines import COMMANDS, parse_command
 from hub.tasks.control import get_task
 from schemas.errors import HubError
 from tests.runtime.rpc_client import talk

@@ -13,7 +13,7 @@ from typing import Any
 import anyio
 
 from adapters import system
-from hub.config.paths import data_dir
+from hub.config.paths import data_dir, expanded
 from hub.schedules.checks.probe import (
     MAX_CONTENT,
     Observation,
@@ -26,7 +26,7 @@ from hub.schedules.checks.probe import (
 from hub.schedules.checks.selection import select
 from schemas.errors import HubError
 from schemas.schedule import WatchState
-from schemas.text import decode, well_formed
+from schemas.text import decode, some_of, well_formed
 
 MAX_FILES = 50_000
 _NAMES_SHOWN = 10
@@ -44,7 +44,7 @@ def check_pattern(target: str) -> None:
 
 
 def locate(target: str, cwd: str) -> Path:
-    return Path(cwd, os.path.expanduser(target))  # noqa: PTH111  Path.expanduser raises on `~name`
+    return Path(cwd, expanded(target))
 
 
 def is_missing(target: str, cwd: str) -> bool:
@@ -172,11 +172,9 @@ class _Scan:
             "Appeared": [name for name in files if name not in self.known],
             "Vanished": [name for name in self.known if name not in files],
         }
-        lines = []
-        for label, names in groups.items():
-            if names:
-                more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-                lines.append(f"{label}: {', '.join(sorted(names)[:_NAMES_SHOWN])}{more}")
+        lines = [
+            f"{label}: {some_of(sorted(names), _NAMES_SHOWN)}" for label, names in groups.items() if names
+        ]
         return excerpt("\n".join(lines), 1_500)
 
 
