@@ -159,7 +159,7 @@ class TestRunning:
         consumer = asyncio.create_task(consume())
         (outcome,) = await asyncio.gather(consumer, return_exceptions=True)
         assert type(outcome) is {"raise": LookupError, "asyncio": asyncio.CancelledError}.get(how, type(None))
-        assert not [process for process in sandbox.processes() if process.name() == "sleep"]
+        assert not sandbox.processes(lambda process: process.name() == "sleep")
         assert (await runs[0].wait()).status == "cancelled"
 
     async def test_a_program_inside_a_task_cannot_approve_past_it(self, hub, model, monkeypatch):

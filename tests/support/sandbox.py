@@ -260,8 +260,11 @@ class Sandbox:
             "env": {name: str(value) for name, value in merged.items() if value is not None},
         }
 
-    def processes(self):
-        """The live processes that were started in this sandbox, and their descendants."""
+    def processes(self, where=lambda process: True):
+        """The live processes that were started in this sandbox, and their descendants.
+
+        Ask about one in `where`: it may end at any moment, and psutil then raises.
+        """
         found = {}
         started = {process.pid for process in self._started if process.poll() is None}
         me = psutil.Process()
@@ -272,7 +275,7 @@ class Sandbox:
                     continue
                 if process.pid in started or self._owns(process):
                     found |= {each.pid: each for each in (process, *process.children(recursive=True))}
-        return [process for process in found.values() if _is_alive(process)]
+        return [process for process in found.values() if _is_alive(process, where)]
 
     def _owns(self, process):
         if process.environ().get("HOME") == str(self.home):
@@ -302,8 +305,8 @@ class Sandbox:
         self.close()
 
 
-def _is_alive(process):
+def _is_alive(process, where):
     try:
-        return process.status() != psutil.STATUS_ZOMBIE
+        return process.status() != psutil.STATUS_ZOMBIE and where(process)
     except psutil.Error:
         return False

@@ -15,7 +15,7 @@ ESCAPING = "setsid sleep 601 & (env -i $(which setsid) $(which sleep) 602 &); to
 
 
 def sleepers(sandbox):
-    return [process for process in sandbox.processes() if process.name() == "sleep"]
+    return sandbox.processes(lambda process: process.name() == "sleep")
 
 
 def test_a_detached_task_waits_for_each_answer(agent, run, sandbox, model):

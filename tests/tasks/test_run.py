@@ -49,7 +49,7 @@ def test_a_prompt_arrives_whole_as_text_and_in_no_argument_list(agent, sandbox, 
         "run", "-", "--agent", agent, stdin=sandbox.write(sandbox.tmp / "p", prompt).open("rb")
     )
     assert pause.reached.wait(120)
-    assert not [each for each in sandbox.processes() if "@notes.txt" in " ".join(each.cmdline())]
+    assert not sandbox.processes(lambda process: "@notes.txt" in " ".join(process.cmdline()))
     pause.release()
     assert process.communicate()[0] == "Read it.\n"
     assert prompt in model.last.user_text
