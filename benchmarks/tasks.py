@@ -17,6 +17,9 @@ from benchmarks.measure import Row, cost_of, medians, seconds_of
 from tests.support import AGENTS, Hang, ModelServer, Sandbox, Say, Shell, clis, wait_until
 from tests.support.sandbox import AAHUB
 
+# The tests start two CLIs in a quicker way than their users do. None removes a variable.
+_AS_SHIPPED = dict.fromkeys(("OPENCODE_MODELS_PATH", "BUN_JSC_useDFGJIT", "GEMINI_CLI_NO_RELAUNCH"))
+
 # No real CLI floods on demand, so for the memory rows a script prints Claude Code's stream.
 _RESULT = """{"type":"result","subtype":"success","is_error":false,"result":"ok"}"""
 _MANY_EVENTS = f"""import json
@@ -40,6 +43,7 @@ def measure() -> Iterable[Row]:
     for agent in AGENTS:
         with ModelServer() as model, Sandbox() as sandbox:
             sandbox.install(agent, model)
+            sandbox.env |= _AS_SHIPPED
             yield _overhead(sandbox, agent)
             yield _cancel(sandbox, model, agent)
     for rows in (_detach_and_approve, _memory, _kills):
@@ -53,8 +57,11 @@ def _overhead(sandbox: Sandbox, agent: str) -> Row:
     def ours() -> None:
         sandbox.aahub("run", "Go", "--agent", agent, "--auto-approve").ok()
 
+    def by_itself() -> None:
+        sandbox.bare(agent, "Go", env=_AS_SHIPPED).ok()
+
     ours()
-    hub, bare = medians(lambda: seconds_of(ours), lambda: seconds_of(lambda: sandbox.bare(agent, "Go").ok()))
+    hub, bare = medians(lambda: seconds_of(ours), lambda: seconds_of(by_itself))
     allowed = 0.9 if agent == "opencode" else 0.5
     return Row(
         f"`run` on {agent}", f"{hub:.2f} s", f"bare: {bare:.2f} s", f"+{allowed} s", hub - bare <= allowed
@@ -76,7 +83,7 @@ def _cancel(sandbox: Sandbox, model: ModelServer, agent: str) -> Row:
     def once() -> float:
         model.script(Shell("setsid sleep 600 & sleep 601"), Hang(), marker=(marker := os.urandom(4).hex()))
         task = _detach(sandbox, agent, "--auto-approve", prompt=marker)
-        wait_until(lambda: sum(process.name() == "sleep" for process in sandbox.processes()) == 2)
+        wait_until(lambda: len(sandbox.processes(lambda process: process.name() == "sleep")) == 2)
         start = time.perf_counter()
         sandbox.aahub("tasks", "cancel", task["id"]).ok()
         wait_until(lambda: not sandbox.processes())
