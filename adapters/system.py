@@ -34,6 +34,9 @@ if sys.platform == "win32":
     def shell_arguments(command: str, search_path: str | None = None) -> list[str] | str:
         return command  # a string goes to cmd.exe as it is; a list would be quoted for another parser
 
+    def login_shell() -> str | None:
+        return None
+
     def has_input(descriptor: int, seconds: float) -> bool:
         import _winapi
         import time
@@ -93,6 +96,14 @@ else:
 
     def shell_arguments(command: str, search_path: str | None = None) -> list[str] | str:
         return [shutil.which("bash", path=search_path) or "/bin/sh", "-c", command]
+
+    def login_shell() -> str | None:
+        import pwd
+
+        try:
+            return pwd.getpwuid(os.getuid()).pw_shell
+        except KeyError:
+            return None
 
     def has_input(descriptor: int, seconds: float) -> bool:
         """Whether a read would return, with data or at the end, after waiting at most `seconds`."""

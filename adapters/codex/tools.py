@@ -2,9 +2,12 @@
 
 import re
 import shlex
+import shutil
+from pathlib import PurePath
 from typing import Any
 
 from adapters.shapes import as_dict, as_object, as_text, dicts, texts
+from adapters.system import login_shell
 from adapters.tool_calls import patch_paths, paths_in, unique
 from schemas.codec import parse_json
 from schemas.tools import ToolCall
@@ -26,11 +29,10 @@ NAMES = {
     "spawn_agent": "subagent",
 }
 
-# Only a shell from a system folder is a mere wrapper: `./bash` can be any program.
-_SHELL = re.compile(
+_SHELL_NAME = r"(?i:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?"
+_SYSTEM_SHELL = re.compile(
     r"(?:(?:/usr|/usr/local|/opt/homebrew|/opt/local|/run/current-system/sw|/nix/store/[\w.+-]+)?/bin/"
-    r"|(?i:[a-z]:\\+(?:windows|program files)\\(?:(?!\.\.)[^/])*\\))?"
-    r"(?i:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?"
+    r"|(?i:[a-z]:\\+(?:windows|program files)\\(?:(?!\.\.)[^/])*\\))?" + _SHELL_NAME
 )
 _SCRIPT_FLAGS = ("-c", "-lc", "-command", "/c")
 _QUIET_FLAGS = frozenset({"-l", "-noprofile", "-nologo", "-noninteractive"})
@@ -97,13 +99,24 @@ def unwrap_shell(command: Any) -> str:
         words = [word for word in command if isinstance(word, str)] if isinstance(command, list) else []
     if (
         len(words) >= 3
-        and len(words[0]) < 300
-        and _SHELL.fullmatch(words[0])
         and words[-2].lower() in _SCRIPT_FLAGS
         and _QUIET_FLAGS.issuperset(flag.lower() for flag in words[1:-2])
+        and _is_known_shell(words[0])
     ):
         return words[-1]
     return command if isinstance(command, str) else shlex.join(words)
+
+
+def _is_known_shell(program: str) -> bool:
+    """Only the system's shell or the user's own is a mere wrapper: `./bash` can be any program."""
+    if len(program) >= 300:
+        return False
+    if _SYSTEM_SHELL.fullmatch(program):
+        return True
+    path = PurePath(program)
+    if not path.is_absolute() or not re.fullmatch(_SHELL_NAME, path.name):
+        return False
+    return program in (login_shell(), shutil.which(path.name))
 
 
 def scripted_commands(script: str) -> list[str]:

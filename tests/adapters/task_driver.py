@@ -1,5 +1,6 @@
 """Runs one task on an adapter, with no hub around it."""
 
+import os
 import tempfile
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -57,6 +58,7 @@ def drive(
     sandbox, agent, prompt="Go on", *, answer=APPROVE, delay=0, cancel_when=None, launch=None, **options
 ):
     """`answer` is a Decision, or a function from a call to one. It comes after `delay` seconds."""
+    os.environ["PATH"] = sandbox.env["PATH"]  # as in the product, where the CLI inherits it
     seen = Seen()
 
     async def decide(call, **_):

@@ -1,4 +1,5 @@
 import shlex
+import shutil
 
 import pytest
 from hypothesis import given
@@ -55,6 +56,15 @@ def test_a_patch_followed_by_a_command_is_a_command():
 )
 def test_only_a_plain_system_shell_is_a_wrapper(command):
     assert codex.unwrap_shell(command) == command
+
+
+@pytest.mark.posix("a shell on PATH")
+def test_the_users_own_shell_is_a_wrapper_wherever_it_is_installed(monkeypatch):
+    login = "/home/linuxbrew/.linuxbrew/bin/zsh"
+    assert codex.unwrap_shell([login, "-lc", "ls"]) == f"{login} -lc ls"
+    monkeypatch.setattr(codex, "login_shell", lambda: login)
+    assert codex.unwrap_shell([login, "-lc", "ls"]) == "ls"
+    assert codex.unwrap_shell([shutil.which("bash"), "-c", "ls"]) == "ls"
 
 
 @given(st.text())
