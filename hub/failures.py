@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from schemas.errors import Failure, HubError, sole_exception
@@ -19,6 +20,8 @@ def explain(error: BaseException) -> Failure:
         error = storage_error(error)
     if isinstance(error, HubError):
         return error.failure
+    if isinstance(error, FileNotFoundError) and _lost_current_folder():
+        return Failure("bad_input", "The current folder no longer exists.", "Change to a folder that does.")
     if isinstance(error, OSError):
         where = f": {error.filename}" if error.filename else ""
         return Failure(
@@ -33,6 +36,14 @@ def explain(error: BaseException) -> Failure:
         without_secrets(f"aahub hit a bug: {type(error).__name__}: {error}")[:500],
         "Run it again with --debug, and report it with the output of `aahub doctor`.",
     )
+
+
+def _lost_current_folder() -> bool:
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        return True
+    return False
 
 
 def despite_storage(work: Callable[[], T], warn: Callable[[str], None]) -> T:

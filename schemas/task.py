@@ -11,6 +11,7 @@ from schemas.tools import ToolCall
 from schemas.transcript import Author
 
 Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
+REVIEW = "review"
 CHAT = "chat"
 """The `name` of a task that is a whole conversation with the built-in agent."""
 LIVE_STATUSES = ("queued", "running", "waiting")

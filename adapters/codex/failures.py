@@ -12,7 +12,8 @@ _RECOVERY = {
     "quota": "Wait for the limit to reset, or continue with another agent.",
     "network": "Check the connection and the provider's status, then try again.",
     "unknown_session": "Run `aahub sessions --agent codex` to see the sessions that exist.",
-    "session_busy": "Close it in Codex and try again, or start from a brief with `aahub run --from`.",
+    "session_busy": "Close it in Codex, which lets go of it about a minute later, and try again. "
+    "Or start from a brief with `aahub run --from`.",
     "agent_error": "Try again. If it repeats, check `codex` by itself and run `aahub doctor`.",
 }
 _KINDS = {

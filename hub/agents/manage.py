@@ -50,7 +50,7 @@ def set_path(name: str, path: str) -> None:
     saved = path if path.startswith("~") else str(Path(path).absolute())
     if configured_program(saved, os.environ) is None:
         raise HubError(
-            f"{path} is not a program that can be run.",
+            f"`{path}` is not a program that can be run.",
             recovery="Give the path of the executable file itself. Nothing was changed.",
         )
     set_keys({("agents", adapter.id, "path"): saved})

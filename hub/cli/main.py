@@ -12,12 +12,13 @@ from typer.core import TyperGroup
 
 from hub.cli.output import print_failure
 from hub.version import VERSION
-from schemas.errors import Failure, sole_exception
+from schemas.errors import Failure, HubError, sole_exception
 
 COMMANDS = (
     *("agents", "doctor", "sessions", "brief", "handoff", "run", "tasks", "review", "compare", "chat"),
     *("schedule", "ui", "mcp", "trust", "config", "schema", "pw", "gen"),
 )
+_DONE_TO_TASKS = ("approve", "deny", "cancel", "reply", "wait", "log", "diff", "accept", "discard")
 
 
 class LazyCommands(TyperGroup):
@@ -35,6 +36,12 @@ class LazyCommands(TyperGroup):
         command.params = [param for param in command.params if not str(param.name).endswith("_completion")]
         _hide_flag_types(command, ctx)
         return command
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in _DONE_TO_TASKS and not ctx.resilient_parsing:
+            recovery = f"Did you mean `aahub tasks {args[0]}`?"
+            raise HubError(f"There is no command `{args[0]}`.", recovery=recovery, error_class="usage")
+        return super().resolve_command(ctx, args)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _hide_flag_types(self, ctx)
@@ -110,7 +117,9 @@ def _wants_json(options: list[str]) -> bool:
 def _failure(error: Exception) -> Failure:
     if isinstance(error, typer.TyperException):
         command = getattr(getattr(error, "ctx", None), "command_path", "aahub")
-        return Failure("usage", error.format_message() or "A command is missing.", f"See `{command} --help`.")
+        message = error.format_message().replace("Value error, ", "") or "A command is missing."
+        quoting = "Put a text of several words in quotes. " if "unexpected extra argument" in message else ""
+        return Failure("usage", message, f"{quoting}See `{command} --help`.")
     from hub.failures import explain
 
     return explain(error)

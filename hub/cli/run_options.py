@@ -30,6 +30,9 @@ FromOption = Annotated[
 ]
 BriefOption = Annotated[Path | None, typer.Option("--brief", metavar="FILE", help="Start from this brief.")]
 CwdOption = Annotated[Path | None, typer.Option("--cwd", metavar="DIR", help="The folder to work in.")]
+ProjectOption = Annotated[
+    Path, typer.Option("--cwd", metavar="DIR", exists=True, file_okay=False, help="The project's folder.")
+]
 ModelOption = Annotated[
     str | None, typer.Option("--model", metavar="M", help="The model, as that agent names it.")
 ]
@@ -107,6 +110,10 @@ def build_spec(
 ) -> TaskSpec:
     from hub.policy.policy_file import allow_rule, load_policy_file
 
+    if agent is not None and not agent.strip():
+        raise HubError(
+            "--agent is empty.", recovery="Name an agent, or leave the flag out.", error_class="usage"
+        )
     if auto_approve and access not in (None, "full"):
         raise HubError(
             f"--auto-approve means --access full, and --access {access} was given too.",

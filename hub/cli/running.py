@@ -39,13 +39,12 @@ def _unless(agent: str | None, avoid: Collection[str]) -> str | None:
 
 
 def ask_first(spec: TaskSpec) -> None:
-    """Ask now, since a detached task or a failover cannot."""
-    if not has_terminal():
-        return
+    """Ask and warn now, since a detached task or a failover cannot."""
     from hub.tasks.admission import WAIT, check_input
 
-    check_input(spec)
-    spec.agent = choose_with_user(spec.agent, Path(spec.cwd))
+    if has_terminal():
+        check_input(spec)
+        spec.agent = choose_with_user(spec.agent, Path(spec.cwd))
     for name in spec.fallback:
         try:
             if name != WAIT:

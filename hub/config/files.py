@@ -25,6 +25,19 @@ def read_user_file(path: Path, *, what: str, limit: int) -> str:
     return decode(data).replace("\r\n", "\n")
 
 
+def write_output(path: Path, text: str) -> None:
+    """Write the file that the user named with -o."""
+    path = expanded(path)
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_text(text, encoding="utf-8")
+        else:
+            write_atomically(path, text)
+    except OSError as error:
+        recovery = "Give -o a file in a folder that you can write to."
+        raise HubError(f"Cannot write {path}: {error.strerror}.", recovery=recovery) from None
+
+
 def write_atomically(path: Path, data: str | bytes, *, new_mode: int = 0o600) -> None:
     """Replace `path`, or the file that it links to, whole or not at all. An existing mode is kept."""
     path = path.resolve()

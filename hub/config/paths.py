@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-def expanded(path: str | Path) -> Path:
+def expanded(path: str | os.PathLike[str]) -> Path:
     """With `~` as the home folder. `Path.expanduser` raises on an unknown user, as in `~projects/app`."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 

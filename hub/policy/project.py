@@ -55,7 +55,7 @@ def trusted_text(path: Path, folder: Path) -> str | None:
 
 
 def save_defaults(cwd: Path, values: dict[str, str], allow: list[str]) -> Path:
-    """Set these keys (an empty value removes one), add to `allow`, and trust the result. Comments stay."""
+    """Set these keys, add to `allow`, and trust the result. An empty value clears its key. Comments stay."""
     import tomlkit
 
     refuse_inside_a_task("grant trust", error_class="untrusted")
@@ -87,7 +87,8 @@ def save_defaults(cwd: Path, values: dict[str, str], allow: list[str]) -> Path:
         else:
             document.pop(key, None)
     if allow:
-        document["allow"] = list(dict.fromkeys([*_allow_patterns(present, path), *allow]))
+        kept = [] if "" in allow else _allow_patterns(present, path)
+        document["allow"] = list(dict.fromkeys(filter(None, [*kept, *allow])))
     text = tomlkit.dumps(document)
     _parse(text, path)
     path.parent.mkdir(exist_ok=True)

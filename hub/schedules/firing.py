@@ -221,6 +221,8 @@ class Turn:
         except Exception as error:
             if last_of(task_id) is None:
                 failure = explain(error)
+                if not os.path.isdir(spec.cwd):  # noqa: PTH112  # this never raises
+                    failure.recovery = f"Name its new place: aahub schedule edit {row.id} --cwd DIR"
         with transaction():
             if (current := store.load(row.id)) is None:
                 return

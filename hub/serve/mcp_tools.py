@@ -135,7 +135,9 @@ def _agents(delegations: Delegations) -> str:
         _without_blanks(
             id=agent.id,
             state=agent.state,
-            ready=agent.is_usable and agent.capabilities.start_task,
+            ready=agent.is_usable
+            and agent.capabilities.start_task
+            and not (agent.limits and agent.limits.spent),
             reason=agent.reason,
         )
         for agent in list_agents()

@@ -39,19 +39,12 @@ def load_brief(path: Path, *, strict: bool = False) -> Brief:
 
 def save_brief(brief: Brief, path: Path, *, ref: str | None = None) -> str:
     """Write its Markdown, never over the session file `ref`. Returns a sentence that says so."""
-    from hub.config.files import write_atomically
+    from hub.config.files import write_output
 
     path = expanded(path)
-    try:
-        if ref and _is_same_file(path, ref):
-            raise HubError(f"{path} is the session itself.", recovery="Give -o another file.")
-        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_text(brief.markdown, encoding="utf-8")
-        else:
-            write_atomically(path, brief.markdown)
-    except OSError as error:
-        recovery = "Give -o a file in a folder that you can write to."
-        raise HubError(f"Cannot write {path}: {error.strerror}.", recovery=recovery) from None
+    if ref and _is_same_file(path, ref):
+        raise HubError(f"{path} is the session itself.", recovery="Give -o another file.")
+    write_output(path, brief.markdown)
     return f"Wrote {path}: about {estimate_tokens(brief.markdown):,} tokens."
 
 

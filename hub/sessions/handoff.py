@@ -14,7 +14,10 @@ from hub.sessions.handoff_files import follow_pointers
 from hub.sessions.handoff_records import lineage, name_of, resumable_id
 from schemas.brief import Brief
 from schemas.errors import HubError
+from schemas.text import one_line
 from schemas.transcript import Transcript
+
+_JUST_CLOSED = "A session can count as open for a minute after you quit."
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,10 @@ def continuation(
     earlier = lineage(source) if goes_back else []
     own = [name for name in earlier if name.partition(":")[0] == target.id]
     warnings = []
+    if source.cwd and project_folder(source) is None and ref != "example":
+        warnings.append(
+            f"The session's folder, {one_line(source.cwd, 200)}, is not here. It goes on in {cwd}."
+        )
     if own:
         try:
             original = _resumable(own[0], folder)
@@ -77,7 +84,9 @@ def _resumable(name: str, folder: Path) -> Transcript:
     if then is None or not (now.is_relative_to(then.resolve()) or then.resolve().is_relative_to(now)):
         raise HubError(f"its earlier one, {name}, worked in another folder.", recovery="")
     if _is_open(original):
-        raise HubError(f"its earlier one, {name}, is still open. Close that to resume it.", recovery="")
+        raise HubError(
+            f"its earlier one, {name}, is still open. Close that to resume it. {_JUST_CLOSED}", recovery=""
+        )
     return original
 
 
@@ -110,7 +119,7 @@ def open_session_warning(transcript: Transcript) -> str | None:
         label = find_adapter(transcript.agent).label
         return (
             f"The session is still open in {label}. What it does from now on is not in the brief: close it "
-            "first."
+            f"first. {_JUST_CLOSED}"
         )
     return None
 

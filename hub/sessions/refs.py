@@ -77,6 +77,8 @@ class Resolver:
         own = [found for found in here if (found.summary.agent, found.summary.id) not in of_tasks]
         what = f"{adapter.label} session" if adapter else "session"
         self.reason = f"this project's newest {what}"
+        if own and own[0] is not here[0]:
+            self.reason += " of your own (a task's is newer: see `aahub tasks`)"
         if candidates := own or (here if adapter else []):
             return candidates[0]
         if here:

@@ -33,7 +33,7 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     task.warnings = warnings
     if wanted != spec.access:
         task.warnings.append(
-            f"Access is `{spec.access}`, not `{wanted}`: a child has no more than its parent."
+            f"Access is `{spec.access}`, not `{wanted}`: no more than the task or server that started it has."
         )
     return task, spec
 
@@ -61,7 +61,7 @@ def limit(spec: TaskSpec, ceiling: Ceiling) -> TaskSpec:
 def check_input(spec: TaskSpec) -> None:
     size = sum(len(part.text) for part in spec.prompt)
     if spec.name != CHAT and not any(part.text.strip() for part in spec.prompt):
-        raise HubError("The prompt is empty.", recovery='Say what to do: aahub run "fix the failing test".')
+        raise HubError("The prompt is empty.", recovery='Say what to do, such as "fix the failing test".')
     if size > PROMPT_LIMIT:
         raise HubError(
             f"The prompt has {size:,} characters; the limit is {PROMPT_LIMIT:,}.",

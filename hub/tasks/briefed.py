@@ -7,6 +7,7 @@ from hub.sessions.briefing import project_folder
 from hub.sessions.handoff import continuation, open_session_warning
 from hub.sessions.handoff_records import record_handoff
 from hub.store import tasks as store
+from hub.tasks.control import require_folder
 from hub.tasks.prompts import whole_request
 from schemas.brief import Brief
 from schemas.policy import with_restrictions
@@ -19,6 +20,8 @@ def in_workspace_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
     task = store.get(source.id)
     if task and task.worktree and task.worktree.state != "open":
         return replace(spec, cwd=task.worktree.repository)
+    if task:
+        require_folder(task)
     if task and task.worktree:
         return replace(spec, cwd=task.cwd, previous=task.id)
     return replace(spec, cwd=str(project_folder(source) or spec.cwd))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from adapters.process_tree import ProcessTree
@@ -132,7 +133,7 @@ def _check_agent_may_approve(task: Task) -> None:
 def pending_approval(task: Task, approval_id: str | None) -> Approval:
     found = next((waiting for waiting in task.pending if approval_id in (None, waiting.id)), None)
     if found is None:
-        what = f"no request {approval_id}" if task.pending else f"no request: it is {task.status}"
+        what = f"no request {approval_id}" if task.pending else f"no request: its status is `{task.status}`"
         raise HubError(f"The task {task.id} waits on {what}.", recovery=f"See `aahub tasks show {task.id}`.")
     return found
 
@@ -169,9 +170,18 @@ def session_to_continue(task: Task) -> str:
     return task.session_id
 
 
-def require_open_worktree(task: Task) -> None:
+def require_workspace(task: Task) -> None:
     if task.worktree and task.worktree.state != "open":
         raise HubError(
             f"The worktree of the task {task.id} was {task.worktree.state}, so its session has no folder.",
             recovery=f"Go on in your own folder: aahub run --from {task.id} PROMPT",
+        )
+    require_folder(task)
+
+
+def require_folder(task: Task) -> None:
+    if not Path(task.cwd).is_dir():
+        raise HubError(
+            f"The folder of the task {task.id}, {task.cwd}, is gone.",
+            recovery=f"Go on in another: aahub run --from {task.id} --cwd DIR PROMPT",
         )

@@ -18,7 +18,7 @@ from hub.policy.trust import untrusted_files
 from hub.tasks import structured, verification, workspace
 from hub.tasks.approvals import Gate
 from hub.tasks.changes import Snapshot, changed_since, snapshot
-from hub.tasks.control import get_task, latest, require_open_worktree, session_to_continue
+from hub.tasks.control import get_task, latest, require_workspace, session_to_continue
 from hub.tasks.record import TaskRecord
 from hub.tasks.supervision import Supervision
 from schemas.agents import Limits
@@ -61,7 +61,7 @@ class Execution:
         if previous.status == "cancelled" and (previous.ended_at or task.created_at) > task.created_at:
             message = f"The task {previous.id}, which this one was queued behind, was cancelled."
             raise HubError(message, recovery="Send it again if you still want it.", error_class="cancelled")
-        require_open_worktree(previous)
+        require_workspace(previous)
         task.cwd, task.worktree = previous.cwd, previous.worktree
         if self.spec.reply:
             self._resume = session_to_continue(previous)

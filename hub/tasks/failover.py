@@ -11,7 +11,7 @@ from hub.tasks.prompts import whole_request
 from hub.tasks.record import new_task
 from schemas.errors import Failure, HubError
 from schemas.events import Notice
-from schemas.task import Task, TaskSpec
+from schemas.task import REVIEW, Task, TaskSpec
 from schemas.text import some_of
 
 CAUSES = ("quota", "auth", "network")
@@ -103,6 +103,8 @@ def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, s
 
 
 def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
+    if task.name == REVIEW:  # the next agent in line may be the author
+        return "aahub review --agent ID"
     try:
         other = choose_agent(None, avoid=[task.agent], cwd=Path(task.cwd)).agent
     except HubError:

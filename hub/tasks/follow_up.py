@@ -8,7 +8,7 @@ from hub.store import tasks as store
 from hub.store.db import transaction
 from hub.task_marker import refuse_inside_a_task
 from hub.tasks import worktrees
-from hub.tasks.control import get_task, list_tasks, require_open_worktree, session_to_continue
+from hub.tasks.control import get_task, list_tasks, require_workspace, session_to_continue
 from schemas.errors import HubError
 from schemas.events import ToolCalled
 from schemas.policy import Access
@@ -26,7 +26,7 @@ def reply_spec(
     task = end_of_conversation(get_task(reference))
     if not task.is_live or not load_settings().keep_session_refs:
         session_to_continue(task)
-    require_open_worktree(task)
+    require_workspace(task)
     spec = replace(
         store.spec_of(task.id),
         prompt=prompt,
@@ -88,7 +88,13 @@ def accept(reference: str) -> Task:
 
 def discard(reference: str) -> Task:
     refuse_inside_a_task("discard a task's work")
-    return _close(get_task(reference), accepted=False)
+    task = get_task(reference)
+    if worktree_of(task).state == "accepted":
+        raise HubError(
+            f"The work of {task.id} was already accepted, and is in your files.",
+            recovery="To undo it, see `git diff` and use `git restore`.",
+        )
+    return _close(task, accepted=False)
 
 
 def _close(task: Task, *, accepted: bool) -> Task:

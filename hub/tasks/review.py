@@ -10,15 +10,14 @@ from hub.sessions.briefing import goal_and_rules
 from hub.sessions.reading import read_session
 from hub.sessions.task_sessions import task_transcript
 from hub.store import tasks as store
-from hub.tasks.control import list_tasks
+from hub.tasks.control import list_tasks, require_folder
 from hub.tasks.prompts import as_data
 from hub.tasks.trees import require_repository, uncommitted_diff
 from schemas.codec import from_data
 from schemas.errors import HubError
-from schemas.task import Finding, PromptPart, Review, Task, TaskSpec
+from schemas.task import REVIEW, Finding, PromptPart, Review, Task, TaskSpec
 from schemas.transcript import Transcript
 
-REVIEW = "review"
 DIFF_LIMIT = 300_000
 SEVERITIES = ["high", "medium", "low"]
 
@@ -77,7 +76,11 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
             recovery="To review commits, name where they start: aahub review --base main",
         )
     prompt = [PromptPart("harness", goal_and_rules(session, cwd).markdown)] if session else []
-    notes = [] if session else ["No session was found here, so the reviewer is told no goal and no rules."]
+    notes = (
+        []
+        if session
+        else ["No session is known to have done this work, so the reviewer is told no goal and no rules."]
+    )
     text = without_secrets(diff.text[: DIFF_LIMIT + 10_000])[:DIFF_LIMIT]
     prompt += [PromptPart("harness", _INSTRUCTIONS), as_data(text, "The diff")]
     if len(diff.text) > DIFF_LIMIT:
@@ -129,5 +132,6 @@ def _place_of(session: Transcript | None, cwd: Path, base: str | None) -> tuple[
     """A task's work may still be in its worktree."""
     task = store.get(session.id) if session else None
     if task and task.worktree and task.worktree.state == "open":
+        require_folder(task)
         return Path(task.cwd), base or task.worktree.base
     return cwd, base

@@ -33,9 +33,10 @@ async def run_check(record: TaskRecord, command: str, env: Mapping[str, str]) ->
     task.check = CheckResult(command=command, exit_code=done.exit_code, output=output)
     if done.exit_code != 0:
         last_lines = "".join(f"\n  {line[:200]}" for line in output.strip().splitlines()[-5:])
+        by_itself = "" if record.spec.retries else ", or use --retries N"
         raise HubError(
             f"The check `{command}` exited {done.exit_code}.{last_lines}",
-            recovery=f'Send it back with `aahub tasks reply {task.id} "..."`, or use --retries N.',
+            recovery=f'Send it back with `aahub tasks reply {task.id} "..."`{by_itself}.',
             error_class="check_failed",
         )
 

@@ -110,7 +110,8 @@ def test_with_no_ref_it_is_the_caller_or_else_the_newest_of_the_users_own(projec
     os.environ["CLAUDE_CODE_SESSION_ID"] = "elsewhere"
     assert read_session(None, project, on_choice=told.append).id == "elsewhere"
     assert told == [
-        "Using claude-code:mine, this project's newest session: Hello.",
+        "Using claude-code:mine, this project's newest session of your own "
+        "(a task's is newer: see `aahub tasks`): Hello.",
         "Using claude-code:elsewhere, the session that called aahub: Hello.",
     ]
 

@@ -35,7 +35,7 @@ async def test_a_card_is_switched_given_a_binary_and_made_the_default(box, model
         await user.see("Codex is blocked, so it cannot be the default")
         await user.press("b")
         await user.submit(path="/nowhere/[b]codex")
-        await user.see("/nowhere/[b]codex is not a program")
+        await user.see("/nowhere/[b]codex` is not a program")
         await user.submit(path=str(moved))
         await user.see("server, json-stream")
         await user.click("d Default")

@@ -2,9 +2,10 @@ from typing import Annotated
 
 import typer
 
+from hub.cli.groups import Group
 from hub.cli.output import AsJson, print_json, warn
 
-app = typer.Typer()
+app = typer.Typer(cls=Group)
 
 AgentId = Annotated[
     str, typer.Argument(metavar="ID", help="Such as claude-code, codex, gemini, opencode or hub.")
@@ -15,21 +16,19 @@ Refresh = Annotated[bool, typer.Option("--refresh", help="Probe each CLI again."
 @app.callback(invoke_without_command=True)
 def agents(ctx: typer.Context, refresh: Refresh = False, as_json: AsJson = False) -> None:
     """Show which agents work, and why the others do not."""
-    ctx.obj = {"refresh": refresh, "as_json": as_json}
     if ctx.invoked_subcommand is None:
         _list(refresh=refresh, as_json=as_json)
 
 
 @app.command()
-def show(ctx: typer.Context, agent: AgentId, refresh: Refresh = False, as_json: AsJson = False) -> None:
+def show(agent: AgentId, refresh: Refresh = False, as_json: AsJson = False) -> None:
     """Show all that is known of one agent."""
     from hub.agents.status import agent_status
     from hub.cli.agent_views import show_card
     from hub.failures import despite_storage
 
-    refresh = refresh or ctx.obj["refresh"]
     status = despite_storage(lambda: agent_status(agent, refresh=refresh, shown=True), warn)
-    (print_json if as_json or ctx.obj["as_json"] else show_card)(status)
+    (print_json if as_json else show_card)(status)
 
 
 @app.command()

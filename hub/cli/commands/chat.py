@@ -1,26 +1,18 @@
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
-from typer.core import TyperGroup
 
 from hub.cli import run_options as flags
+from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
 from schemas.errors import HubError
 from schemas.task import CHAT, TaskSpec
-from schemas.text import one_line
 
 
-class _Group(TyperGroup):
-    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if not ctx.resilient_parsing and not self.get_command(ctx, args[0]):
-            raise HubError(
-                f"`aahub chat` has no command `{one_line(args[0], 40)}`.",
-                recovery=f"A prompt goes after -p. The commands are {', '.join(self.commands)}.",
-                error_class="usage",
-            )
-        return super().resolve_command(ctx, args)
+class _Group(Group):
+    hint = "A prompt goes after -p."
 
 
 app = typer.Typer(cls=_Group)
@@ -171,6 +163,7 @@ def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:
 @app.command()
 def threads(
     everywhere: Annotated[bool, typer.Option("--all", help="Of every project.")] = False,
+    cwd: flags.ProjectOption = Path(),
     as_json: AsJson = False,
 ) -> None:
     """List this project's threads, the newest first."""
@@ -179,18 +172,18 @@ def threads(
     from hub.store.threads import list_threads
     from schemas.thread import ThreadList
 
-    found = list_threads() if everywhere else threads_in(Path.cwd())
+    found = list_threads() if everywhere else threads_in(cwd.resolve())
     print_json(ThreadList(found)) if as_json else print_threads(found)
 
 
 @app.command()
-def roles() -> None:
+def roles(cwd: flags.ProjectOption = Path()) -> None:
     """List the roles that can be used here."""
     from hub.cli.output import console, plain, table, warn
     from hub.config.settings import load_settings
     from hub.runtime.roles.catalog import Roles
 
-    found = Roles(Path.cwd(), load_settings())
+    found = Roles(cwd.resolve(), load_settings())
     listing = table("Role", "Does", "Runs on", "Tools")
     for role in found.usable:
         runs_on = " ".join(filter(None, [role.agent or "hub", role.model]))
@@ -204,26 +197,29 @@ def roles() -> None:
 
 
 @app.command()
-def fork(ref: ThreadArgument, as_json: AsJson = False) -> None:
+def fork(ref: ThreadArgument, cwd: flags.ProjectOption = Path(), as_json: AsJson = False) -> None:
     """Copy a thread, and print the copy's id."""
     from hub.sessions.threads import resolve_thread
     from hub.store.threads import fork_thread
 
-    copy = fork_thread(resolve_thread(ref, Path.cwd()))
+    copy = fork_thread(resolve_thread(ref, cwd.resolve()))
     print_json(copy) if as_json else print(copy.id)
 
 
 @app.command()
 def delete(
     ref: ThreadArgument,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Do not ask first. Only a terminal is asked.")
+    ] = False,
+    cwd: flags.ProjectOption = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Delete a thread for good. The logs of its tasks stay until `aahub tasks prune`."""
     from hub.sessions.threads import resolve_thread
     from hub.store.threads import delete_thread
 
-    info = resolve_thread(ref, Path.cwd())
+    info = resolve_thread(ref, cwd.resolve())
     if has_terminal() and not yes and not confirm(f"Delete {info.id[:8]}, {info.title or 'untitled'}?"):
         raise typer.Exit(1)
     delete_thread(info)

@@ -48,4 +48,5 @@ def compare(
         from hub.cli.briefed_run import with_reviewed_brief
 
         spec = with_reviewed_brief(spec, source=source, file=brief, yes=yes)
-    compare_and_exit(spec, agent or [], parallel=parallel, detach=detach, as_json=as_json, mode=mode)
+    agents = " ".join(agent or []).replace(",", " ").split()
+    compare_and_exit(spec, agents, parallel=parallel, detach=detach, as_json=as_json, mode=mode)

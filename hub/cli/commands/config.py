@@ -90,19 +90,19 @@ def export(
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write it to this file.")] = None,
 ) -> None:
     """Print the safe part as TOML: no secret, command, path, URL or permission."""
-    from hub.config.files import write_atomically
-    from hub.config.paths import config_file
+    from hub.config.files import write_output
+    from hub.config.paths import config_file, expanded
     from hub.config.sharing import safe_settings
 
     text = f"# Settings for `aahub config import`\n{_toml(safe_settings(defaults=False))}"
     if output is None:
         print(text, end="")
-    elif output.resolve() == config_file().resolve():
+    elif expanded(output).resolve() == config_file().resolve():
         raise HubError(
             "That is the settings file, and an export is only part of it.", recovery="Name another."
         )
     else:
-        write_atomically(output, text)
+        write_output(output, text)
 
 
 @app.command("import")

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json, warn
 from hub.cli.schedule_options import Flags, with_flags
 from schemas.errors import HubError
@@ -13,7 +14,7 @@ from schemas.text import one_line, visible
 if TYPE_CHECKING:
     from hub.schedules.manage import ConfirmCommand
 
-app = typer.Typer()
+app = typer.Typer(cls=Group)
 
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A schedule's id, or its first characters.")]
 YesOption = Annotated[

@@ -3,9 +3,10 @@ from typing import Annotated
 
 import typer
 
+from hub.cli.groups import Group
 from hub.cli.output import AsJson, note, print_json, warn
 
-app = typer.Typer()
+app = typer.Typer(cls=Group)
 
 
 @app.callback(invoke_without_command=True)
@@ -52,7 +53,6 @@ def sessions(
 
 @app.command()
 def show(
-    ctx: typer.Context,
     ref: Annotated[
         str | None, typer.Argument(help="A session id or its start, AGENT:ID, an agent, a task id or a file.")
     ] = None,
@@ -67,7 +67,7 @@ def show(
     transcript = despite_storage(
         lambda: view_session(ref, Path.cwd(), turn=turn, keep_secrets=keep_secrets, on_choice=note), warn
     )
-    if as_json or (ctx.parent and ctx.parent.params["as_json"]):
+    if as_json:
         print_json(transcript)
         return
     from hub.cli.session_views import print_transcript

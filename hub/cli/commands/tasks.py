@@ -1,13 +1,21 @@
+import re
 import sys
 from typing import Annotated
 
 import typer
 
 from hub.cli import run_options as flags
+from hub.cli.groups import Group
 from hub.cli.output import AsJson, note, print_json
+from schemas.policy import Access
 from schemas.task import Task, TaskList
 
-app = typer.Typer()
+
+class _Group(Group):
+    hint = "To see one task, run `aahub tasks show TASK`."
+
+
+app = typer.Typer(cls=_Group)
 
 TaskArgument = Annotated[
     str, typer.Argument(metavar="TASK", help="A task's id, its first characters, or `last`.")
@@ -26,7 +34,6 @@ def tasks(
 ) -> None:
     """List tasks, or look at, answer, cancel and continue one."""
     if ctx.invoked_subcommand is not None:
-        ctx.default_map = {ctx.invoked_subcommand: {"as_json": as_json}}
         return
     from hub.cli.task_views import print_tasks
     from hub.tasks.control import list_tasks
@@ -162,7 +169,10 @@ def cancel(task: TaskArgument, as_json: AsJson = False) -> None:
 def reply(
     task: TaskArgument,
     text: Annotated[str, typer.Argument(help="The next message; - reads it from stdin.")],
-    access: flags.AccessOption = None,
+    access: Annotated[
+        Access | None,
+        typer.Option(case_sensitive=False, help="What needs no approval. Default: the same as in that task."),
+    ] = None,
     allow: flags.AllowOption = None,
     detach: flags.DetachOption = False,
     as_json: AsJson = False,
@@ -194,7 +204,7 @@ def open_natively(task: TaskArgument) -> None:
     while found.status == "queued" and found.previous and control.get_task(found.previous).is_live:
         found = control.latest(control.get_task(found.previous))  # its queue is cancelled with it
     session_id = control.session_to_continue(found)
-    control.require_open_worktree(found)
+    control.require_workspace(found)
     if not has_terminal():
         raise HubError(
             "An agent's own UI needs a terminal.", recovery=f"Use `aahub tasks reply {found.id} TEXT`."
@@ -245,10 +255,16 @@ def discard(task: TaskArgument, as_json: AsJson = False) -> None:
     _report(found, as_json, f"The worktree of {found.id} is gone.")
 
 
+def _days(text: str) -> int:
+    if found := re.fullmatch(r"([0-9]{1,5}) ?(?:d|days?)?", str(text).strip().lower()):
+        return int(found[1])
+    raise typer.BadParameter("give whole days, such as 7 or 7d.")
+
+
 @app.command()
 def prune(
     older_than: Annotated[
-        int, typer.Option(min=0, max=36_500, metavar="DAYS", help="Only tasks that ended this long ago.")
+        int, typer.Option(parser=_days, metavar="DAYS", help="Only tasks that ended this long ago.")
     ] = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
+from hub.cli.groups import Group
 from hub.cli.output import AsJson, has_terminal, print_json
+from hub.cli.run_options import ProjectOption
 from schemas.text import visible_line
 
-app = typer.Typer()
-
-Folder = Annotated[Path, typer.Option("--cwd", exists=True, file_okay=False, help="The project's folder.")]
+app = typer.Typer(cls=Group)
 
 
 @app.callback(invoke_without_command=True)
@@ -16,7 +16,7 @@ def trust(
     ctx: typer.Context,
     revoke: Annotated[bool, typer.Option("--revoke", help="Forget all trust in this project.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Agree without being asked.")] = False,
-    cwd: Folder = Path(),
+    cwd: ProjectOption = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Show the agent settings, hooks and plugins that this project brings, and let them take effect."""
@@ -59,10 +59,12 @@ def trust(
 def defaults(
     agent: Annotated[str | None, typer.Option(help="The agent that runs tasks here.")] = None,
     access: Annotated[str | None, typer.Option(help="read, ask or edit.")] = None,
-    allow: Annotated[list[str] | None, typer.Option(help="Allow a command, such as 'pnpm *'.")] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(help="Also allow a command, such as 'pnpm *'. '' removes all.")
+    ] = None,
     check: Annotated[str | None, typer.Option(help="The command that decides a task's status.")] = None,
     setup: Annotated[str | None, typer.Option(help="The command that prepares a new worktree.")] = None,
-    cwd: Folder = Path(),
+    cwd: ProjectOption = Path(),
 ) -> None:
     """Save this project's defaults in .aahub/config.toml, and trust that file. An empty value removes one."""
     from hub.policy.project import save_defaults
