@@ -9,7 +9,7 @@ from hub.config.paths import expanded
 from hub.sessions.brief_files import load_brief
 from hub.sessions.briefing import make_brief
 from hub.sessions.reading import read_session
-from hub.tasks.briefed import brief_for, in_workspace_of, with_brief, with_terms_of
+from hub.tasks.briefed import brief_for, in_workspace_of, require_folder_of, with_brief, with_terms_of
 from hub.tasks.prompts import caller
 from schemas.errors import HubError
 from schemas.task import TaskSpec
@@ -25,6 +25,7 @@ def start_from_brief(
     needs_review(yes=yes)
     # A file may come from anywhere, so it never decides where an agent works.
     if not cwd_given and not expanded(source).is_file():
+        require_folder_of(transcript)
         spec = in_workspace_of(transcript, spec)
         if Path(spec.cwd) != here:
             note(f"The work is in {spec.cwd}, so the task runs there. --cwd overrides that.")

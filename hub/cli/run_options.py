@@ -24,6 +24,12 @@ def _seconds(text: str) -> float:
         raise typer.BadParameter("give a time above zero, such as 90, 10m or 1h30m.") from None
 
 
+def _folder(text: str) -> Path:
+    if not (folder := expanded(text)).is_dir():
+        raise typer.BadParameter(f"{text} is not a folder.")
+    return folder
+
+
 AgentOption = Annotated[str | None, typer.Option("--agent", "-a", metavar="ID", help="The agent to use.")]
 FromOption = Annotated[
     str | None, typer.Option("--from", metavar="REF", help="Start from a brief of this session or task.")
@@ -31,7 +37,7 @@ FromOption = Annotated[
 BriefOption = Annotated[Path | None, typer.Option("--brief", metavar="FILE", help="Start from this brief.")]
 CwdOption = Annotated[Path | None, typer.Option("--cwd", metavar="DIR", help="The folder to work in.")]
 ProjectOption = Annotated[
-    Path, typer.Option("--cwd", metavar="DIR", exists=True, file_okay=False, help="The project's folder.")
+    Path, typer.Option("--cwd", metavar="DIR", parser=_folder, help="The project's folder.")
 ]
 ModelOption = Annotated[
     str | None, typer.Option("--model", metavar="M", help="The model, as that agent names it.")

@@ -40,15 +40,16 @@ def _unless(agent: str | None, avoid: Collection[str]) -> str | None:
 
 def ask_first(spec: TaskSpec) -> None:
     """Ask and warn now, since a detached task or a failover cannot."""
+    from hub.agents.catalog import find_adapter
     from hub.tasks.admission import WAIT, check_input
 
+    check_input(spec)
+    fallbacks = [find_adapter(name).id for name in spec.fallback if name != WAIT]
     if has_terminal():
-        check_input(spec)
         spec.agent = choose_with_user(spec.agent, Path(spec.cwd))
-    for name in spec.fallback:
+    for name in fallbacks:
         try:
-            if name != WAIT:
-                choose_with_user(name, Path(spec.cwd))
+            choose_with_user(name, Path(spec.cwd))
         except HubError as error:
             warn(f"The fallback `{name}` cannot be used now: {error}")
 

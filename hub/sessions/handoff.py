@@ -12,6 +12,7 @@ from hub.config.settings import load_settings
 from hub.sessions.briefing import brief_of, project_folder
 from hub.sessions.handoff_files import follow_pointers
 from hub.sessions.handoff_records import lineage, name_of, resumable_id
+from hub.store import tasks
 from schemas.brief import Brief
 from schemas.errors import HubError
 from schemas.text import one_line
@@ -46,10 +47,6 @@ def continuation(
     earlier = lineage(source) if goes_back else []
     own = [name for name in earlier if name.partition(":")[0] == target.id]
     warnings = []
-    if source.cwd and project_folder(source) is None and ref != "example":
-        warnings.append(
-            f"The session's folder, {one_line(source.cwd, 200)}, is not here. It goes on in {cwd}."
-        )
     if own:
         try:
             original = _resumable(own[0], folder)
@@ -107,9 +104,19 @@ def _is_open(transcript: Transcript) -> bool:
     return native is not None and native.is_open(transcript.id, os.environ)
 
 
-def open_session_warning(transcript: Transcript) -> str | None:
-    from hub.store import tasks
+def handover_warnings(source: Transcript, folder: Path) -> list[str]:
+    """What to know before the work of `source` goes on in `folder`."""
+    return [warning for warning in (_open_session_warning(source), _moved_warning(source, folder)) if warning]
 
+
+def _moved_warning(source: Transcript, folder: Path) -> str | None:
+    task = tasks.get(source.id)
+    if not source.cwd or project_folder(source) or (task and task.worktree and task.worktree.state != "open"):
+        return None
+    return f"The session's folder, {one_line(source.cwd, 200)}, is not here. Work goes on in {folder}."
+
+
+def _open_session_warning(transcript: Transcript) -> str | None:
     if (task := tasks.get(transcript.id)) and task.is_live:
         return (
             f"The task {task.id} is still {task.status}. Two agents would change the same files: cancel it "

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hub.sessions.briefing import project_folder
-from hub.sessions.handoff import continuation, open_session_warning
+from hub.sessions.handoff import continuation, handover_warnings
 from hub.sessions.handoff_records import record_handoff
 from hub.store import tasks as store
 from hub.tasks.control import require_folder
@@ -20,11 +20,15 @@ def in_workspace_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
     task = store.get(source.id)
     if task and task.worktree and task.worktree.state != "open":
         return replace(spec, cwd=task.worktree.repository)
-    if task:
-        require_folder(task)
     if task and task.worktree:
         return replace(spec, cwd=task.cwd, previous=task.id)
     return replace(spec, cwd=str(project_folder(source) or spec.cwd))
+
+
+def require_folder_of(source: Transcript) -> None:
+    """A session may come from another machine, but a task's folder was here: its loss needs a decision."""
+    if (task := store.get(source.id)) and (task.worktree is None or task.worktree.state == "open"):
+        require_folder(task)
 
 
 def with_terms_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
@@ -49,8 +53,7 @@ def brief_for(
     plan = continuation(source, spec.agent, cwd, new=new or moves, ref=ref)
     if plan.resume and plan.cwd.resolve() != cwd:  # a session goes on only in its own folder
         plan = continuation(source, spec.agent, cwd, new=True, ref=ref)
-    if warning := open_session_warning(source):
-        plan.brief.warnings.append(warning)
+    plan.brief.warnings += handover_warnings(source, cwd)
     return replace(spec, resume=plan.resume), plan.brief
 
 

@@ -63,7 +63,9 @@ def plan(task: Task, spec: TaskSpec, failure: Failure, session_id: str | None) -
             continue
         result.notices.append(Notice(text=f"{task.agent} stopped ({failure.class_}). {how}", level="warning"))
         return result
-    if task.parent is None and (command := _command_to_go_on(task, spec)):
+    if task.name == REVIEW:  # the next agent in line may be the author
+        failure.recovery += " Or run the same `aahub review` with another --agent."
+    elif task.parent is None and (command := _command_to_go_on(task, spec)):
         failure.recovery = f"{failure.recovery} To go on with another agent now: {command}".strip()
     return result
 
@@ -103,8 +105,6 @@ def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, s
 
 
 def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
-    if task.name == REVIEW:  # the next agent in line may be the author
-        return "aahub review --agent ID"
     try:
         other = choose_agent(None, avoid=[task.agent], cwd=Path(task.cwd)).agent
     except HubError:

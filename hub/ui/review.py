@@ -16,7 +16,7 @@ from hub.config.paths import expanded
 from hub.sessions.brief_editing import edit_in_editor, edited_brief, retargeted
 from hub.sessions.brief_files import save_brief
 from hub.sessions.briefing import brief_of, project_folder
-from hub.sessions.handoff import Continuation, came_from, continuation, open_session_warning, unfit_targets
+from hub.sessions.handoff import Continuation, came_from, continuation, handover_warnings, unfit_targets
 from hub.sessions.handoff_records import record_handoff
 from hub.sessions.native_ui import native_ui_of, open_native_ui
 from hub.sessions.reading import read_session
@@ -132,9 +132,7 @@ class ReviewScreen(View):
             plan = continuation(source, target.id, cwd, new=new, ref=self._ref)
         else:
             plan = Continuation(brief_of(source, cwd, ref=self._ref), None, project_folder(source) or cwd)
-        plan.brief.warnings += filter(None, [open_session_warning(source)])
-        if source.cwd and not project_folder(source):
-            plan.brief.warnings.append(f"The session's folder is not on this machine. Work goes on in {cwd}.")
+        plan.brief.warnings += handover_warnings(source, plan.cwd)
         return plan
 
     async def _draw(self, place: int = 0) -> None:

@@ -21,6 +21,7 @@ NO_HOME = "~no-such-projects/app"
         (f"{RUN} --yes --from {NO_HOME}", NO_HOME),
         (f"schedule add Go --agent hub --access read --every 1h --cwd {NO_HOME}", NO_HOME),
         (f"config import {NO_HOME}", NO_HOME),
+        (f"chat threads --cwd {NO_HOME}", NO_HOME),
         ("config export -o .", "Give -o a file"),
         ("sessions --agent codex show", "`aahub sessions show` has no --agent"),
         ("run fix the tests", "in quotes"),
@@ -72,7 +73,7 @@ def test_work_whose_folder_is_gone_never_moves_silently(sandbox, model):
     for command in (("tasks", "reply", task["id"], "More"), (*go_on, task["id"])):
         done = sandbox.aahub(*command)
         assert done.code == 2 and f"--from {task['id']} --cwd DIR" in done.stderr, done
-    assert f"{gone}, is not here" in sandbox.aahub(*go_on, f"hub:{task['session_id']}").ok().stderr
+    assert sandbox.aahub(*go_on, f"hub:{task['session_id']}").ok().stderr.count(f"{gone}, is not here") == 1
 
 
 def test_accepted_work_cannot_be_discarded(sandbox, model):
@@ -82,6 +83,7 @@ def test_accepted_work_cannot_be_discarded(sandbox, model):
     sandbox.aahub("tasks", "accept", "last").ok()
     done = sandbox.aahub("tasks", "discard", "last")
     assert done.code == 2 and "already accepted" in done.stderr and sandbox.read("made.txt") == "made"
+    assert "is not here" not in sandbox.aahub(*RUN.split(), "--from", "last", "--yes").ok().stderr
     assert sandbox.aahub("tasks", "prune", "--older-than", "7d", "--json").ok().json["tasks"] == []
 
 
@@ -93,9 +95,15 @@ def test_a_fallback_that_cannot_work_is_a_warning_at_the_start(sandbox, model):
     )
 
 
+def test_an_unknown_fallback_is_one_error(sandbox, model):
+    sandbox.install("hub", model)
+    done = sandbox.aahub(*RUN.split(), "--fallback", "nope")
+    assert done.code == 2 and done.stderr.count("There is no agent") == 1, done
+
+
 def test_a_review_that_cannot_log_in_points_to_another_review(sandbox, model):
     sandbox.install("hub", model)
     sandbox.write("new.py", "x = 1\n")
     model.script(Fail(401))
     error = sandbox.aahub("review", "--agent", "hub", "--json").json["error"]
-    assert error["class"] == "auth" and error["recovery"].endswith("aahub review --agent ID")
+    assert error["class"] == "auth" and error["recovery"].endswith("`aahub review` with another --agent.")

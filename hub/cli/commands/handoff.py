@@ -8,7 +8,7 @@ import typer
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
 from hub.cli.brief_options import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
-from hub.cli.output import console, has_terminal, note, plain, table, warn
+from hub.cli.output import console, has_terminal, note, plain, table
 from hub.wording.times import relative_time
 
 if TYPE_CHECKING:
@@ -41,8 +41,7 @@ def handoff(
     from hub.agents.catalog import find_adapter
     from hub.cli.brief_review import needs_review, review_brief
     from hub.clipboard import copy_text
-    from hub.sessions.briefing import project_folder
-    from hub.sessions.handoff import continuation, open_session_warning
+    from hub.sessions.handoff import continuation, handover_warnings
     from hub.sessions.handoff_records import record_handoff
     from hub.sessions.native_ui import native_ui_of, open_native_ui
     from hub.sessions.reading import read_session
@@ -58,9 +57,7 @@ def handoff(
     label = find_adapter(launch.agent).label
     options = with_goal(BriefOptions(from_turn=from_turn, budget=budget, keep_paths=keep_paths), goal)
     plan = continuation(source, launch.agent, here, options, new=new, ref=ref)
-    plan.brief.warnings += filter(None, [open_session_warning(source), *launch.warnings])
-    if source.cwd and not project_folder(source):
-        warn(f"The session's folder is not on this machine, so {label} opens in the current one.")
+    plan.brief.warnings += [*handover_warnings(source, plan.cwd), *launch.warnings]
     how = f"{label}, resuming its session {plan.resume}" if plan.resume else f"a new {label} session"
     brief = review_brief(plan.brief, yes=yes, question=f"Hand it to {how}?")
 
