@@ -30,6 +30,7 @@ NO_HOME = "~no-such-projects/app"
         ("approve t123", "`aahub tasks approve`"),
         ("tasks t123", "`aahub tasks show TASK`"),
         ("tasks prune --older-than 2h", "whole days"),
+        ("tasks prune --older-than 36501", "up to 36,500"),
     ],
 )
 def test_a_slip_is_bad_input(sandbox, model, command, words):

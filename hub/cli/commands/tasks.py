@@ -256,9 +256,10 @@ def discard(task: TaskArgument, as_json: AsJson = False) -> None:
 
 
 def _days(text: str) -> int:
-    if found := re.fullmatch(r"([0-9]{1,5}) ?(?:d|days?)?", str(text).strip().lower()):
+    found = re.fullmatch(r"([0-9]{1,5}) ?(?:d|days?)?", str(text).strip().lower())
+    if found and int(found[1]) <= 36_500:
         return int(found[1])
-    raise typer.BadParameter("give whole days, such as 7 or 7d.")
+    raise typer.BadParameter("give whole days up to 36,500, such as 7 or 7d.")
 
 
 @app.command()
