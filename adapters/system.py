@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,7 @@ else:
     def shell_arguments(command: str, search_path: str | None = None) -> list[str] | str:
         return [shutil.which("bash", path=search_path) or "/bin/sh", "-c", command]
 
+    @cache
     def login_shell() -> str | None:
         import pwd
 

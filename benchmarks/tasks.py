@@ -3,12 +3,11 @@
 import os
 import random
 import signal
-import sqlite3
 import statistics
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import datetime
 
 import psutil
@@ -75,8 +74,7 @@ def _detach(sandbox: Sandbox, agent: str, *flags: str, prompt: str = "Go") -> di
 
 
 def _count(sandbox: Sandbox, where: str) -> int:
-    with closing(sqlite3.connect(sandbox.aahub_home / "aahub.db", timeout=30)) as db:
-        return int(db.execute(f"SELECT count(*) FROM tasks WHERE {where}").fetchone()[0])
+    return int(sandbox.sql(f"SELECT count(*) FROM tasks WHERE {where}")[0][0])
 
 
 def _cancel(sandbox: Sandbox, model: ModelServer, agent: str) -> Row:

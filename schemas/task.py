@@ -137,6 +137,11 @@ class Task(Record):
         return self.status in LIVE_STATUSES
 
     @property
+    def closed_worktree(self) -> Worktree | None:
+        """Its worktree if that was accepted or discarded, which removed the task's folder."""
+        return self.worktree if self.worktree and self.worktree.state != "open" else None
+
+    @property
     def exit_code(self) -> int:
         return self.error.exit_code if self.error else 0
 

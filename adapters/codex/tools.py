@@ -116,7 +116,7 @@ def _is_known_shell(program: str) -> bool:
     path = PurePath(program)
     if not path.is_absolute() or not re.fullmatch(_SHELL_NAME, path.name):
         return False
-    return program in (login_shell(), shutil.which(path.name))
+    return program == login_shell() or program == shutil.which(path.name)
 
 
 def scripted_commands(script: str) -> list[str]:

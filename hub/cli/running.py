@@ -40,11 +40,12 @@ def _unless(agent: str | None, avoid: Collection[str]) -> str | None:
 
 def ask_first(spec: TaskSpec) -> None:
     """Ask and warn now, since a detached task or a failover cannot."""
-    from hub.agents.catalog import find_adapter
-    from hub.tasks.admission import WAIT, check_input
+    if not has_terminal() and not spec.fallback:
+        return
+    from hub.tasks.admission import WAIT, check_input, fallback_ids
 
     check_input(spec)
-    fallbacks = [find_adapter(name).id for name in spec.fallback if name != WAIT]
+    fallbacks = [name for name in fallback_ids(spec) if name != WAIT]
     if has_terminal():
         spec.agent = choose_with_user(spec.agent, Path(spec.cwd))
     for name in fallbacks:

@@ -49,7 +49,7 @@ def checked_task(plan: Plan, timing: Timing) -> tuple[TaskSpec, WatchConfig | No
 
 
 def _checked_spec(spec: TaskSpec) -> TaskSpec:
-    from hub.tasks.admission import WAIT, check_input
+    from hub.tasks.admission import check_input, fallback_ids
 
     if spec.access is None:
         raise HubError(
@@ -64,7 +64,7 @@ def _checked_spec(spec: TaskSpec) -> TaskSpec:
         cwd=str(expanded(spec.cwd).resolve()),
         agent=_agent_id(spec.agent) if spec.agent else None,
         model=spec.model or None,
-        fallback=[name if name == WAIT else _agent_id(name) for name in spec.fallback],
+        fallback=fallback_ids(spec),
         timeout=spec.timeout or TASK_TIMEOUT,
         approval_timeout=UNATTENDED_APPROVAL_TIMEOUT
         if spec.approval_timeout is None

@@ -10,9 +10,7 @@ from pydantic import ValidationError
 
 from schemas.codec import from_data, parse_json
 from schemas.errors import HubError
-from schemas.rpc import (
-    RpcCommand,
-)
+from schemas.rpc import RpcCommand
 from schemas.text import one_line
 
 LINE_LIMIT = 8 * 1024 * 1024

@@ -15,6 +15,7 @@ from hub.sessions.handoff_records import lineage, name_of, resumable_id
 from hub.store import tasks
 from schemas.brief import Brief
 from schemas.errors import HubError
+from schemas.task import Task
 from schemas.text import one_line
 from schemas.transcript import Transcript
 
@@ -106,18 +107,19 @@ def _is_open(transcript: Transcript) -> bool:
 
 def handover_warnings(source: Transcript, folder: Path) -> list[str]:
     """What to know before the work of `source` goes on in `folder`."""
-    return [warning for warning in (_open_session_warning(source), _moved_warning(source, folder)) if warning]
-
-
-def _moved_warning(source: Transcript, folder: Path) -> str | None:
     task = tasks.get(source.id)
-    if not source.cwd or project_folder(source) or (task and task.worktree and task.worktree.state != "open"):
+    warnings = (_open_session_warning(source, task), _moved_warning(source, task, folder))
+    return [warning for warning in warnings if warning]
+
+
+def _moved_warning(source: Transcript, task: Task | None, folder: Path) -> str | None:
+    if not source.cwd or project_folder(source) or (task and task.closed_worktree):
         return None
     return f"The session's folder, {one_line(source.cwd, 200)}, is not here. Work goes on in {folder}."
 
 
-def _open_session_warning(transcript: Transcript) -> str | None:
-    if (task := tasks.get(transcript.id)) and task.is_live:
+def _open_session_warning(transcript: Transcript, task: Task | None) -> str | None:
+    if task and task.is_live:
         return (
             f"The task {task.id} is still {task.status}. Two agents would change the same files: cancel it "
             "first."

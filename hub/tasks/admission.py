@@ -28,7 +28,7 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     wanted = spec.access
     spec = limit(spec, ceiling)
     spec.agent = choose_agent(spec.agent, cwd=Path(spec.cwd)).agent
-    spec.fallback = [name if name == WAIT else find_adapter(name).id for name in spec.fallback]
+    spec.fallback = fallback_ids(spec)
     task = new_task(spec, task_id)
     task.warnings = warnings
     if wanted != spec.access:
@@ -36,6 +36,11 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
             f"Access is `{spec.access}`, not `{wanted}`: no more than the task or server that started it has."
         )
     return task, spec
+
+
+def fallback_ids(spec: TaskSpec) -> list[str]:
+    """Raises HubError on a name that is neither an agent's nor `wait`."""
+    return [name if name == WAIT else find_adapter(name).id for name in spec.fallback]
 
 
 def limit(spec: TaskSpec, ceiling: Ceiling) -> TaskSpec:

@@ -18,8 +18,8 @@ from schemas.transcript import Author, Transcript
 def in_workspace_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
     """The spec moved to where the work is: the session's folder, or a task's open worktree."""
     task = store.get(source.id)
-    if task and task.worktree and task.worktree.state != "open":
-        return replace(spec, cwd=task.worktree.repository)
+    if task and task.closed_worktree:
+        return replace(spec, cwd=task.closed_worktree.repository)
     if task and task.worktree:
         return replace(spec, cwd=task.cwd, previous=task.id)
     return replace(spec, cwd=str(project_folder(source) or spec.cwd))
@@ -27,7 +27,7 @@ def in_workspace_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
 
 def require_folder_of(source: Transcript) -> None:
     """A session may come from another machine, but a task's folder was here: its loss needs a decision."""
-    if (task := store.get(source.id)) and (task.worktree is None or task.worktree.state == "open"):
+    if (task := store.get(source.id)) and not task.closed_worktree:
         require_folder(task)
 
 

@@ -171,9 +171,9 @@ def session_to_continue(task: Task) -> str:
 
 
 def require_workspace(task: Task) -> None:
-    if task.worktree and task.worktree.state != "open":
+    if closed := task.closed_worktree:
         raise HubError(
-            f"The worktree of the task {task.id} was {task.worktree.state}, so its session has no folder.",
+            f"The worktree of the task {task.id} was {closed.state}, so its session has no folder.",
             recovery=f"Go on in your own folder: aahub run --from {task.id} PROMPT",
         )
     require_folder(task)
