@@ -35,6 +35,8 @@ def opening(session: Session) -> str:
         lines.append(
             "Items marked with another session came in an earlier brief. Each section lists the oldest first."
         )
+    if record := session.options.record:
+        lines.append(f"The whole session is in `{record}`. Search it; each turn starts with `## Turn N`.")
     return "\n".join(lines)
 
 
@@ -79,7 +81,8 @@ def next_step(session: Session, goal: Goal, doubts: list[Doubt]) -> Iterator[Off
             "above may be "
             "the last agent's, and its approvals do not carry over."
         )
-        if not session.options.known_to and session.workspace.is_stored and session.workspace.target_has_ui:
+        is_open = session.options.known_to or session.options.is_delivered
+        if not is_open and session.workspace.is_stored and session.workspace.target_has_ui:
             how += (
                 f" `aahub handoff {_ref(session)} --to {safe_name(session.options.target or '')}` opens it "
                 "with this brief."

@@ -10,7 +10,8 @@ class BriefOptions:
     """`target` is the id of the agent that will read the brief. `summary` is a model's text.
 
     `known_to` names the session that is being resumed, and those it knows of: their items are left out.
-    `goal_is_users` is false when an agent wrote `goal`.
+    `goal_is_users` is false when an agent wrote `goal`. `record` is the full path of a file with the whole
+    session. `is_delivered` says that aahub itself gives the brief to `target`, who need not be told how.
     """
 
     target: str | None = None
@@ -21,6 +22,8 @@ class BriefOptions:
     keep_paths: bool = False
     summary: str | None = None
     known_to: tuple[str, ...] = ()
+    record: str | None = None
+    is_delivered: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

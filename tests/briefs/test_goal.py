@@ -142,3 +142,12 @@ def test_a_statement_that_may_be_a_rule_is_not_simply_history():
     )
     notes = [item.note for item in made.items if item.section == "User-Provided Context"]
     assert notes == ["History, unless it is a rule.", "Its one-off request is history."]
+
+
+def test_a_delivered_brief_names_its_record_and_not_how_to_hand_off():
+    transcript = session(user("Add a CSV export."))
+    workspace = Workspace(target_label="Codex")
+    assert "aahub handoff" in build(transcript, workspace, BriefOptions(target="codex")).markdown
+    options = BriefOptions(target="codex", record="/home/pat/my data/record.md", is_delivered=True)
+    brief = build(transcript, workspace, options)
+    assert "`/home/pat/my data/record.md`" in brief.opening and "aahub handoff" not in brief.markdown
