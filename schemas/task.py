@@ -14,6 +14,8 @@ Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancell
 REVIEW = "review"
 CHAT = "chat"
 """The `name` of a task that is a whole conversation with the built-in agent."""
+WATCH_CHECK = "watch check"
+"""The `name` of the task in which an agent answers a watch's question."""
 LIVE_STATUSES = ("queued", "running", "waiting")
 
 

@@ -11,7 +11,7 @@ from hub.store.tasks import new_task_id
 from hub.tasks import control, detach
 from schemas.errors import HubError
 from schemas.schedule import WatchState
-from schemas.task import PromptPart, Task, TaskSpec
+from schemas.task import WATCH_CHECK, PromptPart, Task, TaskSpec
 from schemas.tools import WEB_TOOLS
 
 ANSWER = {
@@ -73,7 +73,7 @@ def _spec(probe: Probe) -> TaskSpec:
         timeout=probe.timeout,
         schema=ANSWER,
         fallback=[] if other_agent else spec.fallback,
-        name="watch check",
+        name=WATCH_CHECK,
     )
 
 
