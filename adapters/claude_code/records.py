@@ -1,14 +1,15 @@
 """Claude Code's stored records, turned into entries one at a time."""
 
 import re
-from collections import deque
 
 from adapters.builder import TranscriptBuilder, questions_in
 from adapters.claude_code import tools
 from adapters.claude_code.branches import Branches
+from adapters.claude_code.queue import Queue
 from adapters.claude_code.user_text import UserText
 from adapters.markup import peel
 from adapters.shapes import Json, as_dict, as_text, dicts, text_of, texts
+from adapters.tool_calls import unique
 from schemas.tools import ToolCall, ToolOutcome
 from schemas.transcript import Author, Transcript
 
@@ -41,9 +42,7 @@ class Conversation:
         self._user_text = UserText(self.builder)
         self._branches = Branches()
         self._has_begun = False
-        self.stores_attachments = False
-        self._queue: deque[str] = deque(maxlen=100)
-        self._taken_from_queue = ""
+        self.queue = Queue(self.builder, self._user_text)
         self._tasks: dict[str, Json] = {}
         self._last_message: Json = {}
 
@@ -110,7 +109,7 @@ class Conversation:
         elif kind == "permission-mode":
             self.builder.mode(as_text(record.get("permissionMode")))
         elif kind == "queue-operation":
-            self._follow_queue(record)
+            self.queue.follow(record)
         else:
             self.builder.unknown(kind)
 
@@ -119,32 +118,18 @@ class Conversation:
         return bool(entries) and entries[-1].author == "model" and entries[-1].kind == "message"
 
     def _add_attachment(self, record: Json, attachment: Json) -> None:
-        self.stores_attachments = True
+        self.queue.stores_attachments = True
         kind = attachment.get("type")
         if kind == "queued_command":
             prompt = attachment.get("prompt")
             if attachment.get("commandMode", "prompt") != "prompt":
                 self.builder.injected(text_of(prompt))
-            elif text_of(prompt) != self._taken_from_queue:
+            elif not self.queue.was_taken(text_of(prompt)):
                 self._user_text.add({**record, **attachment}, prompt)
-            self._taken_from_queue = ""
         elif kind == "plan_mode":
             self.builder.mode("plan")
         elif kind == "plan_mode_exit":
             self.builder.mode("default")
-
-    def _follow_queue(self, record: Json) -> None:
-        """Versions that store no attachments keep a message that was typed mid-turn only here."""
-        operation = record.get("operation")
-        if operation == "enqueue":
-            self._queue.append(text_of(record.get("content")))
-        elif operation == "popAll":
-            self._queue.clear()
-        elif self._queue:
-            text = self._queue.popleft()
-            if operation == "remove" and not self.stores_attachments:
-                self._taken_from_queue = text_of(record.get("content")) or text
-                self._user_text.add({}, self._taken_from_queue)
 
     def _add_assistant(self, record: Json) -> None:
         builder = self.builder
@@ -194,6 +179,7 @@ class Conversation:
         for entry in builder.entries[position:]:
             if entry.author in ("human", "delegator") or entry.kind == "plan":
                 self._branches.start_turn(record, position)
+                self.queue.note_turn(entry.text if entry.kind == "shell" else text_of(content))
                 break
 
     def _add_result(self, record: Json, block: Json) -> None:
@@ -235,7 +221,8 @@ class Conversation:
                 answers[question] = _ANSWER_END.split(after, maxsplit=1)[0]
         for question, answer in answers.items():
             notes = as_dict(as_dict(details.get("annotations")).get(question)).get("notes")
-            self.builder.answer(question, "\n".join([", ".join(texts(answer)), *texts(notes)]))
+            said = [", ".join(texts(answer)), *texts(notes)]  # a typed answer is stored as both
+            self.builder.answer(question, "\n".join(unique(map(str.strip, said))))
 
     def _update_task(self, call: ToolCall, details: Json) -> None:
         args = call.args

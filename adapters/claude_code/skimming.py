@@ -47,7 +47,7 @@ class Skimmer:
         if found is None:
             if not _ATTACHMENT.search(line, 0, 200):
                 return False
-            self._conversation.stores_attachments = True
+            self._conversation.queue.stores_attachments = True
             return True
         kind = found[1]
         if kind == b"tool_result":

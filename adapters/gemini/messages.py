@@ -82,7 +82,7 @@ def _add_user(builder: TranscriptBuilder, message: Json) -> None:
     parts, names = _without_files(text_parts(content))
     # When the CLI tells the model to go on, it stores the turn's prompt beside that again.
     is_nudge = bool(parts) and all(map(_is_harness_text, parts))
-    if shown := "" if is_nudge else _displayed(message, parts):
+    if shown := "" if is_nudge else text_of(message.get("displayContent")).strip():
         for sent in parts:
             if sent.strip() not in shown:
                 builder.injected(sent)
@@ -97,13 +97,6 @@ def _add_user(builder: TranscriptBuilder, message: Json) -> None:
         builder.command(author, *text.split(maxsplit=1))
     else:
         builder.prompt(author, text, names)
-
-
-def _displayed(message: Json, parts: list[str]) -> str:
-    """What was typed. A mention of a folder keeps the `**` that says what the CLI took it to mean."""
-    shown = text_of(message.get("displayContent")).strip()
-    sent = parts[0].strip() if parts else ""
-    return sent if shown and sent.replace("/**", "/") == shown else shown
 
 
 def _is_harness_text(text: str) -> bool:

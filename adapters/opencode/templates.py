@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from adapters.evidence import read_json
 from adapters.folders import named_folder
 from adapters.shapes import as_dict, as_text
+from adapters.system import user_home
 from schemas.text import decode
 
 _PLACEHOLDER = re.compile(r"(\$ARGUMENTS|\$\d+|!`[^`]+`)")
@@ -21,6 +23,11 @@ _BUILT_IN_ARGUMENTS = re.compile(
     r"^(?:User-provided focus or constraints \(honor these\):\n|Input: )(.*?)\n\n(?:---|## )",
     re.MULTILINE | re.DOTALL,
 )
+_SKILL_END = re.compile(
+    r"\n\nBase directory for this skill: (?:.*[/\\])?([^/\\\n]+)/?\n"
+    r"Relative paths in this skill .* are relative to this base directory\.(?=\n|\Z)"
+)
+_SKILL_FOLDERS = (".claude", ".agents")
 _SHORTEST_WORDING = 12
 _SHORTEST_BUILT_IN = 300
 _MOST_FILES = 500
@@ -28,27 +35,41 @@ _FILE_LIMIT = 200_000
 
 
 def load_templates(cwd: str | None) -> dict[str, str]:
-    """The user's and the project's commands, by name."""
+    """The user's and the project's commands, by name. A skill is a command too."""
     config = named_folder(os.environ, "XDG_CONFIG_HOME", ".config") / "opencode"
     folders = [config, *map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG_DIR")]))]
     settings = [folder / "opencode.json" for folder in folders]
-    for project in [Path(cwd), *Path(cwd).parents] if cwd and Path(cwd).is_absolute() else []:
+    projects = [Path(cwd), *Path(cwd).parents] if cwd and Path(cwd).is_absolute() else []
+    for project in projects:
         folders.append(project / ".opencode")
         settings += [project / "opencode.json", project / ".opencode" / "opencode.json"]
-    templates = {}
+    shared = [top / name for top in (user_home(os.environ), *projects) for name in _SKILL_FOLDERS]
+    templates = {
+        file.parent.name: body
+        for folder in dict.fromkeys([*shared, *folders])
+        for file, body in _bodies(folder, "skill*/*/SKILL.md")
+    }
     for file in (file.with_suffix(suffix) for file in settings for suffix in (".json", ".jsonc")):
         for name, command in as_dict(read_json(file).get("command")).items():
             templates[name] = as_text(as_dict(command).get("template")).strip()
     for folder in (folder / name for folder in folders for name in ("command", "commands")):
-        with suppress(OSError, ValueError):
-            for file in islice(folder.glob("**/*.md"), _MOST_FILES):
-                if file.is_file() and file.stat().st_size < _FILE_LIMIT:
-                    templates[file.relative_to(folder).as_posix()[:-3]] = _body(decode(file.read_bytes()))
+        for file, body in _bodies(folder, "**/*.md"):
+            templates[file.relative_to(folder).as_posix()[:-3]] = body
     return templates
+
+
+def _bodies(folder: Path, pattern: str) -> Iterator[tuple[Path, str]]:
+    with suppress(OSError, ValueError):
+        for file in islice(folder.glob(pattern), _MOST_FILES):
+            if file.is_file() and file.stat().st_size < _FILE_LIMIT:
+                yield file, _body(decode(file.read_bytes()))
 
 
 def command_in(text: str, templates: dict[str, str]) -> tuple[str, str] | None:
     """The name and the typed arguments of the command that expands to this text."""
+    if skill := _SKILL_END.search(text):
+        placed = _arguments(text[: skill.start()], templates.get(skill[1], ""))
+        return skill[1], text[skill.end() :].strip() or placed or ""
     for name, template in templates.items():
         if (arguments := _arguments(text, template)) is not None:
             return name, arguments

@@ -106,13 +106,39 @@ def test_who_wrote_a_user_record(read, record, expected):
     assert said(read(chained(assistant("Hello."), record))) == expected
 
 
-def test_an_old_version_keeps_a_mid_turn_message_only_in_its_queue(read):
-    def queue(operation, **fields):
-        return {"type": "queue-operation", "operation": operation, **fields}
+JOB = '+{"task_id":"b1","description":"watch logs"}'
 
-    withdrawn = [queue("enqueue", content="never mind"), queue("popAll")]
-    records = chained(user("go"), *withdrawn, queue("enqueue", content="no new files"), queue("remove"))
-    assert said(read(records)) == ["go", "no new files"]
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        (["+never mind", "popAll", "+no new files", "remove"], ["no new files"]),
+        ([JOB, "+hurry", "dequeue", "=hurry", JOB, "+no new files", "remove"], ["hurry", "no new files"]),
+        ([JOB, JOB, "+one", "+two", "remove", "remove", "remove", "remove"], ["one", "two"]),
+        ([JOB, "+later", "remove", "dequeue", "=later"], ["later"]),
+        (["+again", "remove", "+again", "dequeue", "=again"], ["again", "again"]),
+        (["+step 1", "+1", "dequeue", "=step 1", "remove"], ["step 1", "1"]),
+        (["+one", "+two", "dequeue", "dequeue", "=one\ntwo", JOB, "remove"], ["one\ntwo"]),
+        (["+lost in a crash", "=anew", "+now", "remove"], ["anew", "now"]),
+        (["+/model", "remove", "+/etc/hosts is off limits", "remove"], ["/etc/hosts is off limits"]),
+    ],
+)
+def test_an_old_version_keeps_a_mid_turn_message_only_in_its_queue(read, steps, expected):
+    """`+` queues a text, and `=` stores it as a turn."""
+
+    def record(step):
+        if step[0] == "=":
+            return user(step[1:])
+        fields = {"operation": "enqueue", "content": step[1:]} if step[0] == "+" else {"operation": step}
+        return {"type": "queue-operation", **fields}
+
+    assert said(read(chained(user("go"), *map(record, steps)))) == ["go", *expected]
+
+
+def test_a_typed_answer_is_given_once(read):
+    details = {"answers": {"Which?": "Both"}, "annotations": {"Which?": {"notes": "Both\n"}}}
+    asking = use("q", "AskUserQuestion", questions=[{"question": "Which?"}])
+    assert said(read(chained(user("go"), asking, result("q", "", toolUseResult=details)))) == ["go", "Both"]
 
 
 def test_plan_mode_tasks_and_a_spent_quota(read):

@@ -7,6 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from adapters.opencode.messages import Conversation
+from adapters.opencode.templates import load_templates
 from hub.sessions.listing import list_sessions
 from hub.sessions.reading import read_session
 from tests.sessions.records import STORED, of_kind, said, tree, work
@@ -58,6 +60,31 @@ def test_a_command_template_a_revert_and_an_abort(project):
     assert [entry.text for entry in of_kind(transcript, "mode")] == ["plan", "build"]
     assert (work(transcript)[-1][2], transcript.entries[-1].kind) == ("interrupted", "interrupt")
     assert said(read_session("ses_d53db89f", project)) == []
+
+
+SKILL_END = (
+    "\n\nBase directory for this skill: {}\n"
+    "Relative paths in this skill (e.g., scripts/, references/) are relative to this base directory."
+)
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        ("Always tag it.\n" + SKILL_END.format("/home/pat/.agents/skills/tag") + "\n\nv2", "/tag v2"),
+        ("Always tag it." + SKILL_END.format("C:\\Users\\pat\\skills\\tag"), "/tag"),
+        ("Ship FER-12, and always as a draft." + SKILL_END.format("/x/ship"), "/ship FER-12"),
+        ("Ship FER-12, and always as a draft.", "/ship FER-12"),
+        ('<skill_content name="tag">\nAlways tag it.\n</skill_content>\nv2', "v2"),
+        ("Why does it print Base directory for this skill: /x ?", None),
+    ],
+)
+def test_of_a_skill_only_its_arguments_were_typed(project, stored, expected):
+    skill = project / ".claude/skills/ship/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\nname: ship\n---\nShip $ARGUMENTS, and always as a draft.\n", encoding="utf-8")
+    message = ({"role": "user"}, [{"type": "text", "text": stored}])
+    assert said(Conversation({}, load_templates(str(project))).read([message])) == [expected or stored]
 
 
 def test_the_tree_of_files_from_before_the_database(home, tmp_path):

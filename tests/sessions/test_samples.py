@@ -22,6 +22,14 @@ def test_every_sample_meets_its_expectations(samples):
         assert transcript.is_subagent == ("subagent" in name), name
 
 
+def test_no_text_that_no_person_typed_is_the_users(samples):
+    for folder in (samples / "takeover", samples / "faults"):
+        for expected in json.loads((folder / "expected.json").read_text(encoding="utf-8")):
+            typed = "\n".join(said(read_session(expected["file"], folder)))
+            assert [piece for piece in expected.get("not_human", ()) if piece in typed] == []
+            assert [piece for piece in expected.get("rules", ()) if piece not in typed] == []
+
+
 def test_samples_carry_what_a_brief_needs(samples):
     assert of_kind(read_session("codex/standing-rules.jsonl", samples), "error")[0].error_class == "quota"
     planned = read_session("claude-code/starts-with-plan.jsonl", samples)
