@@ -25,6 +25,12 @@ _PATH = (
     rf"(?:(?:[A-Za-z]:(?:\\{{1,2}}|/(?!/))|\\\\(?:\?\\[A-Za-z]:\\|(?=[\w.$-]{{2,}}+\\)))"
     rf"(?:{_FOLDER}[\\/]{{1,2}})*+(?:{_PART})?|(?<!<)/(?:{_FOLDER}/)*+(?:{_PART})?)"
 )
+# CLIs name a project's folder after its path: -Users-sam-shop, C--Users-sam-shop, %2Fhome%2Fsam%2Fshop.
+_SLUG = (
+    r"(?:(?<![\w.-])(?:[A-Za-z]-|-mnt-[a-z]|-var)?-(?:Users|home(?=-\w++-+\w))|(?<=[/\\])--?(?:Users|home)"
+    r"|(?<=projects[/\\])(?:[A-Za-z]-)?(?:Users|home))((?:-++\w++(?:\.\w++(?=-))*+)++)-*+"
+    r"|(?:%2F|%5C)(?:Users|home)((?:(?:%2F|%5C)[\w.-]++)++)"
+)
 
 
 def is_absolute(path: str) -> bool:
@@ -33,6 +39,17 @@ def is_absolute(path: str) -> bool:
 
 def _parts(path: str) -> list[str]:
     return [part for part in path.removeprefix("\\\\?\\").replace("\\", "/").split("/") if part]
+
+
+def _without_slugs(text: str) -> str:
+    """A slug's last word stays only where it is too far in to be part of a name such as sam-lee."""
+
+    def shortened(slug: re.Match[str]) -> str:
+        words = re.split("-+", slug[1]) if slug[1] else re.split("%2F|%5C", slug[2])
+        return f"…-{words[-1]}" if len(words) > 3 else "…"
+
+    has_one = any(home in text for home in ("Users-", "home-", "Users%", "home%"))
+    return re.sub(_SLUG, shortened, text) if has_one else text
 
 
 class Paths:
@@ -61,10 +78,13 @@ class Paths:
         if (inside := self.relative(path)) is not None:
             return inside
         parts = _parts(path)
-        is_home = len(parts) in (2, 3) and parts[-2] in ("home", "Users")  # the last part is a user's name
-        return "~" if is_home else f"…/{parts[-1]}" if parts else path
+        depth = 3 + (parts[0] in ("mnt", "cygdrive") or parts[0].startswith("wsl")) if parts else 0
+        if 2 <= len(parts) <= depth and parts[-2] in ("home", "Users"):  # the last part is a user's name
+            return "~"
+        return f"…/{_without_slugs(parts[-1])}" if parts else path
 
     def scrub(self, text: str) -> str:
+        text = _without_slugs(text)
         if "/" not in text and "\\" not in text:
             return text
         for path in self._spaced:

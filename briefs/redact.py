@@ -28,7 +28,7 @@ _FINDERS: tuple[tuple[str, tuple[str, ...], Callable[[str], Iterator[Span]]], ..
         ("authorization", "bearer ", "cookie"),
         groups(
             r"(?ai)authorization[\\\"'\]]{0,3} ?[:=,] {0,9}[\\\"']{0,2}"
-            r"(?:(?:bearer|basic|token|digest|apikey|bot) ++(?!token\b|auth|header)([\w.~+/=-]{4,}+)"
+            r"(?:(?:bearer|basic|token|digest|apikey|bot) ++(?!token\b|auth|header|base64\()([\w.~+/=-]{4,}+)"
             r"|(?=[a-z_.-]{0,99}+\d)([\w.~+/=-]{8,}+))"
             r"|\bbearer ++(?=[a-z_.-]{0,99}+\d)([\w.~+/=-]{12,}+)"
             r"|\bcookie[\"']?: {0,9}[\"']?([\w.-]{1,99}+=[^\s\"']++(?:(?<=;) [^\s\"']++)*+)"

@@ -33,9 +33,25 @@ def looks_random(value: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
+    """A variable, a template, or what stands for a secret in an example or after masking."""
     return not value.strip("*.…x") or bool(
-        compiled(r"\$[{(]|\$[A-Z_]+[A-Z0-9_]*$|\$[a-z_]+$|\{|<|%\w+%|%[s(]|\[REDACTED\]$").match(value)
+        compiled(
+            r"\$[{(]|\$[A-Z_]+[A-Z0-9_]*$|\$[a-z_]+$|\{|<|%\w+%|%[s(]|%[+#]?[vqdr]$|\w{0,12}\$?\{\w.*\}$"
+            r"|(?:\[?REDACTED\]?|\.{3})(?:$|\\)|[A-Za-z]{1,10}[-_.=](?:x{3,}|X{3,}|\*{3,}|\.{3}|…)$"
+            r"|(?i:your[-_][a-z_-]{0,30}(?:key|token|secret|password|here))$"
+        ).match(value)
     )
+
+
+def is_type(value: str, following: str) -> bool:
+    """Whether what stands after `name:` declares a type. A lone `SuperSecret` is a password."""
+    known = (
+        r"(?:Big)?(?:Ui|I)nt\d\d?Array|Buffer|Bytes|String|CharSequence|Vec<u8>|&?\[u8\]?|&(?:'\w+ )?str"
+        r"|(?:[A-Z][a-z]++|[A-Z]{2,5}(?=[A-Z]))+(?:Key|KeyPair|Token|Buffer|Bytes|String|Str|Type|Credentials?)"
+    )
+    if compiled(rf"(?:{known})(?:\[\])?[?!]?(?:[,;)].*)?").fullmatch(value):
+        return True
+    return bool(re.fullmatch("(?:[A-Z][a-z]++)+", value)) and following.startswith((" | ", " = "))
 
 
 def is_prose(word: str, *, goes_on: bool) -> bool:
