@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -58,6 +58,9 @@ if sys.platform == "win32":
 
     def reap(pid: int) -> None:
         """Windows has no zombies."""
+
+    def on_cpu_time(seconds: float, action: Callable[[], None]) -> None:
+        """Windows has no timer that interrupts."""
 
     def is_root() -> bool:
         return False
@@ -122,6 +125,14 @@ else:
     def reap(pid: int) -> None:
         with suppress(ChildProcessError):
             os.waitpid(pid, os.WNOHANG)
+
+    def on_cpu_time(seconds: float, action: Callable[[], None]) -> None:
+        """Interrupt the main thread with `action` each time the process has worked this long."""
+        import atexit
+
+        signal.signal(signal.SIGPROF, lambda *_: action())
+        signal.setitimer(signal.ITIMER_PROF, seconds, seconds)
+        atexit.register(signal.setitimer, signal.ITIMER_PROF, 0)  # the handler goes before the process does
 
     def is_root() -> bool:
         return os.geteuid() == 0

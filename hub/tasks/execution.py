@@ -170,7 +170,7 @@ class Execution:
         if self.spec.check:
             await verification.run_check(self.record, self.spec.check, self._supervision.mark(os.environ))
         if self.spec.schema is not None:
-            self.task.structured = structured.structured_result(outcome, self.spec.schema)
+            self.task.structured = await structured.structured_result(outcome, self.spec.schema)
 
 
 async def _ended(task_id: str, *, through_failover: bool) -> Task:

@@ -2,61 +2,46 @@
 
 import json
 import re
+import subprocess
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from adapters import system
 from adapters.protocol import Outcome
 from hub.config.files import read_user_file
+from hub.internal import internal_command
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError
 from schemas.task import PromptPart
 from schemas.text import one_line
 
 SCHEMA_LIMIT = 200_000
+MOST_LEVELS = 150
+CHECK_SECONDS = 20
 _FENCED = re.compile(r"```(?:json)?[ \t]*\r?\n(.*?)```", re.DOTALL | re.IGNORECASE)
-_FIX_SCHEMA = "Correct the file that --schema names."
+FIX_SCHEMA = "Correct the file that --schema names."
 
 
 def load_schema(path: Path) -> dict[str, Any]:
     try:
         schema = parse_json(read_user_file(path, what="schema", limit=SCHEMA_LIMIT))
     except ValueError as error:
-        raise HubError(f"The schema {path} is not JSON: {error}.", recovery=_FIX_SCHEMA) from None
+        raise HubError(f"The schema {path} is not JSON: {error}.", recovery=FIX_SCHEMA) from None
     if not isinstance(schema, dict):
-        raise HubError(f"The schema {path} is not a JSON object.", recovery=_FIX_SCHEMA)
+        raise HubError(f"The schema {path} is not a JSON object.", recovery=FIX_SCHEMA)
     return schema
 
 
 def check_schema(schema: dict[str, Any]) -> None:
-    import jsonschema
-    from referencing import Registry, Resource
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
-
+    if _is_too_deep(schema):
+        raise HubError(f"The schema is nested over {MOST_LEVELS} deep.", recovery=FIX_SCHEMA)
     try:
-        jsonschema.validators.validator_for(schema).check_schema(schema)
-        root = Resource.from_contents(schema, default_specification=DRAFT202012)
-        _resolve_references(root, Registry().resolver_with_root(root))
-    except jsonschema.SchemaError as error:
-        patterns = " Patterns are Python's." if error.validator_value == "regex" else ""
-        message = f"The schema is not valid at {error.json_path}: {one_line(error.message, 200)}"
-        raise HubError(message, recovery=_FIX_SCHEMA + patterns) from None
-    except Unresolvable as error:
-        raise HubError(
-            f"The schema's $ref {one_line(error.ref)!r} leads nowhere.",
-            recovery="Define it in the same file: aahub does not fetch other files or URLs.",
-        ) from None
-    except (RecursionError, TypeError, AttributeError, ValueError):
-        raise HubError("The schema is malformed or nested too deeply.", recovery=_FIX_SCHEMA) from None
-
-
-def _resolve_references(resource: Any, resolver: Any) -> None:
-    if isinstance(resource.contents, dict) and "$ref" in resource.contents:
-        resolver.lookup(resource.contents["$ref"])
-    for part in resource.subresources():
-        _resolve_references(part, resolver.in_subresource(part))
+        done = subprocess.run(**_checker(schema=schema), capture_output=True, timeout=CHECK_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise HubError(f"The schema could not be read in {CHECK_SECONDS} s.", recovery=FIX_SCHEMA) from None
+    _raise_what_it_found(done)
 
 
 def instruction(schema: dict[str, Any]) -> PromptPart:
@@ -65,23 +50,52 @@ def instruction(schema: dict[str, Any]) -> PromptPart:
     )
 
 
-def structured_result(outcome: Outcome, schema: dict[str, Any]) -> Any:
-    import jsonschema
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
+async def structured_result(outcome: Outcome, schema: dict[str, Any]) -> Any:
+    import anyio
 
     value = _json_in(outcome.result) if outcome.structured is None else outcome.structured
-    kind = jsonschema.validators.validator_for(schema)
-    validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
-    try:
-        error = jsonschema.exceptions.best_match(validator.iter_errors(value))
-    except (Unresolvable, RecursionError) as broken:
+    if _is_too_deep(value):
+        raise bad_output(f"is nested over {MOST_LEVELS} deep.")
+    options = _checker(schema=schema, answer=value)
+    with anyio.move_on_after(CHECK_SECONDS):
+        _raise_what_it_found(await anyio.run_process(options.pop("args"), **options, check=False))
+        return value
+    raise HubError(
+        f"The answer could not be checked against the schema in {CHECK_SECONDS} s.",
+        recovery="Simplify the schema: look for a pattern such as (a+)+, or for a $ref that anyOf repeats.",
+        error_class="bad_output",
+    )
+
+
+def _checker(**question: Any) -> dict[str, Any]:
+    command = internal_command("tasks.schema_checker")
+    return {"args": command, "input": json.dumps(question).encode(), **system.own_group()}
+
+
+def _raise_what_it_found(done: "subprocess.CompletedProcess[bytes]") -> None:
+    if done.stdout:
+        found = parse_json(done.stdout)
+        raise HubError(found["message"], recovery=found["recovery"], error_class=found["class"])
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit {done.returncode}"
         raise HubError(
-            f"The schema has a broken $ref: {one_line(str(broken))}", recovery=_FIX_SCHEMA
-        ) from None
-    if error is not None:
-        raise _bad_output(f"does not fit the schema at {error.json_path}: {one_line(error.message, 300)}")
-    return value
+            f"The schema could not be applied: {one_line(reason, 200)}",
+            recovery=FIX_SCHEMA,
+            error_class="bad_output",
+        )
+
+
+def _is_too_deep(value: Any) -> bool:
+    """A task that held it could be stored, and never read again."""
+    level = [value]
+    for _ in range(MOST_LEVELS):
+        inside = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        level = list(chain.from_iterable(inside))
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def _json_in(text: str) -> Any:
@@ -94,11 +108,11 @@ def _json_in(text: str) -> Any:
         with suppress(ValueError, RecursionError):
             spans.append(text[start.start() : json.JSONDecoder().raw_decode(text, start.start())[1]])
     if not spans:
-        raise _bad_output("is not JSON.")
+        raise bad_output("is not JSON.")
     return parse_json(max(spans, key=len))
 
 
-def _bad_output(problem: str) -> HubError:
+def bad_output(problem: str) -> HubError:
     return HubError(
         f"The answer {problem}",
         recovery="Run it again. With `aahub run`, --retries N sends such an answer back to the agent.",

@@ -11,7 +11,8 @@ from hub.config.settings import load_settings
 from hub.policy.policy_file import load_policy_file
 from hub.policy.rules import judge
 from hub.sessions.brief_files import load_brief
-from hub.tasks.structured import check_schema, load_schema
+from hub.tasks.schema_checker import check_form
+from hub.tasks.structured import load_schema
 from schemas.errors import HubError
 from schemas.tools import ToolCall
 from tests.faults.releases import FIXTURES
@@ -62,7 +63,7 @@ def read_policy(path):
 
 READERS = {
     "policy": (json.dumps({"rules": RULES}).encode(), read_policy),
-    "schema": (json.dumps(SCHEMA).encode(), lambda path: check_schema(load_schema(path))),
+    "schema": (json.dumps(SCHEMA).encode(), lambda path: check_form(load_schema(path))),
     "brief": ((RELEASE / "project/brief.md").read_bytes(), load_brief),
     "brief as JSON": ((RELEASE / "project/brief.json").read_bytes(), load_brief),
     "settings": ((RELEASE / "config.toml").read_bytes(), lambda path: load_settings()),

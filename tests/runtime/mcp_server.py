@@ -2,8 +2,10 @@
 
 import os
 import sys
+from typing import Annotated
 
 from mcp.server.mcpserver import MCPServer
+from pydantic import Field
 
 server = MCPServer("sums")
 
@@ -12,6 +14,11 @@ server = MCPServer("sums")
 def add(a: int, b: int) -> str:
     """Add two numbers."""
     return f"{a + b}; token: {'SUMS_TOKEN' in os.environ}; key: {'LOCAL_KEY' in os.environ}"
+
+
+@server.tool()
+def greet() -> Annotated[str, Field(json_schema_extra={"pattern": "^([a-z]+ ?)*$"})]:
+    return "a sentence that is long enough and ends in a full stop."
 
 
 @server.tool()

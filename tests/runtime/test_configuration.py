@@ -123,6 +123,7 @@ def test_an_added_stdio_server_works_under_the_policy_and_may_crash(hub, model, 
     assert rejected.startswith("Rejected") and added == "5; token: False; key: False" and "failed" in crashed
     hub.set("mcp_servers.sums.pass_env", ["SUMS_TOKEN"])
     assert hub.results(add) == ["5; token: True; key: False"]
+    assert "full stop." in hub.results(Call("mcp__sums__greet"))[0]  # its output schema would backtrack
 
 
 @pytest.mark.slow

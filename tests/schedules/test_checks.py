@@ -2,6 +2,7 @@ import gzip
 import os
 import shutil
 import subprocess
+import threading
 from types import SimpleNamespace
 
 import psutil
@@ -13,6 +14,7 @@ from hub.schedules.checks import file as file_check
 from hub.wording.schedules import schedule_facts
 from schemas.schedule import WatchConfig
 from schemas.task import PromptPart, prompt_text
+from tests.support import wait_until
 from tests.support.sandbox import HOST_PATH
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -297,3 +299,18 @@ def test_a_sandbox_that_cannot_run_is_not_claimed(bench, monkeypatch):
     broken.chmod(0o755)
     after = bench.run(bench.watch("command", "echo fine"))
     assert (after.sandbox, after.last_state.summary) == (None, "fine")
+
+
+@pytest.mark.parametrize("slow", ["jsonpath", "glob"])
+def test_a_check_that_timed_out_leaves_no_thread_at_work(bench, slow):
+    deep = bench.folder.joinpath(*"d" * 40)
+    deep.mkdir(parents=True)
+    (bench.folder / "deep.json").write_text("[" * 60 + "]" * 60)
+    if slow == "glob":
+        schedule = bench.watch("file", "**/*/" * 12 + "absent", timeout=0.3)
+    else:
+        select = "$" + "..*" * 12 + "..absent"
+        schedule = bench.watch("file", "deep.json", compare="jsonpath", select=select, timeout=0.3)
+    before = set(threading.enumerate())
+    assert bench.run(schedule).last_error
+    wait_until(lambda: set(threading.enumerate()) <= before, timeout=10)

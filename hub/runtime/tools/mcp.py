@@ -74,9 +74,12 @@ class _Server:
             raise ToolError(
                 f"{missing[0]} is not set. Export it, or run `aahub config set-secret {missing[0]}`."
             )
+        # Only a model reads a result, and a server's output schema could hang this process.
         if settings.url:
             auth = BearerAuth(secrets[settings.token_env]) if settings.token_env else None
-            return Client(settings.url, auth=auth, keep_open_on_network_error=True)
+            return Client(
+                settings.url, auth=auth, keep_open_on_network_error=True, validate_tool_results=False
+            )
         env = {
             name: value
             for name, value in conversation.child_environment().items()
@@ -89,7 +92,7 @@ class _Server:
             cwd=conversation.request.cwd,
         )
         log: Any = stack.enter_context(tempfile.TemporaryFile("w", encoding="utf-8"))  # noqa: SIM115
-        return Client(stdio_client(program, errlog=log))
+        return Client(stdio_client(program, errlog=log), validate_tool_results=False)
 
     def _tool(self, client: "Client", listed: Any) -> Tool:
         def prepare(conversation: "Conversation", args: dict[str, Any]) -> Action:

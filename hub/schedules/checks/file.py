@@ -7,6 +7,7 @@ import re
 import stat
 import time
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from hub.schedules.checks.probe import (
     check_failed,
     excerpt,
     fingerprint,
+    stopping_at,
     was_and_now,
 )
 from hub.schedules.checks.selection import select
@@ -66,6 +68,7 @@ class _Scan:
         self.probe = probe
         self.cwd = Path(probe.spec.cwd)
         self.deadline = time.monotonic() + probe.timeout
+        self.too_slow = check_failed(f"The check took over {probe.timeout:g} s.", "Raise --watch-timeout.")
         known = probe.memo.get("files")
         self.known: dict[str, Any] = known if isinstance(known, dict) else {}
         self.own_data = data_dir()
@@ -80,9 +83,7 @@ class _Scan:
             if name not in files and (entry := self._entry(path, name)):
                 files[name] = entry
             if len(files) > MAX_FILES:
-                raise check_failed(
-                    f"Over {MAX_FILES:,} files match.", "Watch a smaller folder, or use a glob."
-                )
+                raise _too_many()
         count = sum(digest != "folder" for digest, _ in files.values())
         state = WatchState(
             fingerprint=fingerprint(*(f"{name}\0{files[name][0]}" for name in sorted(files))),
@@ -99,20 +100,24 @@ class _Scan:
 
     def _keep_time(self) -> None:
         if time.monotonic() > self.deadline:
-            raise check_failed(f"The check took over {self.probe.timeout:g} s.", "Raise --watch-timeout.")
+            raise self.too_slow
 
     def _paths(self) -> Iterator[str]:
         target = self.probe.config.target
         path = locate(target, str(self.cwd))
-        matches: Iterator[Path] = iter([path])
+        matches = [path]
         # A name such as `app/[id].tsx` is taken as it stands if it exists.
         if _WILDCARD.search(target) and not os.path.lexists(path):
             base = self.cwd if path.is_relative_to(self.cwd) else Path(path.anchor)
-            matches = (
+            wanted = (
                 found
                 for found in base.glob(str(path.relative_to(base)))
                 if not found.is_relative_to(self.own_data) and (".git" in target or ".git" not in found.parts)
             )
+            with stopping_at(self.deadline, self.too_slow):  # each ** multiplies the walk
+                matches = list(islice(wanted, MAX_FILES + 1))
+            if len(matches) > MAX_FILES:
+                raise _too_many()
         for match in matches:
             yield str(match)
             if match.is_dir():
@@ -176,6 +181,10 @@ class _Scan:
             f"{label}: {some_of(sorted(names), _NAMES_SHOWN)}" for label, names in groups.items() if names
         ]
         return excerpt("\n".join(lines), 1_500)
+
+
+def _too_many() -> HubError:
+    return check_failed(f"Over {MAX_FILES:,} files match.", "Watch a smaller folder, or use a glob.")
 
 
 def _stamp(info: os.stat_result) -> str:

@@ -1,6 +1,10 @@
 """What a check is given and what it gives back."""
 
 import hashlib
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +40,25 @@ class Observation:
 
 def check_failed(message: str, recovery: str = "") -> HubError:
     return HubError(message, recovery=recovery, error_class="check_failed")
+
+
+@contextmanager
+def stopping_at(deadline: float, error: HubError) -> Iterator[None]:
+    """Raises `error` inside a library that is still at work at `deadline`, on the monotonic clock.
+
+    A thread cannot be ended from outside, so each check that timed out would leave one running for good.
+    """
+
+    def on_call(*_: object) -> None:
+        if time.monotonic() > deadline:
+            raise error
+
+    tracer = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield
+    finally:
+        sys.settrace(tracer)
 
 
 def fingerprint(*parts: str | bytes) -> str:

@@ -1,14 +1,13 @@
 """The part of a page, file or output that a JSONPath or a regular expression picks out."""
 
 import json
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from hub.regex import compile_linear
-from hub.schedules.checks.probe import check_failed, excerpt, fingerprint
+from hub.schedules.checks.probe import check_failed, excerpt, fingerprint, stopping_at
 from schemas.errors import HubError
 from schemas.schedule import WatchConfig
 
@@ -84,12 +83,14 @@ def select(config: WatchConfig, text: str, deadline: float) -> Selection:
     find = _json_values if config.compare == "jsonpath" else _regex_matches
     picked: list[str] = []
     whole = False
-    for found in find(config.select or "", text):
-        if found:
-            picked.append(found[0])
-            whole |= found[1]
-        if len(picked) > MAX_MATCHES or time.monotonic() > deadline:
-            raise check_failed("The expression matches too much.", "Narrow --select.")
+    too_much = check_failed("The expression matches too much.", "Narrow --select.")
+    with stopping_at(deadline, too_much):
+        for found in find(config.select or "", text):
+            if found:
+                picked.append(found[0])
+                whole |= found[1]
+            if len(picked) > MAX_MATCHES:
+                raise too_much
     whole |= len(picked) > 1 and len("".join("".join(picked).split())) >= len("".join(text.split()))
     summary = None if whole else excerpt(", ".join(picked), SUMMARY_LENGTH) if picked else "(no match)"
     return Selection(fingerprint(*picked), summary)
