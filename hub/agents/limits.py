@@ -8,6 +8,8 @@ from schemas.agents import Limits
 
 UNDATED_LOCKOUT = timedelta(minutes=30)
 """How long a spent quota counts where the agent gave no time for its reset."""
+_CLOCK_JITTER = timedelta(minutes=5)
+"""A reading from further in the future was taken by a wrong clock, and would outrank every true one."""
 
 
 def record_limits(agent: str, limits: Limits) -> None:
@@ -15,6 +17,8 @@ def record_limits(agent: str, limits: Limits) -> None:
     kind = "quota" if _has_figures(limits) else "worked"
     resets_at = limits.resets_at.timestamp() if limits.resets_at else None
     with transaction() as db:
+        horizon = (datetime.now(UTC) + _CLOCK_JITTER).timestamp()
+        db.execute("DELETE FROM agent_limits WHERE read_at > ?", (horizon,))
         db.execute(
             "INSERT INTO agent_limits VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (agent, kind) DO UPDATE SET"
             " used_percent = excluded.used_percent, resets_at = excluded.resets_at,"
@@ -26,7 +30,8 @@ def record_limits(agent: str, limits: Limits) -> None:
 def current_limits(agent: str, stored: list[Limits]) -> Limits | None:
     """The newest reading that still holds, of `stored` and our own."""
     now = datetime.now(UTC)
-    readings = sorted([*stored, *_recorded(agent)], key=lambda reading: reading.read_at, reverse=True)
+    credible = (reading for reading in (*stored, *_recorded(agent)) if reading.read_at <= now + _CLOCK_JITTER)
+    readings = sorted(credible, key=lambda reading: reading.read_at, reverse=True)
     newest = next(filter(_has_figures, readings), None)
     if newest is None or (newest.spent and readings[0].read_at > newest.read_at):
         return None

@@ -18,21 +18,20 @@ import anyio
 from adapters import system
 from hub.config.paths import private_dir
 from hub.failures import explain
-from hub.schedules import prompts, watches
+from hub.schedules import prompts, watches, wrong_clock
 from hub.schedules.checks.probe import Observation, Probe, excerpt
 from hub.schedules.last_task import last_of
 from hub.schedules.timing import find_zone, next_time, times_after
 from hub.schedules.watches import state_line
 from hub.store import schedules as store
 from hub.store.db import transaction
-from hub.store.schedules import StoredSchedule
+from hub.store.schedules import RETRY_AFTER, StoredSchedule
 from schemas.errors import Failure, HubError
 from schemas.schedule import HistoryEntry, HistoryKind, Timing
 from schemas.task import TaskSpec
 
 ON_TIME = timedelta(minutes=5)
 """A firing that is later than this was missed."""
-RETRY_AFTER = timedelta(minutes=1)
 _MISSED_COUNTED = 1_000
 _NOT_STARTED = "Its task could not start: "
 
@@ -81,6 +80,8 @@ class Turn:
 
     async def _steps(self) -> bool:
         row = self._load()
+        if row and wrong_clock.correct(row, self.clock):
+            row = self._load()
         if row and row.starting_task_id and not row.damaged:  # a crash came between the commit and the start
             await self._start(row)
             row = self._load()
@@ -105,7 +106,7 @@ class Turn:
             raise HubError(damage(row) or "The stored schedule is malformed.", recovery="")
         now, due_at = self.clock(), row.next_run_at
         is_due = due_at is not None and due_at <= now
-        is_retry = row.retry_at is None or row.retry_at <= now
+        is_retry = not store.is_resting(row.retry_at, now)
         if not (is_due or self.forced or (row.owed is not None and is_retry)):
             return True
         following = next_time(row.timing, find_zone(row.zone), now, due_at) if is_due else due_at
@@ -177,7 +178,7 @@ class Turn:
             wanted |= on_time or row.missed == "once"
             if missed := passed - on_time:
                 count = f"Over {_MISSED_COUNTED:,}" if missed > _MISSED_COUNTED else f"{missed:,}"
-                since = f"{first.astimezone(zone):%Y-%m-%d %H:%M}"
+                since = f"{first.astimezone(zone):%Y-%m-%d %H:%M %Z}"
                 outcome = "they collapse into one" if row.missed == "once" else "none is made up"
                 outcome = "it is made up now" if passed == 1 and wanted else outcome
                 self._record("missed", f"{count} missed since {since}; {outcome}.")

@@ -36,6 +36,6 @@ def scheduler_is_running() -> bool:
     """A `serve` is alive, or a `tick` ran lately."""
     folder = data_dir() / "schedules" / "running"
     with suppress(FileNotFoundError):
-        if time.time() - (folder / "tick").stat().st_mtime < RECENT_TICK_SECONDS:
+        if abs(time.time() - (folder / "tick").stat().st_mtime) < RECENT_TICK_SECONDS:
             return True
     return any(system.is_locked(path) for path in folder.glob("*.lock"))

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from datetime import datetime, timedelta
 
 import anyio
 from anyio.abc import TaskGroup
@@ -9,7 +10,7 @@ from anyio.abc import TaskGroup
 from adapters import system
 from adapters.child import task_group
 from hub.failures import explain
-from hub.schedules import presence
+from hub.schedules import presence, wrong_clock
 from hub.schedules.firing import Clock, Turn, real_time
 from hub.schedules.limits import refuse_if_limited
 from hub.schedules.manage import resolve_id
@@ -21,6 +22,7 @@ from schemas.schedule import HistoryEntry
 Report = Callable[[str, HistoryEntry], None]
 
 POLL_SECONDS = 1.0
+CORRECT_EVERY = timedelta(seconds=30)
 _RUN_THEM = "run the scheduler"  # its firings would be that task's children, and end with it
 _REST_AFTER_ERROR = 30.0
 _AT_ONCE = 16
@@ -45,9 +47,16 @@ class _Dispatcher:
         threads = anyio.to_thread.current_default_thread_limiter()
         threads.total_tokens = max(threads.total_tokens, most)
         self.error: Exception | None = None
+        self.corrected_at: datetime | None = None
 
     def dispatch_due(self) -> None:
         now, moment = self.clock(), anyio.current_time()
+        # Again and again, since the wrong clock may be another process's.
+        if self.corrected_at is None or abs(now - self.corrected_at) >= CORRECT_EVERY:
+            self.corrected_at = now
+            for row in store.load_all():
+                wrong_clock.correct(row, self.clock)
+            now = self.clock()
         self.resting = {key: until for key, until in self.resting.items() if until > moment}
         for schedule_id in (*store.owed_ids(now), *store.due_ids(now)):
             if schedule_id not in self.active and schedule_id not in self.resting:

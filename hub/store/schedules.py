@@ -12,6 +12,9 @@ from schemas.task import TaskSpec
 
 HISTORY_KEPT = 50
 DAY = timedelta(days=1)
+RETRY_AFTER = timedelta(minutes=1)
+LARGEST_STEP_BACK = timedelta(hours=3)
+"""A clock that goes back further was wrong, and what was stored by it is not waited for."""
 
 _JSON_COLUMNS: dict[str, Any] = {
     "spec": TaskSpec,
@@ -128,8 +131,14 @@ def due_ids(now: datetime) -> list[str]:
 
 
 def owed_ids(now: datetime) -> list[str]:
-    query = "SELECT id FROM schedules WHERE enabled AND owed IS NOT NULL AND coalesce(retry_at, 0) <= ?"
-    return [row[0] for row in connect().execute(query, (now.timestamp(),))]
+    rows = connect().execute("SELECT id, retry_at FROM schedules WHERE enabled AND owed IS NOT NULL")
+    return [key for key, retry_at in rows if not is_resting(retry_at, now)]
+
+
+def is_resting(retry_at: object, now: datetime) -> bool:
+    """A retry that is further off than any is ever set was set by a wrong clock."""
+    seconds = _encode("retry_at", retry_at)
+    return isinstance(seconds, float) and 0 < seconds - now.timestamp() <= 2 * RETRY_AFTER.total_seconds()
 
 
 def load_memo(schedule_id: str) -> dict[str, Any]:
@@ -173,5 +182,31 @@ def history(schedule_id: str, limit: int) -> list[HistoryEntry]:
 
 
 def firings_in_last_day(schedule_id: str, now: datetime) -> int:
-    query = "SELECT count(*) FROM schedule_history WHERE schedule_id = ? AND kind = 'fired' AND at > ?"
-    return int(connect().execute(query, (schedule_id, (now - DAY).timestamp())).fetchone()[0])
+    """Not those by a clock that was ahead: they are far ahead of now, or of an entry that came after them."""
+    query = (
+        "SELECT count(*) FROM (SELECT kind, at, min(at) OVER (ORDER BY seq DESC) AS since"
+        " FROM schedule_history WHERE schedule_id = ?)"
+        " WHERE kind = 'fired' AND at > ? AND at <= min(since, ?) + ?"
+    )
+    values = (schedule_id, (now - DAY).timestamp(), now.timestamp(), LARGEST_STEP_BACK.total_seconds())
+    return int(connect().execute(query, values).fetchone()[0])
+
+
+def last_firing(schedule_id: str, until: datetime) -> datetime | None:
+    query = "SELECT max(at) FROM schedule_history WHERE schedule_id = ?1 AND kind = 'fired' AND at <= ?2"
+    return _moment(query, schedule_id, until.timestamp())
+
+
+def last_handled(schedule_id: str, until: datetime) -> datetime | None:
+    """Its latest entry up to `until`, or else its creation if no entry since then has been trimmed."""
+    query = (
+        "SELECT coalesce(max(at) FILTER (WHERE at <= ?2), CASE WHEN count(*) < ?3 THEN"
+        " (SELECT created_at FROM schedules WHERE id = ?1 AND created_at <= ?2) END)"
+        " FROM schedule_history WHERE schedule_id = ?1"
+    )
+    return _moment(query, schedule_id, until.timestamp(), HISTORY_KEPT)
+
+
+def _moment(query: str, *values: object) -> datetime | None:
+    seconds = connect().execute(query, values).fetchone()[0]
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

@@ -50,11 +50,8 @@ class Execution:
         if self.spec.previous:
             # A reply goes to whichever task has the work; a failover is that task.
             self._follow(await _ended(self.spec.previous, through_failover=self.spec.reply))
-        # By the wall clock, which also runs while the machine sleeps.
-        while (
-            self.spec.not_before and (left := (self.spec.not_before - datetime.now(UTC)).total_seconds()) > 0
-        ):
-            await anyio.sleep(min(left, 30))
+        if self.spec.not_before:
+            await _time_comes(self.spec.not_before)
 
     def _follow(self, previous: Task) -> None:
         task = self.task
@@ -171,6 +168,13 @@ class Execution:
             await verification.run_check(self.record, self.spec.check, self._supervision.mark(os.environ))
         if self.spec.schema is not None:
             self.task.structured = await structured.structured_result(outcome, self.spec.schema)
+
+
+async def _time_comes(moment: datetime) -> None:
+    """By the wall clock, which also runs while the machine sleeps, but no longer if that is set back."""
+    with anyio.move_on_after((moment - datetime.now(UTC)).total_seconds()):
+        while (left := (moment - datetime.now(UTC)).total_seconds()) > 0:
+            await anyio.sleep(min(left, 30))
 
 
 async def _ended(task_id: str, *, through_failover: bool) -> Task:

@@ -1,12 +1,13 @@
 """A schedule in a few words, the same in the list and on the dashboard."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from hub.schedules.checks.probe import excerpt
 from hub.schedules.timing import find_zone
 from hub.schedules.typed_times import format_span
 from hub.schedules.watches import state_line
-from hub.wording.times import relative_time
+from hub.wording.times import time_ago
 from schemas.errors import HubError
 from schemas.schedule import HistoryEntry, Schedule, WatchConfig
 from schemas.text import one_line, visible
@@ -20,21 +21,21 @@ def status_line(schedule: Schedule, now: datetime | None = None) -> str:
     parts = []
     ran, checked = schedule.last_run_at, schedule.last_checked_at
     if not schedule.watch_config:
-        parts.append(f"ran {relative_time(ran, now)}" if ran else "not run yet")
+        parts.append(f"ran {time_ago(ran, now)}" if ran else "not run yet")
         if schedule.history and (newest := schedule.history[0]).kind in ("missed", "skipped", "held"):
-            parts.append(f"{newest.kind} {relative_time(newest.at, now)}")
+            parts.append(f"{newest.kind} {time_ago(newest.at, now)}")
     elif not checked:
         parts.append("not checked yet")
     elif schedule.change_pending:
         held = next((entry.detail for entry in schedule.history if entry.kind == "held"), "")
         return f"changed, waiting to start. {held}".removesuffix(". ")
     elif schedule.consecutive_unchanged:
-        parts.append(f"checked {relative_time(checked, now)}, unchanged x{schedule.consecutive_unchanged}")
-        parts += [f"triggered {relative_time(ran, now)}"] if ran else []
+        parts.append(f"checked {time_ago(checked, now)}, unchanged x{schedule.consecutive_unchanged}")
+        parts += [f"triggered {time_ago(ran, now)}"] if ran else []
     elif ran and ran >= checked:
-        parts.append(f"triggered {relative_time(ran, now)}")
+        parts.append(f"triggered {time_ago(ran, now)}")
     else:
-        parts.append(f"checked {relative_time(checked, now)}, baseline stored")
+        parts.append(f"checked {time_ago(checked, now)}, baseline stored")
     if schedule.last_task_status not in (None, "succeeded"):
         parts.append(f"last task {schedule.last_task_status}")
     return "; ".join(parts)
@@ -50,13 +51,25 @@ def next_line(schedule: Schedule, now: datetime | None = None) -> str:
     return f"in {format_span(round(seconds / unit) * unit)}" if seconds >= 1 else "due"
 
 
-def timing_line(schedule: Schedule) -> str:
+def timing_line(schedule: Schedule, *, always_zone: bool = False) -> str:
+    """A time on the clock has its zone, if that is not the viewer's."""
     if schedule.timing is None:
         return "?"
     kind, value = schedule.timing.kind, schedule.timing.value
     if kind == "weekly":
         value = value.replace("mon,tue,wed,thu,fri@", "mon-fri@")
-    return f"at {value[:16].replace('T', ' ')}" if kind == "at" else f"{kind} {value}"
+    elif kind == "at":
+        with suppress(HubError, ValueError):  # the stored offset is of the zone that it was typed in
+            value = f"{datetime.fromisoformat(value).astimezone(find_zone(schedule.zone)):%Y-%m-%d %H:%M}"
+    has_zone = kind != "every" and (always_zone or not _is_viewers(schedule.zone))
+    return f"{kind} {value}" + (f" ({schedule.zone})" if has_zone else "")
+
+
+def _is_viewers(zone: str) -> bool:
+    try:
+        return find_zone(None).key.removeprefix("Etc/") == zone.removeprefix("Etc/")
+    except HubError:
+        return False
 
 
 def watch_line(config: WatchConfig) -> str:
@@ -70,7 +83,8 @@ def watch_line(config: WatchConfig) -> str:
 
 def _local(moment: datetime, schedule: Schedule) -> str:
     try:
-        return f"{moment.astimezone(find_zone(schedule.zone)):%a %Y-%m-%d %H:%M}"
+        shown = f"{moment.astimezone(find_zone(schedule.zone)):%a %Y-%m-%d %H:%M}"
+        return shown if _is_viewers(schedule.zone) else f"{shown} {schedule.zone}"
     except HubError:
         return f"{moment:%a %Y-%m-%d %H:%M} UTC"
 
@@ -89,10 +103,9 @@ def entry_line(entry: HistoryEntry) -> str:
 def schedule_facts(schedule: Schedule) -> dict[str, str]:
     watch, state = schedule.watch_config, schedule.last_state
     upcoming = f" ({_local(schedule.next_run_at, schedule)})" if schedule.next_run_at else ""
-    is_on_the_clock = schedule.timing is not None and schedule.timing.kind != "every"
     facts = {
         "Schedule": f"{schedule.id}  {schedule.title}",
-        "When": timing_line(schedule) + (f" ({schedule.zone})" if is_on_the_clock else ""),
+        "When": timing_line(schedule, always_zone=True),
         "Next": next_line(schedule) + upcoming,
         "Status": f"error: {schedule.last_error}" if schedule.last_error else status_line(schedule),
         "Watch": watch and visible(watch_line(watch)),
