@@ -4,14 +4,16 @@ import glob
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from itertools import islice, product
 from pathlib import Path
 
 from adapters.system import WINDOWS
 from adapters.tool_calls import patch_paths
 from hub.policy import globs, operands
+from hub.policy.checkouts import checkouts_of
 from hub.policy.places import MAX_PATH_LENGTH, Place, locate
 from hub.policy.read_only import NO_FILES, READERS, cannot_write, has_option
 from hub.policy.shell import Command, Word, read_script
@@ -23,6 +25,7 @@ MAX_GLOB_DEPTH = 3
 
 _NAMES_ONLY = {"ls", "stat", "du", "find", "tree", "test", "[", "cd", "realpath", "readlink"}
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr")
+_TOP = "\x01"  # stands for the top of a checkout; no plain line has it
 _GIT_SETTINGS = ("-c", "--config-env", "--exec-path")
 
 
@@ -42,22 +45,52 @@ class CommandLine:
             return False
         if self.text in map(globs.literal, patterns):
             return True
+        checkouts = checkouts_of(self.workspace)
+        rebased = [checkouts.rebased(checkouts.unlinked(each), checkouts.own, _TOP) for each in patterns]
+        rebased = [each for each in rebased if _TOP in each]
+
+        def from_top(text: str) -> str:
+            return checkouts.rebased(text, checkouts.own, _TOP, only_own=True)
+
+        def is_covered(command: Command) -> bool:
+            return any(_covers(pattern, command) for pattern in patterns) or any(
+                _covers(pattern, _respelled(command, from_top)) for pattern in rebased
+            )
+
+        if rebased and from_top(self.text) in map(globs.literal, rebased):
+            return True
         commands = self.script.commands
         if not self.script.plain or any(command.reads or command.writes for command in commands):
             return False
-        rest = [each for each in commands if not any(_covers(pattern, each) for pattern in patterns)]
+        rest = [each for each in commands if not is_covered(each)]
         if or_harmless and len(rest) < len(commands):
             return all(self._cannot_write(each) and self._stays_inside(each) for each in rest)
         return bool(commands) and not rest
 
     def is_caught_by(self, pattern: str) -> bool:
-        """Whether any command that it may start is one that the pattern means."""
-        line = " ".join(self.text.split())
-        if globs.matches(pattern, line):
+        """Whether any command that it may start is one that the pattern means, in any checkout."""
+        if _catches_line(pattern, self.text, self.everything.commands):
             return True
-        if re.search(r"[|;&<>]", pattern):
-            return globs.matches(f"*{_squeezed(pattern)}*", _squeezed(line))
-        return any(_catches(pattern, command) for command in self.everything.commands if command.words)
+        checkouts = checkouts_of(self.workspace)
+        unlinked = checkouts.unlinked(pattern)
+        for (folder, to), (text, commands) in self._with_relative_paths.items():
+            relative = checkouts.rebased(unlinked, folder, to)
+            # Without its `./`, a folder's `*` would match every word.
+            widened = not to and re.search(r"(?<![^\s'\"])\./[*?]", checkouts.rebased(unlinked, folder, "."))
+            is_new = relative != pattern or text != self.text
+            if is_new and not widened and _catches_line(relative, text, commands):
+                return True
+        return False
+
+    @cached_property
+    def _with_relative_paths(self) -> dict[tuple[Path, str], tuple[str, list[Command]]]:
+        """The line with the project's full paths from the top or from its own folder, with `./` or bare."""
+        checkouts = checkouts_of(self.workspace)
+        lines = {}
+        for folder, to in product({checkouts.own, self.workspace, self.start}, (".", "")):
+            respell = partial(checkouts.rebased, folder=folder, to=to)
+            lines[folder, to] = respell(self.text), [_respelled(c, respell) for c in self.everything.commands]
+        return lines
 
     @property
     def cannot_write(self) -> bool:
@@ -273,6 +306,19 @@ def _pattern_words(pattern: str) -> list[str]:
         return shlex.split(pattern) or [pattern]
     except ValueError:
         return pattern.split()
+
+
+def _respelled(command: Command, respell: Callable[[str], str]) -> Command:
+    return replace(command, words=[replace(word, text=respell(word.text)) for word in command.words])
+
+
+def _catches_line(pattern: str, text: str, commands: list[Command]) -> bool:
+    line = " ".join(text.split())
+    if globs.matches(pattern, line):
+        return True
+    if re.search(r"[|;&<>]", pattern):
+        return globs.matches(f"*{_squeezed(pattern)}*", _squeezed(line))
+    return any(_catches(pattern, command) for command in commands if command.words)
 
 
 def _catches(pattern: str, command: Command) -> bool:

@@ -1,30 +1,37 @@
 """Where a path really leads, and which rule patterns it falls under."""
 
 import os
+import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePath
 
-from adapters.folders import folders_to_top
 from adapters.registry import CLIS
 from hub.config.paths import config_dir, data_dir
 from hub.policy import globs
+from hub.policy.checkouts import WORKTREES_FOLDER as WORKTREES_FOLDER
+from hub.policy.checkouts import Checkouts, checkouts_of
 
 MAX_PATH_LENGTH = 4_096
-WORKTREES_FOLDER = "worktrees"
+ANY_NAME = "\x01"
+"""Only a pattern for all that is in a folder matches a file of this name."""
 
 # Git and aahub run what these say. Each adapter adds its own.
 _RUNS_CODE = (".git", ".aahub", ".husky", ".githooks", ".gitconfig")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Place:
-    """A path as it was written, made absolute, and the `real` one that its links lead to."""
+    """A path as it was written, made absolute, and the `real` one that its links lead to.
+
+    A `doubtful` one is among those that a command may touch, and may well be spared.
+    """
 
     written: Path
     real: Path
     workspace: Path
+    doubtful: bool = False
 
     @property
     def inside(self) -> bool:
@@ -32,13 +39,23 @@ class Place:
 
     @property
     def shown(self) -> str:
-        return _name(self.real, self.workspace)
+        return _name(self.real.as_posix(), self.workspace)
 
-    @property
+    @cached_property
+    def _paths(self) -> set[str]:
+        return {self.written.as_posix(), self.real.as_posix()}
+
+    @cached_property
+    def _inner(self) -> set[str]:
+        return {inner for inner in map(checkouts_of(self.workspace).inner, self._paths) if inner is not None}
+
+    @cached_property
     def _names(self) -> set[str]:
         """From the repository's top too, or a task that starts in a guarded folder would be free in it."""
-        folders = {self.workspace, _top(self.workspace)}
-        return {_name(path, folder) for path in {self.written, self.real} for folder in folders}
+        checkouts = checkouts_of(self.workspace)
+        paths = self._paths | {checkouts.own.as_posix() + inner for inner in self._inner}
+        folders = {self.workspace, checkouts.top, checkouts.own}
+        return {_name(path, folder) for path in paths for folder in folders}
 
     @property
     def is_aahubs(self) -> bool:
@@ -58,31 +75,76 @@ class Place:
 
     def is_caught_by(self, pattern: str) -> bool:
         """The wide reading, for `deny` and `ask`: by either name, at any depth, in any letter case."""
-        anchored = pattern.startswith("./")
-        pattern = self._spelled_out(pattern)
-        if not anchored and not _is_absolute(pattern):
-            pattern = f"**/{pattern}"
-        names = {self.written.as_posix(), self.real.as_posix()} if _is_absolute(pattern) else self._names
-        patterns = {pattern, _through_links(pattern)}
-        return any(_within(_fold(each), _fold(name)) for each in patterns for name in names)
-
-    def is_covered_by(self, patterns: list[str]) -> bool:
-        """The narrow reading, for `allow` and `unless`: by the real path, from the workspace."""
-        for pattern in map(self._spelled_out, patterns):
-            if _is_absolute(pattern):
-                # Not through the links of a path in the workspace, which a clone can bring.
-                real = pattern if Path(pattern).is_relative_to(self.workspace) else _through_links(pattern)
-                if _within(real, self.real.as_posix()):
-                    return True
-            elif self.inside and _within(pattern, self.shown):
+        for reading, tops in _wide_readings(pattern, checkouts_of(self.workspace)):
+            names = self._names if tops is None else self._paths | {t + i for t in tops for i in self._inner}
+            if any(_within(reading, _fold(name)) for name in names):
                 return True
         return False
 
-    def _spelled_out(self, pattern: str) -> str:
-        path = PurePath(os.path.expanduser(pattern))  # noqa: PTH111
-        if ".." in path.parts:
-            path = PurePath(os.path.normpath(PurePath(globs.escape(str(self.workspace)), path)))
-        return path.as_posix().rstrip("/") or "/*"
+    def is_covered_by(self, patterns: list[str]) -> bool:
+        """The narrow reading, for `allow` and `unless`: by the real path, from the workspace."""
+        checkouts, real = checkouts_of(self.workspace), self.real.as_posix()
+        for pattern in patterns:
+            for reading, tops in _narrow_readings(pattern, checkouts):
+                if tops is None:
+                    names = [self.shown] if self.inside else []
+                elif tops and self.real.is_relative_to(checkouts.own):
+                    names = [real, *(top + real.removeprefix(checkouts.own.as_posix()) for top in tops)]
+                else:
+                    names = [real]
+                if any(_within(reading, name) for name in names):
+                    return True
+        return False
+
+
+_Readings = list[tuple[str, list[str] | None]]
+"""What a pattern may mean. A full path comes with the tops of the checkouts whose files it may name."""
+
+
+@lru_cache(maxsize=8192)
+def _wide_readings(pattern: str, checkouts: Checkouts) -> _Readings:
+    spelled = {_spelled_out(pattern, start) for start in checkouts.starts()}
+    if not _is_absolute(first := min(spelled)):
+        return [(_fold(first if pattern.startswith("./") else f"**/{first}"), None)]
+    readings = {_fold(each) for path in spelled for each in (path, _through_links(path))}
+    return [(reading, _tops_meant(reading, checkouts)) for reading in readings]
+
+
+@lru_cache(maxsize=8192)
+def _narrow_readings(pattern: str, checkouts: Checkouts) -> _Readings:
+    spelled = {_spelled_out(pattern, start) for start in checkouts.starts()}
+    if not _is_absolute(first := min(spelled)):
+        return [(first, None)]
+    # Not through the links of a path in the project, which a clone can bring.
+    readings = {path if checkouts.inner(path) is not None else _through_links(path) for path in spelled}
+    return [(reading, _tops_meant(_fold(reading), checkouts)) for reading in readings]
+
+
+def _tops_meant(pattern: str, checkouts: Checkouts) -> list[str]:
+    """A pattern for the whole of a checkout means that one, and what aahub makes from it, but no other."""
+    fixed = re.split(r"[*?\[]", pattern)[0]
+    tops = []
+    for checkout in (*checkouts.origins, checkouts.own, *checkouts.others):
+        top = _fold(checkout.as_posix())
+        if (fixed.startswith(top) or top.startswith(fixed)) and (
+            checkout in checkouts.origins or not _within(pattern, f"{top}/{ANY_NAME}")
+        ):
+            tops.append(checkout.as_posix())
+    return tops
+
+
+def _spelled_out(pattern: str, start: Path) -> str:
+    path = PurePath(os.path.expanduser(pattern))  # noqa: PTH111
+    if ".." in path.parts:
+        path = PurePath(os.path.normpath(PurePath(globs.escape(str(start)), path)))
+    return path.as_posix().rstrip("/") or "/*"
+
+
+def anchored(pattern: str, workspace: Path, *, at_any_depth: bool) -> str:
+    """The pattern as a full path, which means the same in any other workspace."""
+    spelled = _spelled_out(pattern, workspace)
+    between = "**" if at_any_depth and not pattern.startswith("./") else ""
+    return PurePath(globs.escape(workspace.as_posix()), between, spelled).as_posix()
 
 
 def locate(path: str, workspace: Path, start: Path | None = None) -> Place:
@@ -115,14 +177,9 @@ def _config_patterns() -> tuple[str, ...]:
     return (*_RUNS_CODE, *(pattern.casefold() for pattern in brought))
 
 
-def _name(path: Path, folder: Path) -> str:
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
-
-
-@lru_cache(maxsize=64)
-def _top(workspace: Path) -> Path:
-    top = folders_to_top(workspace)[-1]
-    return workspace if top == real_path(Path.home()) else top
+def _name(path: str, folder: Path) -> str:
+    start = f"{folder.as_posix().rstrip('/')}/"
+    return path[len(start) :] or "." if f"{path}/".startswith(start) else path
 
 
 def _within(pattern: str, name: str) -> bool:

@@ -8,8 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from adapters.shapes import texts
 from hub.policy import globs
+from hub.policy.checkouts import checkouts_of
 from hub.policy.command_line import CommandLine
-from hub.policy.places import Place, locate, names_config, real_path
+from hub.policy.places import Place, anchored, locate, names_config, real_path
 from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
 from schemas.policy import Access, Rule, Verdict
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
@@ -67,6 +68,7 @@ class _Text:
 def judge(call: ToolCall, *, access: Access, rules: list[Rule], workspace: Path) -> Judgement:
     """In order: `deny` rules, what `read` refuses, `ask` rules, `allow` rules, then the level."""
     workspace = real_path(Path(workspace))
+    checkouts_of.cache_clear()
     if call.name == "execute":
         return _judge_command(call, access, rules, workspace)
     if call.name in READ_TOOLS | EDIT_TOOLS | TODO_EDIT_TOOLS:
@@ -86,6 +88,22 @@ def may_read(path: Path | str, *, rules: list[Rule], workspace: Path) -> bool:
     """Whether a search of a folder may show this file's content."""
     place = locate(str(path), real_path(workspace))
     return not place.is_aahubs and _restriction(_rules_for("read_file", rules), place) is None
+
+
+def anchored_restrictions(rules: list[Rule], workspace: Path) -> list[Rule]:
+    """The restrictions on paths as full paths, so that they hold for a task in another folder."""
+    workspace = real_path(workspace)
+    found = []
+    for rule in rules:
+        # With `unless`, a rule for commands too would take the commands that it exempts for files.
+        if rule.decision == "allow" or (rule.unless and globs.matches(rule.tool, "execute")):
+            continue
+        match = "*" if rule.match == "*" else anchored(rule.match, workspace, at_any_depth=True)
+        unless = [anchored(each, workspace, at_any_depth=False) for each in rule.unless]
+        if (match, unless) != (rule.match, rule.unless):
+            tools = (tool for tool in sorted(READ_TOOLS | EDIT_TOOLS) if globs.matches(rule.tool, tool))
+            found += [replace(rule, tool=tool, match=match, unless=unless) for tool in tools]
+    return found
 
 
 def exact_rule(call: ToolCall) -> Rule:

@@ -95,7 +95,7 @@ class Delegations:
         previous = control.get_task(spec.previous or task)
         self._require_reach(previous, ceiling)
         if previous.worktree:
-            ceiling.workspace = Path(previous.worktree.path)
+            ceiling.workspace = Path(previous.cwd)
         return self._start(spec, ceiling)
 
     def cancel(self, task: str) -> Task:

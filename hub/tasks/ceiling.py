@@ -6,7 +6,7 @@ from pathlib import Path
 from hub.store import tasks as store
 from hub.task_marker import calling_tasks
 from schemas.errors import HubError
-from schemas.policy import Access, Rule, lower_access
+from schemas.policy import Access, Rule, lower_access, with_restrictions
 from schemas.task import TaskSpec
 from schemas.tools import ToolCall
 
@@ -29,7 +29,12 @@ class Ceiling:
         if spec.check:
             self.require(spec.check, "a check")
         own = [rule for rule in spec.rules if rule.decision != "allow" or self.access == "full"]
-        return replace(spec, access=access, rules=[*own, *(rule for rule in self.rules if rule not in own)])
+        rules = [*own, *(rule for rule in self.rules if rule not in own)]
+        if self.workspace and self.workspace.resolve() != Path(spec.cwd).resolve():
+            from hub.policy.rules import anchored_restrictions
+
+            rules = with_restrictions(rules, anchored_restrictions(self.rules, self.workspace))
+        return replace(spec, access=access, rules=rules)
 
     def allows(self, call: ToolCall) -> bool:
         """Whether the parent could make this call unasked."""
