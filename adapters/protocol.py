@@ -72,6 +72,9 @@ class Spawn(Protocol):
 class AgentRequest:
     """`scratch` is a private folder that is removed after the run. `trusted` says whether the
     repository's own agent settings may take effect. `launch.env` carries the task's marker.
+
+    Nobody will come back to an `ephemeral` run. An agent that can leave no stored session of it does so,
+    and calls `on_no_session`.
     """
 
     task_id: str
@@ -90,6 +93,8 @@ class AgentRequest:
     role: str | None = None
     on_process: Callable[[int], None] = lambda pid: None
     on_limits: Callable[[Limits], None] = lambda limits: None
+    ephemeral: bool = False
+    on_no_session: Callable[[], None] = lambda: None
 
     @property
     def text(self) -> str:

@@ -42,6 +42,14 @@ class SessionReader(Protocol):
 
 
 @runtime_checkable
+class OrderedReader(Protocol):
+    """A `sessions` module whose store has an index, so that a listing reads no further than it shows."""
+
+    def newest_first(self, prefix: str) -> Iterable[StoredSession]:
+        """Those whose id starts with `prefix`, each with its `summary`."""
+
+
+@runtime_checkable
 class FileReader(Protocol):
     """A `sessions` module whose sessions can also be given as a file."""
 

@@ -34,6 +34,9 @@ def command_line(request: AgentRequest, *, fork: bool) -> list[str]:
         words += _without_project_settings(request)
     if request.launch.has("--include-partial-messages"):
         words.append("--include-partial-messages")
+    if request.ephemeral and request.launch.has("--no-session-persistence"):
+        words.append("--no-session-persistence")
+        request.on_no_session()
     if request.model:
         words.append(f"--model={request.model}")
     if request.resume:

@@ -23,6 +23,8 @@ def exec_arguments(request: AgentRequest, plan: Plan) -> list[str]:
     saved = request.access != "full" and allow_rules(native.home_folder(request.launch.env))
     if (saved or request.access == "read") and request.launch.has("--ignore-rules"):
         words.append("--ignore-rules")
+    if request.ephemeral:
+        words.append("--ephemeral")
     if request.model:
         words.append(f"--model={request.model}")
     if (schema := strict_schema(request.schema)) and request.launch.has("--output-schema"):

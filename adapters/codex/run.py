@@ -33,6 +33,9 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     plan = make_plan(request)
     for warning in plan.warnings:
         emit(Notice(text=warning, level="warning"))
+    request = replace(request, ephemeral=request.ephemeral and request.launch.has("--ephemeral"))
+    if request.ephemeral:
+        request.on_no_session()
     thread = None
 
     def emit_one_start(event: Event) -> None:
@@ -49,7 +52,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
         text = f"Retrying in {seconds} s after HTTP 429 ({attempt}/{len(RATE_LIMIT_WAITS)})."
         emit(Notice(text=text, level="retry"))
         await anyio.sleep(seconds)
-        if thread:
+        if thread and not request.ephemeral:
             request = replace(request, resume=thread, prompt=[_GO_ON])
     return await _run_with_known_features(request, emit_one_start, plan)
 

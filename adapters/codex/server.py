@@ -89,6 +89,8 @@ class ServerTurn:
         }
         if request.resume:
             params |= {"threadId": request.resume, "excludeTurns": True, "cwd": str(request.cwd)}
+        elif request.ephemeral:
+            params["ephemeral"] = True
         opened = as_dict(
             await self._rpc.request("thread/resume" if request.resume else "thread/start", params)
         )

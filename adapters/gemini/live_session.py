@@ -7,6 +7,7 @@ from pathlib import Path
 
 from adapters.gemini.tools import command_output
 from adapters.lines import LineSplitter
+from adapters.session_files import first_records
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts
 from schemas.codec import parse_json
 from schemas.task import Usage
@@ -25,12 +26,14 @@ class LiveSession:
         self.calls: dict[str, StoredCall] = {}
         self.counted = set[str]()
         self._folder = folder
+        self._session_id: str | None = None
         self._pattern: str | None = None
         self._files: dict[Path, tuple[int, LineSplitter]] = {}
         self._usage = Usage()
 
     def follow(self, session_id: str) -> None:
         """What is stored so far belongs to earlier turns."""
+        self._session_id = session_id
         self._pattern = f"tmp/*/chats/session-*-{glob.escape(session_id[:8])}.jsonl"
         self._find()
         for path in self._files:
@@ -48,6 +51,13 @@ class LiveSession:
                         with suppress(ValueError):
                             self._add(as_dict(parse_json(line)))
                 self._files[path] = file.tell(), splitter
+
+    def delete(self) -> None:
+        """Gemini CLI cannot be told to store nothing. Its file's name has only the start of the id."""
+        self._find()
+        for path in self._files:
+            if next(first_records(path), {}).get("sessionId") == self._session_id:
+                path.unlink()
 
     def take_usage(self) -> Usage:
         """What was used since this was last asked."""

@@ -1,7 +1,8 @@
 """Runs a task on Gemini CLI: over ACP, or with `-o stream-json` where that is not to be had."""
 
 import re
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from adapters.acp.driver import Turn
 from adapters.acp.run import as_plain_text
@@ -47,8 +48,9 @@ async def _over_acp(request: AgentRequest, emit: Emit, flag: str) -> Outcome:
         text = f"{LABEL} ignores {setup.distrusted}, and in such a folder it also starts no MCP servers."
         emit(Notice(text=text))
     rules = policy.asking_policy(request.access, setup.own_rules)
-    async with _start(request, setup, [flag, "--approval-mode", "default"], rules) as child:
-        turn = _Turn(child, request, emit, Translator(LiveSession(setup.folder)))
+    session = LiveSession(setup.folder)
+    async with _start(request, setup, [flag, "--approval-mode", "default"], rules, session) as child:
+        turn = _Turn(child, request, emit, Translator(session))
         return await turn.run([as_plain_text(request.text), *setup.instructions])
 
 
@@ -93,8 +95,9 @@ async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
         "yolo" if request.access == "full" else "default",
     ]
     flags += [f"--resume={request.resume}"] if request.resume else []
-    translator = stream_json.Translator(LiveSession(setup.folder))
-    async with _start(request, setup, flags, policy.fixed_policy(request.access, setup.own_rules)) as child:
+    session, rules = LiveSession(setup.folder), policy.fixed_policy(request.access, setup.own_rules)
+    translator = stream_json.Translator(session)
+    async with _start(request, setup, flags, rules, session) as child:
         await child.send(prompt)
         await child.close_stdin()
         while (line := await child.read_json()) is not None:
@@ -109,9 +112,10 @@ async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
     return outcome
 
 
-def _start(
-    request: AgentRequest, setup: Setup, flags: list[str], policies: list[str]
-) -> AbstractAsyncContextManager[Child]:
+@asynccontextmanager
+async def _start(
+    request: AgentRequest, setup: Setup, flags: list[str], policies: list[str], session: LiveSession
+) -> AsyncIterator[Child]:
     folder = request.scratch / "policies"
     if "," in str(folder):
         raise HubError(
@@ -124,4 +128,13 @@ def _start(
         (folder / f"{number}.toml").write_text(text, encoding="utf-8")
     model = [f"--model={request.model}"] if request.model else []
     command = [*request.launch.command, *flags, *model, "--policy", str(folder)]
-    return open_child(command, label=LABEL, cwd=request.cwd, env=setup.env, on_start=request.on_process)
+    try:
+        async with open_child(
+            command, label=LABEL, cwd=request.cwd, env=setup.env, on_start=request.on_process
+        ) as child:
+            yield child
+    finally:
+        if request.ephemeral and not request.resume:
+            with suppress(OSError):
+                session.delete()
+                request.on_no_session()

@@ -28,6 +28,7 @@ from schemas.text import one_line
 from schemas.tools import EDIT_TOOLS, ToolCall
 
 STOP_SECONDS = 0.6
+DELETE_SECONDS = 3
 
 
 class Turn:
@@ -99,6 +100,10 @@ class Turn:
             if self._translator.failure or not self._translator.has_ended:
                 await self._call_session("POST", "/abort")
             await self._call_session("PATCH", "", {"permission": rules.parting_rules(agent)})
+        if self._request.ephemeral and not self._request.resume:
+            with anyio.move_on_after(DELETE_SECONDS, shield=True), suppress(HubError):
+                await self._call_session("DELETE", "")
+                self._request.on_no_session()
 
     async def _call_session(self, method: str, route: str, body: Json | None = None) -> object:
         return await self._server.call(

@@ -1,14 +1,16 @@
 """The sessions that the agents have stored, newest first."""
 
+import heapq
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
 from adapters.registry import Adapter
-from adapters.stored import SessionReader, StoredSession
+from adapters.stored import OrderedReader, SessionReader, StoredSession
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.cache import SummaryCache
 from hub.sessions.projects import Project
@@ -17,6 +19,8 @@ from schemas.errors import HubError
 from schemas.transcript import SessionSummary
 
 Warn = Callable[[str], None]
+
+_REDACTED_AT_ONCE = 100
 
 
 @dataclass(slots=True)
@@ -58,17 +62,33 @@ def list_sessions(
 
 def find_sessions(
     adapters: Iterable[Adapter], folders: Sequence[Path], *, prefix: str = "", warn: Warn = log_warning
-) -> list[Found]:
-    """The sessions of every project whose id starts with `prefix`, in any letter case."""
-    sessions: list[Found] = []
+) -> Iterator[Found]:
+    """The sessions of every project whose id starts with `prefix`, in any letter case. The newest first."""
+    stores: list[Iterable[Found]] = []
     for adapter in adapters:
-        if reader := adapter.sessions:
-            sessions += _sessions_of(adapter, reader, folders, prefix.lower(), warn)
-    sessions.sort(key=lambda found: (found.summary.updated_at, found.stored.modified), reverse=True)
-    newest: dict[tuple[str, str], Found] = {}
-    for found in sessions:
-        newest.setdefault((found.summary.agent, found.summary.id), found)
-    return list(newest.values())
+        reader = adapter.sessions
+        if reader and isinstance(reader, OrderedReader):
+            stores.append(_as_needed(reader, reader.newest_first(prefix.lower())))
+        elif reader:
+            sessions = _sessions_of(adapter, reader, folders, prefix.lower(), warn)
+            stores.append(sorted(sessions, key=_recency, reverse=True))
+    seen = set[tuple[str, str]]()
+    for found in heapq.merge(*stores, key=_recency, reverse=True):
+        if (name := (found.summary.agent, found.summary.id)) not in seen:
+            seen.add(name)
+            yield found
+
+
+def _recency(found: Found) -> tuple[datetime, float]:
+    return found.summary.updated_at, found.stored.modified
+
+
+def _as_needed(reader: SessionReader, sessions: Iterable[StoredSession]) -> Iterator[Found]:
+    rest = (Found(reader, session, session.summary) for session in sessions if session.summary)
+    while some := list(islice(rest, _REDACTED_AT_ONCE)):
+        for found, title in zip(some, safe_titles([found.summary.title for found in some]), strict=True):
+            found.summary.title = title
+            yield found
 
 
 def _sessions_of(

@@ -1,6 +1,7 @@
 """Which stored session or task a REF means."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from adapters.registry import Adapter
@@ -9,7 +10,7 @@ from hub.sessions.authorship import relabel
 from hub.sessions.listing import Found, find_sessions
 from hub.sessions.projects import Project
 from hub.sessions.task_sessions import find_task_transcript
-from hub.store.tasks import started_sessions
+from hub.store.tasks import is_tasks_session
 from hub.task_marker import calling_tasks
 from schemas.errors import HubError
 from schemas.text import one_line, some_of
@@ -49,7 +50,10 @@ class Resolver:
             raise _ambiguous(ref, [f"task {task.id}", *map(_name, sessions)])
         return task or self._open(self._only(ref, sessions))
 
-    def _find(self, adapters: list[Adapter], prefix: str = "") -> list[Found]:
+    def _find(self, adapters: list[Adapter], prefix: str) -> list[Found]:
+        return list(self._newest_first(adapters, prefix))
+
+    def _newest_first(self, adapters: list[Adapter], prefix: str = "") -> Iterator[Found]:
         return find_sessions(adapters, self._project.folders, prefix=prefix, warn=self._problems.append)
 
     def _calling_session(self) -> Found | None:
@@ -71,24 +75,24 @@ class Resolver:
         return find_task_transcript(task_ids[-1]) if task_ids else None
 
     def _newest(self, adapter: Adapter | None) -> Found:
-        sessions = self._find([adapter] if adapter else all_adapters())
-        here = [s for s in sessions if not s.summary.is_subagent and self._project.holds(s.summary.cwd)]
-        of_tasks = started_sessions() if here else set()
-        own = [found for found in here if (found.summary.agent, found.summary.id) not in of_tasks]
         what = f"{adapter.label} session" if adapter else "session"
         self.reason = f"this project's newest {what}"
-        if own and own[0] is not here[0]:
-            self.reason += " of your own (a task's is newer: see `aahub tasks`)"
-        if candidates := own or (here if adapter else []):
-            return candidates[0]
-        if here:
+        found = of_a_task = None
+        for found in self._newest_first([adapter] if adapter else all_adapters()):
+            if found.summary.is_subagent or not self._project.holds(found.summary.cwd):
+                continue
+            if not is_tasks_session(found.summary.agent, found.summary.id):
+                self.reason += " of your own (a task's is newer: see `aahub tasks`)" if of_a_task else ""
+                return found
+            of_a_task = of_a_task or found
+        if of_a_task and adapter:
+            return of_a_task
+        if of_a_task:
             raise _unknown(
                 "This project's only sessions are those of tasks.", "Name one: `aahub tasks` lists them."
             )
         recovery = (
-            "`aahub sessions --all` lists those of other projects."
-            if sessions
-            else "Try `aahub brief example`."
+            "`aahub sessions --all` lists those of other projects." if found else "Try `aahub brief example`."
         )
         raise _unknown(" ".join([f"No {what} was found for this project.", *self._problems[:1]]), recovery)
 

@@ -5,14 +5,18 @@ from pathlib import Path
 
 from adapters.stored import StoredSession
 from adapters.tool_calls import excerpt
-from hub.store.threads import find_thread, list_threads, load_steps
+from hub.store.threads import find_thread, list_threads, load_steps, newest_threads
 from schemas.thread import Compacted, Part, Reply, Returned, Said, Step, Stopped, ThreadInfo
 from schemas.tools import ToolCall, ToolResult
 from schemas.transcript import Entry, SessionSummary, Transcript, number_turns
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
-    for info in list_threads():
+    return newest_first("")
+
+
+def newest_first(prefix: str) -> Iterator[StoredSession]:
+    for info in newest_threads(prefix):
         summary = SessionSummary(
             agent="hub",
             id=info.id,

@@ -56,6 +56,11 @@ def name_session(task_id: str, session_id: str) -> None:
         db.execute("UPDATE prompt_authors SET session_id = ? WHERE task = ?", (session_id, task_id))
 
 
+def forget(task_id: str) -> None:
+    with transaction() as db:
+        db.execute("DELETE FROM prompt_authors WHERE task = ?", (task_id,))
+
+
 def sent_to(agent: str, session_id: str, cwd: str | None) -> list[SentPrompt]:
     """What was sent to this session, or in its folder by a task that kept no reference to its own."""
     rows = connect().execute(

@@ -7,7 +7,7 @@ from hub.store.db import connect, transaction
 from schemas.codec import from_json, parse_json, to_json
 from schemas.events import EVENT_TYPES, Event
 from schemas.policy import Decision
-from schemas.task import CHAT, PromptPart, Task, TaskSpec
+from schemas.task import CHAT, WATCH_CHECK, PromptPart, Task, TaskSpec
 
 LIVE = "status IN ('queued', 'running', 'waiting')"
 _PAGE = 500
@@ -77,15 +77,15 @@ def sharing_worktree(path: str) -> list[Task]:
     return _select("json_extract(task, '$.worktree.path') = ?", path)
 
 
-def started_sessions() -> set[tuple[str, str]]:
-    """The (agent, session id) of each session that a task began, chats apart."""
+def is_tasks_session(agent: str, session_id: str) -> bool:
+    """Whether a task began it, chats apart. An old check's task is forgotten, and its prompt's row is not."""
     rows = connect().execute(
-        "SELECT agent, session_id FROM tasks"
-        " WHERE session_id IS NOT NULL AND name IS NOT ? AND json_extract(spec, '$.resume') IS NULL"
-        " AND NOT json_extract(spec, '$.reply')",
-        (CHAT,),
+        "SELECT 1 FROM tasks WHERE agent = ?1 AND session_id = ?2 AND +name IS NOT ?3"
+        " AND json_extract(spec, '$.resume') IS NULL AND NOT json_extract(spec, '$.reply')"
+        " UNION ALL SELECT 1 FROM prompt_authors WHERE agent = ?1 AND session_id = ?2 AND +task = ?4",
+        (agent, session_id, CHAT, WATCH_CHECK),
     )
-    return {(agent, session_id) for agent, session_id in rows}
+    return bool(rows.fetchall())
 
 
 def _column(task_id: str, name: str) -> str | float | None:

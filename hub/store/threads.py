@@ -15,6 +15,8 @@ from schemas.codec import from_data, from_json, to_json
 from schemas.errors import HubError
 from schemas.thread import STEP_FORMAT, STEP_TYPES, Step, ThreadInfo
 
+_PAGE = 100
+
 
 def new_thread(cwd: Path, *, origin: str | None = None, is_subagent: bool = False) -> ThreadInfo:
     """It is not stored until it has a step."""
@@ -48,13 +50,22 @@ def save_thread(info: ThreadInfo, steps: Sequence[Step] = (), *, start: int = 0)
 
 
 def list_threads(prefix: str = "") -> list[ThreadInfo]:
-    """The newest first."""
+    return list(newest_threads(prefix))
+
+
+def newest_threads(prefix: str = "") -> Iterator[ThreadInfo]:
+    """Read in pages, so that a caller who wants a few does not pay for all."""
     if not database_path().exists():
-        return []
-    rows = connect().execute(
-        "SELECT * FROM threads WHERE substr(id, 1, ?) = ? ORDER BY updated_at DESC", (len(prefix), prefix)
-    )
-    return [from_data(ThreadInfo, dict(row)) for row in rows]
+        return
+    among = "id >= :prefix AND id < :prefix || '~'" if prefix else "(updated_at, id) < (:time, :id)"
+    query = f"SELECT * FROM threads WHERE {among} ORDER BY updated_at DESC, id DESC LIMIT :most"
+    page = {"prefix": prefix, "time": "~", "id": "", "most": -1 if prefix else _PAGE}
+    while True:
+        rows = connect().execute(query, page).fetchall()
+        yield from (from_data(ThreadInfo, dict(row)) for row in rows)
+        if len(rows) != page["most"]:
+            return
+        page |= {"time": rows[-1]["updated_at"], "id": rows[-1]["id"]}
 
 
 def find_thread(ref: str) -> ThreadInfo:
@@ -103,6 +114,13 @@ def delete_thread(info: ThreadInfo) -> None:
         db.execute("DELETE FROM threads WHERE id = ?", (info.id,))
     with suppress(OSError):
         _lock_file(info.id).unlink()
+
+
+def delete_unless_open(thread_id: str) -> bool:
+    with suppress(HubError):
+        delete_thread(find_thread(thread_id))
+        return True
+    return False
 
 
 def _lock_file(thread_id: str) -> Path:

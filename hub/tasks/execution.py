@@ -24,7 +24,7 @@ from hub.tasks.supervision import Supervision
 from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
-from schemas.task import PromptPart, Task
+from schemas.task import WATCH_CHECK, PromptPart, Task
 from schemas.text import some_of
 
 _QUEUE_POLL_SECONDS = 0.25
@@ -116,6 +116,7 @@ class Execution:
             prompt = [*prompt, structured.instruction(spec.schema)]
         if prompt:
             self.record.note_prompt(prompt)
+        no_session = anyio.Event()
         request = AgentRequest(
             task_id=task.id,
             prompt=prompt,
@@ -133,6 +134,8 @@ class Execution:
             spawn=self._spawn,
             on_process=self._on_process,
             on_limits=lambda limits: record_limits(task.agent, limits),
+            ephemeral=spec.name == WATCH_CHECK,
+            on_no_session=no_session.set,
         )
         started = datetime.now(UTC)
         try:
@@ -145,6 +148,9 @@ class Execution:
                     Limits(spent=True, used_percent=100, resets_at=reset, read_at=datetime.now(UTC)),
                 )
             raise
+        finally:
+            if no_session.is_set():
+                self.record.forget_session()
         record_limits(task.agent, Limits(read_at=started))  # it worked, so it is not locked out
         task.result = outcome.result
         return outcome

@@ -110,6 +110,10 @@ class TaskRecord:
             store.add_prompt(self.task.id, self.seq, parts)
             authorship.remember(self.task, parts)
 
+    def forget_session(self) -> None:
+        self.session_id = self.task.session_id = None
+        authorship.forget(self.task.id)
+
     def warn(self, text: str) -> None:
         if without_secrets(text) not in self.task.warnings:
             self.emit(events.Notice(text=text, level="warning"))

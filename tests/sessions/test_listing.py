@@ -104,7 +104,7 @@ def test_with_no_ref_it_is_the_caller_or_else_the_newest_of_the_users_own(projec
     store(home, "of-a-task", project, day=2)
     store(home, "agent-1", project, user("Survey.", isSidechain=True), day=3)
     store(home, "elsewhere", "/elsewhere", day=4)
-    monkeypatch.setattr(refs, "started_sessions", lambda: {("claude-code", "of-a-task")})
+    monkeypatch.setattr(refs, "is_tasks_session", lambda *session: session == ("claude-code", "of-a-task"))
     told = []
     assert read_session(None, project, on_choice=told.append).id == "mine"
     os.environ["CLAUDE_CODE_SESSION_ID"] = "elsewhere"

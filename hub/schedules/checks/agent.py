@@ -8,6 +8,7 @@ from hub.schedules.checks.probe import Observation, Probe, check_failed, excerpt
 from hub.schedules.last_task import last_of
 from hub.schedules.prompts import quoted
 from hub.store.tasks import new_task_id
+from hub.store.watch_checks import forget_old_checks
 from hub.tasks import control, detach
 from schemas.errors import HubError
 from schemas.schedule import WatchState
@@ -88,6 +89,9 @@ async def _run(spec: TaskSpec) -> Task:
             if task := last_of(task_id):
                 await anyio.to_thread.run_sync(control.cancel, task.id)
         raise
+    finally:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(forget_old_checks)
     if task is None:
         raise check_failed("The check's task was removed while it ran.")
     return task
