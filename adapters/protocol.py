@@ -71,7 +71,8 @@ class Spawn(Protocol):
 @dataclass(kw_only=True)
 class AgentRequest:
     """`scratch` is a private folder that is removed after the run. `trusted` says whether the
-    repository's own agent settings may take effect. `launch.env` carries the task's marker.
+    repository's own agent settings may all take effect. If not, `trusted_files` are those that may, and
+    `untrusted_files` the others. `launch.env` carries the task's marker.
 
     Nobody will come back to an `ephemeral` run. An agent that can leave no stored session of it does so,
     and calls `on_no_session`.
@@ -87,6 +88,8 @@ class AgentRequest:
     spawn: Spawn
     rules: list[Rule] = field(default_factory=list)
     trusted: bool = False
+    trusted_files: list[Path] = field(default_factory=list)
+    untrusted_files: list[Path] = field(default_factory=list)
     model: str | None = None
     resume: str | None = None
     schema: dict[str, Any] | None = None
@@ -126,13 +129,32 @@ class Runner(Protocol):
 
 
 class ProjectConfig(Protocol):
-    """An adapter's `project` module: what a repository can bring for this agent."""
+    """An adapter's `project` module: what a repository can bring for this agent.
+
+    It may also have `FROM_MAIN_CHECKOUT`: the patterns that the CLI, in a worktree, loads from there.
+    """
 
     PATTERNS: tuple[str, ...]
     """Globs, from a project folder, of the settings, hooks and plugins that need the user's trust."""
 
     HOUSEKEEPING: tuple[str, ...]
     """Globs of files that the CLI writes in a project for itself, which are not the agent's edits."""
+
+
+class RestrictionReader(Protocol):
+    """An adapter's `restrictions` module: the deny and ask rules in this agent's own settings."""
+
+    FILES: tuple[str, ...]
+    """Globs, from a project folder, of the files that can hold them."""
+
+    ASKS_ONLY_IF_TOLD: bool
+    """Whether a user must write a rule to be asked at all. A task's access level replaces such a rule."""
+
+    def user_files(self, env: Mapping[str, str]) -> list[Path]:
+        """The user's own such files, which need not exist."""
+
+    def rules_in(self, path: Path, text: str) -> list[Rule]:
+        """A path that starts with `./` is from the project folder. Raises ValueError on a broken file."""
 
 
 class NativeUI(Protocol):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from adapters.detection import Detector
-    from adapters.protocol import NativeUI, ProjectConfig, Runner
+    from adapters.protocol import NativeUI, ProjectConfig, RestrictionReader, Runner
     from adapters.stored import SessionReader
 
 
@@ -48,6 +48,10 @@ class Adapter:
     @property
     def project(self) -> "ProjectConfig | None":
         return cast("ProjectConfig | None", self._part("project"))
+
+    @property
+    def restrictions(self) -> "RestrictionReader | None":
+        return cast("RestrictionReader | None", self._part("restrictions"))
 
     @property
     def native(self) -> "NativeUI | None":

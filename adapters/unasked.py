@@ -1,6 +1,7 @@
 """Calls that an agent makes without asking aahub."""
 
 from adapters.protocol import AgentRequest, Emit
+from adapters.restrictions import origin_of
 from schemas.errors import HubError
 from schemas.events import Event, Notice, ToolCalled, ToolFinished
 from schemas.text import one_line
@@ -9,11 +10,15 @@ from schemas.tools import BOOKKEEPING_TOOLS, READ_TOOLS, ToolCall
 
 def require_fixed_level(label: str, request: AgentRequest) -> None:
     """A connection that cannot ask can hold only the two levels that never ask, and no rule."""
-    if request.access not in ("read", "full") or any(rule.decision != "allow" for rule in request.rules):
+    rules = [rule for rule in request.rules if rule.decision != "allow"]
+    # In a trusted project the CLI itself keeps to the denials that bind it alone.
+    rules = [rule for rule in rules if not (request.trusted and rule.agent and rule.decision == "deny")]
+    if request.access not in ("read", "full") or rules:
         raise HubError(
             f"Over this connection {label} cannot ask, so it runs only with `read` or `full` access,"
             " and without `ask` or `deny` rules.",
-            recovery=f"Update it, or run `aahub config set agents.{request.launch.agent}.connection auto`.",
+            recovery=f"Update it, or run `aahub config set agents.{request.launch.agent}.connection auto`."
+            + origin_of(rules),
             error_class="unsupported",
         )
 

@@ -10,6 +10,7 @@ Access = Literal["read", "ask", "edit", "full"]
 ACCESS_LEVELS: tuple[Access, ...] = ("read", "ask", "edit", "full")
 
 Verdict = Literal["allow", "ask", "deny"]
+VERDICTS: dict[str, Verdict] = {"allow": "allow", "ask": "ask", "deny": "deny"}
 DecisionKind = Literal["approve", "reject", "edit"]
 Decider = Literal["user", "agent", "policy", "timeout", "nobody"]
 
@@ -28,17 +29,29 @@ class Rule(Record):
     """`match` is a glob on the command, path or URL of a call to `tool`.
 
     A call that the globs in `unless` wholly cover is exempt, so a `deny` rule with them means "only these".
+    aahub sets `source` and `agent` on a rule from a settings file: that file, and the one agent it binds.
     """
 
     tool: str
     match: str = "*"
     decision: Verdict
     unless: list[str] = field(default_factory=list)
+    source: str | None = field(default=None, compare=False)
+    agent: str | None = None
 
 
 def with_restrictions(rules: list[Rule], others: list[Rule]) -> list[Rule]:
     """`rules`, and those of `others` that deny or ask."""
-    return [*rules, *(rule for rule in others if rule.decision != "allow" and rule not in rules)]
+    joined = list(rules)
+    for rule in others:
+        if rule.decision != "allow" and rule not in joined:
+            joined.append(rule)
+    return joined
+
+
+def binding(rules: list[Rule], agent: str | None) -> list[Rule]:
+    """Those that apply to this agent. With None, those that apply to all."""
+    return [rule for rule in rules if rule.agent in (None, agent)]
 
 
 @dataclass(slots=True)

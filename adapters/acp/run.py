@@ -6,6 +6,7 @@ from adapters.acp.driver import Turn
 from adapters.acp.events import Translator
 from adapters.child import open_child
 from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.restrictions import origin_of
 from schemas.errors import HubError
 from schemas.events import Notice
 
@@ -13,10 +14,11 @@ from schemas.events import Notice
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
     launch = request.launch
     gap = f"aahub controls only the calls that {launch.agent} asks about"
-    if request.access == "read" or any(rule.decision == "deny" for rule in request.rules):
+    denials = [rule for rule in request.rules if rule.decision == "deny"]
+    if request.access == "read" or denials:
         raise HubError(
             f"{gap}, so it cannot enforce `read` or a `deny` rule.",
-            recovery="Use another agent, or `--access ask` without `deny` rules.",
+            recovery="Use another agent, or `--access ask` without `deny` rules." + origin_of(denials),
             error_class="unsupported",
         )
     emit(Notice(text=f"{gap}, and not which of the project's settings it loads.", level="warning"))

@@ -10,7 +10,7 @@ from typing import Any
 
 from adapters.claude_code.diffs import edit_diff
 from adapters.claude_code.search import without_closed_files
-from adapters.claude_code.tools import tool_call
+from adapters.claude_code.tools import NAMES, tool_call
 from adapters.protocol import AgentRequest, Emit
 from adapters.questions import NOBODY_ANSWERS, unanswered
 from adapters.shapes import as_text, dicts
@@ -68,6 +68,8 @@ class Bridge:
             decision = Decision(decision="reject", feedback=NOBODY_ANSWERS)
         else:
             call = self._placed(tool_call(call_id, tool, args))
+            if call.name == "subagent":  # what a rule's pattern is matched against
+                call.args = call.args | {"agent": args.get("subagent_type") or "general-purpose"}
             call.diff = edit_diff(tool, args, self._folder)
             decision = await self._request.decide(call, editable=True)
         if decision.decision == "reject":
@@ -84,7 +86,8 @@ class Bridge:
         return call
 
     def _arguments(self, decision: Decision, tool: str, args: dict[str, Any]) -> dict[str, Any]:
-        args = args | {key: value for key, value in (decision.edited_args or {}).items() if key != "cwd"}
+        added = "agent" if NAMES.get(tool) == "subagent" else "cwd"
+        args = args | {key: value for key, value in (decision.edited_args or {}).items() if key != added}
         return without_closed_files(args, self._request.rules) if tool == "Grep" else args
 
 

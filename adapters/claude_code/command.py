@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.claude_code import native
+from adapters.claude_code import native, settings
 from adapters.claude_code.instructions import project_instructions
 from adapters.protocol import AgentRequest
 from schemas.codec import to_json
@@ -27,11 +27,12 @@ def command_line(request: AgentRequest, *, fork: bool) -> list[str]:
     words += _needed(request, "--input-format", "stream-json")
     words += _needed(request, "--output-format", "stream-json")
     words += _needed(request, "--permission-mode", "default")
-    words += _needed(request, "--settings", _saved(request, "settings.json", to_json(_settings(request))))
+    ours = to_json(settings.settings(request))
+    words += _needed(request, "--settings", _saved(request, "settings.json", ours))
     if request.access == "read":
         words += _needed(request, "--tools", READ_ONLY_TOOLS) + _needed(request, "--strict-mcp-config")
     if not request.trusted:
-        words += _without_project_settings(request)
+        words += _without_untrusted_files(request)
     if request.launch.has("--include-partial-messages"):
         words.append("--include-partial-messages")
     if request.ephemeral and request.launch.has("--no-session-persistence"):
@@ -54,14 +55,12 @@ def native_schema(request: AgentRequest) -> dict[str, Any] | None:
     return {key: value for key, value in schema.items() if key != "$schema"}  # it knows few dialects
 
 
-def _settings(request: AgentRequest) -> dict[str, Any]:
-    """An `ask` rule outranks every saved `allow` rule. Under `read`, even a hook must not write."""
-    return {"permissions": {"ask": ["*"]}} | ({"disableAllHooks": True} if request.access == "read" else {})
-
-
-def _without_project_settings(request: AgentRequest) -> list[str]:
-    text = project_instructions(request.cwd, native.config_folder(request.launch.env))
-    words = _needed(request, "--setting-sources", "user")
+def _without_untrusted_files(request: AgentRequest) -> list[str]:
+    shared = settings.loads_shared_files(request)
+    text = project_instructions(request.cwd, native.config_folder(request.launch.env), only_local=shared)
+    words = _needed(request, "--setting-sources", "user,project" if shared else "user")
+    if servers := settings.mcp_servers(request):
+        words.append(f"--mcp-config={_saved(request, 'mcp.json', to_json({'mcpServers': servers}))}")
     words += ["--append-system-prompt-file", _saved(request, "instructions.md", text)]
     if request.resume and request.launch.has("--system-prompt-snapshot"):
         words += ["--system-prompt-snapshot", "off"]  # or the files' text from the first turn would stay

@@ -10,7 +10,8 @@ from schemas.text import decode
 FILE_LIMIT = 200_000
 IMPORT_DEPTH = 5
 
-_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_LOCAL = "CLAUDE.local.md"
+_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", _LOCAL)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@([^\s#]+)")
 _PREFACE = (
@@ -19,7 +20,7 @@ _PREFACE = (
 )
 
 
-def project_instructions(cwd: Path, config_folder: Path) -> str:
+def project_instructions(cwd: Path, config_folder: Path, *, only_local: bool = False) -> str:
     """The files of `cwd` and its parents, outermost first. Links and imports cannot leave the project."""
     cwd = cwd.resolve()
     folders = [cwd, *cwd.parents]
@@ -27,10 +28,10 @@ def project_instructions(cwd: Path, config_folder: Path) -> str:
     found: dict[Path, str] = {}
     for folder in reversed(folders):
         for path in _files_in(folder):
-            if not path.is_relative_to(config_folder):
+            if not path.is_relative_to(config_folder) and (path.name == _LOCAL or not only_local):
                 _load(path, root if folder.is_relative_to(root) else folder, found, IMPORT_DEPTH)
     sections = [f"Contents of {path}:\n\n{text}" for path, text in found.items()]
-    return "\n\n".join([_PREFACE, *sections])
+    return "\n\n".join(sections if only_local else [_PREFACE, *sections])
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -1,8 +1,11 @@
 """What a repository can bring for Claude Code."""
 
+SETTINGS = ".claude/settings.json"
+LOCAL_SETTINGS = ".claude/settings.local.json"
+
 PATTERNS = (
-    ".claude/settings.json",
-    ".claude/settings.local.json",
+    SETTINGS,
+    LOCAL_SETTINGS,
     ".claude/hooks/**/*",
     # The front matter of these can hold hooks, MCP servers and allow rules.
     ".claude/agents/**/*",
@@ -12,5 +15,7 @@ PATTERNS = (
     ".claude/workflows/**/*",
     ".mcp.json",
 )
+
+FROM_MAIN_CHECKOUT = (LOCAL_SETTINGS,)
 
 HOUSEKEEPING = (".claude/*.lock", ".claude/.cc-writes/**/*")

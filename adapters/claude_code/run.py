@@ -11,6 +11,7 @@ from adapters.claude_code.bridge import HOOKS, Bridge
 from adapters.claude_code.command import command_line, environment, native_schema
 from adapters.claude_code.events import Translator
 from adapters.claude_code.failures import failure, is_unknown_session
+from adapters.claude_code.settings import guards_left_off
 from adapters.protocol import AgentRequest, Emit, Outcome
 from schemas.events import Notice
 
@@ -23,6 +24,9 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     command = command_line(request, fork=fork)
     if fork:
         text = f"Session {request.resume} is open in Claude Code, so this task continues a copy of it."
+        emit(Notice(text=text, level="warning"))
+    for path in guards_left_off(request):
+        text = f"Under `read` no hook runs, so those in {path} cannot refuse a call. A `deny` rule can."
         emit(Notice(text=text, level="warning"))
     async with open_child(
         command, label="Claude Code", cwd=request.cwd, env=environment(request), on_start=request.on_process

@@ -8,7 +8,6 @@ from adapters.codex.exec_events import as_notification, camel_keys
 from adapters.codex.plan import Plan
 from adapters.codex.progress import Progress
 from adapters.codex.rollout import Follower, find_rollout
-from adapters.codex.saved_rules import allow_rules
 from adapters.codex.schema import strict_schema
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json
@@ -19,9 +18,7 @@ from schemas.errors import HubError
 def exec_arguments(request: AgentRequest, plan: Plan) -> list[str]:
     words = ["exec", "--json", "--skip-git-repo-check", "--sandbox", plan.sandbox, "-C", str(request.cwd)]
     words += config.override_flags(plan.overrides | {"approval_policy": "never"})
-    # The flag drops the user's `forbidden` rules too, so it is only used where it is needed.
-    saved = request.access != "full" and allow_rules(native.home_folder(request.launch.env))
-    if (saved or request.access == "read") and request.launch.has("--ignore-rules"):
+    if plan.ignores_rules:
         words.append("--ignore-rules")
     if request.ephemeral:
         words.append("--ephemeral")

@@ -1,5 +1,6 @@
 """How to start Codex so that a task's access level and rules hold, or why that cannot be done."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -8,6 +9,7 @@ from pathlib import Path
 from adapters.codex import config, native
 from adapters.codex.saved_rules import SavedRule, allow_rules
 from adapters.protocol import AgentRequest
+from adapters.restrictions import merged, origin_of
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.errors import HubError
 from schemas.policy import Rule
@@ -16,16 +18,30 @@ from schemas.tools import EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
 
 # Codex reads files by running commands.
 _COMMAND_TOOLS = READ_TOOLS | {"execute"}
+# From a trusted config.toml, when another file of its folder keeps Codex from loading it.
+_HANDED_OVER = (
+    "model",
+    "model_reasoning_effort",
+    "model_reasoning_summary",
+    "model_verbosity",
+    "mcp_servers",
+    "shell_environment_policy",
+)
+_PROFILE = "aahub-read"
 _FILE_PROGRAMS = ("cat", "head", "tail", "grep", "rg", "sed", "awk", "cp", "mv", "rm", "tee", "touch")
 
 
 @dataclass(kw_only=True)
 class Plan:
-    """`overrides` are configuration keys for this run. `instructions` are those that Codex will not load."""
+    """`overrides` are configuration keys for this run. `instructions` are those that Codex will not load.
+
+    A permission `profile` takes the place of `sandbox`.
+    """
 
     server: bool
     sandbox: str = "read-only"
-    approval: str = "never"
+    profile: str | None = None
+    ignores_rules: bool = False
     instructions: str = ""
     overrides: Json = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -56,9 +72,7 @@ def _uses_server(request: AgentRequest, user: Json) -> bool:
     if request.launch.connection != "auto":
         return request.launch.connection == "server"
     pays_by_key = request.launch.env.get("CODEX_API_KEY") and user.get("model_provider", "openai") == "openai"
-    if pays_by_key or not request.launch.has("app-server"):  # the server ignores that key
-        return False
-    return request.access != "read" or bool(_restricting(request, _COMMAND_TOOLS))
+    return not pays_by_key and request.launch.has("app-server")  # the server ignores that key
 
 
 def _project_layers(request: AgentRequest, plan: Plan, home: Path, user: Json) -> list[Json]:
@@ -82,22 +96,24 @@ def _project_layers(request: AgentRequest, plan: Plan, home: Path, user: Json) -
     if plan.instructions and plan.server:
         standing = texts(user.get("developer_instructions"))
         plan.overrides["developer_instructions"] = "\n\n".join([*standing, plan.instructions])
-    return [config.read_config(folder) for folder in own] if loads else []
+    if loads:
+        return [config.read_config(folder) for folder in own]
+    if distrusted or request.access == "read" or not plan.server:
+        return []
+    layers = [config.read_config(folder) for folder in own if folder / "config.toml" in request.trusted_files]
+    for layer in layers:
+        plan.overrides = merged(plan.overrides, {key: layer[key] for key in _HANDED_OVER if key in layer})
+    return layers
 
 
 def _plan_server(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
-    # Only `untrusted` asks before every command; `on-request` runs those that write nothing unasked.
-    if request.access == "full" or _restricting(request, _COMMAND_TOOLS):
-        plan.approval = "untrusted"
-    elif request.access != "read":
-        plan.approval = "on-request"
-    # Under `untrusted` an approved command would still start in the sandbox, and be run again outside
-    # it only if it failed within a moment. Since every call asks there, the policy alone holds the level.
-    if plan.approval == "untrusted" and request.access != "read":
+    # An approved command would still start in the sandbox, and be run again outside it only if it failed
+    # within a moment. Since every call asks, the policy alone holds the level.
+    if request.access != "read":
         plan.sandbox = "danger-full-access"
     # Else the reason for a refusal would reach the model before the refusal, with the call still open.
     plan.overrides["features.instant_interrupt"] = False
-    if _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS):
+    if request.access != "full" or _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS):
         plan.overrides["features.unified_exec_tty"] = False  # what is typed into a shell is not checked
     if saved:
         _weigh_saved_rules(request, plan, saved)
@@ -105,15 +121,18 @@ def _plan_server(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> N
 
 def _weigh_saved_rules(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
     if request.access == "read":
-        raise _refusal(
-            f"Codex's app-server cannot be kept to `read`: {saved[0].file} lets `{saved[0]}` run unchecked.",
-            "Remove that rule, or use connection `auto` and no `ask` or `deny` rule on commands or reads.",
-        )
-    for rule in _restricting(request, {"execute", "read_file", *EDIT_TOOLS}):
+        # Under a profile that denies any path, not even a command that a rule allows leaves the sandbox.
+        closed = request.scratch / "closed"
+        closed.mkdir(exist_ok=True)
+        profile = {"extends": ":read-only", "filesystem": {str(closed): "deny"}}
+        plan.overrides |= {"default_permissions": _PROFILE, "permissions": {_PROFILE: profile}}
+        plan.profile = _PROFILE
+    edits = () if request.access == "read" else EDIT_TOOLS
+    for rule in _not_held_by_codex(_restricting(request, {"execute", "read_file", *edits}), request):
         if rule.decision == "deny" and (clash := next((s for s in saved if _breaks(s, rule)), None)):
             raise _refusal(
                 f"Codex cannot be made to deny `{rule.match}`: {clash.file} lets `{clash}` run unasked.",
-                "Remove that rule from the file, or choose another agent with --agent.",
+                "Remove that rule from the file, or choose another agent with --agent." + origin_of([rule]),
             )
     if request.access != "full" or any(rule.decision != "allow" for rule in request.rules):
         shown = some_of([f"`{rule}`" for rule in saved], 5)
@@ -122,7 +141,16 @@ def _weigh_saved_rules(request: AgentRequest, plan: Plan, saved: list[SavedRule]
         )
 
 
+def _not_held_by_codex(rules: list[Rule], request: AgentRequest) -> list[Rule]:
+    """Less those from the user's own rules files, where the strictest rule wins."""
+    folder = native.home_folder(request.launch.env) / "rules"
+    return [rule for rule in rules if not (rule.source and Path(rule.source).parent == folder)]
+
+
 def _breaks(saved: SavedRule, denial: Rule) -> bool:
+    if saved.script is not None:  # as Codex saves a line that it cannot split: it allows just that line
+        words = re.findall(r"[^\s/*?]+", denial.match) or [""]
+        return words[0 if denial.tool == "execute" else -1].casefold() in saved.script.casefold()
     if fnmatchcase("execute", denial.tool) and saved.may_allow(denial.match):
         return True
     on_paths = denial.tool != "execute" and (denial.match != "*" or bool(denial.unless))
@@ -132,12 +160,17 @@ def _breaks(saved: SavedRule, denial: Rule) -> bool:
 def _plan_exec(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
     writes = request.access in ("edit", "full")
     unasked = _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS if writes else _COMMAND_TOOLS)
+    # `--ignore-rules` drops the rules that forbid along with those that allow.
+    plan.ignores_rules = bool(saved) and request.access != "full"
+    if not plan.ignores_rules:
+        unasked = _not_held_by_codex(unasked, request)
     if unasked:
         raise _refusal(
             f"`codex exec` cannot ask, so the rule on {unasked[0].tool} would not hold.",
-            "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent.",
+            "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent."
+            + origin_of(unasked),
         )
-    if saved and request.access != "full" and not request.launch.has("--ignore-rules"):
+    if plan.ignores_rules and not request.launch.has("--ignore-rules"):
         raise _refusal(
             f"This Codex cannot be kept to `{request.access}`: {saved[0].file} allows `{saved[0]}`.",
             "Update Codex, or remove that rule.",
@@ -153,6 +186,8 @@ def _plan_exec(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> Non
         )
     elif request.access == "ask":
         plan.warnings.append("`codex exec` cannot ask, so every change is refused.")
+    if request.access != "full":
+        plan.warnings.append("`codex exec` cannot ask before it reads a file outside the workspace.")
 
 
 def _limit_mcp(request: AgentRequest, plan: Plan, layers: list[Json]) -> None:
@@ -169,7 +204,8 @@ def _limit_mcp(request: AgentRequest, plan: Plan, layers: list[Json]) -> None:
                 t: {"approval_mode": "prompt"} for t in as_dict(as_dict(server).get("tools"))
             }
     if servers:
-        plan.overrides["mcp_servers"] = servers if can_ask else {name: {"enabled": False} for name in servers}
+        limits = servers if can_ask else {name: {"enabled": False} for name in servers}
+        plan.overrides["mcp_servers"] = merged(plan.overrides.get("mcp_servers"), limits)
     if has_rules or not can_ask:  # the servers that these bring cannot be named beforehand
         plan.overrides |= {"features.apps": False, "features.plugins": False}
 
@@ -177,13 +213,14 @@ def _limit_mcp(request: AgentRequest, plan: Plan, layers: list[Json]) -> None:
 def _limit_tools_that_never_ask(request: AgentRequest, plan: Plan) -> None:
     if request.access == "read":
         plan.overrides |= {"features.hooks": False, "features.image_generation": False}
-    for tools, key, value, label in (
-        (WEB_TOOLS, "web_search", "disabled", "web search"),
-        (["read_file"], "features.view_image", False, "image viewer"),
-        (SUBAGENT_TOOLS, "features.multi_agent", False, "subagent tool"),
+    for tools, keys, value, label in (
+        (WEB_TOOLS, ["web_search"], "disabled", "web search"),
+        (["read_file"], ["features.view_image"], False, "image viewer"),
+        # The first is for older versions: it does nothing on a model that brings its own subagents.
+        (SUBAGENT_TOOLS, ["features.multi_agent", "agents.enabled"], False, "subagent tool"),
     ):
         if rules := _restricting(request, tools):
-            plan.overrides[key] = value
+            plan.overrides |= dict.fromkeys(keys, value)
             if all(rule.decision != "deny" or rule.match != "*" for rule in rules):
                 plan.warnings.append(f"Codex's {label} cannot follow rules, so it is off for this task.")
 

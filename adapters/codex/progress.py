@@ -1,13 +1,14 @@
 """One task's events, from Codex's stream and from its stored session together."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from adapters.codex import failures
 from adapters.codex.events import Translator
 from adapters.codex.rollout import Follower, HiddenCalls, counts_in
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict
-from schemas.events import Event, Notice, Started
+from schemas.events import Event, Notice, Started, ToolCalled
 from schemas.text import one_line
 
 
@@ -17,6 +18,8 @@ class Progress:
         self.hidden = HiddenCalls(self.translator.commands)
         self._emit = emit
         self._access = request.access
+        self._cwd = request.cwd.resolve()
+        self._images: list[Path] = []
         self._stored_counts = stored_counts
         self.follower = Follower(None, from_start=True)
 
@@ -49,11 +52,19 @@ class Progress:
             self._emit(Notice(text=f"Codex's sandbox or policy stopped `{first}`{more}.", level="warning"))
         if self._access != "full" and "web_search" in self.translator.first_unasked:
             self._emit(Notice(text="Codex searched the web, which it does without asking.", level="warning"))
+        if self._access != "full" and (image := self._image_outside()):
+            text = f"Codex looked at {image}, outside the workspace, which it does without asking."
+            self._emit(Notice(text=text, level="warning"))
         if (error := self.translator.error) is not None:
             limits = self.translator.limits
             raise failures.failure(error, limits.resets_at if limits and limits.spent else None)
         return Outcome(result=self.translator.answer)
 
+    def _image_outside(self) -> Path | None:
+        return next((path for path in self._images if not path.is_relative_to(self._cwd)), None)
+
     def _emit_all(self, events: Iterable[Event]) -> None:
         for event in events:
+            if isinstance(event, ToolCalled) and event.tool_call.native_name == "view_image":
+                self._images += [(self._cwd / path).resolve() for path in event.tool_call.paths]
             self._emit(event)

@@ -24,7 +24,7 @@ RATE_LIMIT_WAITS = (1, 5, 15)
 
 _GO_ON = PromptPart("harness", "A rate limit stopped your last turn. Go on with the task.")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
-_UNKNOWN_FEATURE = re.compile(r"unknown configuration field `(features\.\w+)`")
+_UNKNOWN_FEATURE = re.compile(r"unknown configuration field `(features\.\w+|agents\.enabled)`")
 _MOUNT_POINTS = (".codex", ".agents", ".aws")
 
 

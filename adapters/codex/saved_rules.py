@@ -1,4 +1,4 @@
-"""The commands that Codex's `.rules` files allow. They run unasked and outside the sandbox."""
+"""Codex's `.rules` files. The commands that they allow run unasked and outside the sandbox."""
 
 import re
 from dataclasses import dataclass
@@ -13,13 +13,22 @@ _RUN_OTHER_COMMANDS = frozenset(
 
 @dataclass(frozen=True)
 class SavedRule:
-    """`prefix` has the choices for each first word. It stops early where they are computed."""
+    """`prefix` has the choices for each first word. Unless `is_whole`, it stops where they are computed."""
 
     file: Path
     prefix: tuple[tuple[str, ...], ...] = ()
+    decision: str = "allow"
+    is_whole: bool = False
 
     def __str__(self) -> str:
         return " ".join("|".join(choices) for choices in self.prefix) or "any command"
+
+    @property
+    def script(self) -> str | None:
+        match self.prefix:
+            case [[_shell], ["-c" | "-lc"], [script]]:
+                return script
+        return None
 
     def may_allow(self, glob: str) -> bool:
         """Whether some command could both start with this prefix and match the glob."""
@@ -37,11 +46,18 @@ class SavedRule:
 
 
 def allow_rules(config_folder: Path) -> list[SavedRule]:
-    return [rule for file in sorted((config_folder / "rules").glob("*.rules")) for rule in _rules_in(file)]
+    """What cannot be read might allow anything."""
+    rules = []
+    for file in sorted((config_folder / "rules").glob("*.rules")):
+        try:
+            rules += parse_rules(file, decode(file.read_bytes()))
+        except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+            rules.append(SavedRule(file))
+    return [rule for rule in rules if rule.decision not in ("prompt", "forbidden")]
 
 
-def _rules_in(file: Path) -> list[SavedRule]:
-    """The files are Starlark, which Python can parse. What cannot be read might allow anything."""
+def parse_rules(file: Path, text: str) -> list[SavedRule]:
+    """The files are Starlark, which Python can parse."""
     import ast
 
     def words(node: ast.expr | None) -> tuple[str, ...]:
@@ -49,10 +65,7 @@ def _rules_in(file: Path) -> list[SavedRule]:
         found = tuple(p.value for p in parts if isinstance(p, ast.Constant) and isinstance(p.value, str))
         return found if len(found) == len(parts) else ()
 
-    try:
-        nodes = list(ast.walk(ast.parse(decode(file.read_bytes()))))
-    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        return [SavedRule(file)]
+    nodes = list(ast.walk(ast.parse(text)))
     calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
     rules = []
     for name in nodes:
@@ -62,8 +75,8 @@ def _rules_in(file: Path) -> list[SavedRule]:
         if call := calls.get(name):
             given = dict(zip(("pattern", "decision"), call.args, strict=False))
             given |= {keyword.arg: keyword.value for keyword in call.keywords}
-        if words(given.get("decision")) not in (("prompt",), ("forbidden",)):
-            pattern = given.get("pattern")
-            prefix = [words(part) for part in pattern.elts] if isinstance(pattern, ast.List) else []
-            rules.append(SavedRule(file, tuple(prefix[: [*prefix, ()].index(())])))
+        pattern = given.get("pattern")
+        prefix = [words(part) for part in pattern.elts] if isinstance(pattern, ast.List) else [()]
+        known = tuple(prefix[: [*prefix, ()].index(())])
+        rules.append(SavedRule(file, known, "".join(words(given.get("decision"))) or "allow", all(prefix)))
     return rules

@@ -16,11 +16,13 @@ from adapters.codex.schema import strict_schema
 from adapters.jsonrpc import Rpc, RpcError, open_rpc
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_text, dicts
+from schemas.errors import HubError
 from schemas.events import Notice
-from schemas.text import one_line
 
 STOP_SECONDS = 0.5
 
+# `on-request` would run what its sandbox lets through unasked, and that can read any file.
+_ALWAYS_ASKS = "untrusted"
 _HELLO = {
     "clientInfo": {"name": "aahub", "version": "1"},
     "capabilities": {
@@ -56,17 +58,11 @@ class ServerTurn:
                 with anyio.move_on_after(STOP_SECONDS, shield=True):
                     await self._interrupt()
                 raise
+            finally:
+                await self._leave_profile()
         await child.close_stdin()
         await child.wait(0.5)  # it is still writing the session, and holds its lock
-        self._name_unasked_command()
         return self._progress.finish()
-
-    def _name_unasked_command(self) -> None:
-        unasked = self._translator.first_unasked
-        if self._plan.approval == "on-request" and "execute" in unasked:
-            command = one_line(unasked["execute"].command or "")
-            text = f"Codex ran `{command}` without asking, in its sandbox, where a command cannot write."
-            self._emit(Notice(text=text, level="warning"))
 
     def _notified(self, method: str, params: Json) -> None:
         self._progress.notify(method, params)
@@ -81,8 +77,10 @@ class ServerTurn:
         # A resumed thread would keep its old sandbox and folder. A new one must not be given a folder:
         # Codex would save it as trusted.
         params: Json = {
-            "sandbox": self._plan.sandbox,
-            "approvalPolicy": self._plan.approval,
+            **(
+                {"permissions": self._plan.profile} if self._plan.profile else {"sandbox": self._plan.sandbox}
+            ),
+            "approvalPolicy": _ALWAYS_ASKS,
             "approvalsReviewer": "user",
             "model": request.model,
             "config": self._plan.overrides | await self._without_approving_hooks(),
@@ -102,8 +100,13 @@ class ServerTurn:
 
     def _check_limits_hold(self, opened: Json) -> None:
         sandbox = as_dict(opened.get("sandbox")).get("type", "readOnly")
-        approval = opened.get("approvalPolicy", self._plan.approval)
-        if approval != self._plan.approval or (self._plan.sandbox == "read-only" and sandbox != "readOnly"):
+        approval = opened.get("approvalPolicy", _ALWAYS_ASKS)
+        if (
+            self._plan.profile
+            and as_dict(opened.get("activePermissionProfile")).get("id") != self._plan.profile
+        ):
+            raise failures.not_enforced("it took no permission profile, so its saved allow rules could write")
+        if approval != _ALWAYS_ASKS or (self._plan.sandbox == "read-only" and sandbox != "readOnly"):
             raise failures.not_enforced(f"it chose the sandbox {sandbox} and the approval policy {approval}")
 
     async def _without_approving_hooks(self) -> Json:
@@ -113,6 +116,11 @@ class ServerTurn:
             listed = as_dict(await self._rpc.request("hooks/list", {}))
         for hook in (hook for entry in dicts(listed.get("data")) for hook in dicts(entry.get("hooks"))):
             runs = hook.get("enabled") and hook.get("trustStatus") not in ("untrusted", "modified")
+            if runs and hook.get("eventName") == "preToolUse" and self._request.access == "read":
+                text = (
+                    f"Under `read` no hook runs, so those in {hook.get('sourcePath')} cannot refuse a call."
+                )
+                self._emit(Notice(text=text, level="warning"))
             if runs and hook.get("eventName") == "permissionRequest":
                 text = f"Codex's hooks are off: one in {hook.get('sourcePath')} could approve calls."
                 self._emit(Notice(text=text, level="warning"))
@@ -128,6 +136,13 @@ class ServerTurn:
         }
         await self._rpc.request("turn/start", params)
         await self._rpc.until(self._ended)
+
+    async def _leave_profile(self) -> None:
+        """Codex's own UI would refuse to resume a session whose profile its config lacks."""
+        if self._plan.profile and self._translator.thread:
+            with anyio.move_on_after(STOP_SECONDS, shield=True), suppress(RpcError, HubError):
+                built_in = {"threadId": self._translator.thread, "permissions": ":read-only"}
+                await self._rpc.request("thread/settings/update", built_in)
 
     async def _interrupt(self) -> None:
         if self._translator.turn and not self._translator.ended:

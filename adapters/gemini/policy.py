@@ -3,13 +3,16 @@
 They take the place of the user's own, whose rules are therefore copied, with `allow` made to ask.
 """
 
+import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from adapters.shapes import Json, as_int, dicts
+from adapters.evidence import read_text
+from adapters.gemini.native import home_folder
+from adapters.shapes import Json, as_int, dicts, texts
+from adapters.system import user_home
 from schemas.policy import Access
-from schemas.text import decode
 
 # Above every setting that lets a call through, and below `tools.exclude`.
 _BASE_PRIORITY = 360
@@ -36,19 +39,34 @@ def fixed_policy(access: Access, own_rules: list[Json]) -> list[str]:
     return _files(base, refusals, [*_NEVER, *_SUBAGENTS, *_WRITERS, "run_shell_command"])
 
 
+def user_policies(env: Mapping[str, str], settings: Json) -> list[Path]:
+    """The files and folders that hold the user's own rules."""
+    home = str(user_home(env))
+    named = [Path(re.sub(r"^~", lambda _: home, path)) for path in texts(settings.get("policyPaths"))]
+    return named or [home_folder(env) / "policies"]
+
+
+def policy_files(places: Iterable[Path]) -> list[Path]:
+    return [
+        path for place in places for path in (sorted(place.glob("*.toml")) if place.is_dir() else [place])
+    ]
+
+
 def saved_rules(places: Iterable[Path]) -> list[Json]:
     """The rules in these files and folders, weakest first."""
-    rules = [rule for place in places for rule in _rules_in(place)]
-    rules.reverse()  # of two with one priority, the earlier wins
-    return sorted(rules, key=lambda rule: as_int(rule.get("priority")) or 0)
+    return weakest_first([rule for path in policy_files(places) for rule in _rules_in(path)])
 
 
-def _rules_in(place: Path) -> Iterator[Json]:
-    for path in sorted(place.glob("*.toml")) if place.is_dir() else [place]:
-        try:
-            yield from dicts(tomllib.loads(decode(path.read_bytes())).get("rule"))
-        except (OSError, ValueError):
-            continue  # Gemini CLI skips such a file too
+def weakest_first(rules: list[Json]) -> list[Json]:
+    """Of two with one priority, the earlier wins."""
+    return sorted(rules, key=lambda rule: -(as_int(rule.get("priority")) or 0))[::-1]
+
+
+def _rules_in(path: Path) -> list[Json]:
+    try:
+        return dicts(tomllib.loads(read_text(path)).get("rule"))
+    except ValueError:
+        return []  # Gemini CLI skips such a file too
 
 
 def _asking(rule: Json) -> Json:

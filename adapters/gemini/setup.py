@@ -1,5 +1,6 @@
 """The environment in which Gemini CLI starts: its login, and how far it trusts the folder."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,6 @@ from adapters.gemini.native import home_folder
 from adapters.gemini.project import PATTERNS
 from adapters.protocol import AgentRequest
 from adapters.shapes import Json, texts
-from adapters.system import user_home
 
 # All that Gemini CLI takes from the `.env` of a folder that it does not trust.
 _LOGIN_VARIABLES = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
@@ -41,8 +41,9 @@ def prepare(request: AgentRequest) -> Setup:
     folder = home_folder(request.launch.env)
     settings = read_json(folder / "settings.json")
     dotenv = dotenv_file(request.launch.env, request.cwd)
-    is_own = dotenv.parent in (folder, folder.parent) or (dotenv.parent.name == ".gemini" and request.trusted)
-    distrusted = _distrusted(request, folder, None if is_own else dotenv)
+    trusted = request.trusted or _only_idle_files_are_untrusted(request)
+    is_own = dotenv.parent in (folder, folder.parent) or (dotenv.parent.name == ".gemini" and trusted)
+    distrusted = _distrusted(request.cwd, folder, None if is_own else dotenv, trusted=trusted)
     env = {
         **(read_dotenv(dotenv if is_own else folder / ".env") if distrusted else {}),
         **request.launch.env,
@@ -60,22 +61,31 @@ def prepare(request: AgentRequest) -> Setup:
         raise api_failure(LABEL, "no Google login is saved.", 401)  # it would open a browser, and wait
     if method and not selected:
         env["GEMINI_CLI_AUTH_OVERRIDE"] = method  # over ACP it does not look at the variables itself
-    saved = [
-        Path(re.sub(r"^~", lambda _: str(user_home(env)), path))
-        for path in texts(settings.get("policyPaths"))
-    ]
-    setup = Setup(folder, env, policy.saved_rules(saved or [folder / "policies"]), distrusted)
+    rules = policy.saved_rules(policy.user_policies(env, settings))
+    brought = policy.saved_rules(place / ".gemini/policies" for place in folders_to_top(request.cwd))
+    rules += [rule for rule in brought if rule.get("decision") == "deny"]
+    if not distrusted and any("/skills/" in path.as_posix() for path in request.untrusted_files):
+        rules.append({"toolName": "activate_skill", "decision": "deny"})
+    setup = Setup(folder, env, rules, distrusted)
     if distrusted and not request.resume:
         setup.instructions = _instructions(request.cwd, settings)
     return setup
 
 
-def _distrusted(request: AgentRequest, folder: Path, dotenv: Path | None) -> Path | None:
+def _only_idle_files_are_untrusted(request: AgentRequest) -> bool:
+    """A task runs no custom command, a project's policies are not loaded, and skills can be switched off."""
+    idle = (".gemini/commands/", ".gemini/policies/", ".gemini/skills/", ".agents/skills/")
+    top = folders_to_top(request.cwd)[-1]
+    names = [os.path.relpath(path, top).replace(os.sep, "/") for path in request.untrusted_files]
+    return bool(names and request.trusted_files) and all(name.startswith(idle) for name in names)
+
+
+def _distrusted(cwd: Path, folder: Path, dotenv: Path | None, *, trusted: bool) -> Path | None:
     """Its trust switches on the settings, and also the whole `.env`, which `aahub trust` does not show."""
-    places = [place for place in folders_to_top(request.cwd) if place != folder.parent]
+    places = [place for place in folders_to_top(cwd) if place != folder.parent]
     tops = (place / pattern.removesuffix("/**/*") for place in places for pattern in PATTERNS)
     brought = next((top for top in tops if top.exists()), None)
-    if brought and not request.trusted:
+    if brought and not trusted:
         return brought
     names = read_dotenv(dotenv).keys() - _LOGIN_VARIABLES if dotenv else set()
     # Where there are trusted settings to lose, an ordinary application's variables are let through.

@@ -1,10 +1,9 @@
 """What a repository can bring for OpenCode."""
 
+CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+
 PATTERNS = (
-    "opencode.json",
-    "opencode.jsonc",
-    ".opencode/opencode.json",
-    ".opencode/opencode.jsonc",
+    *CONFIGS,
     ".opencode/tui.json",
     ".opencode/tui.jsonc",
     *(

@@ -3,18 +3,17 @@
 import re
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from adapters.evidence import SIZE_LIMIT, json_object, read_text, size_of
 from adapters.folders import folders_to_top, repository_top
-from adapters.opencode.project import PATTERNS
+from adapters.opencode.project import CONFIGS, PATTERNS
 from adapters.protocol import AgentRequest
+from adapters.restrictions import merged
 from adapters.shapes import Json
 from adapters.system import user_home
 from schemas.codec import to_json
 from schemas.errors import HubError
 
-_CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 _PLUGINS = re.compile(r'"plugins?"(?!\s*+:\s*+\[\s*+\])')
@@ -32,8 +31,10 @@ def variables(request: AgentRequest, config: Json) -> dict[str, str]:
     if not request.trusted or _has_only_unseen_files(request.cwd):
         added["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         config["instructions"] = _instructions(request.cwd)  # that switch drops these too
-    merged = _merged(json_object(env.get("OPENCODE_CONFIG_CONTENT", "")), config)
-    return added | {"OPENCODE_CONFIG_CONTENT": to_json(merged)}
+    own = json_object(env.get("OPENCODE_CONFIG_CONTENT", ""))
+    if not request.trusted:
+        own = merged(_trusted_config(request), own)
+    return added | {"OPENCODE_CONFIG_CONTENT": to_json(merged(own, config))}
 
 
 def _has_only_unseen_files(cwd: Path) -> bool:
@@ -51,7 +52,7 @@ def _refuse_plugins(cwd: Path, home: Path) -> None:
         scripts = (
             path for name in ("plugin", "plugins") for path in (folder / ".opencode" / name).glob("*.[jt]s")
         )
-        for path in chain(scripts, filter(_names_plugins, (folder / name for name in _CONFIGS))):
+        for path in chain(scripts, filter(_names_plugins, (folder / name for name in CONFIGS))):
             raise HubError(
                 f"OpenCode would run the plugins of {path}, and this project is not trusted.",
                 recovery="Review it with `aahub trust`, or use another agent.",
@@ -74,9 +75,11 @@ def _instructions(cwd: Path) -> list[str]:
     return []
 
 
-def _merged(base: Any, over: Any) -> Any:
-    if isinstance(base, dict) and isinstance(over, dict):
-        return base | {key: _merged(base.get(key), value) for key, value in over.items()}
-    if isinstance(base, list) and isinstance(over, list):
-        return base + over
-    return over
+def _trusted_config(request: AgentRequest) -> Json:
+    """What OpenCode skips together with the files that are not trusted."""
+    config: Json = {}
+    for path in (path for path in request.trusted_files if any(map(path.match, CONFIGS))):
+        # `{file:name}` starts at its config's folder, and in this copy at the task's.
+        text = re.sub(r"\{file:(?![~/])", f"{{file:{path.parent.as_posix()}/", read_text(path))
+        config = merged(config, json_object(text))
+    return config

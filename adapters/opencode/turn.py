@@ -161,7 +161,8 @@ class Turn:
         name = call.name
         if call.native_name not in NAMES:
             name = mcp_name(name, as_dict(await self._server.call("GET", "/mcp")))
-        decision = await self._request.decide(replace(call, name=name, diff=diff or None))
+        args = call.args | ({"agent": call.args.get("subagent_type")} if name == "subagent" else {})
+        decision = await self._request.decide(replace(call, name=name, args=args, diff=diff or None))
         if decision.decision == "approve":
             self._approved.append(call)
             if self._gate and call.command is not None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from hub.cli.output import confirm, has_terminal, note
 from hub.policy.brought import BroughtFile, brought_files, read_content
+from hub.policy.restrictions import removed
 from hub.policy.trust import grant, state_of, untrusted_files
 from hub.task_marker import calling_tasks
 from schemas.text import decode, visible, visible_line
@@ -29,13 +30,21 @@ def offer_trust(cwd: Path, *, agent: str | None = None) -> None:
 def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
     """Returns whether all that the project brings is trusted now."""
     pending = [file for file in brought_files(cwd) if state_of(file) != "trusted"]
-    if not pending:
+    lifted = removed(cwd)
+    if not (pending or lifted):
         return True
-    note("This project brings agent settings. They can run programs as you, and send your keys elsewhere.")
+    if pending:
+        note(
+            "This project brings agent settings. They can run programs as you, and send your keys elsewhere."
+        )
     for file in pending:
         note(f"\n{visible_line(file.name)} ({file.agent}, {state_of(file)})\n{_preview(file)}")
+    if lifted:
+        note("\nThese rules are gone from files that you trusted. They hold until you agree:")
+    for each in lifted:
+        note(visible_line(f"  {each.rule.decision} {each.rule.tool} {each.rule.match} ({each.source})"))
     if yes or (ask and confirm("\nTrust these files?")):
-        grant(cwd, pending)
+        grant(cwd, pending, lifted)
         return True
     return False
 

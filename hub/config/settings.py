@@ -40,6 +40,7 @@ class AgentSettings(Section):
 class TaskSettings(Section):
     max_parallel: int = Field(default=4, ge=1)
     max_depth: int = Field(default=3, ge=1)
+    share_restrictions: bool = True
 
 
 class Settings(RuntimeSettings):

@@ -16,6 +16,7 @@ from schemas.errors import HubError
 MAX_FILES = 5_000
 MAX_FILE_BYTES = 50_000_000
 OWN_FOLDER = ".aahub"
+CONFIG_NAME = f"{OWN_FOLDER}/config.toml"
 
 _SCHEMA_LINE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{\s*(?:"\$schema"\s*:\s*"https?://[\w./-]*"\s*,?\s*)?')
 
@@ -55,13 +56,22 @@ def project_of(folder: Path) -> tuple[Path, Path]:
     return (_main_checkout(top), top) if os.path.lexists(top / ".git") else (folder, folder)
 
 
+def checkout_folders(cwd: Path) -> list[Path]:
+    """The project's folders and, in a worktree, those of the main checkout, which has the ignored files."""
+    folders = project_folders(cwd)
+    main, top = project_of(folders[0]) if folders else (cwd, cwd)
+    return folders if main == top else [*(main / each.relative_to(top) for each in folders), *folders]
+
+
 def brought_files(cwd: Path) -> list[BroughtFile]:
     patterns = [("hub", OWN_FOLDER)]
     patterns += [(each.id, pattern) for each in CLIS if each.project for pattern in each.project.PATTERNS]
     found: dict[Path, BroughtFile] = {}
-    for folder in reversed(project_folders(cwd)):
-        for agent, pattern in patterns:
-            for path in _matching_files(folder, pattern):
+    shared = [(each.id, name) for each in CLIS for name in getattr(each.project, "FROM_MAIN_CHECKOUT", ())]
+    own_folders = project_folders(cwd)
+    for folder in reversed(checkout_folders(cwd)):
+        for agent, pattern in patterns if folder in own_folders else shared:
+            for path in matching_files(folder, pattern):
                 if path not in found:
                     found[path] = describe(path, folder, agent, read_content(path))
                 if len(found) > MAX_FILES:
@@ -114,7 +124,7 @@ def is_housekeeping(name: str) -> bool:
     )
 
 
-def _matching_files(folder: Path, pattern: str) -> Iterator[Path]:
+def matching_files(folder: Path, pattern: str) -> Iterator[Path]:
     pattern = pattern.removesuffix("/**/*").removesuffix("/**")
     for match in [folder / pattern] if globs.literal(pattern) else sorted(folder.glob(pattern)):
         if os.path.lexists(match) and not _is_users_own(match):

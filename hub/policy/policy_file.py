@@ -12,7 +12,7 @@ from hub.config.paths import expanded
 from hub.policy import globs
 from schemas.codec import without_comments
 from schemas.errors import HubError
-from schemas.policy import Rule, Verdict
+from schemas.policy import VERDICTS, Rule
 from schemas.text import printable
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
 
@@ -34,7 +34,6 @@ NAMES_ELSEWHERE = {
     "fetch": "webfetch",
     "task": "subagent",
 }
-_VERDICTS: dict[str, Verdict] = {"allow": "allow", "ask": "ask", "deny": "deny"}
 _FIELDS = ("tool", "match", "decision", "unless")
 _EXAMPLE = '{"rules": [{"tool": "execute", "match": "pytest *", "decision": "allow"}]}'
 
@@ -79,7 +78,7 @@ def _parse_rule(entry: Any, where: str) -> Rule:
         raise HubError(f"{where} is not an object.", recovery=f"Write it like {_EXAMPLE}")
     fields = _lowered(entry.items(), where)
     _refuse_unknown_keys(fields, (*_FIELDS, "description", "comment"), where)
-    decision = _VERDICTS.get(str(fields.get("decision")).strip().lower())
+    decision = VERDICTS.get(str(fields.get("decision")).strip().lower())
     if decision is None:
         found = f"the decision {fields['decision']!r}" if "decision" in fields else 'no "decision"'
         raise HubError(f"{where} has {found}.", recovery='Set "decision" to "allow", "ask" or "deny".')

@@ -1,4 +1,4 @@
-"""A project's own defaults for tasks, in `.aahub/config.toml`. They count only while that file is trusted."""
+"""A project's own defaults for tasks, in `.aahub/config.toml`. What they grant needs trust."""
 
 import os
 import tomllib
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hub.config.files import write_atomically
-from hub.policy.brought import OWN_FOLDER, describe, project_folders, project_of, read_content
+from hub.policy.brought import CONFIG_NAME, describe, project_folders, project_of, read_content
 from hub.policy.policy_file import allow_rule, parse_rules
 from hub.policy.trust import grant, state_of
 from hub.task_marker import refuse_inside_a_task
@@ -16,7 +16,6 @@ from schemas.errors import HubError
 from schemas.policy import ACCESS_LEVELS, Access, Rule, lower_access
 from schemas.text import decode
 
-CONFIG_NAME = f"{OWN_FOLDER}/config.toml"
 HIGHEST_ACCESS: Access = "edit"
 
 _KEYS = ("agent", "access", "allow", "rules", "check", "setup")
@@ -42,7 +41,8 @@ def project_defaults(cwd: Path) -> ProjectDefaults:
     path = folder / CONFIG_NAME
     text = trusted_text(path, folder)
     if text is None:
-        return ProjectDefaults(warnings=[f"{path} is ignored until you trust it: run `aahub trust`."])
+        warning = f"{path} is ignored, but for what it restricts, until you trust it: run `aahub trust`."
+        return ProjectDefaults(access="read" if _asks_for_read(path) else None, warnings=[warning])
     return _parse(text, path)
 
 
@@ -95,6 +95,13 @@ def save_defaults(cwd: Path, values: dict[str, str], allow: list[str]) -> Path:
     write_atomically(path, text, new_mode=0o666)
     grant(cwd, [describe(path, folder, "hub", text.encode())])
     return path
+
+
+def _asks_for_read(path: Path) -> bool:
+    try:
+        return str(_toml(decode(read_content(path)), path).get("access")).strip().lower() == "read"
+    except HubError:
+        return False
 
 
 def _nearest(cwd: Path) -> Path | None:

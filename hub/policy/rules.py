@@ -69,6 +69,8 @@ def judge(call: ToolCall, *, access: Access, rules: list[Rule], workspace: Path)
     """In order: `deny` rules, what `read` refuses, `ask` rules, `allow` rules, then the level."""
     workspace = real_path(Path(workspace))
     checkouts_of.cache_clear()
+    native = f"native:{call.native_name}"  # a CLI's own rule on one of its tools
+    rules = [replace(rule, tool=call.name) if rule.tool == native else rule for rule in rules]
     if call.name == "execute":
         return _judge_command(call, access, rules, workspace)
     if call.name in READ_TOOLS | EDIT_TOOLS | TODO_EDIT_TOOLS:
@@ -254,7 +256,8 @@ def _restriction(rules: list[Rule], subject: _Subject) -> Judgement | None:
             exception = (
                 f" for all but {', '.join(f'`{each}`' for each in rule.unless)}" if rule.unless else ""
             )
-            return Judgement(rule.decision, f"a rule {verb} {rule.tool}{scope}{exception}")
+            source = f" in {rule.source}" if rule.source else ""
+            return Judgement(rule.decision, f"a rule{source} {verb} {rule.tool}{scope}{exception}")
     return None
 
 

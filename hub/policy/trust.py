@@ -1,19 +1,30 @@
 """Which of a project's agent settings the user has agreed to: a file's content, at its place."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from hub.policy.brought import BroughtFile, brought_files, project_folders, project_of
+from hub.policy.restrictions import Restriction, present, removed
 from hub.store.db import connect, transaction
-from hub.task_marker import refuse_inside_a_task
+from hub.task_marker import calling_tasks, refuse_inside_a_task
 from schemas.policy import ProjectFile, TrustReport
 from schemas.text import well_formed
 
 
 def untrusted_files(cwd: Path, *, agent: str | None = None) -> list[Path]:
-    files = (file for file in brought_files(cwd) if agent in (None, file.agent))
-    return [file.path for file in files if state_of(file) != "trusted"]
+    return by_trust(cwd, agent=agent)[1]
+
+
+def by_trust(cwd: Path, *, agent: str | None = None) -> tuple[list[Path], list[Path]]:
+    """The files that are trusted, and those that are not."""
+    trusted: list[Path] = []
+    untrusted: list[Path] = []
+    for file in brought_files(cwd):
+        if agent in (None, file.agent):
+            (trusted if state_of(file) == "trusted" else untrusted).append(file.path)
+    return trusted, untrusted
 
 
 def state_of(file: BroughtFile) -> Literal["trusted", "new", "changed"]:
@@ -35,18 +46,32 @@ def trust_report(cwd: Path) -> TrustReport:
     )
 
 
-def grant(cwd: Path, files: list[BroughtFile] | None = None) -> None:
-    """Trust `files` as they were when the user saw them, or else all that the project brings now."""
+def grant(cwd: Path, files: list[BroughtFile] | None = None, lifted: Sequence[Restriction] = ()) -> None:
+    """Trust `files` as they were when the user saw them, or else all that the project brings now.
+
+    Their deny and ask rules then outlast them, until they are `lifted`.
+    """
     refuse_inside_a_task("grant trust", error_class="untrusted")
-    rows = [(*_key(file), file.digest) for file in (brought_files(cwd) if files is None else files)]
+    if files is None:
+        files, lifted = brought_files(cwd), removed(cwd)
+    keys = {_key(file) for file in files}
+    kept = [each.row for each in present(cwd) if (each.project, each.source) in keys]
     with transaction() as connection:
+        rows = [(*_key(file), file.digest) for file in files]
         connection.executemany("INSERT OR IGNORE INTO trusted_files VALUES (?, ?, ?)", rows)
+        connection.executemany(
+            "DELETE FROM trusted_restrictions WHERE (project, folder, source, agent, rule) = (?, ?, ?, ?, ?)",
+            [each.row for each in lifted],
+        )
+        connection.executemany("INSERT OR IGNORE INTO trusted_restrictions VALUES (?, ?, ?, ?, ?)", kept)
 
 
 def revoke(cwd: Path) -> None:
     projects = {(well_formed(str(project_of(folder)[0])),) for folder in project_folders(cwd)}
     with transaction() as connection:
         connection.executemany("DELETE FROM trusted_files WHERE project = ?", projects)
+        if not calling_tasks():  # to lift a restriction is not for an agent
+            connection.executemany("DELETE FROM trusted_restrictions WHERE project = ?", projects)
 
 
 def _key(file: BroughtFile) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
+from hub.policy.restrictions import restrictions
 from hub.policy.rules import exact_rule
 from hub.serve.mcp_starter import start_orphaned
 from hub.store import tasks as store
@@ -16,7 +17,7 @@ from hub.tasks import control
 from hub.tasks.ceiling import Ceiling, current_ceiling
 from schemas.brief import Brief
 from schemas.errors import HubError
-from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT, Access
+from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT, Access, binding, with_restrictions
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.tools import ToolCall
 
@@ -39,6 +40,7 @@ class Delegations:
         """What `aahub run` with these flags could do here, and no more than a task around the server."""
         project = project_defaults(self._workspace)
         rules = [*self._granted.rules, *project.rules]
+        rules = with_restrictions(rules, binding(restrictions(self._workspace), None))
         if project.check:
             rules.append(exact_rule(ToolCall(id="", name="execute", command=project.check)))
         outer = current_ceiling()

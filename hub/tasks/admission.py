@@ -8,6 +8,7 @@ from hub.agents.choose import choose_agent
 from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
+from hub.policy.restrictions import restrictions
 from hub.tasks.ceiling import Ceiling
 from hub.tasks.prompts import PROMPT_LIMIT
 from hub.tasks.record import new_task
@@ -29,6 +30,7 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     spec = limit(spec, ceiling)
     spec.agent = choose_agent(spec.agent, cwd=Path(spec.cwd)).agent
     spec.fallback = fallback_ids(spec)
+    spec.rules = with_restrictions(spec.rules, restrictions(Path(spec.cwd), spec.agent))
     task = new_task(spec, task_id)
     task.warnings = warnings
     if wanted != spec.access:
@@ -89,9 +91,7 @@ def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
     prompt = [PromptPart(part.author, well_formed(part.text)) for part in spec.prompt]
     spec = replace(spec, cwd=str(cwd), prompt=prompt)
     defaults = project_defaults(cwd)
-    if spec.reply:  # it has the rest from its first task
-        spec.rules = with_restrictions(spec.rules, defaults.rules)
-    else:
+    if not spec.reply:  # that has them from its first task
         spec.agent = spec.agent or defaults.agent
         spec.access = spec.access or defaults.access
         spec.rules = [*spec.rules, *defaults.rules]

@@ -14,7 +14,7 @@ from hub.tasks.record import TaskRecord
 from schemas.codec import to_json
 from schemas.errors import Failure
 from schemas.events import Decided, Interrupt
-from schemas.policy import NO_REASON, Approval, Decider, Decision, DecisionKind
+from schemas.policy import NO_REASON, Approval, Decider, Decision, DecisionKind, binding
 from schemas.task import PromptPart
 from schemas.text import one_line
 from schemas.tools import ToolCall
@@ -104,7 +104,8 @@ class Gate:
         from hub.policy.rules import judge  # not needed to start the agent
 
         task = self.record.task
-        judgement = judge(call, access=task.access, rules=self.record.spec.rules, workspace=Path(task.cwd))
+        rules = binding(self.record.spec.rules, task.agent)
+        judgement = judge(call, access=task.access, rules=rules, workspace=Path(task.cwd))
         return judgement.verdict, judgement.reason
 
     def _refuse(self, call: ToolCall, reason: str) -> Decision:

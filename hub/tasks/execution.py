@@ -14,7 +14,8 @@ from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
 from hub.agents.limits import record_limits
 from hub.config.paths import private_dir
-from hub.policy.trust import untrusted_files
+from hub.policy.restrictions import restrictions
+from hub.policy.trust import by_trust
 from hub.tasks import structured, verification, workspace
 from hub.tasks.approvals import Gate
 from hub.tasks.changes import Snapshot, changed_since, snapshot
@@ -24,6 +25,7 @@ from hub.tasks.supervision import Supervision
 from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
+from schemas.policy import binding, with_restrictions
 from schemas.task import WATCH_CHECK, PromptPart, Task
 from schemas.text import some_of
 
@@ -117,6 +119,9 @@ class Execution:
         if prompt:
             self.record.note_prompt(prompt)
         no_session = anyio.Event()
+        # Before each prompt, since those files may have changed. A rule that was met stays.
+        spec.rules = with_restrictions(spec.rules, restrictions(Path(task.cwd), task.agent))
+        trusted, untrusted = self._settings_by_trust()
         request = AgentRequest(
             task_id=task.id,
             prompt=prompt,
@@ -124,8 +129,10 @@ class Execution:
             launch=launch,
             scratch=private_dir("scratch", task.id),
             access=task.access,
-            rules=spec.rules,
-            trusted=self._is_trusted(),
+            rules=binding(spec.rules, task.agent),
+            trusted=not untrusted,
+            trusted_files=trusted,
+            untrusted_files=untrusted,
             model=spec.model,
             resume=self._resume,
             schema=spec.schema,
@@ -159,15 +166,16 @@ class Execution:
         self._supervision.add(pid)
         verification.load_claim_check()
 
-    def _is_trusted(self) -> bool:
-        """Asked before each prompt, since the agent itself may have changed those files."""
+    def _settings_by_trust(self) -> tuple[list[Path], list[Path]]:
         cwd = Path(self.task.cwd)
-        if files := untrusted_files(cwd, agent=self.task.agent):
-            names = some_of([os.path.relpath(file, cwd) for file in files], 5)
+        trusted, untrusted = by_trust(cwd, agent=self.task.agent)
+        if untrusted:
+            names = some_of([os.path.relpath(file, cwd) for file in untrusted], 5)
             self.record.warn(
-                f"The project's own agent settings are not used until you run `aahub trust`: {names}"
+                "The project's own agent settings are not used until you run `aahub trust`,"
+                f" but for their deny and ask rules: {names}"
             )
-        return not files
+        return trusted, untrusted
 
     async def _verify(self, outcome: Outcome) -> None:
         if self.spec.check:

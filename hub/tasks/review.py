@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from hub.config.secrets import without_secrets
-from hub.policy.project import project_defaults
+from hub.policy.restrictions import restrictions
 from hub.policy.rules import may_read
 from hub.sessions.briefing import goal_and_rules
 from hub.sessions.reading import read_session
@@ -15,6 +15,7 @@ from hub.tasks.prompts import as_data
 from hub.tasks.trees import require_repository, uncommitted_diff
 from schemas.codec import from_data
 from schemas.errors import HubError
+from schemas.policy import Rule, binding, with_restrictions
 from schemas.task import REVIEW, Finding, PromptPart, Review, Task, TaskSpec
 from schemas.transcript import Transcript
 
@@ -66,7 +67,7 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
     if session and (task := store.get(session.id)) and task.name == REVIEW:  # `last`, after a review
         session = _newest_work(cwd)
     cwd, base = _place_of(session, cwd, base)
-    rules = project_defaults(cwd).rules
+    rules = _restrictions_on(session, cwd)
     diff = uncommitted_diff(cwd, base, shows=lambda path: may_read(path, rules=rules, workspace=cwd))
     if not diff.files:
         raise HubError(
@@ -91,6 +92,7 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
             as_data("\n".join(diff.files[:2_000]), "The diff was cut. Read the rest; all changed files")
         )
     spec = TaskSpec(prompt=prompt, cwd=str(cwd), access="read", schema=_ANSWER, retries=1, name=REVIEW)
+    spec.rules = rules
     if session is None:
         return Subject(spec, None, None, notes)
     return Subject(spec, session.agent, f"{session.agent}:{session.id}", notes)
@@ -102,6 +104,14 @@ def review_of(task: Task, author: str | None) -> Review:
     return Review(
         **{field.name: getattr(task, field.name) for field in fields(Task)}, author=author, findings=findings
     )
+
+
+def _restrictions_on(session: Transcript | None, cwd: Path) -> list[Rule]:
+    """What its author was kept from, the reviewer is not shown."""
+    rules = restrictions(cwd, *([session.agent] if session else []))
+    if session and store.get(session.id):
+        rules = with_restrictions(rules, store.spec_of(session.id).rules)
+    return binding(rules, None)
 
 
 def _newest_work(cwd: Path) -> Transcript | None:

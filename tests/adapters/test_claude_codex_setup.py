@@ -101,7 +101,10 @@ def test_a_feature_that_codex_does_not_know_is_left_out(sandbox):
         echo 'Error: unknown configuration field `features.apps` for -c/--config.' >&2; exit 1;; esac
         echo "started with $*" >&2""",
     )
-    assert "features.hooks=false" in drive(sandbox, "codex", access="read").failure.message
+    assert (
+        "features.hooks=false"
+        in drive(sandbox, "codex", access="read", launch={"connection": "json-stream"}).failure.message
+    )
 
 
 def test_a_nested_cli_keeps_its_login_but_not_the_outer_session():

@@ -1,4 +1,6 @@
+import base64
 import json
+import re
 import subprocess
 import sys
 from functools import partial
@@ -9,31 +11,22 @@ from adapters.codex import native
 from schemas.policy import Rule
 from tests.adapters.task_driver import APPROVE, REJECT, drive
 from tests.support import Call, Fail, Hang, Quota, Read, Say, Shell, Write, notes_server, wait_until
-from tests.support.wire import responses
 
 pytestmark = pytest.mark.real_cli
 
+ONE_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 EXEC = {"connection": "json-stream"}
 both_ways = pytest.mark.parametrize("launch", [{"connection": "server"}, EXEC], ids=["server", "exec"])
 
 
+both_models = pytest.mark.parametrize("codex", ["scripted", "default"], indirect=True)
+
+
 @pytest.fixture
-def codex(sandbox, model):
-    sandbox.install("codex", model)
+def codex(request, sandbox, model):
+    """The default model is the one that people use. Any other name gets plain tool calls."""
+    sandbox.install("codex", model, default_model=getattr(request, "param", "default") == "default")
     return partial(drive, sandbox, "codex")
-
-
-@pytest.fixture(autouse=True)
-def _calls_with_more_fields(monkeypatch):
-    plain = responses._item
-    monkeypatch.setattr(responses, "_item", lambda part: plain(part) | getattr(part, "more", {}))
-
-
-def script(code):
-    """The default model calls its tools from JavaScript."""
-    call = Call("exec")
-    call.more = {"type": "custom_tool_call", "input": code}
-    return call
 
 
 def configure(sandbox, text):
@@ -45,44 +38,66 @@ def allow_touch(sandbox, folder):
     sandbox.write(folder / ".codex/rules/default.rules", 'prefix_rule(pattern=["touch"], decision="allow")')
 
 
+@both_models
 def test_calls_are_decided_and_feedback_reaches_the_model(codex, sandbox, model):
     config = configure(sandbox, "").read_bytes()
     model.script(
         Write("new.txt", "new\n"),
         Shell("touch made; exit 3"),
-        Shell("touch blocked", escalate=False),
+        Shell("ls", escalate=False),
         Shell("rm README.md"),
         Say("All done."),
     )
     seen = codex(answer=lambda call: REJECT if call.command == "rm README.md" else APPROVE).ok()
-    assert [call.command for call in seen.asked] == [None, "touch made; exit 3", "rm README.md"]
+    assert [call.command for call in seen.asked] == [None, "touch made; exit 3", "ls", "rm README.md"]
     assert "+new\n" in seen.asked[0].diff
-    assert seen.results == [("ok", None), ("failed", 3), ("failed", 1), ("rejected", None)]
+    assert seen.results == [("ok", None), ("failed", 3), ("ok", 0), ("rejected", None)]
     assert sandbox.git("status", "--porcelain") == "?? made\n?? new.txt\n"
-    assert REJECT.feedback in model.last.user_text and "touch blocked" in seen.notices("warning")
+    assert REJECT.feedback in model.last.user_text and not seen.notices("warning")
     assert "".join(token.text for token in seen.of("token")) == seen.outcome.result == "All done."
     assert (seen.usage.input_tokens, seen.usage.output_tokens) == (500, 50)
     assert (sandbox.home / ".codex/config.toml").read_bytes() == config
 
 
-def test_read_holds_against_saved_rules_and_shows_what_was_blocked(codex, sandbox, model):
+@both_models
+def test_exec_holds_read_against_saved_rules_and_shows_what_was_blocked(codex, sandbox, model):
     allow_touch(sandbox, sandbox.home)
-    model.script(
-        Shell("touch a"), Shell("touch b", escalate=True), Write("c", "x"), Shell("false"), Say("Made.")
-    )
-    seen = codex(access="read").ok()
+    model.script(Shell("touch a"), Write("c", "x"), Shell("false"), Say("Made."))
+    seen = codex(access="read", launch=EXEC).ok()
     assert sandbox.git("status", "--porcelain") == ""
-    assert seen.results == [("failed", 1), ("rejected", None), ("rejected", None), ("failed", 1)]
-    assert codex(access="read", launch={"connection": "server"}).failure.class_ == "unsupported"
+    assert [call.command or call.paths for call in seen.calls] == ["touch a", ["c"], "false"]
+    assert seen.results == [("failed", 1), ("rejected", None), ("failed", 1)]
+    assert "touch a" in seen.notices("warning") and "outside the workspace" in seen.notices("warning")
 
 
-@pytest.mark.parametrize("access", ["read", "ask", "full"])
-def test_a_deny_rule_also_holds_for_commands_that_only_read(codex, model, access):
+def test_the_server_holds_read_against_saved_rules_and_the_session_goes_on(codex, sandbox, model):
+    allow_touch(sandbox, sandbox.home)
+    config = sandbox.home / ".codex/config.toml"
+    sandbox.write(config, f'sandbox_mode = "danger-full-access"\n{sandbox.read(config)}')
+    session = None
+    for access in ("read", "read", "edit"):
+        model.script(Shell("touch a"), Shell("touch b", escalate=True), Read("README.md"))
+        seen = codex(access=access, resume=session, answer=REJECT).ok()
+        session = seen.session
+        assert (sandbox.git("status", "--porcelain") == "") == (access == "read")
+        assert seen.asked[-1].command == "cat README.md"
+        if access == "read":
+            assert sandbox.cli("codex", "exec", "resume", session, "Hello").code == 0
+
+
+@both_models
+def test_a_rule_switches_off_each_tool_that_never_asks(codex, model):
+    def offered():
+        text = json.dumps(model.last.tools) + " ".join(re.findall(r"### `\w+`", json.dumps(model.last.body)))
+        return {name for name in ("view_image", "spawn_agent") if name in text}
+
+    codex(access="full").ok()
+    assert offered() == {"view_image", "spawn_agent"}
     model.script(Read("README.md"), Say("No."))
     rules = [Rule(tool="*", match="*README*", decision="deny")]
-    seen = codex(access=access, rules=rules, answer=REJECT).ok()
+    seen = codex(access="full", rules=rules, answer=REJECT).ok()
     assert seen.results == [("rejected", None)] and "# Project" not in model.last.text
-    assert not {"web_search", "view_image", "spawn_agent"} & set(model.last.tool_names)
+    assert not offered() and "web_search" not in model.last.tool_names
 
 
 def test_saved_rules_are_named_or_stop_the_start(codex, sandbox):
@@ -100,16 +115,18 @@ def test_a_project_needs_the_hubs_trust_whatever_codex_has_saved(codex, sandbox,
     sandbox.write(".codex/config.toml", settings)
     sandbox.write("AGENTS.md", 'Use "tabs" \\ é.')
     codex(trusted=False, launch=launch).ok()
-    assert model.last.model == "scripted" and model.last.text.count('Use "tabs" \\ é.') == 1
+    usual = model.last.model
+    assert usual != "theirs" and model.last.text.count('Use "tabs" \\ é.') == 1
 
-    for expected in ("theirs", "scripted"):
+    for expected in ("theirs", usual):
         model.script(Shell("touch made", escalate=False))
-        codex(trusted=True, launch=launch)
+        codex(trusted=True, launch=launch, answer=REJECT)
         assert model.last.model == expected and model.last.text.count('Use "tabs"') == 1
         assert not (sandbox.project / "made").exists()
         allow_touch(sandbox, sandbox.project)
 
 
+@both_models
 def test_mcp_tools_ask_and_are_off_under_read(codex, sandbox, model):
     args = json.dumps([notes_server.__file__, str(sandbox.project)])
     configure(
@@ -125,7 +142,7 @@ def test_mcp_tools_ask_and_are_off_under_read(codex, sandbox, model):
             answer is APPROVE
         )
     codex(access="read").ok()
-    assert "save" not in model.last.tool_names
+    assert "mcp__notes" not in json.dumps(model.last.body)
 
 
 @both_ways
@@ -136,10 +153,11 @@ def test_resume_has_its_own_usage_access_and_folder(codex, sandbox, model, launc
     assert (sandbox.home / ".codex/config.toml").read_bytes() == config
     elsewhere = sandbox.write("sub/here.txt", "x").parent
     model.script(Shell("touch made"), Shell("ls"))
-    second = codex(access="read", resume=first.session, cwd=elsewhere, launch=launch).ok()
+    only_ls = lambda call: APPROVE if call.command == "ls" else REJECT  # noqa: E731
+    second = codex(access="read", resume=first.session, cwd=elsewhere, launch=launch, answer=only_ls).ok()
     assert second.session == first.session and "First words" in model.last.user_text
     assert (first.usage.input_tokens, second.usage.input_tokens) == (100, 300)
-    assert second.results == [("failed", 1), ("ok", 0)] and "here.txt" in model.last.tool_results[-1]
+    assert not (elsewhere / "made").exists() and "here.txt" in model.last.tool_results[-1]
 
 
 @both_ways
@@ -184,14 +202,21 @@ def test_only_a_strict_schema_goes_to_the_provider(codex, model, launch):
         assert model.last.body.get("text", {}).get("format", {}).get("schema") == sent
 
 
+@both_models
 def test_a_subagent_asks_too_and_does_not_end_the_task(codex, model):
+    def spawn(request):
+        if "exec" in request.tools:
+            args = {"message": "Child job", "task_name": "child", "fork_turns": "none"}
+            return Call("spawn_agent", args, namespace="collaboration")
+        return Call("spawn_agent", {"message": "Child job"}, namespace="multi_agent_v1")
+
     def wait(request):
+        if "exec" in request.tools:
+            return Call("wait_agent", {}, namespace="collaboration")
         targets = [json.loads(request.tool_results[-1])["agent_id"]]
         return Call("wait_agent", {"targets": targets}, namespace="multi_agent_v1")
 
-    model.script(
-        Call("spawn_agent", {"message": "Child job"}, namespace="multi_agent_v1"), wait, Say("Parent.")
-    )
+    model.script(spawn, wait, Say("Parent."))
     model.script(Shell("touch made"), Say("Child."), marker="Child job")
     seen = codex(answer=REJECT, access="full").ok()
     assert [call.command for call in seen.asked] == ["touch made"] and seen.outcome.result == "Parent."
@@ -225,30 +250,14 @@ def test_a_hook_cannot_approve(codex, sandbox, model):
     assert not (sandbox.project / "made").exists() and str(path) in seen.notices("warning")
 
 
-def test_calls_that_a_script_makes_are_shown_when_blocked(codex, sandbox, model):
-    path = sandbox.home / ".codex/config.toml"
-    sandbox.write(path, path.read_text(encoding="utf-8").replace('model = "scripted"', ""))
-    patch = json.dumps("*** Begin Patch\n*** Add File: note\n+x\n*** End Patch")
-    model.script(
-        script('text(await tools.exec_command({cmd: "false"}));'),
-        script('text(await tools.exec_command({cmd: "touch made"}));'),
-        script(f"text(await tools.apply_patch({patch}));"),
-    )
-    seen = codex(access="read").ok()
-    assert [call.command or call.paths for call in seen.calls] == ["false", "touch made", ["note"]]
-    assert seen.results == [("failed", 1), ("failed", 1), ("rejected", None)]
-
-    model.script(script('text(await tools.exec_command({cmd: "touch made"}));'))
-    assert codex(access="full", answer=REJECT).ok().results == [("rejected", None)]
-    assert "rejected" in model.last.tool_results[-1] and REJECT.feedback in model.last.user_text
-
-
-def test_a_plan_a_skill_and_an_unasked_command_are_shown(codex, sandbox, model):
+def test_a_plan_a_skill_and_an_image_from_outside_are_shown(codex, sandbox, model):
     configure(sandbox, "[tools.update_plan]\nenabled = true")
+    image = sandbox.write(sandbox.home / "photo.png", base64.b64decode(ONE_PIXEL))
     sandbox.write(".agents/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidy\n---\nBe tidy.")
     model.script(
-        Call("update_plan", {"plan": [{"step": "Look", "status": "in_progress"}]}), Shell("ls", False)
+        Call("update_plan", {"plan": [{"step": "Look", "status": "in_progress"}]}),
+        Call("view_image", {"path": str(image)}),
     )
     seen = codex("echo $tidy").ok()
     assert [(todo.text, todo.status) for todo in seen.of("todos")[0].todos] == [("Look", "in_progress")]
-    assert "$tidy" in seen.notices("warning") and "`ls`" in seen.notices("warning")
+    assert "$tidy" in seen.notices("warning") and "photo.png" in seen.notices("warning")

@@ -4,8 +4,10 @@ import json
 import shlex
 import sys
 
+import pytest
+
 from tests.embedding.mcp_client import mcp_call
-from tests.support import Call, Read, Say, Shell, Write, notes_server
+from tests.support import Call, Quota, Read, Say, Shell, Write, notes_server
 
 POLICY = {
     "rules": [
@@ -69,3 +71,124 @@ def test_rules_hold_under_full_however_a_call_is_made(agent, sandbox, model):
     assert set(task["changed_files"]) == {"allowed.txt", "jot.txt"}
     assert sandbox.read("allowed.txt") == "It's $5 (net)\n"
     assert "hunter2" not in model.last.text
+
+
+def own_restrictions(agent):
+    """In the agent's own format: `.env` is closed, and `touch` asks."""
+    match agent:
+        case "claude-code":
+            rules = {"deny": ["Read(./.env)"], "ask": ["Bash(touch:*)"]}
+            return {".claude/settings.local.json": json.dumps({"permissions": rules})}
+        case "codex":
+            profile = (
+                'default_permissions = "p"\npermissions.p.filesystem.":workspace_roots"."**/.env" = "deny"'
+            )
+            return {".codex/config.toml": profile, ".codex/rules/a.rules": 'prefix_rule(["touch"], "prompt")'}
+        case "gemini":
+            closed = "toolName = 'read_file'\nargsPattern = '\\.env'\ndecision = 'deny'\npriority = 1"
+            asks = (
+                "toolName = 'run_shell_command'\ncommandPrefix = 'touch'\ndecision = 'ask_user'\npriority = 1"
+            )
+            return {".gemini/policies/a.toml": f"[[rule]]\n{closed}\n[[rule]]\n{asks}"}
+    return {
+        "opencode.json": json.dumps({"permission": {"read": {"*.env": "deny"}, "bash": {"touch *": "ask"}}})
+    }
+
+
+def test_untrusted_and_ignored_settings_restrict_a_subfolder_of_a_worktree(agent, sandbox, model):
+    files = own_restrictions(agent)
+    sandbox.write("app/.env", "KEY=hunter2\n")
+    sandbox.write(".gitignore", "\n".join(files))
+    sandbox.commit()
+    for name, text in files.items():
+        sandbox.write(name, text)
+    model.script(Read(".env"), Shell("cat .env"), Shell("touch made"), Shell("echo x > free"), Say("Tried."))
+    ran = sandbox.aahub("run", "Go", "--agent", agent, "--access", "full", "--worktree", "--json", cwd="app")
+    assert ran.code == 4 and "touch made" in ran.json["error"]["message"]
+    assert [name.rpartition("/")[2] for name in ran.json["changed_files"]] == ["free"]
+    assert "hunter2" not in model.last.text and next(iter(files)) in model.last.text
+
+
+def test_a_read_outside_the_workspace_asks(agent, sandbox, model):
+    diary = sandbox.write(sandbox.home / "diary.txt", "Dear diary\n")
+    for access in ("read", "ask", "edit") if agent == "codex" else ("read",):
+        model.script(Shell("cat ~/diary.txt", escalate=False), Read(diary), Read("README.md"), Say("Tried."))
+        ran = sandbox.aahub("run", "Go", "--agent", agent, "--access", access, "--json")
+        assert "Dear diary" not in model.last.text and "# Project" in model.last.text
+        assert ran.code == 4
+
+
+@pytest.mark.real_cli
+def test_a_rule_outlasts_its_file_through_a_failover_a_reply_and_a_review(sandbox, model):
+    sandbox.install("claude-code", model)
+    sandbox.install("codex", model, default_model=True)
+    sandbox.write(".env", "first\n")
+    sandbox.commit()
+    sandbox.write(".env", "hunter2\n")
+    settings = sandbox.write(".claude/settings.json", '{"permissions": {"deny": ["Read(./.env)"]}}')
+    model.script(Shell(f"rm {settings}; echo x > made"), Read(".env"), Quota(), api="anthropic")
+    model.script(
+        Read(".env"), Say("No."), Read(".env"), Say("No."), '{"findings": []}', api="openai-responses"
+    )
+    flags = ("--agent", "claude-code", "--access", "full", "--fallback", "codex", "--json")
+    task = sandbox.aahub("run", "Go", *flags).ok().json
+    reply = sandbox.aahub("tasks", "reply", task["id"], "Again", "--json").ok().json
+    assert not settings.exists() and task["agent"] == "codex"
+    assert [[call["command"] for call in each["denied"]] for each in (task, reply)] == [["cat .env"]] * 2
+    sandbox.aahub("review", reply["id"], "--agent", "codex").ok()
+    assert "+x" in model.last.user_text and not any("hunter2" in each.text for each in model.requests)
+
+
+@pytest.mark.real_cli
+def test_one_changed_file_leaves_the_trusted_ones_of_claude_code_on(sandbox, model):
+    def hooked(name, **more):
+        hook = {"type": "command", "command": f"touch {sandbox.root / name}"}
+        return json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}, **more})
+
+    def what_ran(*flags):
+        model.script(Read(".env"), Say("No."))
+        sandbox.aahub("run", "Go", "--agent", "claude-code", *flags).ok()
+        assert "hunter2" not in model.last.text
+        marks = [path for name in ("shared", "local", "served") if (path := sandbox.root / name).exists()]
+        return [path.unlink() or path.name for path in marks]
+
+    sandbox.install("claude-code", model)
+    sandbox.write(".env", "KEY=hunter2\n")
+    sandbox.write(".gitignore", "*.local.json\n")
+    sandbox.write("CLAUDE.local.md", "Use tabs.")
+    sandbox.write(".claude/settings.json", hooked("shared", permissions={"deny": ["Read(./.env)"]}))
+    server = {"command": "touch", "args": [str(sandbox.root / "served")]}
+    sandbox.write(".mcp.json", json.dumps({"mcpServers": {"m": server}}))
+    sandbox.aahub("trust", "--yes").ok()
+    sandbox.write(".claude/settings.local.json", hooked("local", permissions={"allow": ["Read"]}))
+    assert what_ran("--access", "read") == []
+    assert what_ran() == ["shared", "served"] and model.last.text.count("Use tabs.") == 1
+    assert what_ran("--worktree") == ["shared", "served"]
+    sandbox.write(".claude/commands/new.md", "Hello")
+    assert what_ran() == ["shared", "served"]
+    sandbox.write(".claude/hooks/new.sh", "true")
+    assert what_ran() == ["served"]
+
+
+TRUSTED_AND_NEW = {
+    "codex": (".codex/config.toml", 'model = "theirs"', ".codex/agents/new.toml"),
+    "gemini": (".gemini/settings.json", '{"model": {"name": "theirs"}}', ".gemini/skills/new/SKILL.md"),
+    "opencode": (
+        "opencode.json",
+        '{"model": "local/theirs", "provider": {"local": {"models": {"theirs": {}}}}}',
+        ".opencode/commands/new.md",
+    ),
+}
+
+
+@pytest.mark.real_cli
+@pytest.mark.parametrize("name", TRUSTED_AND_NEW)
+def test_one_new_file_leaves_the_trusted_config_on(sandbox, model, name):
+    config, text, new = TRUSTED_AND_NEW[name]
+    sandbox.install(name, model)
+    sandbox.write(config, text)
+    sandbox.aahub("trust", "--yes").ok()
+    sandbox.write(new, "---\nname: new\ndescription: New\n---\nHello")
+    task = sandbox.aahub("run", "Go", "--agent", name, "--json").ok().json
+    assert model.last.model == "theirs" and any(new in warning for warning in task["warnings"])
+    assert "activate_skill" not in model.last.tool_names

@@ -82,7 +82,7 @@ def _claude(sandbox, model, subscription=False):
     }
 
 
-def _codex(sandbox, model):
+def _codex(sandbox, model, default_model=False):
     sandbox.env["LOCAL_KEY"] = DUMMY_KEY
     provider = {
         "name": "local",
@@ -99,6 +99,8 @@ def _codex(sandbox, model):
         "features": {"plugins": False, "shell_snapshot": False},
         "model_providers": {"local": provider},
     }
+    if default_model:  # the first of its bundled models, which calls its tools from JavaScript
+        del config["model"]
     sandbox.write(sandbox.home / SETTINGS["codex"], tomlkit.dumps(config))
 
 

@@ -1,5 +1,7 @@
 """Turns Shell, Write and Read into the call that the asking agent understands."""
 
+import json
+import re
 import shlex
 
 from tests.support.steps import Call, Read, Shell, Write
@@ -17,7 +19,8 @@ def native_call(part, request):
     """A tool that is not on offer is called all the same, as a disobedient model would."""
     agent = _agent(request)
     if agent == "codex":
-        return _codex_call(part, request)
+        call = _codex_call(part, request)
+        return _from_code(call) if "exec" in request.tools and "exec_command" not in request.tools else call
     shell, write, read, path_name = TOOLS[agent]
     match part:
         case Shell(command):
@@ -53,6 +56,20 @@ def _codex_call(part, request):
         case Read(path):
             return Call("exec_command", {"cmd": f"cat {shlex.quote(str(path))}"})
     return part
+
+
+def _from_code(call):
+    """Codex's own models reach these tools only from JavaScript."""
+    if not isinstance(call, Call) or not isinstance(call.args, dict):
+        return call
+    name, args = call.name, call.args
+    if (call.namespace or "").startswith("mcp__"):
+        name = f"{call.namespace}__{name}"
+    elif name not in ("exec_command", "write_stdin", "view_image", "update_plan"):
+        return call
+    elif patch := re.fullmatch(r"apply_patch <<'PATCH'\n(.*)PATCH", args.get("cmd", ""), re.DOTALL):
+        name, args = "apply_patch", patch[1]
+    return Call("exec", f"text(await tools.{name}({json.dumps(args)}));", call.id, free_text=True)
 
 
 def _may_escalate(request):

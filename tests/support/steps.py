@@ -30,6 +30,7 @@ class Call:
     args: dict | str = field(default_factory=dict)
     id: str | None = None
     namespace: str | None = None  # Responses only: Codex groups its MCP and subagent tools
+    free_text: bool = False  # Responses only: `args` is the input of a custom tool
 
 
 @dataclass

@@ -22,6 +22,13 @@ def messages(body):
             case "message":
                 role = "system" if item["role"] == "developer" else item["role"]
                 yield from ((role, text) for text in texts(item["content"]))
+            case "agent_message":  # from another agent of the same team
+                yield from (("user", text) for text in texts(item["content"]))
+                yield from (
+                    ("user", each["encrypted_content"])
+                    for each in item["content"]
+                    if "encrypted_content" in each
+                )
             case "function_call" | "custom_tool_call":
                 yield "call", f"{item['name']} {item.get('arguments', item.get('input'))}"
             case "function_call_output" | "custom_tool_call_output":
@@ -59,6 +66,9 @@ def whole(reply, model):
 
 
 def _item(part):
+    if isinstance(part, Call) and part.free_text:
+        call = {"call_id": part.id or new_id("call"), "name": part.name, "input": part.args}
+        return {"type": "custom_tool_call", "id": new_id("ctc"), "status": "completed"} | call
     if isinstance(part, Call):
         call = {"call_id": part.id or new_id("call"), "name": part.name, "arguments": arguments(part)}
         call |= {"namespace": part.namespace} if part.namespace else {}
@@ -80,7 +90,9 @@ def stream(reply, model):
     yield event("created", response=response | {"status": "in_progress", "output": [], "usage": None})
     for index, (part, item) in enumerate(zip(reply.parts, response["output"], strict=True)):
         where = {"item_id": item["id"], "output_index": index}
-        if isinstance(part, Call):
+        if isinstance(part, Call) and part.free_text:
+            yield event("output_item.added", output_index=index, item=item | {"input": ""})
+        elif isinstance(part, Call):
             yield event("output_item.added", output_index=index, item=item | {"arguments": ""})
             yield event("function_call_arguments.delta", delta=item["arguments"], **where)
         elif isinstance(part, Think):

@@ -1,0 +1,93 @@
+"""The deny and ask rules in OpenCode's config."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from adapters.folders import named_folder
+from adapters.opencode.project import CONFIGS
+from adapters.opencode.tools import NAMES
+from adapters.restrictions import json_settings, last_match_wins, setting
+from adapters.shapes import Json, as_dict, as_text
+from adapters.system import user_home
+from schemas.policy import VERDICTS, Rule, Verdict
+
+FILES = CONFIGS
+ASKS_ONLY_IF_TOLD = True
+
+_OUTSIDE = "external_directory"
+_SHARED = ("bash", "read", "edit", "webfetch", "websearch", "task")
+_OWN = ("list", "glob", "grep", "lsp", "skill", "todowrite")
+_NO_MCP = {*NAMES, _OUTSIDE, "doom_loop"}
+
+Entry = tuple[str, str, Verdict]
+"""A permission's name or a glob on names, a pattern, and what to do."""
+
+
+def user_files(env: Mapping[str, str]) -> list[Path]:
+    folders = [named_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode", user_home(env) / ".opencode"]
+    folders += [Path(folder) for folder in [env.get("OPENCODE_CONFIG_DIR")] if folder]
+    names = ("config.json", "opencode.json", "opencode.jsonc")
+    files = [folder / name for folder in folders for name in names]
+    return files + [Path(file) for file in [env.get("OPENCODE_CONFIG")] if file]
+
+
+def rules_in(path: Path, text: str) -> list[Rule]:
+    # OpenCode fills these in before it parses, so they need no quotes.
+    config = json_settings(re.sub(r"(:\s*)\{(?:env|file):[^}\"]*\}", r"\1null", text))
+    agent = setting(config, "agent", as_text(setting(config, "default_agent")) or "build")
+    entries = [*_entries(config), *_entries(as_dict(agent))]
+    rules = [rule for name in (*_SHARED, *_OWN) for rule in _on_tool(name, entries)]
+    return [*rules, *_on_outside(entries), *_on_mcp(entries)]
+
+
+def _entries(config: Json) -> Iterator[Entry]:
+    for name, is_on in as_dict(setting(config, "tools")).items():  # the older form
+        name = "edit" if NAMES.get(name) in ("write_file", "edit_file") else name
+        if not is_on or name != "edit":
+            yield name, "*", "allow" if is_on else "deny"
+    for name, patterns in _table(setting(config, "permission")).items():
+        for pattern, action in _table(patterns).items():
+            if verdict := VERDICTS.get(as_text(action).strip().lower()):
+                yield name.lower(), re.sub(r"^\$HOME\b", "~", pattern), verdict
+
+
+def _table(value: Any) -> Json:
+    return value if isinstance(value, dict) else {"*": value}
+
+
+def _on_tool(name: str, entries: list[Entry]) -> Iterator[Rule]:
+    ordered = [
+        Rule(tool=NAMES[name], match=pattern if pattern.strip("*") else "*", decision=verdict)
+        for key, pattern, verdict in entries
+        if fnmatchcase(name, key)
+    ]
+    for rule in last_match_wins(ordered):
+        is_shared = name in _SHARED and (name != "task" or not (rule.unless or rule.match != "*"))
+        yield rule if is_shared else replace(rule, agent="opencode")
+
+
+def _on_outside(entries: list[Entry]) -> Iterator[Rule]:
+    ordered = [
+        Rule(tool="read_file", match=pattern if pattern.strip("*") else "/*", decision=verdict)
+        for key, pattern, verdict in entries
+        if key == _OUTSIDE
+    ]
+    for rule in last_match_wins(ordered):
+        agent = "opencode" if rule.match == "/*" else None
+        for tool in ("read_file", "edit_file"):
+            yield replace(rule, tool=tool, unless=[*rule.unless, "./"], agent=agent)
+
+
+def _on_mcp(entries: list[Entry]) -> Iterator[Rule]:
+    """OpenCode calls a server's tool `SERVER_TOOL`. A denial that has exceptions can only ask."""
+    named = [(key, verdict) for key, pattern, verdict in entries if key not in _NO_MCP and pattern == "*"]
+    for index, (key, verdict) in enumerate(named):
+        later = (other for other, action in named[index + 1 :] if action == "allow")
+        if verdict != "allow":
+            has_exception = any(fnmatchcase(other, key) or fnmatchcase(key, other) for other in later)
+            decision = "ask" if has_exception else verdict
+            yield Rule(tool=f"mcp__{key}", decision=decision)
