@@ -238,7 +238,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not isinstance(step, Reply):
             step = Reply(*step) if isinstance(step, list | tuple) else Reply(step)
         parts = [native_call(part, request) for part in step.parts]
-        reply = Reply(*parts, usage=step.usage, truncated=step.truncated)
+        reply = Reply(*parts, usage=step.usage, truncated=step.truncated, filtered=step.filtered)
         if request.streams:
             self._stream(reply, request, whole=True)
             self._chunk(b"")

@@ -42,7 +42,7 @@ def whole(reply, model):
         "role": "assistant",
         "model": model,
         "content": [_block(part) for part in reply.parts],
-        "stop_reason": "max_tokens" if reply.truncated else "tool_use" if reply.calls else "end_turn",
+        "stop_reason": reply.stop_reason("tool_use" if reply.calls else "end_turn", "max_tokens", "refusal"),
         "stop_sequence": None,
         "usage": {
             "input_tokens": usage.input,

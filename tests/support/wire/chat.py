@@ -64,7 +64,7 @@ def _call(call):
 
 
 def _finish_reason(reply):
-    return "length" if reply.truncated else "tool_calls" if reply.calls else "stop"
+    return reply.stop_reason("tool_calls" if reply.calls else "stop", "length", "content_filter")
 
 
 def _usage(usage):

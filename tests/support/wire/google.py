@@ -72,7 +72,7 @@ def _ending(reply, model, parts):
         "cachedContentTokenCount": reply.usage.cache_read,
         "totalTokenCount": reply.usage.prompt + reply.usage.output,
     }
-    reason = "MAX_TOKENS" if reply.truncated else "STOP"
+    reason = reply.stop_reason("STOP", "MAX_TOKENS", "SAFETY")
     return _chunk(model, parts, finishReason=reason) | {"usageMetadata": usage}
 
 

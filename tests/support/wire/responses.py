@@ -44,13 +44,14 @@ def tools(body):
 
 def whole(reply, model):
     usage = reply.usage
+    cut_short = reply.stop_reason(None, "max_output_tokens", "content_filter")
     return {
         "id": new_id("resp"),
         "object": "response",
         "created_at": int(time.time()),
         "model": model,
-        "status": "incomplete" if reply.truncated else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if reply.truncated else None,
+        "status": "incomplete" if cut_short else "completed",
+        "incomplete_details": {"reason": cut_short} if cut_short else None,
         "output": [_item(part) for part in reply.parts],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
