@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from adapters.endings import Stop
 from adapters.protocol import AgentRequest
 from adapters.shapes import as_dict, as_object, as_text
 from schemas.errors import HubError
@@ -23,6 +24,12 @@ _NETWORK = re.compile(
     r"|socket (?:hang|connection)|\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|^terminated$",
     re.IGNORECASE,
 )
+_OVERFLOW = re.compile(
+    r"exceed_context_size|context_length_exceeded|prompt is too long|maximum context length"
+    r"|exceeds? (the )?(available |maximum )?context|context (size|window|length) (has been |is )?exceeded"
+    r"|exceeds the maximum number of tokens|out of room in the model's context",
+    re.IGNORECASE,
+)
 _DELAY = re.compile(
     r"(?:retry|reset|try again) (?:in|after) ((?:\d{1,7}(?:\.\d{1,12})?(?:ms|[hms])){1,3})\b", re.I
 )
@@ -33,6 +40,10 @@ def says_spent(message: str) -> bool:
     """Providers word a limit per minute like a spent quota, but then name a short delay."""
     delay = _delay(message)
     return bool(_SPENT.search(message)) and (delay is None or delay > timedelta(minutes=2))
+
+
+def says_overflow(message: str) -> bool:
+    return bool(_OVERFLOW.search(message))
 
 
 def plain_message(message: str) -> str:
@@ -60,6 +71,8 @@ def api_failure(
             recovery=f"Start {label} by itself and log in, or correct its API key.",
             error_class="auth",
         )
+    if says_overflow(message):
+        return Stop.OVERFLOW.error(label, said)
     if _NETWORK.search(message):
         return HubError(
             f"{label} could not reach its model: {said}",
@@ -69,14 +82,6 @@ def api_failure(
     return HubError(
         f"{label} failed: {said}",
         recovery=f"Try again. If it repeats, check the model's name and try {label} by itself.",
-        error_class="agent_error",
-    )
-
-
-def unfinished(label: str, reason: str) -> HubError:
-    return HubError(
-        f"{label} stopped before it finished: {reason}.",
-        recovery="Continue with `aahub tasks reply`, or try a smaller task or another agent.",
         error_class="agent_error",
     )
 

@@ -106,10 +106,16 @@ class AgentRequest:
 
 @dataclass(kw_only=True)
 class Outcome:
-    """`structured` is set by an agent with a channel for it. The prompt asks for JSON in `result` too."""
+    """The end of a turn in which the model stopped of its own accord. Any other end is a HubError.
+
+    `result` is what the model said after its last call. With none, the hub looks for other evidence.
+    `structured` is set by an agent with a channel for it. The prompt asks for JSON in `result` too.
+    """
 
     result: str = ""
     structured: Any = None
+    answer_is_due: bool = True
+    """False for a chat, which its user may leave at any point."""
 
 
 Run = Callable[[AgentRequest, Emit], Awaitable[Outcome]]

@@ -2,8 +2,9 @@
 
 import shlex
 
-from adapters.api_errors import api_failure, unfinished
+from adapters.api_errors import api_failure
 from adapters.diffs import unified_diff
+from adapters.endings import Stop, outdates_answer
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts, text_of, texts
 from adapters.tool_calls import excerpt, paths_in, todo_list, unique
@@ -23,11 +24,11 @@ _NAMES = {
     "execute": "execute",
     "fetch": "webfetch",
 }
-_EARLY_STOPS = {
-    "max_tokens": "it ran out of tokens",
-    "max_turn_requests": "it reached its limit of steps, or found itself in a loop",
-    "refusal": "the model refused",
-    "cancelled": "the turn was cancelled",
+_STOPS = {
+    "max_tokens": Stop.LENGTH,
+    "max_turn_requests": Stop.STEP_LIMIT,
+    "refusal": Stop.REFUSED,
+    "cancelled": Stop.INTERRUPTED,
 }
 
 
@@ -86,10 +87,8 @@ class Translator:
         return events
 
     def outcome(self, response: Json) -> Outcome:
-        if reason := _EARLY_STOPS.get(as_text(response.get("stopReason"))):
-            raise unfinished(self.label, reason)
-        if not self._answer and not self.announced:
-            raise unfinished(self.label, "it gave no answer")
+        if (reason := as_text(response.get("stopReason"))) != "end_turn":
+            raise _STOPS.get(reason, Stop.UNKNOWN).error(self.label, "" if reason in _STOPS else reason)
         return Outcome(result=self._answer)
 
     def failure(self, code: int, message: str) -> HubError:
@@ -153,7 +152,10 @@ class Translator:
         if call_id in self.announced:
             return []
         self.announced.add(call_id)
-        return [*self.end_message(), ToolCalled(tool_call=self.call(fields))]
+        events, call = self.end_message(), self.call(fields)
+        if outdates_answer(call):
+            self._answer = ""
+        return [*events, ToolCalled(tool_call=call)]
 
     def _tool_update(self, update: Json) -> list[Event]:
         fields = self._merge(update)

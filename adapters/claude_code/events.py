@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from adapters.claude_code import tools
-from adapters.claude_code.failures import failure, failure_of
+from adapters.claude_code.failures import LABEL, failure, failure_of
 from adapters.claude_code.usage import Meter
+from adapters.endings import Stop, outdates_answer
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, as_time, dicts, text_of
 from adapters.tool_calls import excerpt, todo_list
@@ -50,7 +51,10 @@ class Translator:
         self._calls: dict[str, ToolCall] = {}
         self._todos: dict[str, Json] = {}
         self._subagents: dict[str, Subagent] = {}
+        self._answer = ""
+        self._cut_off = ""  # the start of an answer that Claude Code has the model go on with
         self._api_error = ""
+        self._unaccepted: HubError | None = None
         self._auth_retries = 0
         self._resets_at: datetime | None = None
 
@@ -64,6 +68,8 @@ class Translator:
                 return self._partial(event)
             case {"type": "assistant", "message": dict(message)}:
                 return self._assistant(line, message)
+            case {"type": "user", "hook_feedback": {"event": "Stop"}} | {"refusal_retry": True}:
+                self._answer = self._cut_off = ""  # a hook or the content filter has sent it back
             case {"type": "user", "message": {"content": content}}:
                 results = [block for block in dicts(content) if block.get("type") == "tool_result"]
                 return [event for block in results for event in self._tool_result(line, block)]
@@ -72,10 +78,11 @@ class Translator:
             case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
                 self._limits(info)
             case {"type": "result"}:
-                self.failure = failure_of(line, self._api_error, self._resets_at)
+                self.failure = failure_of(line, self._api_error, self._resets_at) or self._unaccepted
                 if self.failure is None:
-                    structured = line.get("structured_output")
-                    self.outcome = Outcome(result=as_text(line.get("result")), structured=structured)
+                    last = as_text(line.get("result")) or self._answer
+                    answer = self._cut_off + last if last else ""
+                    self.outcome = Outcome(result=answer, structured=line.get("structured_output"))
                 return self._meter.turn_ended(line)
         return []
 
@@ -88,20 +95,26 @@ class Translator:
             case {"type": "message_start", "message": {"usage": dict(counts)}}:
                 self._meter.reply_started(counts)
             case {"type": "message_delta", "usage": dict(counts)}:
+                if as_dict(event.get("delta")).get("stop_reason") == "max_tokens":
+                    self._cut_off, self._answer = self._cut_off + self._answer, ""
                 return self._meter.reply_ended(counts)
         return []
 
     def _assistant(self, line: Json, message: Json) -> list[Event]:
         self._api_error, self._auth_retries = as_text(line.get("error")), 0
+        self._unaccepted = None  # it was a subagent's, if the turn goes on
         if line.get("is_api_error_message") or message.get("model") == "<synthetic>":
             return []
         events: list[Event] = []
         for block in dicts(message.get("content")):
             match block:
                 case {"type": "text", "text": str(text)} if text and not line.get("parent_tool_use_id"):
+                    self._answer = text
                     events.append(Message(text=text))
                 case {"type": "tool_use", "id": str(call_id), "name": str(name)}:
                     call = self._calls[call_id] = tools.tool_call(call_id, name, block.get("input"))
+                    if outdates_answer(call):
+                        self._answer = self._cut_off = ""
                     events.append(ToolCalled(tool_call=call))
         return events
 
@@ -148,6 +161,8 @@ class Translator:
                 self._started = True
                 model = as_text(line.get("model")) or None
                 return [Started(agent="claude-code", session_id=session_id, model=model)]
+            case {"subtype": "notification", "key": "stop-hook-block-cap"}:
+                self._unaccepted = Stop.BLOCKED.error(LABEL, "a Stop hook sent back every answer")
             case {"subtype": "api_retry"}:
                 return self._retry(line)
             case {"subtype": "compact_boundary"}:
@@ -159,6 +174,7 @@ class Translator:
         return []
 
     def _retry(self, line: Json) -> list[Event]:
+        self._answer = ""  # it was of the reply that failed
         status, kind = as_int(line.get("error_status")), as_text(line.get("error"))
         if kind == "authentication_failed":
             self._auth_retries += 1

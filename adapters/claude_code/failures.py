@@ -2,10 +2,31 @@
 
 from datetime import datetime
 
-from adapters.shapes import Json, as_int, as_text, texts
+from adapters.endings import Stop
+from adapters.shapes import Json, as_dict, as_int, as_text, texts
 from adapters.tool_calls import cut
 from schemas.errors import HubError
 
+LABEL = "Claude Code"
+
+# By `terminal_reason`. A Stop hook runs after the answer, and so cuts nothing short.
+_FINISHED = ("completed", "stop_hook_prevented")
+_STOPS = {
+    "aborted_streaming": Stop.INTERRUPTED,
+    "aborted_tools": Stop.INTERRUPTED,
+    "hook_stopped": Stop.BLOCKED,
+    "tool_deferred": Stop.BLOCKED,
+    "max_turns": Stop.STEP_LIMIT,
+    "prompt_too_long": Stop.OVERFLOW,
+    "blocking_limit": Stop.OVERFLOW,
+    "rapid_refill_breaker": Stop.OVERFLOW,
+}
+# By the `stop_reason` of the model's last reply.
+_MODEL_STOPS = {
+    "refusal": Stop.REFUSED,
+    "max_tokens": Stop.LENGTH,
+    "model_context_window_exceeded": Stop.OVERFLOW,
+}
 _RECOVERY = {
     "auth": "Log in with `claude auth login`, or correct ANTHROPIC_API_KEY.",
     "quota": "Wait for the limit to reset, or continue with another agent.",
@@ -16,21 +37,26 @@ _RECOVERY = {
 
 
 def failure(error_class: str, detail: str, resets_at: datetime | None = None) -> HubError:
-    message = f"Claude Code: {cut(detail, 2_000)}"
+    message = f"{LABEL}: {cut(detail, 2_000)}"
     return HubError(message, recovery=_RECOVERY[error_class], error_class=error_class, resets_at=resets_at)
 
 
 def failure_of(result: Json, api_error: str, resets_at: datetime | None) -> HubError | None:
-    """`api_error` is the kind that the turn's last error message had."""
-    stopped = as_text(result.get("terminal_reason")).startswith("aborted")
-    if not (stopped or result.get("is_error") or as_text(result.get("subtype")).startswith("error")):
-        return None
-    if stopped:
-        return failure("agent_error", "the turn was interrupted from outside aahub.")
+    """None only for a turn that is known to have finished. `api_error` is its last error message's kind."""
+    reason = as_text(result.get("terminal_reason"))
     detail = as_text(result.get("result")) or " ".join(texts(result.get("errors")))
-    error_class = _classify(result, api_error, detail)
-    detail = detail or f"the turn ended with {result.get('terminal_reason') or result.get('subtype')}."
-    return failure(error_class, detail, resets_at if error_class == "quota" else None)
+    if stop := _STOPS.get(reason):
+        return stop.error(LABEL, "" if stop is Stop.INTERRUPTED else detail)
+    if result.get("is_error") or as_text(result.get("subtype")).startswith("error"):
+        error_class = _classify(result, api_error, detail)
+        detail = detail or f"the turn ended with {reason or result.get('subtype')}."
+        return failure(error_class, detail, resets_at if error_class == "quota" else None)
+    if result.get("num_turns") == 0:  # the result is then Claude Code's own text, and may quote the prompt
+        by_hook = as_text(as_dict(result.get("prompt_ending")).get("kind")).endswith("_by_hook")
+        return (Stop.BLOCKED if by_hook else Stop.NO_REPLY).error(LABEL, detail.split("Original prompt:")[0])
+    if stop := _MODEL_STOPS.get(as_text(result.get("stop_reason"))):
+        return stop.error(LABEL)
+    return Stop.UNKNOWN.error(LABEL, reason) if reason and reason not in _FINISHED else None
 
 
 def _classify(result: Json, api_error: str, detail: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from adapters.codex import failures, items
+from adapters.endings import Stop, outdates_answer
+from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, as_time, dicts
 from adapters.tool_calls import todo_list
 from schemas.agents import Limits
@@ -26,6 +28,8 @@ from schemas.text import one_line
 from schemas.tools import ToolCall, ToolResult
 
 _COUNTS = ("inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens")
+# After these hooks refuse, the model is asked again, or has answered already.
+_HOOKS_THAT_END_NOTHING = ("preToolUse", "permissionRequest", "postToolUse", "stop", "subagentStop")
 _SUBAGENT_ENDS: dict[str, Status] = {"completed": "succeeded", "failed": "failed"}
 
 
@@ -48,6 +52,8 @@ class Translator:
         self._totals: dict[str | None, list[int]] = {}
         self._subagents: dict[str, Subagent] = {}
         self._auth_retries = 0
+        self._has_replied = False
+        self._blocked_by: str | None = None
 
     def count_from(self, total: Json) -> None:
         """Codex sums usage over the thread: leave out what it had used before this task."""
@@ -74,6 +80,18 @@ class Translator:
         self.open_calls.clear()
         return [ToolFinished(tool_result=result) for result in results]
 
+    def outcome(self) -> Outcome:
+        """Raises HubError if the turn failed. Codex calls one that a hook has ended `completed`."""
+        if self._blocked_by is not None and not self.answer:
+            raise Stop.BLOCKED.error(failures.LABEL, self._blocked_by)
+        if self.error is not None:
+            raise failures.failure(
+                self.error, self.limits.resets_at if self.limits and self.limits.spent else None
+            )
+        if not (self.answer or self._has_replied):  # `exec` has no word of hooks
+            raise Stop.NO_REPLY.error(failures.LABEL)
+        return Outcome(result=self.answer)
+
     def _own(self, method: str, params: Json) -> list[Event]:
         match method, params:
             case "item/agentMessage/delta", {"delta": str(text)} if text:
@@ -86,6 +104,11 @@ class Translator:
                 self.turn = as_text(turn.get("id"))
             case "turn/completed", {"turn": dict(turn)}:
                 self._end(turn)
+            case "hook/completed", {"run": {"status": "blocked" | "stopped"} as hook}:
+                if hook.get("eventName") not in _HOOKS_THAT_END_NOTHING:
+                    self._blocked_by = " ".join(
+                        as_text(each.get("text")) for each in dicts(hook.get("entries"))
+                    )
             case "error", {"error": dict(error), "willRetry": True}:
                 return self._retry(error)
             case ("warning", {"message": str(text)}) | ("configWarning", {"summary": str(text)}):
@@ -98,6 +121,7 @@ class Translator:
             self.error = as_dict(turn.get("error")) or {"message": f"the turn was {turn.get('status')}."}
 
     def _retry(self, error: Json) -> list[Event]:
+        self.answer = ""  # it was of the reply that failed
         if failures.classify(error) == "auth":
             self._auth_retries += 1
             if self._auth_retries > 1:  # the first retry may come with a refreshed token
@@ -107,6 +131,8 @@ class Translator:
 
     def _item(self, item: Json, *, done: bool, own: bool) -> list[Event]:
         if call := items.call_of(item):
+            if own and call.id not in self.open_calls and outdates_answer(call):
+                self.answer, self._blocked_by, self._has_replied = "", None, True
             return self._call(call, item, done)
         if not (done and own):
             return []
@@ -117,7 +143,7 @@ class Translator:
                 note = f"Codex went on without an answer to: {one_line(text, 400)}"
                 return [Message(text=text), Notice(text=note, level="warning" if "?" in text else "info")]
             case {"type": "agentMessage" | "plan", "text": str(text)} if text:
-                self.answer = text
+                self.answer, self._blocked_by = text, None
                 return [Message(text=text)]
             case {"type": "contextCompaction"}:
                 return [Compaction()]
@@ -159,7 +185,7 @@ class Translator:
         used = [max(0, now - then) for now, then in zip(total, before, strict=True)] if before else last
         if self.turn is None or not any(used):  # a resumed thread repeats its last count
             return []
-        self._auth_retries = 0
+        self._auth_retries, self._has_replied = 0, True
         event = TokenUsage(
             usage=Usage(
                 input_tokens=used[0],

@@ -3,10 +3,21 @@
 import re
 from datetime import datetime
 
-from adapters.api_errors import plain_message
+from adapters.api_errors import plain_message, says_overflow
+from adapters.endings import Stop
 from adapters.shapes import Json, as_dict, as_int, as_text
 from schemas.errors import HubError
 
+LABEL = "Codex"
+
+_STOPS = {
+    "contextWindowExceeded": Stop.OVERFLOW,
+    "sessionBudgetExceeded": Stop.STEP_LIMIT,
+    "inferenceHookDenied": Stop.BLOCKED,
+    "cyberPolicy": Stop.REFUSED,
+    "bioPolicy": Stop.REFUSED,
+    "misalignmentPolicyViolation": Stop.REFUSED,
+}
 _RECOVERY = {
     "auth": "Log in with `codex login`, or correct the provider's key.",
     "quota": "Wait for the limit to reset, or continue with another agent.",
@@ -24,6 +35,8 @@ _KINDS = {
     "projectSpendLimitExceeded": "quota",
     "organizationSpendLimitExceeded": "quota",
     "serverOverloaded": "network",
+    "flexUnavailable": "network",
+    "policyCapacityUnavailable": "network",
     "internalServerError": "network",
 }
 _STATUS = re.compile(r"\bstatus:? (\d{3})\b")
@@ -62,15 +75,24 @@ def classify(error: Json) -> str:
 
 
 def failure(error: Json, resets_at: datetime | None = None) -> HubError:
+    if stop := _stop_of(error):
+        return stop.error(LABEL, describe(error))
     kind = classify(error)
     error_type = RateLimitedError if kind == "rate_limit" and resets_at is None else HubError
     kind = kind.replace("rate_limit", "quota")
     return error_type(
-        f"Codex: {describe(error) or 'the turn failed.'}",
+        f"{LABEL}: {describe(error) or 'the turn failed.'}",
         recovery=_RECOVERY[kind],
         error_class=kind,
         resets_at=resets_at if kind == "quota" else None,
     )
+
+
+def _stop_of(error: Json) -> Stop | None:
+    text = describe(error)
+    if "reason: content_filter" in text:  # worded as a broken stream
+        return Stop.REFUSED
+    return _STOPS.get(as_text(error.get("codexErrorInfo")), Stop.OVERFLOW if says_overflow(text) else None)
 
 
 def not_enforced(reason: str) -> HubError:

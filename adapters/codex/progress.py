@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from adapters.codex import failures
 from adapters.codex.events import Translator
 from adapters.codex.rollout import Follower, HiddenCalls, counts_in
 from adapters.protocol import AgentRequest, Emit, Outcome
@@ -55,10 +54,9 @@ class Progress:
         if self._access != "full" and (image := self._image_outside()):
             text = f"Codex looked at {image}, outside the workspace, which it does without asking."
             self._emit(Notice(text=text, level="warning"))
-        if (error := self.translator.error) is not None:
-            limits = self.translator.limits
-            raise failures.failure(error, limits.resets_at if limits and limits.spent else None)
-        return Outcome(result=self.translator.answer)
+        if self.hidden.ended_on_call:
+            self.translator.answer = ""
+        return self.translator.outcome()
 
     def _image_outside(self) -> Path | None:
         return next((path for path in self._images if not path.is_relative_to(self._cwd)), None)

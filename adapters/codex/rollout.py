@@ -7,6 +7,7 @@ from pathlib import Path
 
 from adapters.codex import tools
 from adapters.codex.exec_events import Notification, camel_keys
+from adapters.endings import outdates_answer
 from adapters.shapes import Json, as_dict, as_int, as_object, as_text, text_of, text_parts
 from adapters.tool_calls import excerpt, patch_paths
 from schemas.codec import parse_json
@@ -87,6 +88,9 @@ class HiddenCalls:
         self._stored_commands = set[str]()
         self._stores_items = False
         self.blocked: list[ToolCall] = []
+        self.ended_on_call = False
+        """Whether the model said nothing after its last call, shown or not."""
+        self._call_is_last = False
 
     def translate(self, payload: Json) -> list[Event]:
         match payload:
@@ -95,6 +99,7 @@ class HiddenCalls:
                     self._stored_commands.clear()
                 arguments = payload.get("arguments", payload.get("input"))
                 self._waiting[key] = tools.tool_call(key, name, arguments)
+                self._call_is_last |= outdates_answer(self._waiting[key])
             case {"type": "item_completed", "item": {"id": str(key)} as item}:
                 self._stores_items = True
                 self._waiting.pop(key, None)
@@ -103,6 +108,10 @@ class HiddenCalls:
                 if call := self._waiting.pop(key, None):
                     read = self._scripted if call.native_name == "exec" else self._direct
                     return list(read(call, payload.get("output")))
+            case {"type": "message", "role": "assistant"}:
+                self._call_is_last = False
+            case {"type": "task_complete"}:
+                self.ended_on_call = self._call_is_last
             case {"type": "message", "role": "user"} if found := _SKILL.match(
                 text_of(payload.get("content"))
             ):

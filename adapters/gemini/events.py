@@ -3,7 +3,8 @@
 import re
 
 from adapters.acp import events as acp
-from adapters.api_errors import plain_message, unfinished
+from adapters.api_errors import plain_message
+from adapters.endings import Stop
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.tools import tool_call
 from adapters.protocol import Outcome
@@ -16,6 +17,11 @@ from schemas.tools import ToolCall, ToolResult
 LABEL = "Gemini CLI"
 
 _RETRY = re.compile(r"\[Retry (\d+/\d+)\] (.*)\. Retrying in (\d+)s\.\.\.", re.DOTALL)
+_INVALID_REPLIES = {
+    "NO_FINISH_REASON": Stop.BROKE_OFF,
+    "MAX_TOKENS_EXCEEDED": Stop.LENGTH,
+    **dict.fromkeys(("SAFETY_BLOCKED", "RECITATION_BLOCKED", "OTHER_BLOCKED"), Stop.REFUSED),
+}
 _MODE_UPDATE = re.compile(r"\[MODE_UPDATE\] \w+")
 
 
@@ -25,6 +31,9 @@ class Translator(acp.Translator):
         self._live = live
         self._unstored: list[Json] = []
         self._is_retrying = False
+        self._retried_for: Stop | None = None
+        self._marks_replies = False  # older versions, and some gateways, give no usage at a reply's end
+        self._awaits_reply = True
 
     def begin(self, session_id: str) -> None:
         self._live.follow(session_id)
@@ -40,13 +49,18 @@ class Translator(acp.Translator):
                 return []
             case "agent_thought_chunk" if retry := _RETRY.fullmatch(text):
                 attempt, reason, delay = retry.groups()
+                self._retried_for = _INVALID_REPLIES.get(reason, Stop.NO_ANSWER)
                 return [Notice(text=f"Retry {attempt} in {delay} s: {plain_message(reason)}", level="retry")]
             case "agent_thought_chunk" if as_dict(update.get("_meta")).get("retry"):
                 self.writing.clear()  # the answer broke off, and starts again
                 self._is_retrying = True
                 return []
             case "usage_update":
-                self._is_retrying = False
+                self._is_retrying, self._marks_replies, self._awaits_reply = False, True, False
+            case "agent_message_chunk":
+                self._awaits_reply = True
+            case "tool_call" | "tool_call_update":
+                self._awaits_reply, self._retried_for = True, None
         return super().translate(update)
 
     def late_events(self, *, final: bool) -> list[Event]:
@@ -68,9 +82,17 @@ class Translator(acp.Translator):
         return events + super().finish({} if self._live.counted else response)
 
     def outcome(self, response: Json) -> Outcome:
-        if self._is_retrying and response.get("stopReason") == "end_turn":
-            raise unfinished(LABEL, "the model's answers were empty, blocked or cut off")
-        return super().outcome(response)
+        """Gemini CLI also says `end_turn` when it gives up on the model, and when a hook stops it."""
+        if response.get("stopReason") == "max_tokens":  # it does not tell of an answer at its length limit
+            raise Stop.OVERFLOW.error(LABEL)
+        outcome = super().outcome(response)
+        if self._is_retrying or (self._retried_for and not outcome.result):
+            raise (self._retried_for or Stop.NO_ANSWER).error(LABEL)
+        if self._awaits_reply and (self._marks_replies or not self.announced) and not outcome.result:
+            raise Stop.NO_REPLY.error(LABEL)
+        if self._awaits_reply and self._marks_replies:
+            raise Stop.BROKE_OFF.error(LABEL)
+        return outcome
 
     def call(self, fields: Json) -> ToolCall:
         call_id = as_text(fields.get("toolCallId"))

@@ -25,6 +25,8 @@ class LiveSession:
     def __init__(self, folder: Path) -> None:
         self.calls: dict[str, StoredCall] = {}
         self.counted = set[str]()
+        self.ends_with_reply = False
+        """Whether the model's last message has no call, and so was the end of its own accord."""
         self._folder = folder
         self._session_id: str | None = None
         self._pattern: str | None = None
@@ -68,6 +70,7 @@ class LiveSession:
         """A message is stored again, whole, each time that one of its calls changes."""
         if record.get("type") != "gemini":
             return
+        self.ends_with_reply = not record.get("toolCalls")
         message_id, tokens = as_text(record.get("id")), as_dict(record.get("tokens"))
         if tokens and message_id not in self.counted:
             self.counted.add(message_id)

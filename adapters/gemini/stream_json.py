@@ -3,6 +3,7 @@
 import re
 
 from adapters.api_errors import api_failure
+from adapters.endings import Stop, outdates_answer
 from adapters.gemini.events import LABEL
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.tools import tool_call
@@ -17,6 +18,13 @@ from schemas.tools import ToolOutcome, ToolResult
 PROMPT_LIMIT = 8 * 1024 * 1024
 UNKNOWN_SESSION_EXIT = 42
 
+_TURN_LIMIT_EXIT = 53
+# It calls a turn that ended after one of these a success.
+_STOPS = {
+    "Agent execution blocked": Stop.BLOCKED,
+    "Loop detected": Stop.STEP_LIMIT,
+    "Maximum session turns": Stop.STEP_LIMIT,
+}
 _HTTP_STATUS_OF_EXIT = {41: 401, 401 % 256: 401, 403 % 256: 403, 429 % 256: 429}
 
 
@@ -50,12 +58,15 @@ class Translator:
                 return [Started(agent="gemini", session_id=session, model=as_text(line.get("model")) or None)]
             case {"type": "message", "role": "assistant", "content": str(text)}:
                 self._writing.append(text)
+                self._problem = ""  # it has got over that
                 return [Token(text=text)]
             case {"type": "tool_use", "tool_id": str(call_id), "tool_name": str(name)}:
                 call = tool_call(call_id, name, line.get("parameters"))
                 if call.name == "execute":
                     self._commands.add(call_id)
-                return [*self._end_message(), ToolCalled(tool_call=call)]
+                said = self._end_message()
+                self._answer, self._problem = "" if outdates_answer(call) else self._answer, ""
+                return [*said, ToolCalled(tool_call=call)]
             case {"type": "error", "message": str(text)}:
                 self._problem = text
                 return [Notice(text=text)]
@@ -70,12 +81,21 @@ class Translator:
     def outcome(self, exit_code: int | None, stderr: str) -> Outcome | HubError | None:
         """None if the CLI ended without saying how."""
         if self._ending.get("status") == "success":
-            return Outcome(result=self._answer)
+            return self._cut_short() or Outcome(result=self._answer)
+        if exit_code == _TURN_LIMIT_EXIT:
+            return Stop.STEP_LIMIT.error(LABEL)
         status = _HTTP_STATUS_OF_EXIT.get(exit_code or 0)
         if not (self._ending or status):
             return None
         said = as_text(as_dict(self._ending.get("error")).get("message"))
         return api_failure(LABEL, said or self._problem or stderr.rpartition("\n")[2], status)
+
+    def _cut_short(self) -> HubError | None:
+        for start, stop in _STOPS.items():
+            if self._problem.startswith(start):
+                return stop.error(LABEL, self._problem)
+        self._live.read()
+        return None if self._answer or self._live.ends_with_reply else Stop.NO_REPLY.error(LABEL)
 
     def _result(self, line: Json) -> ToolResult:
         call_id, error = as_text(line.get("tool_id")), as_dict(line.get("error"))

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from adapters.api_errors import api_failure, plain_message, says_spent, unfinished
+from adapters.api_errors import api_failure, plain_message, says_spent
+from adapters.endings import Stop, outdates_answer
 from adapters.opencode.tools import tool_call, tool_result
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, as_time
@@ -27,10 +28,22 @@ LABEL = "OpenCode"
 # OpenCode obeys a Retry-After however long it is.
 LONGEST_RETRY = timedelta(minutes=2)
 
-_EARLY_STOPS = {
-    "length": "the model's answer reached its length limit",
-    "content-filter": "the provider's content filter stopped the answer",
-    "tool-calls": "its turn ended on a tool call",
+# It goes on for ever after answers that break off, and after compactions that do not make enough room.
+MOST_SETBACKS = 4
+
+_STOPS = {
+    "length": Stop.LENGTH,
+    "content-filter": Stop.REFUSED,
+    "tool-calls": Stop.NO_REPLY,
+    "": Stop.NO_REPLY,
+    "unknown": Stop.BROKE_OFF,
+    "other": Stop.BROKE_OFF,
+}
+_ERRORS = {
+    "ContextOverflowError": Stop.OVERFLOW,
+    "MessageOutputLengthError": Stop.LENGTH,
+    "ContentFilterError": Stop.REFUSED,
+    "MessageAbortedError": Stop.INTERRUPTED,
 }
 
 
@@ -40,6 +53,7 @@ class Translator:
     def __init__(self, session: str | None = None) -> None:
         self.session = session
         self.has_ended = False
+        self.steps = 0
         self.failure: HubError | None = None
         self.calls: dict[tuple[str, str], ToolCall] = {}
         """The calls that are running, by their message's id and their own."""
@@ -48,9 +62,14 @@ class Translator:
         self._replies: dict[str, bool] = {}  # the model's messages, and whether each is a summary
         self._streaming: dict[str, bool] = {}  # the parts being written, and whether each is reasoning
         self._finished = set[str]()
-        self._finished_a_call = False
+        self._step_has_work = False
+        self._setbacks = 0
         self._answer = ""
         self._reason = ""
+
+    @property
+    def is_stuck(self) -> bool:
+        return self._setbacks >= MOST_SETBACKS
 
     def translate(self, event: Json, now: datetime) -> list[Event]:
         details = as_dict(event.get("properties"))
@@ -72,9 +91,7 @@ class Translator:
             case "session.status", {"status": {"type": "idle"}} if is_own and self._has_started:
                 self.has_ended = True
             case "session.error", {"error": dict(error)} if is_own:
-                self.failure = _failure(error)
-                # An overflow leads to compaction. After some other errors no idle event comes.
-                self.has_ended = error.get("name") != "ContextOverflowError"
+                self._fail(error)
             case "session.error", {"error": dict(error)} if not session:
                 return [Notice(text=f"{LABEL}: {plain_message(_said(error))}", level="warning")]
         return []
@@ -83,7 +100,7 @@ class Translator:
         """`run` prints only the finished parts of its own session."""
         self.session = self.session or as_text(line.get("sessionID")) or None
         if line.get("type") == "error":
-            self.failure = _failure(as_dict(line.get("error")))
+            self._fail(as_dict(line.get("error")))
         part = as_dict(line.get("part"))
         events = self._message({"id": part.get("messageID"), "role": "assistant"}) if self.session else []
         return events + self._part(part, True)
@@ -91,11 +108,17 @@ class Translator:
     def outcome(self) -> Outcome:
         if self.failure:
             raise self.failure
-        if self._reason != "stop" and (self._reason in _EARLY_STOPS or not self._answer):
-            raise unfinished(LABEL, _EARLY_STOPS.get(self._reason, "the model's answer broke off"))
-        if not self._answer and not self._finished_a_call:
-            raise unfinished(LABEL, "it gave no answer")
+        if self._reason != "stop":
+            raise _STOPS.get(self._reason, Stop.UNKNOWN).error(
+                LABEL, "" if self._reason in _STOPS else self._reason
+            )
         return Outcome(result=self._answer)
+
+    def _fail(self, error: Json) -> None:
+        """An overflow leads to compaction. After some other errors no idle event comes."""
+        self.failure = _failure(error)
+        self._setbacks += 1
+        self.has_ended = error.get("name") != "ContextOverflowError" or self.is_stuck
 
     def _is_ours(self, session: str) -> bool:
         return session == self.session or session in self._children
@@ -117,14 +140,26 @@ class Translator:
             case "text" | "reasoning" if is_own and as_text(part.get("messageID")) in self._replies:
                 return self._text(part)
             case "tool":
-                return self._tool(part)
+                return self._tool(part, is_own)
             case "step-finish":
                 self._finished.add(as_text(part.get("id")))
                 if is_own:
-                    self._reason = as_text(part.get("reason"))
-                    self.failure = self.failure if self.has_ended else None
+                    self._end_step(part)
                 return [_usage(part, is_own)]
         return []
+
+    def _end_step(self, step: Json) -> None:
+        """A step's text may be whole only after its calls have begun."""
+        self.steps += 1
+        self._reason = as_text(step.get("reason"))
+        self.failure = self.failure if self.has_ended else None
+        if self._step_has_work:
+            self._answer, self._step_has_work, self._setbacks = "", False, 0
+        elif _STOPS.get(self._reason) is Stop.BROKE_OFF:
+            self._answer = ""
+            self._setbacks += 1
+            if self.is_stuck:
+                self.failure, self.has_ended = Stop.BROKE_OFF.error(LABEL), True
 
     def _text(self, part: Json) -> list[Event]:
         part_id, text = as_text(part.get("id")), as_text(part.get("text"))
@@ -143,7 +178,7 @@ class Translator:
         self._answer = text
         return [Message(text=text)]
 
-    def _tool(self, part: Json) -> list[Event]:
+    def _tool(self, part: Json, is_own: bool) -> list[Event]:
         state, name = as_dict(part.get("state")), as_text(part.get("tool"))
         key = as_text(part.get("messageID")), as_text(part.get("callID"))
         if state.get("status") == "pending" or "compacted" in as_dict(state.get("time")):
@@ -151,11 +186,11 @@ class Translator:
         events: list[Event] = []
         if key not in self.calls:
             self.calls[key] = tool_call(key[1], name, state.get("input"))
+            self._step_has_work |= is_own and outdates_answer(self.calls[key])
             events.append(ToolCalled(tool_call=self.calls[key]))
         if result := tool_result(key[1], name, state):
             del self.calls[key]
             self._finished.add(as_text(part.get("id")))
-            self._finished_a_call = True
             events.append(ToolFinished(tool_result=result))
         return events
 
@@ -195,6 +230,8 @@ def _said(error: Json) -> str:
 
 
 def _failure(error: Json) -> HubError:
+    if stop := _ERRORS.get(as_text(error.get("name"))):
+        return stop.error(LABEL, _said(error))
     data = as_dict(error.get("data"))
     status = 401 if error.get("name") == "ProviderAuthError" else as_int(data.get("statusCode"))
     wait = as_text(as_dict(data.get("responseHeaders")).get("retry-after"))

@@ -98,10 +98,10 @@ async def _with_run(request: AgentRequest, emit: Emit) -> Outcome:
     ) as child:
         await child.send(request.text.encode())
         await child.close_stdin()
-        while (line := await child.read_json()) is not None:
+        while not translator.is_stuck and (line := await child.read_json()) is not None:
             for event in translator.translate_line(line):
                 emit(event)
-        if await child.wait(5) != 0 and not translator.failure:
+        if not translator.is_stuck and await child.wait(5) != 0 and not translator.failure:
             crash = await child.crashed()
             raise unknown_session(LABEL, request) if "Session not found" in child.stderr_tail else crash
     return translator.outcome()

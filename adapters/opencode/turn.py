@@ -18,7 +18,7 @@ from adapters.opencode.gate import REFUSAL, Gate
 from adapters.opencode.server import Server
 from adapters.opencode.tools import NAMES, mcp_name, tool_call
 from adapters.protocol import AgentRequest, Emit, Outcome
-from adapters.shapes import Json, as_dict, as_text, dicts, texts
+from adapters.shapes import Json, as_dict, as_int, as_text, dicts, texts
 from adapters.tool_calls import unique
 from adapters.unasked import Watch
 from schemas.errors import HubError
@@ -57,6 +57,9 @@ class Turn:
             answers.cancel_scope.cancel()
         if not self._translator.has_ended:
             raise await self._server.child.crashed()
+        if (most := as_int(agent.get("steps"))) and self._translator.steps >= most:
+            text = f"{LABEL} had the model sum up at its limit of {most} steps, so work may be left."
+            self._watch.emit(Notice(text=text, level="warning"))
         return self._translator.outcome()
 
     async def _open_session(self) -> Json:

@@ -20,7 +20,7 @@ def chat_runner(drive: Callable[[Conversation], Awaitable[str]]) -> Run:
             return await agent.run(request, emit)
         has_ended = True
         async with open_conversation(request, emit, is_chat=True) as conversation:
-            return Outcome(result=await drive(conversation))
+            return Outcome(result=await drive(conversation), answer_is_due=False)
 
     return run
 

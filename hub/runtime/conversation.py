@@ -60,6 +60,7 @@ class Conversation:
         group: TaskGroup,
     ) -> None:
         self.request = request
+        self.is_chat = False
         self.emit = emit
         self.client = client
         self.thread = Thread(info, self.hide_secrets)
@@ -323,6 +324,7 @@ async def open_conversation(
         client = await model.connect(choice)
         async with task_group() as group:
             conversation = Conversation(request, emit, info, role, client, group)
+            conversation.is_chat = is_chat
             try:
                 await conversation._open()
                 yield conversation

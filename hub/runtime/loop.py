@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
+from adapters.endings import Stop
 from hub.runtime import model
 from hub.runtime.calls import Calls
 from hub.runtime.compaction import compact, make_room
@@ -17,10 +18,13 @@ if TYPE_CHECKING:
 MOST_NUDGES = 2
 _EMPTY = "[Your reply was empty. Go on, or give your answer.]"
 
+_CUT_OFF = "[Your reply was cut off at the output limit. Go on from exactly where it stopped.]"
+
 
 async def run_turn(conversation: "Conversation") -> str:
     calls = Calls(conversation)
     steps = nudges = 0
+    begun = ""  # of an answer that the output limit has cut off
     while steps < conversation.settings.max_steps:
         steps += 1
         await conversation.refresh()
@@ -29,12 +33,16 @@ async def run_turn(conversation: "Conversation") -> str:
         answer = await _ask_with_room(conversation)
         _record(conversation, answer)
         if answer.reply.calls:
+            begun = ""
             await calls.run_all(answer)
+        elif answer.reply.text and answer.cut_off and not conversation.is_chat and nudges < MOST_NUDGES:
+            nudges, begun = nudges + 1, begun + answer.reply.text
+            conversation.thread.append(Said(author="harness", text=_CUT_OFF))
         elif not answer.reply.text and not answer.cut_off and nudges < MOST_NUDGES:
             nudges += 1
             conversation.thread.append(Said(author="harness", text=_EMPTY))
         elif not conversation.inbox or not answer.reply.text:
-            return _final_text(conversation, answer)
+            return begun + _final_text(conversation, answer)
     raise HubError(
         f"Stopped after {steps} steps in one turn, with no answer yet.",
         recovery="Send a message to let it go on, or raise `max_steps` in the settings.",
@@ -81,5 +89,7 @@ def _final_text(conversation: "Conversation", answer: Answer) -> str:
             error_class="bad_output",
         )
     if answer.cut_off:
+        if not conversation.is_chat:
+            raise Stop.LENGTH.error(str(conversation.client.choice))
         conversation.warn("The answer was cut off at the model's output limit.")
     return answer.reply.text

@@ -17,6 +17,7 @@ from hub.config.paths import private_dir
 from hub.policy.restrictions import restrictions
 from hub.policy.trust import by_trust
 from hub.tasks import structured, verification, workspace
+from hub.tasks.answer import Witness
 from hub.tasks.approvals import Gate
 from hub.tasks.changes import Snapshot, changed_since, snapshot
 from hub.tasks.control import get_task, latest, require_workspace, session_to_continue
@@ -145,8 +146,9 @@ class Execution:
             on_no_session=no_session.set,
         )
         started = datetime.now(UTC)
+        witness = Witness(self.record.emit)
         try:
-            outcome = await run(request, self.record.emit)
+            outcome = await run(request, witness.emit)
         except HubError as error:
             if error.failure.class_ == "quota":
                 reset = error.failure.resets_at
@@ -160,7 +162,14 @@ class Execution:
                 self.record.forget_session()
         record_limits(task.agent, Limits(read_at=started))  # it worked, so it is not locked out
         task.result = outcome.result
+        if spec.schema is None and not self._gate.failure():  # each of those has its own verdict
+            await witness.require_answer(find_adapter(task.agent).label, outcome, self._work_shows)
         return outcome
+
+    async def _work_shows(self) -> bool:
+        """To the check that follows, or on disk."""
+        assert self._before
+        return bool(self.spec.check or await anyio.to_thread.run_sync(changed_since, self._before))
 
     def _on_process(self, pid: int) -> None:
         self._supervision.add(pid)

@@ -12,8 +12,9 @@ from adapters.codex import events as codex_events
 from adapters.codex import failures, items
 from adapters.codex.exec_events import as_notification
 from adapters.codex.rollout import Follower, HiddenCalls, counts_in
-from adapters.shapes import as_dict
+from adapters.shapes import as_dict, as_text
 from schemas.codec import from_json, to_json
+from schemas.errors import HubError
 from tests.adapters.task_driver import Seen
 
 RECORDINGS = Path(__file__).with_name("recordings")
@@ -38,12 +39,16 @@ def replay_codex(lines):
         match line:
             case {"method": str(method), "params": dict(params)}:
                 notification = method, params
+                translator.thread = translator.thread or as_text(params.get("threadId")) or None
             case _:
                 notification = as_notification(line)
         if notification and not translator.ended:
             seen.events += translator.translate(*notification)
     seen.events += translator.unfinished()
-    seen.failure = None if translator.error is None else failures.failure(translator.error).failure
+    try:
+        seen.outcome = translator.outcome()
+    except HubError as error:
+        seen.failure = error.failure
     return seen
 
 
@@ -84,6 +89,39 @@ def test_recording(agent, name, error_class, results, tokens):
         assert not seen.of("message")  # the CLI's error text is not the model's
 
 
+ENDINGS = [
+    ("claude-code", "hook-stops-prompt", "blocked"),
+    ("claude-code", "hook-defers", "blocked"),
+    ("claude-code", "hook-never-accepts", "blocked"),
+    ("claude-code", "hook-stops-at-end", "Final."),
+    ("claude-code", "max-turns", "step_limit"),
+    ("claude-code", "overflow", "context_overflow"),
+    ("claude-code", "refusal", "agent_error"),
+    ("claude-code", "length", "agent_error"),
+    ("claude-code", "length-once", "The answer is42."),
+    ("claude-code", "thinking-only", ""),
+    ("codex", "app-hook-stops-start", "blocked"),
+    ("codex", "app-hook-after-call", "Final."),
+    ("codex", "app-overflow", "context_overflow"),
+    ("codex", "app-content-filter", "agent_error"),
+    ("codex", "app-empty-after-call", ""),
+    ("codex", "hook-blocks-prompt", "agent_error"),
+    ("codex", "overflow", "context_overflow"),
+]
+
+
+@pytest.mark.parametrize(("agent", "name", "expected"), ENDINGS)
+def test_only_what_the_model_said_last_of_its_own_accord_is_an_answer(agent, name, expected):
+    seen = REPLAY[agent](recording(agent, name))
+    assert (seen.failure.class_ if seen.failure else seen.outcome.result) == expected
+
+
+@pytest.mark.parametrize(("reason", "is_finished"), [("a_new_reason", False), (None, True)])
+def test_claude_codes_reason_must_be_known_unless_it_is_too_old_to_give_one(reason, is_finished):
+    *lines, result = recording("claude-code", "resume")
+    assert bool(replay_claude([*lines, result | {"terminal_reason": reason}]).outcome) == is_finished
+
+
 def damage(value, random, junk):
     if random.random() < 0.04:
         return junk
@@ -98,7 +136,7 @@ def assert_valid(events):
 
 
 @settings(max_examples=300)
-@given(st.sampled_from(CASES), st.randoms(use_true_random=True), JUNK)
+@given(st.sampled_from(CASES + ENDINGS), st.randoms(use_true_random=True), JUNK)
 def test_damaged_lines_give_valid_events(case, random, junk):
     agent, name, *_ = case
     lines = [damage(line, random, junk) for line in recording(agent, name)]
@@ -139,6 +177,18 @@ def test_damaged_stored_records_give_valid_events(random, junk):
     assert_valid(hidden_in(payloads).events)
     counts = [{"method": method, "params": params} for p in payloads for method, params in counts_in(p)]
     assert_valid(replay_codex([{"type": "turn.started"}, *counts]).events)
+
+
+def test_a_call_that_only_the_session_shows_outdates_the_answer_once_the_session_is_whole():
+    def ended_on_call(*payloads):
+        hidden = HiddenCalls(())
+        for payload in payloads:
+            hidden.translate(payload)
+        return hidden.ended_on_call
+
+    said, end = {"type": "message", "role": "assistant"}, {"type": "task_complete"}
+    assert ended_on_call(said, BLOCKED[0], end)
+    assert not ended_on_call(BLOCKED[0], said, end) and not ended_on_call(said, BLOCKED[0])
 
 
 def test_a_followed_session_waits_for_a_torn_line_and_skips_a_huge_one(tmp_path):

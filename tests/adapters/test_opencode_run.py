@@ -175,3 +175,8 @@ def test_run_holds_the_levels_that_never_ask(opencode, sandbox, model):
         [("rejected", None), ("rejected", None), ("ok", None)],
     )
     assert sandbox.git("status", "--short") == "?? first\n"
+
+
+def test_an_answer_that_its_limit_of_steps_forced_is_a_warning(opencode, sandbox, model):
+    change_settings(sandbox, "opencode", agent={"build": {"steps": 1}})
+    assert "limit of 1 steps" in opencode().ok().notices("warning")

@@ -44,7 +44,8 @@ def replay(name, lines):
                 run.asked.append(call)
                 run.events += events
         run.events += translator.late_events(final=True) + translator.finish({})
-        return run, lambda: translator.outcome({"stopReason": "end_turn"})
+        response = as_dict(as_dict(lines[-1].get("message")).get("result"))
+        return run, lambda: translator.outcome({"stopReason": "end_turn"} | response)
     if name.startswith("gemini"):
         translator = stream_json.Translator(live)
         run.events = [event for line in lines for event in translator.translate(line)]
@@ -87,6 +88,60 @@ def test_recording_has_its_true_ending(name):
     assert (run.results, ending(outcome)) == CASES[name]
 
 
+ENDINGS = {
+    "gemini/acp-answer": "Final.",
+    "gemini/acp-empty-after-call": "",
+    "gemini/acp-thinking-only": "agent_error",
+    "gemini/acp-cut": "network",
+    "gemini/acp-cut-after-call": "network",
+    "gemini/acp-content-filter": "agent_error",
+    "gemini/acp-hook-blocks-prompt": "agent_error",
+    "gemini/acp-hook-stops-model": "agent_error",
+    "gemini/acp-loop": "step_limit",
+    "gemini/hook-blocks-prompt": "blocked",
+    "gemini/hook-after-call": "agent_error",
+    "gemini/loop": "step_limit",
+    "opencode/serve-empty-after-call": "",
+    "opencode/serve-cut": "network",
+    "opencode/serve-overflow": "context_overflow",
+    "opencode/serve-content-filter": "agent_error",
+    "opencode/serve-length": "agent_error",
+}
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+def test_only_what_the_model_said_last_of_its_own_accord_is_an_answer(name):
+    assert ending(replay(name, load(name))[1]) == ENDINGS[name]
+
+
+def test_a_gateway_that_counts_no_tokens_does_not_make_geminis_answer_look_cut():
+    lines = [line for line in load("gemini/acp-answer") if "usage_update" not in json.dumps(line)]
+    assert ending(replay("gemini/acp", lines)[1]) == "Final."
+
+
+@pytest.mark.parametrize("name", ["serve-cut", "serve-overflow"])
+def test_opencode_is_not_left_to_try_for_ever(name):
+    lines = load(f"opencode/{name}")
+    translator = opencode.Translator(re.search(r"ses_\w+", json.dumps(lines))[0])
+    for line in lines:
+        translator.translate(line["event"], RECORDED_AT)
+    assert translator.has_ended and "idle" not in json.dumps(lines)
+
+
+@pytest.mark.parametrize(
+    ("reason", "expected"),
+    [("end_turn", "Half"), ("max_turn_requests", "step_limit")]
+    + [(reason, "agent_error") for reason in ("max_tokens", "refusal", "cancelled", "paused", None)],
+)
+def test_an_acp_agent_must_say_that_its_turn_has_ended(reason, expected):
+    translator = acp.Translator("Agent")
+    translator.translate(
+        {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "Half"}}
+    )
+    translator.finish({})
+    assert ending(lambda: translator.outcome({"stopReason": reason})) == expected
+
+
 def test_gemini_commands_are_known_without_the_stored_session_but_not_called_successful():
     run, _ = replay("gemini/acp", load("gemini/acp-exchange"))
     assert (run.asked[0].name, run.asked[0].command) == ("execute", "echo made > made.txt")
@@ -118,6 +173,11 @@ def test_a_title_cannot_pass_a_call_off_as_harmless():
         ("Your credit balance is too low", 400, "quota"),
         ("exception TypeError: fetch failed sending request", 500, "network"),
         ("Cannot connect to API: Unable to connect.", None, "network"),
+        (
+            "The input token count (9) exceeds the maximum number of tokens allowed (8).",
+            400,
+            "context_overflow",
+        ),
         ("Overloaded", 529, "agent_error"),
     ],
 )
@@ -137,7 +197,9 @@ def slots(value):
             yield from slots(inner)
 
 
-ALL = {name: load(name) for name in (*CASES, "gemini/acp-exchange", "gemini/acp-modes", "opencode/acp")}
+ALL = {
+    name: load(name) for name in (*CASES, *ENDINGS, "gemini/acp-exchange", "gemini/acp-modes", "opencode/acp")
+}
 JUNK = st.sampled_from([None, True, -1, 1.5, 10**18, "", "x", [], [None, {}], {}, {"type": []}])
 
 

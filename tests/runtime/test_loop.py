@@ -179,6 +179,13 @@ def test_an_empty_reply_is_asked_about_then_given_up_on(hub, model):
     assert hub.run().error.class_ == "bad_output"
 
 
+def test_an_answer_that_is_cut_off_is_finished_or_fails(hub, model):
+    model.script(Reply("The answer ", truncated=True), "is 42.")
+    assert hub.run().result == "The answer is 42."
+    model.default = Reply("More", truncated=True)
+    assert "length limit" in hub.run().error.message
+
+
 def test_steering_joins_the_turn_and_an_abort_leaves_the_chat_usable(hub, model):
     wait, hang = Wait(), Hang("Half")
     model.script(wait, "First.", "Steered.", hang, "Back.")

@@ -84,6 +84,7 @@ def test_a_nested_run_has_no_more_access_and_a_depth_limit(claude, sandbox, mode
 
 FAULTS = {
     "crash": (f"echo 'panic: bad key {SECRET}' >&2; exit 9", "crashed"),
+    "early exit": ("exit 0", "crashed"),
     "rubbish": ("head -c 300000 /dev/urandom; echo '{\"type\": 5}'; echo '[]'", "crashed"),
     "crash that leaves its pipe open": ("setsid sleep 600 & kill -9 $$", "crashed"),
     "hang": ("trap '' TERM INT; sleep 600", "timeout"),

@@ -5,17 +5,13 @@ import re
 import httpx2
 from pydantic_ai import exceptions as errors
 
+from adapters.api_errors import says_overflow
 from briefs.redact import redact
 from hub.config.providers import ModelChoice
 from hub.runtime.model import Overflow, Transient
 from schemas.errors import HubError
 from schemas.text import one_line
 
-_OVERFLOW = re.compile(
-    r"exceed_context_size|context_length_exceeded|prompt is too long|maximum context length"
-    r"|exceeds? (the )?(available |maximum )?context|context (size|window|length) (has been |is )?exceeded",
-    re.IGNORECASE,
-)
 _STATED_WINDOW = re.compile(
     r"n_ctx\W+(\d+)|maximum context length is (\d+)|tokens > (\d+) maximum|tokens allowed \((\d+)"
 )
@@ -28,7 +24,7 @@ def failure_of(error: Exception, choice: ModelChoice, key: str | None) -> HubErr
     said = one_line(redact(said.replace(key, "[key]") if key else said), 400).rstrip(".")
     message = f"{choice}: {said}{f' (HTTP {status})' if status else ''}."
     evidence = f"{body} {error}"
-    if isinstance(error, errors.ModelContextWindowExceededError) or _OVERFLOW.search(evidence):
+    if isinstance(error, errors.ModelContextWindowExceededError) or says_overflow(evidence):
         stated = _STATED_WINDOW.search(evidence)
         return Overflow(message, int(next(filter(None, stated.groups()))) if stated else None)
     kind, error_class, recovery = _classify(error, status, choice)
