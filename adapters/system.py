@@ -18,6 +18,7 @@ if sys.platform == "win32":
     import msvcrt
 
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+    TERMINAL_ERRORS: tuple[type[Exception], ...] = (OSError,)
 
     def _lock(descriptor: int, shared: bool) -> None:
         # Windows has no shared lock here, so a probe tries to read the locked byte instead.
@@ -52,6 +53,9 @@ if sys.platform == "win32":
             pass
         return True
 
+    def has_room(descriptor: int, seconds: float) -> bool:
+        return True  # there is no way to ask
+
     def discard_typed_ahead() -> None:
         while msvcrt.kbhit():
             msvcrt.getwch()
@@ -83,8 +87,10 @@ if sys.platform == "win32":
 
 else:
     import fcntl
+    import termios
 
-    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+    TERMINAL_ERRORS: tuple[type[Exception], ...] = (OSError, termios.error)
 
     def _lock(descriptor: int, shared: bool) -> None:
         # Not lockf: that lock is dropped when the process closes any descriptor of the file.
@@ -116,9 +122,13 @@ else:
 
         return bool(select.select([descriptor], [], [], seconds)[0])
 
-    def discard_typed_ahead() -> None:
-        import termios
+    def has_room(descriptor: int, seconds: float) -> bool:
+        """Whether a write would begin, or fail, after waiting at most `seconds`."""
+        import select
 
+        return bool(select.select([], [descriptor], [], seconds)[1])
+
+    def discard_typed_ahead() -> None:
         with suppress(termios.error):
             termios.tcflush(2, termios.TCIFLUSH)  # stderr is the terminal even when stdin is a pipe
 

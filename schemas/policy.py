@@ -15,6 +15,7 @@ DecisionKind = Literal["approve", "reject", "edit"]
 Decider = Literal["user", "agent", "policy", "timeout", "nobody"]
 
 NO_REASON = "The user rejected this call."
+NOBODY_TO_ASK = "This needs the user's approval, and nobody can be asked."
 
 UNATTENDED_APPROVAL_TIMEOUT = 300.0
 """Seconds that a request waits under RPC, MCP or a schedule, where the user may never see it."""

@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 
-from adapters.system import discard_typed_ahead
+from adapters.system import TERMINAL_ERRORS, discard_typed_ahead
 from hub.cli.output import console
 from hub.wording.approvals import request_view
 from schemas.codec import to_json
@@ -22,28 +22,25 @@ def can_ask() -> bool:
 
 
 async def ask_on_terminal(approval: Approval) -> Decision:
-    """Raises KeyboardInterrupt on Ctrl-C. The end of input rejects."""
+    """Raises KeyboardInterrupt on Ctrl-C, and EOFError on Ctrl-D or when the terminal has gone."""
     discard_typed_ahead()  # what was typed before a request was shown is no answer to it
     console(stderr=True).print(request_view(approval), soft_wrap=True)
     can_edit = "edit" in approval.allowed_decisions
     question = f"Allow? [y]es, [a]lways in this task, {'[e]dit, ' if can_edit else ''}[n]o, or type why not: "
-    try:
-        while _is_unclear(answer := (await _read_line(question)).strip()):
-            console(stderr=True).print(
-                "Answer y to allow it. Any longer answer refuses it and goes to the agent."
-            )
-        match answer.lower():
-            case "y" | "yes":
-                return Decision(decision="approve")
-            case "a" | "always":
-                return Decision(decision="approve", always=True)
-            case "e" | "edit" if can_edit:
-                return await _edit(approval.tool_call)
-            case "n" | "no" | "e" | "edit":
-                return Decision(decision="reject")
-        return Decision(decision="reject", feedback=answer)
-    except EOFError:
-        return Decision(decision="reject")
+    while _is_unclear(answer := (await _read_line(question)).strip()):
+        console(stderr=True).print(
+            "Answer y to allow it. Any longer answer refuses it and goes to the agent."
+        )
+    match answer.lower():
+        case "y" | "yes":
+            return Decision(decision="approve")
+        case "a" | "always":
+            return Decision(decision="approve", always=True)
+        case "e" | "edit" if can_edit:
+            return await _edit(approval.tool_call)
+        case "n" | "no" | "e" | "edit":
+            return Decision(decision="reject")
+    return Decision(decision="reject", feedback=answer)
 
 
 def _is_unclear(answer: str) -> bool:
@@ -80,9 +77,14 @@ async def _read_line(question: str, default: str = "") -> str:
     from prompt_toolkit.input.typeahead import clear_typeahead
     from prompt_toolkit.output import create_output
 
+    if not can_ask():  # or the answer would be read from what is piped in
+        raise EOFError
     output = create_output(stdout=sys.stderr)
     output.enable_cpr = False  # type: ignore[attr-defined]  # a one-line question needs no cursor position
     keyboard = create_input(always_prefer_tty=True)
     clear_typeahead(keyboard)
-    session = PromptSession[str](input=keyboard, output=output)
-    return await session.prompt_async(question, default=default, handle_sigint=False)
+    session = PromptSession[str](input=keyboard, output=output, enable_suspend=True)
+    try:
+        return await session.prompt_async(question, default=default, handle_sigint=False)
+    except TERMINAL_ERRORS:
+        raise EOFError from None

@@ -10,13 +10,13 @@ from hub.cli.approval import can_ask
 from hub.cli.output import console, note, plain, print_json, table
 from hub.cli.progress import Progress
 from hub.cli.running import check_mode, choose_with_user, print_event
+from hub.cli.streams import stop_with_user
 from hub.config.settings import load_settings
 from hub.tasks.approvals import Ask
 from hub.tasks.compare import contest, run_contest
 from hub.tasks.detach import start_detached
 from hub.tasks.follow_up import task_diff
 from hub.tasks.runner import Host
-from hub.tasks.signals import stop_on_signals
 from hub.wording.tasks import STATUS_STYLES, status_of, tokens_of
 from hub.wording.times import duration
 from schemas.task import Task, TaskList, TaskSpec
@@ -44,7 +44,7 @@ def compare_and_exit(
 
 
 async def _run(specs: dict[str, TaskSpec], as_json: bool, as_events: bool) -> list[Task]:
-    stop = stop_on_signals()
+    stop = stop_with_user()
     labels = {task_id: str(spec.agent) for task_id, spec in specs.items()}
     with Progress(stop, quiet=as_json or as_events, labels=labels) as progress:
 

@@ -1,8 +1,7 @@
 """The root command, and the one place where a failure is printed and becomes an exit code."""
 
-import io
-import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from itertools import takewhile
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from hub.cli.output import print_failure
+from hub.cli.streams import outlast_reader, prepare_streams, stdout_has_failed
 from hub.version import VERSION
 from schemas.errors import Failure, HubError, sole_exception
 
@@ -78,7 +78,7 @@ def root(
 
 
 def run(arguments: list[str]) -> int:
-    _prepare_streams()
+    prepare_streams()
     options = list(takewhile(lambda argument: argument != "--", arguments))
     if "--debug" in options:  # accepted after any command too
         from hub.cli.debug import start_debug_log
@@ -92,21 +92,19 @@ def run(arguments: list[str]) -> int:
         return 130
     except SystemExit as stop:
         if isinstance(stop.__context__, BrokenPipeError):  # Typer's way out on a closed pipe
-            return _end_quietly()
+            return 0
         raise
     except Exception as error:
-        if isinstance(sole_exception(error), BrokenPipeError):
-            return _end_quietly()
+        if isinstance(sole_exception(error), BrokenPipeError):  # the reader has what it wanted
+            return 0
         failure = _failure(error)
-        print_failure(failure, as_json=_wants_json(options))
+        outlast_reader()
+        with suppress(OSError):
+            print_failure(failure, as_json=_wants_json(options))
+        if _wants_json(options) and stdout_has_failed():
+            print_failure(failure)
         return failure.exit_code
     return code if isinstance(code, int) else 0
-
-
-def _prepare_streams() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
 
 
 def _wants_json(options: list[str]) -> bool:
@@ -123,9 +121,3 @@ def _failure(error: Exception) -> Failure:
     from hub.failures import explain
 
     return explain(error)
-
-
-def _end_quietly() -> int:
-    """The reader has what it wanted. Python flushes stdout once more at exit, so point it nowhere."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    return 0

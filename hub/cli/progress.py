@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from hub.cli.approval import ask_on_terminal
+from hub.cli.approval import ask_on_terminal, can_ask
 from hub.cli.output import console, note, plain
 from hub.wording.tasks import event_line, tokens_of
 from schemas import events
-from schemas.policy import Approval, Decision
+from schemas.policy import NOBODY_TO_ASK, Approval, Decision
 from schemas.task import Usage
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 _LIVE_LINES = 8
+_HANG_UP_SECONDS = 1
 _FAILURES_WITH_A_RESULT = ("check_failed", "bad_output", "denied")
 
 
@@ -75,6 +76,11 @@ class Progress:
                 return await ask_on_terminal(approval)
             except KeyboardInterrupt:
                 self._stop.set()
+            except EOFError:
+                if not can_ask():  # a hang-up's signal comes a moment after its end of input
+                    await anyio.sleep(_HANG_UP_SECONDS)
+                if not self._stop.is_set():
+                    return Decision(decision="reject", feedback=NOBODY_TO_ASK, by="nobody")
             finally:
                 held, self._held = self._held, None
                 for line in held:
@@ -111,6 +117,7 @@ class Progress:
                 redirect_stderr=False,
             )
             self._live.start()
+            self._live.console.show_cursor()  # or Ctrl-Z and `kill -9` would leave the shell without one
 
     def _stop_live(self) -> None:
         if self._live:

@@ -25,6 +25,10 @@ def read_prompt(argument: str | None, *, wait_for_stdin: bool = False) -> list[P
 def _read_stdin(*, wait: bool) -> str:
     if sys.stdin is None or (sys.stdin.isatty() and not wait):
         return ""
+    try:
+        os.read(0, 0)
+    except OSError:  # `nohup` leaves one that is open only for writing
+        return ""
     if not wait and not has_input(0, STDIN_PATIENCE):
         note(f"Nothing came on stdin in {STDIN_PATIENCE:g} s, so it is ignored. --stdin waits for it.")
         return ""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from hub.cli.output import has_terminal, note, print_json, warn
+from hub.cli.streams import stop_with_user
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.task import Task, TaskSpec
@@ -61,9 +62,8 @@ def run_here(spec: TaskSpec, *, as_json: bool = False, as_events: bool = False) 
     from hub.cli.approval import can_ask
     from hub.cli.progress import Progress
     from hub.tasks.runner import run_task
-    from hub.tasks.signals import stop_on_signals
 
-    stop = stop_on_signals()
+    stop = stop_with_user()
 
     async def run() -> Task:
         with Progress(stop, quiet=as_events or (as_json and not has_terminal())) as progress:

@@ -14,7 +14,7 @@ from hub.tasks.record import TaskRecord
 from schemas.codec import to_json
 from schemas.errors import Failure
 from schemas.events import Decided, Interrupt
-from schemas.policy import NO_REASON, Approval, Decider, Decision, DecisionKind, binding
+from schemas.policy import NO_REASON, NOBODY_TO_ASK, Approval, Decider, Decision, DecisionKind, binding
 from schemas.task import PromptPart
 from schemas.text import one_line
 from schemas.tools import ToolCall
@@ -64,8 +64,7 @@ class Gate:
     async def ask_user(self, approval: Approval) -> Decision:
         """Also a child's `Ask`: its requests reach the user through its parent."""
         approval = replace(approval, id=f"a{next(self._numbers)}")
-        feedback = "This needs the user's approval, and nobody can be asked."
-        decision = Decision(decision="reject", feedback=feedback, by="nobody")
+        decision = Decision(decision="reject", feedback=NOBODY_TO_ASK, by="nobody")
         if self.ask is not None:
             decision = Decision(decision="reject", feedback="The user did not answer in time.", by="timeout")
             with anyio.move_on_after(self.record.spec.approval_timeout or DEFAULT_TIMEOUT):

@@ -1,4 +1,4 @@
-"""Ctrl-C, a hang-up and `kill` as a request to stop."""
+"""Ctrl-C, Ctrl-\\, a hang-up and `kill` as a request to stop."""
 
 import signal
 import threading

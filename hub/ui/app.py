@@ -54,7 +54,14 @@ class Dashboard(App[None]):
         Binding("ctrl+c", "quit", show=False),
     ]
 
-    def __init__(self, cwd: Path, *, offer_trust: OfferTrust, first: str = "agents") -> None:
+    def __init__(
+        self,
+        cwd: Path,
+        *,
+        offer_trust: OfferTrust,
+        first: str = "agents",
+        must_end: Callable[[], bool] = lambda: False,
+    ) -> None:
         super().__init__()
         self.cwd = cwd
         self.offer_trust = offer_trust
@@ -62,6 +69,7 @@ class Dashboard(App[None]):
         self.chat = ChatSession(cwd)
         self.task_to_show: str | None = None
         self._first = first
+        self._must_end = must_end
         self._waiting = 0
         self._doing: list[str] = []
         self.register_theme(THEME)
@@ -71,6 +79,11 @@ class Dashboard(App[None]):
     def on_mount(self) -> None:
         self.switch_mode(self._first)
         spawn(self, self._watch_requests)
+        self.set_interval(0.25, self._end_if_told)
+
+    def _end_if_told(self) -> None:
+        if self._must_end():
+            self.exit(return_code=130)
 
     async def on_unmount(self) -> None:
         await change(self.chat.end)

@@ -242,11 +242,11 @@ class Sandbox:
         self._started.append(process)
         return process
 
-    def terminal(self, *args, env=None, cwd=None, **options):
+    def terminal(self, *args, env=None, cwd=None, program=AAHUB, **options):
         """Start `aahub` on a pseudo-terminal."""
         require_posix("a pseudo-terminal")
         place = self._place({"TERM": "xterm-256color"} | (env or {}), cwd)
-        terminal = Terminal([str(arg) for arg in (AAHUB, *args)], **place, **options)
+        terminal = Terminal([str(arg) for arg in (program, *args)], **place, **options)
         self._started.append(terminal.process)
         self._terminals.append(terminal)
         return terminal

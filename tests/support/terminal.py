@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import subprocess
 import sys
 import threading
@@ -25,12 +26,17 @@ class Terminal:
         os.close(slave)
         self._output = bytearray()
         self._seen = 0
+        self._is_closing = False
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
     def _read(self):
         with suppress(OSError):
-            while data := os.read(self._master, 65536):
+            while not self._is_closing:
+                if not select.select([self._master], [], [], 0.1)[0]:
+                    continue  # a read that blocks would keep the terminal open
+                if not (data := os.read(self._master, 65536)):
+                    break
                 self._output += data
                 if b"\x1b[6n" in data:  # a line editor asks where the cursor is
                     os.write(self._master, b"\x1b[1;1R")
@@ -65,5 +71,8 @@ class Terminal:
         return code
 
     def close(self):
-        self._reader.join(5)
-        os.close(self._master)
+        """As when its window is closed."""
+        if not self._is_closing:
+            self._is_closing = True
+            self._reader.join(5)
+            os.close(self._master)

@@ -56,6 +56,7 @@ class Editor:
             placeholder=lambda: [("ansibrightblack", status())],
             interrupt_exception=DismissedError,
             erase_when_done=True,
+            enable_suspend=True,
             output=output,
         )
         self._session.default_buffer.on_text_changed += self._note_typing

@@ -15,6 +15,7 @@ from hub.cli.approval import ask_on_terminal
 from hub.cli.chat.editor import DismissedError, Editor
 from hub.cli.chat.screen import Screen
 from hub.cli.chat.slash import COMMANDS, run_command
+from hub.cli.output import has_terminal
 from hub.cli.task_views import print_ending
 from hub.runtime.chat import chat_runner, take_turn
 from hub.runtime.conversation import Conversation
@@ -87,6 +88,7 @@ class TerminalChat:
     async def _take_line(self) -> None:
         try:
             if (line := await self.editor.read()) is None:
+                await self._stop_if_hung_up()
                 self.leave()
             elif line.strip():
                 self.screen.say("> " + line.replace("\n", "\n  "), "bold")
@@ -111,6 +113,7 @@ class TerminalChat:
     async def _animate(self) -> None:
         was_moving = False
         while True:
+            await self._stop_if_hung_up()
             is_moving = self.screen.is_working or bool(self.screen.subagents)
             if is_moving or was_moving:
                 self.editor.redraw()
@@ -134,11 +137,18 @@ class TerminalChat:
         async with self._questioning():
             try:
                 return await ask_on_terminal(approval)
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, EOFError):
+                await self._stop_if_hung_up()
                 self.conversation.abort()
                 if approval.name is None:
                     await anyio.sleep(1)  # the abort withdraws this request first
                 return Decision(decision="reject")
+
+    async def _stop_if_hung_up(self) -> None:
+        """A terminal that has gone looks like Ctrl-D, which the user did not press."""
+        if not has_terminal():
+            self._stop.set()
+            await anyio.sleep_forever()
 
     def _greet(self) -> None:
         conversation, say = self.conversation, self.screen.say

@@ -140,10 +140,10 @@ def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:
     from hub.cli.running import ask_first, run_and_exit
 
     if mode == "rpc":
+        from hub.cli.streams import stop_with_user
         from hub.serve.rpc import serve_stdio
-        from hub.tasks.signals import stop_on_signals
 
-        raise typer.Exit(serve_stdio(spec, stop_on_signals()))
+        raise typer.Exit(serve_stdio(spec, stop_with_user()))
     if mode != "terminal":
         from hub.config.settings import load_settings
 

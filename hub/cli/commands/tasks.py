@@ -90,6 +90,7 @@ def log(
 def wait(task: TaskArgument, timeout: flags.TimeoutOption = None, as_json: AsJson = False) -> None:
     """Wait for a task to end, print its result, and exit with its code; 124 if --timeout comes first."""
     from hub.cli.output import warn
+    from hub.cli.streams import outlast_reader
     from hub.cli.task_views import print_outcome
     from hub.config.secrets import without_secrets
     from hub.tasks.control import wait_for
@@ -99,6 +100,7 @@ def wait(task: TaskArgument, timeout: flags.TimeoutOption = None, as_json: AsJso
         note(f"From another terminal: aahub tasks approve|deny {waiting.id}")
 
     found = wait_for(task, timeout, on_request=tell)
+    outlast_reader()
     if found.is_live:
         print_json(found) if as_json else note(f"The task {found.id} is still {found.status}.")
         raise typer.Exit(124)

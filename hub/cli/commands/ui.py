@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -26,9 +27,13 @@ def ui(
             recovery="In a script, use `aahub agents`, `sessions`, `tasks` or `schedule list`, with --json.",
             error_class="usage",
         )
+    from hub.tasks.signals import stop_on_signals
     from hub.ui.app import Dashboard
 
-    dashboard = Dashboard(Path.cwd(), offer_trust=_offer_trust, first=screen)
+    stop = stop_on_signals()
+    dashboard = Dashboard(
+        Path.cwd(), offer_trust=_offer_trust, first=screen, must_end=lambda: stop.is_set() or not os.isatty(0)
+    )
     dashboard.run()
     raise typer.Exit(dashboard.return_code or 0)
 
