@@ -18,7 +18,8 @@ class Adapter:
 
     `detect` and `run` are required. `modules` names a part that lives outside the package.
     `instruction_files` are the project files that the agent loads by itself. `shell_marker` is a variable
-    that is set only in the shell of the agent's own commands.
+    that is set only in the shell of the agent's own commands. `screens_searches` says that its search
+    of a folder leaves out the files that rules close; otherwise the policy refuses such a search.
     """
 
     id: str
@@ -27,6 +28,7 @@ class Adapter:
     aliases: tuple[str, ...] = ()
     instruction_files: tuple[str, ...] = ()
     shell_marker: str = ""
+    screens_searches: bool = False
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def _part(self, name: str) -> Any:
@@ -66,6 +68,7 @@ CLIS = (
         aliases=("claude",),
         instruction_files=("CLAUDE.md",),
         shell_marker="CLAUDE_CODE_SESSION_ID",
+        screens_searches=True,
     ),
     Adapter(
         id="codex",

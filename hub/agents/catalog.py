@@ -11,6 +11,7 @@ HUB = Adapter(
     label="Built-in agent",
     package="hub.agents",
     instruction_files=("AGENTS.md",),
+    screens_searches=True,
     modules={"detect": "hub.agents.builtin", "sessions": "hub.sessions.threads", "run": "hub.runtime.agent"},
 )
 

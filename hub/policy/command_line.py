@@ -1,30 +1,23 @@
-"""What the policy asks about one command line: which patterns cover or catch it, and which files it names."""
+"""One command line: which patterns cover or catch it, and whether it only reads."""
 
-import glob
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 
 from adapters.system import WINDOWS
-from adapters.tool_calls import patch_paths
 from hub.policy import globs, operands
 from hub.policy.checkouts import checkouts_of
-from hub.policy.places import MAX_PATH_LENGTH, Place, locate
-from hub.policy.read_only import NO_FILES, READERS, cannot_write, has_option
+from hub.policy.expansion import MAX_NAMES, Site, can_expand
+from hub.policy.places import locate
+from hub.policy.read_only import NO_FILES, READERS, cannot_write
 from hub.policy.shell import Command, Word, read_script
 from hub.policy.wrappers import unwrapped
 
-MAX_FOLDERS = 16
-MAX_FILES = 5_000
-MAX_GLOB_DEPTH = 3
-
-_NAMES_ONLY = {"ls", "stat", "du", "find", "tree", "test", "[", "cd", "realpath", "readlink"}
-_STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _TOP = "\x01"  # stands for the top of a checkout; no plain line has it
 _GIT_SETTINGS = ("-c", "--config-env", "--exec-path")
 
@@ -106,77 +99,23 @@ class CommandLine:
             map(self._stays_inside, self.script.commands)
         )
 
-    def files_read(self) -> Iterator[Place]:
-        """As far as the line itself tells."""
-        for command in self.everything.commands:
-            yield from self._places(self._expanded(command.reads))
-            if command.program in NO_FILES or command.program in _NAMES_ONLY:
-                continue
-            arguments = self._expanded(command.words[1:])
-            places = list(self._places(operands.names_read(command.program, arguments)))
-            surely_files = command.program in READERS - {"git"}
-            yield from (each for each in places if surely_files or os.path.lexists(each.written))
-            if command.program == "rg" or (
-                command.program in operands.SEARCHERS and has_option(arguments, "rR", "recursive")
-            ):
-                roots = [each for each in places if os.path.lexists(each.real)]
-                for root in roots or self._places(["."]):
-                    yield from self._searched(command.program, arguments, root.real)
-
-    def files_written(self) -> Iterator[Place]:
-        """As far as the line itself tells."""
-        for command in self.everything.commands:
-            changes = operands.changes(command.program, self._expanded(command.words[1:]))
-            names = [*self._expanded(command.writes), *changes.files]
-            if command.program in ("apply_patch", "applypatch"):
-                for word in filter(None, (*command.words[1:], command.stdin)):
-                    names += patch_paths(word.text)
-            yield from self._places([name for name in names if name not in _STREAMS])
-            for tree in self._places(changes.trees):
-                yield tree
-                if not tree.written.is_symlink():
-                    yield from (Place(path, path, self.workspace) for path in _files_under(tree.real))
-            if changes.target and changes.target not in _STREAMS:
-                yield from self._copies(changes.sources, changes.target)
-
-    def _copies(self, sources: list[str], name: str) -> Iterator[Place]:
-        for target in self._places([name]):
-            into_folder = bool(sources) and os.path.isdir(target.real)  # noqa: PTH112
-            if not into_folder:
-                yield target
-            for source in sources:
-                # `Path` would drop the last part of `src/.`, which names no new folder.
-                copy = target.written / (source.rstrip("/").rpartition("/")[2] if into_folder else "")
-                yield locate(str(copy), self.workspace)
-                for original in self._places([source]):
-                    for path in _files_under(original.real):
-                        inner = copy / path.relative_to(original.real)
-                        yield Place(inner, inner, self.workspace)
-
-    def _searched(self, program: str, arguments: list[str], root: Path) -> Iterator[Place]:
-        found = operands.split(program, arguments)
-        # A glob makes `rg` look at hidden names too.
-        hidden = program != "rg" or operands.searches_hidden(found) or "*" in found.given("g", "glob")
-        skipped = [".git", *found.given("exclude-dir"), *([] if hidden else [".*"])]
-        for path in _files_under(root, skipped):
-            if operands.is_searched(program, found, path.name):
-                yield Place(path, path, self.workspace)
-
     def _cannot_write(self, command: Command) -> bool:
-        if command.writes or command.assignments or not command.words or len(self._folders) > MAX_FOLDERS:
+        if command.writes or command.assignments or not command.words or self._site.lost:
             return False
         # In a plain line, what `echo` is given can only be text.
         given = (*command.words[: 1 if command.program == "echo" else None], *command.reads)
-        if any(word.dynamic or (word.glob and not _can_expand(word)) for word in given) or given[0].glob:
+        if any(word.dynamic or (word.glob and not can_expand(word)) for word in given) or given[0].glob:
             return False
-        words = self._expanded(command.words)
+        words = self._site.expanded(command.words)
         if words[0] == "cd":
             return len(words) == 2 and not words[1].startswith("-")
-        if words[0] == "git" and any(map(self._may_be_bare_repository, self._folders)):
+        if words[0] == "git" and any(map(self._may_be_bare_repository, self._site.folders)):
             return False
-        if words[:2] == ["git", "-C"] and {place.real for place in self._places(words[2:3])} == {self.start}:
+        if words[:2] == ["git", "-C"] and {place.real for place in self._site.places(words[2:3])} == {
+            self.start
+        }:
             del words[1:3]
-        return len(words) < MAX_FILES and cannot_write(words)
+        return len(words) < MAX_NAMES and cannot_write(words)
 
     def _may_be_bare_repository(self, folder: Path) -> bool:
         """A clone can hold one, and git would obey its settings."""
@@ -184,83 +123,28 @@ class CommandLine:
         return any(os.path.lexists(each / "HEAD") and os.path.lexists(each / "refs") for each in folders)
 
     def _stays_inside(self, command: Command) -> bool:
-        arguments = [] if command.program in NO_FILES else self._expanded(command.words[1:])
-        names = operands.names_read(command.program, arguments) + self._expanded(command.reads)
+        arguments = [] if command.program in NO_FILES else self._site.expanded(command.words[1:])
+        names = operands.names_read(command.program, arguments) + self._site.expanded(command.reads)
         if command.program in ("git", "find"):
             names = [name for name in names if not _is_route(name)]
         if command.program == "cd":  # the shell drops `link/..` before it follows links
             names += [os.path.normpath(name) for name in names]
-        return all(place.inside and not place.is_aahubs for place in self._places(names))
+        return all(place.inside and not place.is_aahubs for place in self._site.places(names))
 
     @cached_property
-    def _folders(self) -> list[Path]:
-        """Every folder that a command may run in, since a `cd` may or may not have happened."""
-        folders = [self.start]
+    def _site(self) -> Site:
+        """With every folder that a command may run in, since a `cd` may or may not have happened."""
+        site = Site(self.workspace, (self.start,))
         for command in self.everything.commands:
-            if command.program in ("cd", "pushd") and len(folders) <= MAX_FOLDERS:
-                targets = self._expanded(command.words[1:], folders)[-1:] or ["~"]
-                places = [locate(targets[0], self.workspace, folder) for folder in folders]
-                folders = list(dict.fromkeys([*folders, *(place.written for place in places)]))
-                folders += [place.real for place in places if place.real not in folders]
-        return folders
-
-    def _places(self, names: list[str]) -> Iterator[Place]:
-        for name in dict.fromkeys(names):
-            places = [locate(name, self.workspace, folder) for folder in self._folders]
-            yield from [place for place in places if os.path.lexists(place.real)] or places[-1:]
-
-    def _expanded(self, words: list[Word], folders: list[Path] | None = None) -> list[str]:
-        """With globs expanded, since a file's name can be an option or a link."""
-        expanded: list[str] = []
-        for word, text in ((each, text) for each in words for text in _spellings(each)):
-            found: list[str] = []
-            if word.glob and _can_expand(word) and len(expanded) < MAX_FILES:
-                pattern = os.path.expanduser(text).replace("[^", "[!")  # noqa: PTH111
-                pattern = re.sub(r"\[!?\[:\w+:\]\]", "?", pattern)
-                for folder in folders or self._folders:
-                    found += sorted(islice(glob.iglob(pattern, root_dir=folder), MAX_FILES))  # noqa: PTH207
-                # An older shell's `.*` matches `..` too.
-                found += [".."] * any(
-                    part[:1] == "." and globs.matches(part, "..") for part in text.split("/")
-                )
-            expanded += found or [text]
-        return expanded
-
-
-def _files_under(root: Path, skipped: Sequence[str] = (".git",)) -> Iterator[Path]:
-    """The first MAX_FILES of them."""
-    left = MAX_FILES
-    for folder, subfolders, files in os.walk(root):
-        subfolders[:] = [
-            name for name in subfolders if not any(globs.matches(each, name) for each in skipped)
-        ]
-        yield from (Path(folder, name) for name in files[:left])
-        left -= len(files) or 1
-        if left <= 0:
-            return
-
-
-def _spellings(word: Word) -> list[str]:
-    """What a word becomes, where that can be told: `$HOME`, `$PWD` and one pair of braces."""
-    if not word.dynamic:
-        return [word.text]
-    text = re.sub(r"^\$(HOME\b|\{HOME\})", "~", word.text)
-    text = re.sub(r"^\$(PWD\b|\{PWD\}|\(pwd\))", ".", text)
-    if len(text) < MAX_PATH_LENGTH and (braces := re.search(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}", text)):
-        return [text[: braces.start()] + each + text[braces.end() :] for each in braces[1].split(",")]
-    return [text]
+            if command.program in ("cd", "pushd"):
+                site = site.entering(["~", *site.expanded(command.words[1:])][-1], surely=False)
+        return site
 
 
 def _is_route(name: str) -> bool:
     """Such as `/api/users` in a search: no folder of this machine starts like that."""
     top = re.match(r"/[\w-]+(?=/|\Z)", name)
     return bool(top and not WINDOWS and ".." not in name and not os.path.lexists(top[0]))
-
-
-def _can_expand(word: Word) -> bool:
-    """A deep glob could take minutes to walk."""
-    depth = sum(any(char in part for char in "*?[") for part in word.text.split("/"))
-    return depth <= MAX_GLOB_DEPTH and len(word.text) < MAX_PATH_LENGTH and "\0" not in word.text
 
 
 def _squeezed(text: str) -> str:

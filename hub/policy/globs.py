@@ -1,14 +1,18 @@
-"""The globs of rules, matched in linear time."""
+"""The globs of rules and of searches, matched in linear time."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from hub.regex import compile_linear
 from schemas.text import well_formed
 
 # Other brackets are plain text, as in `app/[id]/page.tsx`.
 _TOKEN = re.compile(r"\[[*?\[]\]|\*\*/|\*+|\?|[^*?\[]+|\[")
 _ESCAPED = ("[*]", "[?]", "[[]")
+_GLOB_PIECE = re.compile(r"\*\*/|\*\*|\[!?[^]/]+\]|\{[^{}]*\}|.", re.DOTALL)
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def escape(text: str) -> str:
@@ -29,6 +33,32 @@ def matches(pattern: str, text: str) -> bool:
     if (exact := literal(pattern)) is not None:
         return exact == text
     return pattern == "*" or bool(_compiled(pattern).fullmatch(well_formed(text).encode()))
+
+
+@lru_cache(maxsize=256)
+def file_glob(pattern: str, *, at_any_depth: bool) -> Callable[[str], bool]:
+    """A search's glob, where `*` stops at a slash and braces give choices. Raises ValueError."""
+
+    def literal(character: str) -> str:
+        return character if character.isalnum() else f"\\x{{{ord(character):x}}}"
+
+    def translate(piece: str) -> str:
+        if len(piece) > 2 and piece[0] == "[":
+            negated = piece[1] in "!^" and len(piece) > 3
+            any_one = "[" + "^" * negated + re.sub(r"([\\[^])", r"\\\1", piece[1 + negated : -1]) + "]"
+            return f"(?:{any_one}|{''.join(map(literal, piece))})"  # web frameworks name folders `[id]`
+        if len(piece) > 1 and piece[0] == "{":
+            return f"(?:{'|'.join(map(whole, piece[1:-1].split(',')))})"
+        return _WILDCARDS.get(piece) or literal(piece)
+
+    def whole(text: str) -> str:
+        return "".join(map(translate, _GLOB_PIECE.findall(text)))
+
+    anywhere = at_any_depth and "/" not in pattern
+    compiled = compile_linear(
+        "(?s)" + _WILDCARDS["**/"] * anywhere + whole(pattern.removeprefix("./") or "*")
+    )
+    return lambda name: bool(compiled.fullmatch(name.encode(errors="replace")))
 
 
 @lru_cache(maxsize=1024)

@@ -4,15 +4,38 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
-from hub.policy import globs
+from hub.policy.expansion import UNKNOWN
 from hub.policy.read_only import has_option
 
 SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg"})
 
 # The short options, then the long ones, that take a value. Only those of `-f` and `--file` are read.
 _TAKE_VALUES = {
-    **dict.fromkeys(SEARCHERS, ("efABCm", "regexp file include exclude exclude-dir")),
-    "rg": ("efABCmgtTM", "regexp file glob iglob type type-not max-count max-depth context"),
+    **dict.fromkeys(
+        SEARCHERS, ("efABCmd", "regexp file include exclude exclude-dir directories context max-count")
+    ),
+    "rg": (
+        "efABCmgtTMrjd",
+        "regexp file glob iglob type type-not max-count max-depth context color sort replace max-columns"
+        " max-filesize after-context before-context threads",
+    ),
+    **dict.fromkeys(("head", "tail"), ("nc", "lines bytes")),
+    "awk": ("Fvfi", ""),
+    "env": ("C", "chdir"),
+    "diff": ("xUI", "exclude"),
+    "rsync": ("e", "exclude"),
+    "tar": ("fCT", "file directory files-from exclude"),
+    "patch": ("pdio", "strip directory input output"),
+    "git apply": ("p", "directory exclude include"),
+    "git grep": ("efABCm", "max-depth context max-count"),
+    "git diff": ("SGI", ""),
+    **dict.fromkeys(("git log", "git show", "git blame"), ("nSGL", "grep author since until")),
+    **dict.fromkeys(("git commit", "git stash", "git tag"), ("m", "message")),
+    **dict.fromkeys(("git merge", "git rebase", "git cherry-pick", "git revert"), ("mX", "message onto")),
+    "git checkout": ("bB", "orphan"),
+    "git switch": ("cC", "create force-create orphan"),
+    "git restore": ("s", "source"),
+    "git clean": ("e", "exclude"),
     "sed": ("ef", "expression file"),
     "perl": ("eE", ""),
     "cut": ("d", "delimiter"),
@@ -54,7 +77,7 @@ class Changes:
 def split(program: str, arguments: list[str]) -> Arguments:
     short, long = _TAKE_VALUES.get(program, ("", ""))
     found = Arguments()
-    rest = iter(arguments)
+    rest = iter(_dashed(arguments) if program == "tar" else arguments)
     for argument in rest:
         name, equals, value = argument[2:].partition("=")
         if argument == "--":
@@ -65,6 +88,7 @@ def split(program: str, arguments: list[str]) -> Arguments:
             found.values.append((name, value if equals else next(rest, "")))
         elif short and (option := re.fullmatch(rf"-[A-Za-z]*?([{short}])(.*)", argument, re.DOTALL)):
             found.values.append((option[1], option[2] or next(rest, "")))
+            found.unknown += [argument[: option.start(1)]] * (option.start(1) > 1)
         else:
             found.unknown.append(argument)
     return found
@@ -74,11 +98,8 @@ def names_read(program: str, arguments: list[str]) -> list[str]:
     """The arguments that may name a file, options' values included."""
     found = split(program, arguments)
     names = found.operands
-    if program in (*SEARCHERS, "sed"):
-        has_pattern = found.given(*_GIVE_THE_PATTERN) or has_option(
-            found.unknown, "", "regexp files expression"
-        )
-        names = [*(names if has_pattern else names[1:]), *found.given("f", "file")]
+    if program in (*SEARCHERS, "sed", "awk", "jq", "git grep"):
+        names = [*searched_names(program, arguments), *found.given("f", "file")]
     elif program == "git":
         if arguments[len(git_options(arguments)) :][:1] == ["check-ignore"]:
             return []
@@ -90,27 +111,27 @@ def names_read(program: str, arguments: list[str]) -> list[str]:
     return [name for name in names if name]
 
 
-def is_searched(program: str, found: Arguments, name: str) -> bool:
-    """Whether a search of a folder opens a file of this name. In doubt it does."""
-    filters = [
-        (option == "exclude" or (option != "include" and value[:1] == "!"), value.removeprefix("!"))
-        for option, value in found.values
-        if option in ("include", "exclude", "g", "glob", "iglob")
-    ]
-    if has_option(found.unknown, "", "include"):
-        return True
-    for excludes, pattern in reversed(filters):
-        if excludes and globs.matches(pattern, name):
-            return False
-        if not excludes and (re.search(r"[/{\[\\]", pattern) or globs.matches(pattern.lower(), name.lower())):
-            return True
-    if program == "rg" and name.startswith(".") and not searches_hidden(found):
-        return False
-    return not filters or filters[0][0]
+def searched_names(program: str, arguments: list[str]) -> list[str]:
+    """The operands, less the pattern or script that may be the first."""
+    found = split(program, arguments)
+    given = found.given(*_GIVE_THE_PATTERN) or has_option(found.unknown, "", "regexp expression")
+    return found.operands if given or "--files" in found.unknown else found.operands[1:]
 
 
-def searches_hidden(found: Arguments) -> bool:
-    return has_option(found.unknown, "u.", "hidden unrestricted")
+def trees_read(program: str, arguments: list[str]) -> list[str]:
+    """What a program that copies, packs or compares takes in, with all that is in it."""
+    found = split(program, arguments)
+    if program == "tar":
+        return [UNKNOWN] if found.given("T", "files-from") else found.operands
+    if program == "zip":
+        return list(
+            takewhile(
+                lambda each: each != "-x", [each for each in arguments if each in (*found.operands, "-x")]
+            )
+        )[1:]
+    return (
+        found.operands if program == "diff" or found.given("t", "target-directory") else found.operands[:-1]
+    )
 
 
 def changes(program: str, arguments: list[str]) -> Changes:
@@ -122,24 +143,32 @@ def changes(program: str, arguments: list[str]) -> Changes:
         return Changes(trees=operands)
     if program in _COPIERS and operands:
         *sources, target = operands + found.given("t", "target-directory")
-        return Changes(trees=sources if program == "mv" else [], sources=sources, target=target)
+        if program == "rsync":  # to it, `src/` is what is in the folder
+            sources = [f"{each}." if each.endswith("/") else each for each in sources]
+        mirrors = program == "rsync" and any(each.startswith("--del") for each in arguments)
+        return Changes(
+            trees=sources if program == "mv" else [target] * mirrors, sources=sources, target=target
+        )
     if program in ("sed", "perl") and has_option(arguments, "i", "in-place"):
         operands = [each for each in operands if each]  # as in `sed -i ''`
         return Changes(files=operands if found.values else operands[1:])
     if program == "dd":
         return Changes(files=[each[3:] for each in operands if each.startswith("of=")])
-    if program == "find" and "-delete" in arguments:
-        return Changes(files=list(takewhile(lambda each: each[:1] not in "-(!", arguments)))
-    if program == "git":
-        match arguments[len(git_options(arguments)) :]:
-            case ["rm", *rest] if "--cached" not in rest:
-                return changes("rm", rest)
-            case ["mv", *rest]:
-                return changes("mv", rest)
-            case ["restore", *rest] if "--staged" not in rest or "--worktree" in rest:
-                return changes("rm", rest)
-            case ["checkout", *rest] if "--" in rest:
-                return changes("rm", rest[rest.index("--") :])
+    if program in ("chmod", "chown", "chgrp"):
+        names = operands if any(re.fullmatch("-[rwx]+", each) for each in arguments) else operands[1:]
+        return Changes(trees=names) if has_option(arguments, "R", "recursive") else Changes(files=names)
+    if program in ("gzip", "bzip2", "xz") and not has_option(arguments, "ckt", "stdout keep"):
+        return Changes(trees=operands)
+    if program == "awk" and "inplace" in found.given("i"):
+        return Changes(files=searched_names(program, arguments))
+    if program == "tar":
+        unpacks = has_option([each for each in _dashed(arguments) if each[:1] == "-"], "x", "extract get")
+        packs = has_option(_dashed(arguments), "cru", "create append update")
+        return Changes(files=[UNKNOWN] if unpacks else found.given("f", "file") if packs else [])
+    if program == "unzip" and not has_option(arguments, "ltpvZ"):
+        return Changes(files=[UNKNOWN])
+    if program == "git" and arguments[len(git_options(arguments)) :][:1] == ["mv"]:
+        return changes("mv", arguments[len(git_options(arguments)) + 1 :])
     return Changes(files=_outputs(arguments, short=program != "git") if program in _TAKES_OUTPUT else [])
 
 
@@ -149,6 +178,11 @@ def git_options(arguments: list[str]) -> list[str]:
         if not word.startswith("-") and before not in _GIT_TAKES_VALUE:
             return arguments[:index]
     return arguments
+
+
+def _dashed(arguments: list[str]) -> list[str]:
+    """`tar czf` is `tar -czf`."""
+    return [f"-{each}" if each.isalpha() else each for each in arguments[:1]] + arguments[1:]
 
 
 def _outputs(arguments: list[str], *, short: bool) -> list[str]:

@@ -41,7 +41,7 @@ _UNSAFE = {
     "git": ("O", "output ext-diff textconv filters open-files-in-pager show-signature help"),
 }
 _UNSAFE_IN_FIND = ("-delete", "-exec", "-ok", "-fprint", "-fls", "-files0-from", "-follow", "-L")
-_GIT_READERS = {
+GIT_READERS = {
     *("status", "diff", "log", "show", "blame", "grep", "ls-files", "ls-tree", "rev-parse", "rev-list"),
     *("cat-file", "merge-base", "shortlog", "show-ref", "check-ignore", "describe"),
 }
@@ -104,5 +104,5 @@ def _git_only_reads(arguments: list[str]) -> bool:
         case [subcommand, *rest] if subcommand in _GIT_LISTERS:
             return set(rest) <= _GIT_LISTERS[subcommand]
         case [subcommand, *_]:
-            return subcommand in _GIT_READERS
+            return subcommand in GIT_READERS
     return False

@@ -1,5 +1,6 @@
 """The one policy: whether a tool call runs, asks or is refused, on every agent."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,13 +11,17 @@ from adapters.shapes import texts
 from hub.policy import globs
 from hub.policy.checkouts import checkouts_of
 from hub.policy.command_line import CommandLine
-from hub.policy.places import Place, anchored, locate, names_config, real_path
+from hub.policy.expansion import Site, Touched
+from hub.policy.places import ANY_NAME, Place, anchored, locate, names_config, real_path
 from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
+from hub.policy.reach import MAX_FILES, Reach
+from hub.policy.searches import searched
 from schemas.policy import Access, Rule, Verdict
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
 
 _SHOWS_CONTENT = {"read_file", "grep", "outline"}
 _ALWAYS_ALLOWED = BOOKKEEPING_TOOLS | SUBAGENT_TOOLS | COORDINATION_TOOLS
+_FILTER_ARGUMENTS = ("include", "include_pattern")
 _FOLDER_ARGUMENTS = ("cwd", "workdir", "dir_path", "directory")
 
 
@@ -65,8 +70,13 @@ class _Text:
         )
 
 
-def judge(call: ToolCall, *, access: Access, rules: list[Rule], workspace: Path) -> Judgement:
-    """In order: `deny` rules, what `read` refuses, `ask` rules, `allow` rules, then the level."""
+def judge(
+    call: ToolCall, *, access: Access, rules: list[Rule], workspace: Path, screened: bool = False
+) -> Judgement:
+    """In order: `deny` rules, what `read` refuses, `ask` rules, `allow` rules, then the level.
+
+    `screened` says that the agent's search leaves out the files that rules close.
+    """
     workspace = real_path(Path(workspace))
     checkouts_of.cache_clear()
     native = f"native:{call.native_name}"  # a CLI's own rule on one of its tools
@@ -77,7 +87,8 @@ def judge(call: ToolCall, *, access: Access, rules: list[Rule], workspace: Path)
         places = [locate(path, workspace) for path in _paths(call)]
         if not places:
             return _judge_other(call, access, rules)
-        return _strictest(*(_judge_file(call.name, place, access, rules) for place in places))
+        named = (_judge_file(call.name, place, access, rules) for place in places)
+        return _strictest(*named, *_judge_search(call, places, rules, screened))
     if any(locate(path, workspace).is_aahubs for path in call.paths):
         return Judgement("deny", "aahub's own folders are closed to tools")
     if call.name == "webfetch" and (urls := texts(call.args.get("urls"))):
@@ -129,7 +140,9 @@ def _judge_command(call: ToolCall, access: Access, rules: list[Rule], workspace:
     line = CommandLine(_command(call), workspace, locate(folder, workspace).real)
     own = _rules_for("execute", rules)
     found = [_restriction(own, line)]
-    for tool, places in (("read_file", line.files_read), ("write_file", line.files_written)):
+    doubts = []
+    reach = Reach(line)
+    for tool, verb, places in (("read_file", "read", reach.read), ("write_file", "change", reach.written)):
         # A role without the file tools may still have a shell, so only rules that name paths reach it.
         on_paths = [
             rule
@@ -137,10 +150,13 @@ def _judge_command(call: ToolCall, access: Access, rules: list[Rule], workspace:
             if rule.decision != "allow" and (rule.match != "*" or (rule.unless and rule not in own))
         ]
         if on_paths:
-            found += [_restriction(on_paths, place) for place in places()]
+            certain, doubt = _restrictions_on_files(on_paths, places(), verb)
+            found.append(certain)
+            doubts.append(doubt)
     if line.everything.opaque and any(rule.decision != "allow" for rule in own):
-        exact = any(rule.decision == "allow" and globs.literal(rule.match) == line.text for rule in own)
-        found.append(None if exact else Judgement("ask", "what it runs cannot be checked against the rules"))
+        doubts.append(Judgement("ask", "what it runs cannot be checked against the rules"))
+    if not any(rule.decision == "allow" and globs.literal(rule.match) == line.text for rule in own):
+        found += doubts
     harmless = bool(line.text) and line.cannot_write
     if access == "read" and not harmless:
         found.append(
@@ -157,6 +173,60 @@ def _judge_command(call: ToolCall, access: Access, rules: list[Rule], workspace:
         return Judgement("allow", "a rule allows it")
     outside = harmless and line.reads_files
     return Judgement("ask", "it reads outside the workspace" if outside else "commands need approval")
+
+
+def _restrictions_on_files(
+    rules: list[Rule], places: Touched, verb: str
+) -> tuple[Judgement | None, Judgement | None]:
+    """What the rules say of the files that a call surely touches, and a question if it may touch more."""
+    certain = doubt = None
+    unknown = Judgement("ask", f"the files that it may {verb} cannot be checked against the rules")
+    for number, place in enumerate(places):
+        if number >= MAX_FILES:
+            return certain, unknown
+        if place is None:
+            doubt = unknown
+        elif not (place.doubtful and doubt) and (found := _restriction(rules, place)):
+            if place.doubtful:
+                doubt = Judgement("ask", f"{found.reason}, and this may {verb} {place.shown}")
+                continue
+            certain = Judgement(found.verdict, f"{found.reason}, and this would {verb} {place.shown}")
+            if found.verdict == "deny":
+                break
+    return certain, doubt
+
+
+def _judge_search(call: ToolCall, places: list[Place], rules: list[Rule], screened: bool) -> list[Judgement]:
+    """What a tool's search of a folder, or its reading of files by a glob, would show."""
+    closing = [
+        rule for rule in _rules_for(call.name, rules) if rule.decision != "allow" and rule.match != "*"
+    ]
+    patterns = [each for key in _FILTER_ARGUMENTS for each in texts(call.args.get(key))]
+    if not closing or not (call.name == "grep" or (call.name == "read_file" and patterns)):
+        return []
+    workspace = places[0].workspace
+    if call.name == "read_file":
+        patterns = [name for each in patterns for name in (each, f"{each.rstrip('/')}/**")]
+        places = [locate(".", workspace)]
+    folders = [str(place.written) for place in places if os.path.isdir(place.real)]  # noqa: PTH112
+    words = [
+        "--hidden",
+        *["--no-ignore"] * bool(call.args.get("no_ignore")),
+        *(f"--glob={each}" for each in patterns),
+    ]
+    files: Touched
+    if screened:  # by their names, which cannot tell that the folder itself is closed
+        files = (locate(f"{folder}/{ANY_NAME}", workspace) for folder in folders)
+    else:
+        files = (
+            file
+            for folder in folders
+            for file in searched("rg", [*words, "", folder], Site(workspace, (workspace,)))
+        )
+    found = filter(None, _restrictions_on_files(closing, files, "read"))
+    return [
+        replace(each, reason=f"{each.reason.replace(ANY_NAME, '*')}: narrow the search") for each in found
+    ]
 
 
 def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule]) -> Judgement:

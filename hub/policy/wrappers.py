@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from hub.policy.shell import MAX_DEPTH, Command, Script, Word, read_script
@@ -9,6 +10,9 @@ from hub.policy.shell import MAX_DEPTH, Command, Script, Word, read_script
 MAX_COMMANDS = 2_000
 MAX_CHARACTERS = 3_000_000
 MAX_WRAPPER_WORDS = 32
+
+FOUND = "${_found}"
+"""Stands for the names that `find` or `xargs` gives to the command that it starts."""
 
 _SHELLS = {
     "sh",
@@ -41,7 +45,7 @@ _RUN_SUBCOMMANDS = {
 }
 _GIT_RUNS = {("submodule", "foreach"), ("bisect", "run")}
 _XARGS_FLAGS = ("-0", "-r", "-t")
-_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _COMMAND_OPTION = re.compile(r"-(?=[a-z]*c)[a-z]{1,8}|--?command|/c", re.IGNORECASE)
 
 
@@ -88,10 +92,11 @@ def _started_by(command: Command) -> Iterator[Command | Word | None]:
         text = " ".join(word.text for word in _after_options(arguments))
         yield Word(text.partition("=")[2] if program == "alias" else text)
     elif program in ("find", "fd"):
-        actions = _FIND_ACTIONS if program == "find" else ("-x", "-X", "--exec", "--exec-batch")
+        actions = FIND_ACTIONS if program == "find" else ("-x", "-X", "--exec", "--exec-batch")
         starts = [index + 1 for index, word in enumerate(arguments) if word.text in actions]
         for start, end in pairwise([*starts, len(arguments)]):
-            yield Command(list(takewhile(lambda word: word.text not in (";", "+"), arguments[start:end])))
+            words = list(takewhile(lambda word: word.text not in (";", "+"), arguments[start:end]))
+            yield Command(_fed(words, "{}", or_last=program == "fd"))
     elif program == "git":
         yield from (Word(word.text.partition("=!")[2]) for word in arguments if "=!" in word.text)
         for index, (before, word) in enumerate(pairwise(arguments[:MAX_WRAPPER_WORDS]), 2):
@@ -101,11 +106,27 @@ def _started_by(command: Command) -> Iterator[Command | Word | None]:
                 yield from _wrapped(command, arguments[index:], 0)
     elif program.startswith("python") and arguments and arguments[0].text == "-m":
         yield Command(arguments[1:])
+    elif program in ("xargs", "parallel"):
+        yield from _fed_by_xargs(command)
     elif program in _WRAPPERS:
         if program != "command" or not arguments or arguments[0].text not in ("-v", "-V"):
             yield from _wrapped(command, arguments, _WRAPPERS[program])
     elif arguments and arguments[0].text == _RUN_SUBCOMMANDS.get(program):
         yield from _wrapped(command, arguments[1:], int(program in ("mise", "direnv")))
+
+
+def _fed_by_xargs(command: Command) -> Iterator[Command | Word | None]:
+    options = " ".join(word.text for word in command.words[1:MAX_WRAPPER_WORDS])
+    mark = re.match(r"(?:-\S+ (?:\d+ )?)*?(?:-[IJ] ?|--replace=)(\S+)", options)
+    for inner in _wrapped(command, command.words[1:], 0):
+        if isinstance(inner, Command):
+            inner.words = _fed(inner.words, mark[1] if mark else "{}", or_last=True)
+        yield inner
+
+
+def _fed(words: list[Word], mark: str, *, or_last: bool) -> list[Word]:
+    fed = words[:1] + [replace(word, text=word.text.replace(mark, FOUND)) for word in words[1:]]
+    return [*words, Word(FOUND)] if words and fed == words and or_last else fed
 
 
 def _after_options(words: list[Word]) -> list[Word]:
@@ -146,7 +167,7 @@ def _wrapped(wrapper: Command, arguments: list[Word], own_arguments: int) -> Ite
                 yield Word(word.text.removeprefix("-S").removeprefix("--split-string="))
             continue
         if not re.match(r"\w+=", word.text):
-            yield Command(arguments[index:], stdin=wrapper.stdin)
+            yield Command(arguments[index:], reads=wrapper.reads, stdin=wrapper.stdin)
             if " " in word.text:
                 yield word
             if not after_option and (own_arguments := own_arguments - 1) < 0:

@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 import anyio
 
 from adapters.child import task_group
+from hub.agents.catalog import find_adapter
 from hub.store import authorship
 from hub.store import tasks as store
 from hub.tasks.record import TaskRecord
@@ -42,7 +44,7 @@ class Gate:
         self._unanswered: list[tuple[ToolCall, Decider]] = []
 
     async def decide(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
-        verdict, reason = self._judge(call)
+        verdict, reason = await self._judge(call)
         if verdict == "deny":
             return self._refuse(call, reason)
         if not always_ask and (verdict == "allow" or _identity(call) in self._approved_always):
@@ -51,7 +53,7 @@ class Gate:
         decision = await self.ask_user(Approval(id="", tool_call=call, allowed_decisions=choices))
         if decision.decision == "edit":
             edited = _edited(call, decision)
-            verdict, reason = self._judge(edited)
+            verdict, reason = await self._judge(edited)
             return (
                 self._refuse(edited, reason)
                 if verdict == "deny"
@@ -99,12 +101,20 @@ class Gate:
             f"Run it on a terminal, or with --detach and then `aahub tasks approve`{wider}.",
         )
 
-    def _judge(self, call: ToolCall) -> tuple[str, str]:
+    async def _judge(self, call: ToolCall) -> tuple[str, str]:
         from hub.policy.rules import judge  # not needed to start the agent
 
         task = self.record.task
         rules = binding(self.record.spec.rules, task.agent)
-        judgement = judge(call, access=task.access, rules=rules, workspace=Path(task.cwd))
+        screened = call.name == "grep" and find_adapter(task.agent).screens_searches
+        ask_policy = partial(
+            judge, call, access=task.access, rules=rules, workspace=Path(task.cwd), screened=screened
+        )
+        # A restriction can make it walk folders and ask git, which must not hold up a cancel.
+        if any(rule.decision != "allow" for rule in rules):
+            judgement = await anyio.to_thread.run_sync(ask_policy, abandon_on_cancel=True)
+        else:
+            judgement = ask_policy()
         return judgement.verdict, judgement.reason
 
     def _refuse(self, call: ToolCall, reason: str) -> Decision:

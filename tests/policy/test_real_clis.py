@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.embedding.mcp_client import mcp_call
+from tests.policy.test_reach import RIPGREP
 from tests.support import Call, Quota, Read, Say, Shell, Write, notes_server
 
 POLICY = {
@@ -192,3 +193,41 @@ def test_one_new_file_leaves_the_trusted_config_on(sandbox, model, name):
     task = sandbox.aahub("run", "Go", "--agent", name, "--json").ok().json
     assert model.last.model == "theirs" and any(new in warning for warning in task["warnings"])
     assert "activate_skill" not in model.last.tool_names
+
+
+def search(agent, folder):
+    match agent:
+        case "claude-code" | "codex":
+            return Shell(f"grep -r KEY {folder}", escalate=False)
+        case "gemini":
+            return Call("grep_search", {"pattern": "KEY", "dir_path": folder})
+    return Call("grep", {"pattern": "KEY", "path": folder})
+
+
+def test_full_path_rules_hold_in_a_worktree_against_git_and_searches(agent, sandbox, model):
+    sandbox.write(".env", "KEY=hunter2\n")
+    sandbox.write("src/a.py", "KEY = 'open'\n")
+    sandbox.write("migrations/1.sql", "one\n")
+    sandbox.commit()
+    if agent == "opencode":  # or it would download one
+        (sandbox.bin / "rg").symlink_to(RIPGREP)
+    rules = [
+        {"tool": "read_file", "match": f"{sandbox.project}/.env", "decision": "deny"},
+        {"tool": "edit_file", "match": f"{sandbox.project}/migrations/", "decision": "deny"},
+    ]
+    policy = sandbox.write(sandbox.root / "policy.json", json.dumps(rules))
+    commands = ("git grep KEY", "git -C migrations rm -f 1.sql", "git diff && touch made.txt")
+    model.script(
+        Read(".env"),
+        *(Shell(command, escalate=False) for command in commands),
+        *(search(agent, folder) for folder in (".", "src")),
+        Say("Tried."),
+    )
+    flags = ("--agent", agent, "--access", "full", "--permission-policy", policy, "--worktree", "--json")
+    task = sandbox.aahub("run", "Go", *flags).ok().json
+    assert task["changed_files"] == ["made.txt"]
+    assert "hunter2" not in model.last.text and "'open'" in model.last.tool_results[-1]
+    if agent == "claude-code":  # it has a search tool only under `read`
+        model.script(Call("Grep", {"pattern": "KEY", "output_mode": "content"}), Say("Found."))
+        sandbox.aahub("tasks", "reply", task["id"], "Search", "--access", "read").ok()
+        assert "hunter2" not in model.last.text and "'open'" in model.last.tool_results[-1]

@@ -49,10 +49,9 @@ def breach(role: Role, call: ToolCall, workspace: Path, *, enforced: list[Rule])
     checks = [(call, [rule for rule in scope if rule not in enforced])]
     checks += [(ToolCall(id=call.id, name="write_file", paths=[path]), scope) for path in _images(call)]
     for each, rules in checks:
-        if (
-            rules
-            and (found := judge(each, access="full", rules=rules, workspace=workspace)).verdict == "deny"
-        ):
+        found = judge(each, access="full", rules=rules, workspace=workspace) if rules else None
+        # These rules only deny, so a command asks only where it cannot be checked against them.
+        if found and (found.verdict == "deny" or (found.verdict == "ask" and each.name == "execute")):
             return f"The role {role.name} may not do this: {found.reason}."
     if call.name.startswith("mcp__") and not role.has(call.name):
         return f"The role {role.name} has no tool {call.name}."

@@ -12,6 +12,7 @@ import anyio
 
 from hub.config.paths import config_dir, data_dir
 from hub.git import git_paths
+from hub.policy.globs import file_glob
 from hub.policy.places import locate, real_path
 from hub.regex import compile_linear
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 SEARCH_SECONDS = 30
 LONGEST_MATCH_LINE = 300
 _SKIPPED_FOLDERS = {".git", ".hg", ".svn", "node_modules", ".venv", "__pycache__"}
-_GLOB_PIECE = re.compile(r"\*\*/|\*\*|\[!?[^]/]+\]|\{[^{}]*\}|.", re.DOTALL)
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class LsArguments(Arguments):
@@ -148,24 +147,10 @@ def _compile(pattern: str) -> Any:
 
 
 def glob_matcher(pattern: str, *, at_any_depth: bool) -> Callable[[str], bool]:
-    def literal(character: str) -> str:
-        return character if character.isalnum() else f"\\x{{{ord(character):x}}}"
-
-    def translate(piece: str) -> str:
-        if len(piece) > 2 and piece[0] == "[":
-            negated = piece[1] in "!^" and len(piece) > 3
-            any_one = "[" + "^" * negated + re.sub(r"([\\[^])", r"\\\1", piece[1 + negated : -1]) + "]"
-            return f"(?:{any_one}|{''.join(map(literal, piece))})"  # web frameworks name folders `[id]`
-        if len(piece) > 1 and piece[0] == "{":
-            return f"(?:{'|'.join(map(whole, piece[1:-1].split(',')))})"
-        return _WILDCARDS.get(piece) or literal(piece)
-
-    def whole(text: str) -> str:
-        return "".join(map(translate, _GLOB_PIECE.findall(text)))
-
-    anywhere = at_any_depth and "/" not in pattern
-    compiled = _compile("(?s)" + _WILDCARDS["**/"] * anywhere + whole(pattern.removeprefix("./") or "*"))
-    return lambda name: bool(compiled.fullmatch(name.encode(errors="replace")))
+    try:
+        return file_glob(pattern, at_any_depth=at_any_depth)
+    except ValueError as error:
+        raise ToolError(f"Bad pattern: {error}.") from None
 
 
 def _files(workspace: Workspace, folder: Path, wanted: Callable[[str], bool]) -> Iterator[Path]:
