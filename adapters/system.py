@@ -6,8 +6,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,9 @@ if sys.platform == "win32":
 
     def on_cpu_time(seconds: float, action: Callable[[], None]) -> None:
         """Windows has no timer that interrupts."""
+
+    def stop_signals_held() -> AbstractContextManager[None]:
+        return nullcontext()
 
     def is_root() -> bool:
         return False
@@ -143,6 +146,15 @@ else:
         signal.signal(signal.SIGPROF, lambda *_: action())
         signal.setitimer(signal.ITIMER_PROF, seconds, seconds)
         atexit.register(signal.setitimer, signal.ITIMER_PROF, 0)  # the handler goes before the process does
+
+    @contextmanager
+    def stop_signals_held() -> Iterator[None]:
+        """A signal to stop that comes to this thread takes effect only afterwards."""
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {*STOP_SIGNALS, signal.SIGQUIT})
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
     def is_root() -> bool:
         return os.geteuid() == 0

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from adapters.system import program_file
 from schemas.errors import HubError
@@ -37,7 +37,8 @@ _INHERITED = {
 def run_git(
     cwd: Path | str,
     *args: str,
-    stdin: bytes = b"",
+    stdin: bytes | BinaryIO = b"",
+    stdout: BinaryIO | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float = TIMEOUT_SECONDS,
 ) -> "subprocess.CompletedProcess[bytes]":
@@ -53,8 +54,10 @@ def run_git(
     try:
         return subprocess.run(
             [program, "--no-pager", "-C", str(cwd), *settings, *args],
-            input=stdin,
-            capture_output=True,
+            input=stdin if isinstance(stdin, bytes) else None,
+            stdin=None if isinstance(stdin, bytes) else stdin,
+            stdout=stdout or subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env=environment,
             timeout=timeout,
         )
@@ -69,11 +72,12 @@ def run_git(
 def git_bytes(
     cwd: Path | str,
     *args: str,
-    stdin: bytes = b"",
+    stdin: bytes | BinaryIO = b"",
+    stdout: BinaryIO | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float = TIMEOUT_SECONDS,
 ) -> bytes:
-    done = run_git(cwd, *args, stdin=stdin, env=env, timeout=timeout)
+    done = run_git(cwd, *args, stdin=stdin, stdout=stdout, env=env, timeout=timeout)
     if done.returncode:
         reason = " ".join(done.stderr.decode("utf-8", "replace").split())[-500:]
         raise HubError(

@@ -1,5 +1,6 @@
 """One prompt, run to one end, on any agent."""
 
+import os
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -94,12 +95,21 @@ class CheckResult(Record):
 
 @dataclass(slots=True, kw_only=True)
 class Worktree(Record):
-    """A task's own checkout at `path`, made from the commit `base`: what the user saw in `repository`."""
+    """A task's own checkout at `path`. The commit `base` records what the user saw in `repository`.
+
+    An `empty` one holds no work, and has no folder until a reply needs one.
+    """
 
     path: str
     repository: str
     base: str
     state: Literal["open", "accepted", "discarded"] = "open"
+    empty: bool = False
+
+    @property
+    def id(self) -> str:
+        """That of the task which it was made for."""
+        return os.path.basename(self.path)  # noqa: PTH119
 
 
 @dataclass(slots=True, kw_only=True)
@@ -140,8 +150,14 @@ class Task(Record):
 
     @property
     def closed_worktree(self) -> Worktree | None:
-        """Its worktree if that was accepted or discarded, which removed the task's folder."""
-        return self.worktree if self.worktree and self.worktree.state != "open" else None
+        """Its worktree if that was accepted, discarded or empty, which removed the task's folder."""
+        return None if self.open_worktree else self.worktree
+
+    @property
+    def open_worktree(self) -> Worktree | None:
+        """Its worktree, while that has a folder."""
+        worktree = self.worktree
+        return worktree if worktree and worktree.state == "open" and not worktree.empty else None
 
     @property
     def exit_code(self) -> int:
@@ -177,8 +193,11 @@ class Review(Task):
 
 @dataclass(slots=True, kw_only=True)
 class TaskDiff(Record):
+    """`left_out` says what work the patch cannot hold."""
+
     task: str
     files: list[str]
     added_lines: int
     removed_lines: int
     patch: str
+    left_out: list[str] = field(default_factory=list)

@@ -15,8 +15,8 @@ from hub.config.settings import load_settings
 from hub.tasks.approvals import Ask
 from hub.tasks.compare import contest, run_contest
 from hub.tasks.detach import start_detached
-from hub.tasks.follow_up import task_diff
 from hub.tasks.runner import Host
+from hub.tasks.worktrees import lifecycle
 from hub.wording.tasks import STATUS_STYLES, status_of, tokens_of
 from hub.wording.times import duration
 from schemas.task import Task, TaskList, TaskSpec
@@ -83,5 +83,5 @@ def _print_table(tasks: list[Task]) -> None:
 def _diff_size(task: Task) -> str:
     if task.worktree is None:
         return "-"
-    work = task_diff(task)
+    work = lifecycle.diff(task)
     return f"{len(work.files)} file(s) +{work.added_lines} -{work.removed_lines}"

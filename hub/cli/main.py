@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from hub.cli.interrupted import finish_interrupted_closings
 from hub.cli.output import print_failure
 from hub.cli.streams import outlast_reader, prepare_streams, stdout_has_failed
 from hub.version import VERSION
@@ -18,7 +19,7 @@ COMMANDS = (
     *("agents", "doctor", "sessions", "brief", "handoff", "run", "tasks", "review", "compare", "chat"),
     *("schedule", "ui", "mcp", "trust", "config", "schema", "pw", "gen"),
 )
-_DONE_TO_TASKS = ("approve", "deny", "cancel", "reply", "wait", "log", "diff", "accept", "discard")
+_DONE_TO_TASKS = ("approve", "deny", "cancel", "reply", "wait", "log", "diff", "accept", "discard", "undo")
 
 
 class LazyCommands(TyperGroup):
@@ -71,6 +72,8 @@ def root(
     if version:
         print(f"aahub {VERSION}")
         raise typer.Exit
+    if ctx.invoked_subcommand != "tasks":
+        finish_interrupted_closings()
     if ctx.invoked_subcommand is None:
         from hub.cli.overview import show_overview
 

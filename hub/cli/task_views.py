@@ -39,7 +39,7 @@ def print_ending(task: Task) -> None:
 
 
 def _worktree_hint(task: Task) -> str | None:
-    if task.worktree and task.worktree.state == "open" and not task.is_live:
+    if task.open_worktree and not task.is_live:
         return f"Its work is in a worktree: aahub tasks diff|accept|discard {task.id}"
     return None
 

@@ -42,3 +42,8 @@ def private_dir(*names: str) -> Path:
         folder /= name
         folder.mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+def closings_dir() -> Path:
+    """Holds a file for each worktree that is being closed or reopened."""
+    return data_dir() / "closings"

@@ -11,6 +11,7 @@ from hub.policy.project import project_defaults
 from hub.policy.restrictions import restrictions
 from hub.policy.rules import exact_rule
 from hub.serve.mcp_starter import start_orphaned
+from hub.sessions.task_refs import CANCEL
 from hub.store import tasks as store
 from hub.task_marker import calling_tasks
 from hub.tasks import control
@@ -101,7 +102,7 @@ class Delegations:
         return self._start(spec, ceiling)
 
     def cancel(self, task: str) -> Task:
-        found = control.get_task(task)
+        found = control.get_task(task, CANCEL)
         self._require_reach(found, self.ceiling())
         if not any(part.author == "delegator" for part in store.spec_of(found.id).prompt):
             raise _denied(

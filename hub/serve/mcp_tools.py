@@ -180,7 +180,7 @@ def _next_step(task: Task) -> str | None:
         )
     if task.is_live:
         return "It has not ended. Call wait_for_task."
-    if task.worktree and task.worktree.state == "open" and task.changed_files:
+    if task.open_worktree and task.changed_files:
         return f"The changes are in its worktree. The user takes them with `aahub tasks accept {task.id}`."
     return None
 

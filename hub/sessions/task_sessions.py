@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from hub.config.secrets import without_secrets
+from hub.sessions.task_refs import READ_WORK, find_tasks
 from hub.store import tasks as store
 from schemas import events
 from schemas.task import CHAT, PromptPart, Task
@@ -14,7 +15,7 @@ from schemas.transcript import Entry, EntryKind, Transcript, number_turns
 
 def find_task_transcript(reference: str) -> Transcript | None:
     """For a task's id, a unique start of one, or `last`."""
-    found = store.matching(reference)
+    found = find_tasks(reference, READ_WORK)
     return task_transcript(found[0]) if len(found) == 1 else None
 
 

@@ -83,6 +83,18 @@ def stand_in() -> Iterator[None]:
         close()
 
 
+def give_space_back() -> None:
+    """Shrink the file once a quarter of it is unused. With no room to do so, it stays as it is."""
+    connection = connect()
+    unused, pages = (
+        connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("freelist_count", "page_count")
+    )
+    if 4 * unused > pages:
+        with suppress(sqlite3.OperationalError):
+            connection.execute("VACUUM")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def storage_error(error: sqlite3.Error) -> HubError:
     path = database_path()
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF

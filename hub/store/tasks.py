@@ -7,7 +7,7 @@ from hub.store.db import connect, transaction
 from schemas.codec import from_json, parse_json, to_json
 from schemas.events import EVENT_TYPES, Event
 from schemas.policy import Decision
-from schemas.task import CHAT, WATCH_CHECK, PromptPart, Task, TaskSpec
+from schemas.task import CHAT, WATCH_CHECK, PromptPart, Task, TaskSpec, Worktree
 
 LIVE = "status IN ('queued', 'running', 'waiting')"
 _PAGE = 500
@@ -38,9 +38,9 @@ def save(task: Task) -> None:
         )
 
 
-def delete(task_id: str) -> None:
+def delete(*task_ids: str) -> None:
     with transaction() as db:
-        db.execute("DELETE FROM tasks WHERE id = ?", (task_id,))
+        db.executemany("DELETE FROM tasks WHERE id = ?", zip(task_ids))
 
 
 def _select(where: str, *values: object, limit: int = -1) -> list[Task]:
@@ -54,11 +54,22 @@ def get(task_id: str) -> Task | None:
     return next(iter(_select("id = ?", task_id)), None)
 
 
-def matching(reference: str) -> list[Task]:
-    """The tasks whose id starts so; for `last`, the newest that is no subagent."""
-    if reference == "last":
-        return _select("parent IS NULL", limit=1)
-    return _select("substr(id, 1, ?) = ?", len(reference), reference, limit=5) if reference else []
+def matching(start: str) -> list[Task]:
+    """Some of the tasks whose id starts so."""
+    return _select("id >= ? AND id < ?", start, f"{start}~", limit=5) if start else []
+
+
+def top_level(condition: str = "1") -> Iterator[tuple[str, str, str | None]]:
+    """Newest first, each one's id, its folder or its worktree's repository, and its worktree's path.
+
+    Subagents and watches' checks are left out.
+    """
+    folder = "coalesce(json_extract(task, '$.worktree.repository'), json_extract(task, '$.cwd'))"
+    yield from connect().execute(
+        f"SELECT id, {folder}, json_extract(task, '$.worktree.path') FROM tasks"
+        f" WHERE +parent IS NULL AND +name IS NOT ? AND ({condition}) ORDER BY rowid DESC",
+        (WATCH_CHECK,),
+    )
 
 
 def newest(limit: int | None = None) -> list[Task]:
@@ -73,8 +84,22 @@ def continuations(task_id: str) -> list[Task]:
     return _select("previous = ?", task_id)
 
 
-def sharing_worktree(path: str) -> list[Task]:
-    return _select("json_extract(task, '$.worktree.path') = ?", path)
+def worktree(worktree_id: str) -> Worktree | None:
+    """As the task that it was made for has it. A later task's copy may be out of date."""
+    task = get(worktree_id)
+    return task.worktree if task else None
+
+
+def save_worktree(worktree: Worktree) -> None:
+    """In the task that it was made for, and in all that went on in it."""
+    with transaction() as db:
+        db.execute(
+            "WITH RECURSIVE line(id) AS"
+            " (SELECT ? UNION SELECT tasks.id FROM tasks JOIN line ON tasks.previous = line.id)"
+            " UPDATE tasks SET task = json_set(task, '$.worktree', json(?))"
+            " WHERE id IN line AND json_extract(task, '$.worktree.path') = ?",
+            (worktree.id, to_json(worktree), worktree.path),
+        )
 
 
 def is_tasks_session(agent: str, session_id: str) -> bool:
@@ -99,6 +124,11 @@ def spec_of(task_id: str) -> TaskSpec:
 
 def is_live(task_id: str) -> bool:
     return bool(_column(task_id, LIVE))
+
+
+def progress(task_id: str) -> tuple[object, int]:
+    """Changes whenever the task does in a way that a waiter cares about, and costs next to nothing."""
+    return _column(task_id, "status"), last_seq(task_id)
 
 
 def worker_started(task_id: str) -> float | None:

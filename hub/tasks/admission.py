@@ -9,6 +9,7 @@ from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
 from hub.policy.restrictions import restrictions
+from hub.store import tasks as store
 from hub.tasks.ceiling import Ceiling
 from hub.tasks.prompts import PROMPT_LIMIT
 from hub.tasks.record import new_task
@@ -24,6 +25,15 @@ WAIT = "wait"
 
 
 def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple[Task, TaskSpec]:
+    if (
+        spec.previous
+        and (previous := store.get(spec.previous))
+        and previous.worktree
+        and previous.worktree.empty
+    ):
+        from hub.tasks.worktrees.lifecycle import make_ready
+
+        make_ready(previous)  # the checks below need its folder
     check_input(spec)
     spec, warnings = _with_defaults(spec)
     wanted = spec.access

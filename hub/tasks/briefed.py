@@ -9,6 +9,7 @@ from hub.sessions.handoff_records import record_handoff
 from hub.store import tasks as store
 from hub.tasks.control import require_folder
 from hub.tasks.prompts import whole_request
+from hub.tasks.worktrees.lifecycle import make_ready
 from schemas.brief import Brief
 from schemas.policy import with_restrictions
 from schemas.task import PromptPart, TaskSpec
@@ -18,9 +19,10 @@ from schemas.transcript import Author, Transcript
 def in_workspace_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
     """The spec moved to where the work is: the session's folder, or a task's open worktree."""
     task = store.get(source.id)
-    if task and task.closed_worktree:
-        return replace(spec, cwd=task.closed_worktree.repository)
+    if task and task.worktree and task.worktree.state != "open":
+        return replace(spec, cwd=task.worktree.repository)
     if task and task.worktree:
+        make_ready(task)
         return replace(spec, cwd=task.cwd, previous=task.id)
     return replace(spec, cwd=str(project_folder(source) or spec.cwd))
 

@@ -22,9 +22,14 @@ MAX_WALKED_FILES = 50_000
 MAX_HASHED_BYTES = 32_000_000
 """Past this much, a file that was written again with the same content counts as changed."""
 
+CACHES = {
+    *("node_modules", ".venv", "venv", ".tox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"),
+    *(".hypothesis", ".coverage", ".gradle", ".turbo", ".eslintcache", ".DS_Store"),
+}
+"""What tools make by themselves, and make again."""
+
 _COST_OF_OPENING = 16_000
-_NOT_WALKED = {".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", "venv", ".tox", ".cache"}
-_NOT_WALKED |= {".pytest_cache", ".mypy_cache", ".ruff_cache"}
+_NOT_WALKED = {".git", ".hg", ".svn", ".cache", *CACHES}
 
 
 class _State(NamedTuple):

@@ -1,5 +1,6 @@
 """What any process can do with a task: look, wait, answer and cancel."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -7,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from adapters.process_tree import ProcessTree
+from adapters.system import is_locked
+from hub.sessions import task_refs
 from hub.store import tasks as store
 from hub.task_marker import refuse_inside_a_task
 from hub.tasks.guard import settle
 from hub.tasks.prompts import caller
+from hub.tasks.record import lock_path
 from schemas.errors import HubError
 from schemas.events import Event
 from schemas.policy import Approval, Decision
@@ -18,18 +22,23 @@ from schemas.task import Task
 from schemas.tools import ToolCall
 
 POLL_SECONDS = 0.05
+_IDLE_POLL_SECONDS = 0.1
 CANCEL_PATIENCE = 5.0
 
 
-def get_task(reference: str) -> Task:
+def get_task(reference: str, purpose: task_refs.Purpose = task_refs.LOOK) -> Task:
     """By id, a unique start of one, or `last`."""
-    found = store.matching(reference)
+    found = task_refs.find_tasks(reference, purpose)
     if len(found) == 1:
         return settle(found[0])
     if found:
         ids = ", ".join(task.id for task in found)
         raise HubError(f"{reference!r} starts several task ids: {ids}.", recovery="Give more of the id.")
-    problem = "There is no task yet." if reference == "last" else f"There is no task {reference!r}."
+    problem = f"There is no task {reference!r}."
+    if reference == task_refs.LAST:
+        problem = (
+            "This project has no task of yours, so name one." if store.newest(1) else "There is no task yet."
+        )
     raise HubError(
         problem, recovery="`aahub tasks` lists them; `aahub run` starts one.", error_class="not_found"
     )
@@ -52,18 +61,38 @@ def latest(task: Task) -> Task:
     return task
 
 
+class Watch:
+    """Tells when a task is worth reading again, without reading it."""
+
+    def __init__(self) -> None:
+        self._seen: object = None
+
+    def has_news(self, task_id: str) -> bool:
+        before, self._seen = self._seen, (task_id, store.progress(task_id))
+        return self._seen != before or not is_locked(lock_path(task_id))
+
+    def wait(self, task_id: str, deadline: float = math.inf) -> None:
+        pause = POLL_SECONDS
+        while (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(pause, left))
+            if self.has_news(task_id):
+                return
+            pause = _IDLE_POLL_SECONDS
+
+
 def wait_for(
     reference: str, timeout: float | None = None, on_request: Callable[[Task], None] = lambda task: None
 ) -> Task:
     """The last task of the failover chain, once it has ended or as it is after `timeout`."""
-    deadline = None if timeout is None else time.monotonic() + timeout
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     task = latest(get_task(reference))
     seen = set[tuple[str, str]]()
-    while task.is_live and (deadline is None or time.monotonic() < deadline):
+    watch = Watch()
+    while task.is_live and time.monotonic() < deadline:
         if requests := {(task.id, approval.id) for approval in task.pending} - seen:
             seen |= requests
             on_request(task)
-        time.sleep(POLL_SECONDS)
+        watch.wait(task.id, deadline)
         task = latest(get_task(task.id))
     return task
 
@@ -71,6 +100,7 @@ def wait_for(
 def follow(task: Task, *, wait: bool = True) -> Iterator[Event]:
     """The events so far; with `wait`, also those to come, through any failover."""
     after = 0
+    watch = Watch()
     while True:
         for event in store.events(task.id, after=after):
             after = event.seq
@@ -78,7 +108,7 @@ def follow(task: Task, *, wait: bool = True) -> Iterator[Event]:
         if not wait or not (task.is_live or task.next):
             return
         if task.is_live:
-            time.sleep(POLL_SECONDS)
+            watch.wait(task.id)
             task = get_task(task.id)
         elif task.next:
             task, after = get_task(task.next), 0
@@ -86,7 +116,7 @@ def follow(task: Task, *, wait: bool = True) -> Iterator[Event]:
 
 def answer(reference: str, decision: Decision, approval_id: str | None = None) -> Task:
     """Answer the oldest request of a task, or the one named, and return once the task has taken it."""
-    task = latest(get_task(reference))
+    task = latest(get_task(reference, task_refs.ANSWER))
     if caller() != "human":
         decision = replace(decision, by="agent")
         if decision.decision != "reject":
@@ -140,7 +170,7 @@ def pending_approval(task: Task, approval_id: str | None) -> Approval:
 
 def cancel(reference: str) -> Task:
     """Return once the task has stopped. A worker that does not answer is killed, if it is the task's own."""
-    task = latest(get_task(reference))
+    task = latest(get_task(reference, task_refs.CANCEL))
     deadline = time.monotonic() + CANCEL_PATIENCE
     while task.is_live and time.monotonic() < deadline:
         if not store.cancel_requested(task.id):
@@ -171,12 +201,14 @@ def session_to_continue(task: Task) -> str:
 
 
 def require_workspace(task: Task) -> None:
-    if closed := task.closed_worktree:
+    """An empty worktree counts: it is made anew for whoever goes on in it."""
+    if (closed := task.closed_worktree) is None:
+        require_folder(task)
+    elif closed.state != "open":
         raise HubError(
             f"The worktree of the task {task.id} was {closed.state}, so its session has no folder.",
             recovery=f"Go on in your own folder: aahub run --from {task.id} PROMPT",
         )
-    require_folder(task)
 
 
 def require_folder(task: Task) -> None:

@@ -55,6 +55,8 @@ class Execution:
             self._follow(await _ended(self.spec.previous, through_failover=self.spec.reply))
         if self.spec.not_before:
             await _time_comes(self.spec.not_before)
+        if self.spec.previous and self.task.worktree:
+            await workspace.open_worktree(self.record)
 
     def _follow(self, previous: Task) -> None:
         task = self.task
@@ -75,7 +77,7 @@ class Execution:
         launch = await anyio.to_thread.run_sync(lambda: choose_agent(task.agent, cwd=Path(task.cwd)))
         for warning in launch.warnings:
             self.record.warn(warning)
-        if self.spec.worktree and self.spec.previous is None:
+        if task.worktree:
             await workspace.set_up_worktree(self.record, self._supervision.mark(os.environ))
         workspace.warn_of_other_writers(self.record, self._supervision.lineage)
         self._before = await anyio.to_thread.run_sync(snapshot, Path(task.cwd))

@@ -3,20 +3,22 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from hub.config.secrets import without_secrets
 from hub.policy.restrictions import restrictions
 from hub.policy.rules import may_read
 from hub.sessions.briefing import goal_and_rules
 from hub.sessions.reading import read_session
 from hub.sessions.task_sessions import task_transcript
 from hub.store import tasks as store
-from hub.tasks.control import list_tasks, require_folder
+from hub.tasks.control import list_tasks
 from hub.tasks.prompts import as_data
-from hub.tasks.trees import require_repository, uncommitted_diff
+from hub.tasks.trees import require_repository
+from hub.tasks.uncommitted import fitted, fork_point, uncommitted_diff
+from hub.tasks.worktrees import lifecycle
 from schemas.codec import from_data
 from schemas.errors import HubError
 from schemas.policy import Rule, binding, with_restrictions
 from schemas.task import REVIEW, Finding, PromptPart, Review, Task, TaskSpec
+from schemas.text import some_of
 from schemas.transcript import Transcript
 
 DIFF_LIMIT = 300_000
@@ -44,6 +46,7 @@ _ANSWER = {
     "required": ["findings"],
     "additionalProperties": False,
 }
+_NOTHING = "There is no uncommitted work to review."
 _INSTRUCTIONS = (
     "Review the change below. Someone else wrote it. Read any file that you need, and change nothing. "
     "Report bugs, missing cases, security problems, and whatever departs from the user's goal or rules, if "
@@ -64,32 +67,37 @@ class Subject:
 
 def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subject:
     session = read_session(reference, cwd) if reference else _newest_work(cwd)
-    if session and (task := store.get(session.id)) and task.name == REVIEW:  # `last`, after a review
+    if session and (task := store.get(session.id)) and task.name == REVIEW:
         session = _newest_work(cwd)
-    cwd, base = _place_of(session, cwd, base)
+    cwd, start = _place_of(session, cwd)
     rules = _restrictions_on(session, cwd)
-    diff = uncommitted_diff(cwd, base, shows=lambda path: may_read(path, rules=rules, workspace=cwd))
+    diff = uncommitted_diff(
+        cwd,
+        fork_point(cwd, base) if base is not None else start,
+        shows=lambda path: may_read(path, rules=rules, workspace=cwd),
+    )
+    notes = []
+    if diff.withheld:
+        notes.append(f"Not reviewed, since a rule keeps agents from them: {some_of(diff.withheld, 10)}.")
     if not diff.files:
+        problem = f"There is nothing to review: no change since {base}." if base else _NOTHING
         raise HubError(
-            f"There is nothing to review: no change since {base}."
-            if base
-            else "There is no uncommitted work to review.",
+            " ".join([problem, *notes]),
             recovery="To review commits, name where they start: aahub review --base main",
         )
     prompt = [PromptPart("harness", goal_and_rules(session, cwd).markdown)] if session else []
-    notes = (
-        []
-        if session
-        else ["No session is known to have done this work, so the reviewer is told no goal and no rules."]
-    )
-    text = without_secrets(diff.text[: DIFF_LIMIT + 10_000])[:DIFF_LIMIT]
-    prompt += [PromptPart("harness", _INSTRUCTIONS), as_data(text, "The diff")]
-    if len(diff.text) > DIFF_LIMIT:
+    if session is None:
         notes.append(
-            f"The diff is cut after {DIFF_LIMIT:,} characters; the reviewer gets the names of all files."
+            "No session is known to have done this work, so the reviewer is told no goal and no rules."
+        )
+    text, cut = fitted(diff.text, DIFF_LIMIT)
+    prompt += [PromptPart("harness", _INSTRUCTIONS), as_data(text, "The diff")]
+    if cut:
+        notes.append(
+            f"The diff is over {DIFF_LIMIT:,} characters, so these are cut or only named: {some_of(cut, 10)}."
         )
         prompt.append(
-            as_data("\n".join(diff.files[:2_000]), "The diff was cut. Read the rest; all changed files")
+            as_data("\n".join(cut[:2_000]), "Changed files that the diff has only in part, or lacks")
         )
     spec = TaskSpec(prompt=prompt, cwd=str(cwd), access="read", schema=_ANSWER, retries=1, name=REVIEW)
     spec.rules = rules
@@ -138,10 +146,12 @@ def _wrote_in(task: Task, root: Path) -> bool:
     return Path(task.cwd).is_relative_to(root)
 
 
-def _place_of(session: Transcript | None, cwd: Path, base: str | None) -> tuple[Path, str | None]:
-    """A task's work may still be in its worktree."""
+def _place_of(session: Transcript | None, cwd: Path) -> tuple[Path, str | None]:
+    """A task's work may still be in its worktree. There it starts from what the user had."""
     task = store.get(session.id) if session else None
-    if task and task.worktree and task.worktree.state == "open":
-        require_folder(task)
-        return Path(task.cwd), base or task.worktree.base
-    return cwd, base
+    if task is None or task.worktree is None or task.worktree.state != "open":
+        return cwd, None
+    worktree = lifecycle.readable(task)
+    if worktree.empty:
+        raise HubError(f"The task {task.id} has changed nothing.", recovery="Name other work, or none.")
+    return Path(task.cwd), worktree.base

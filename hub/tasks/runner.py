@@ -22,6 +22,7 @@ from hub.tasks.notify import notify
 from hub.tasks.record import TaskRecord, new_task
 from hub.tasks.supervision import Supervision
 from hub.tasks.verification import warn_of_false_claims
+from hub.tasks.workspace import clear_empty_worktree
 from schemas.errors import Failure
 from schemas.events import Event, Notice, TokenUsage
 from schemas.policy import Approval, Decision
@@ -100,6 +101,7 @@ class _Life:
             if failure and not self._should_stop():
                 successor = await self._hand_over(failure)
         finally:
+            await clear_empty_worktree(self.record)
             self.record.finish(failure)
             self.supervision.dismiss_guard()
             self._notify()

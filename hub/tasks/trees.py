@@ -3,21 +3,45 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from hub.git import git, git_bytes, git_paths, head_commit, repository_root, try_git
+from hub.git import git, git_bytes, git_paths, repository_root
 from schemas.errors import HubError
 
 Environment = dict[str, str]
 
+_SUBMODULE = "160000"
 _IDENTITY = {
     f"GIT_{role}_{key}": value
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "aahub"), ("EMAIL", "aahub@localhost"))
 }
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+class Change(NamedTuple):
+    """`source` is the file's name before a rename. An entry is None where there is no file."""
+
+    name: str
+    source: str
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def is_new(self) -> bool:
+        return self.old is None or self.name != self.source
+
+    @property
+    def is_submodule(self) -> bool:
+        return any(entry and entry.mode == _SUBMODULE for entry in (self.old, self.new))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +66,12 @@ def require_repository(cwd: Path, purpose: str) -> Path:
 
 
 @contextmanager
+def empty_index() -> Iterator[Environment]:
+    with tempfile.TemporaryDirectory(prefix="aahub-index-") as folder:
+        yield {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+
+
+@contextmanager
 def private_index(
     root: Path, *, with_nested: bool = False, with_hidden_edits: bool = True
 ) -> Iterator[Environment]:
@@ -50,40 +80,63 @@ def private_index(
     An untracked repository inside is left out, or `with_nested` taken as plain files. Hidden edits are
     those to files marked `assume-unchanged` or `skip-worktree`.
     """
-    with tempfile.TemporaryDirectory(prefix="aahub-index-") as folder:
-        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+    with empty_index() as env:
         own = root / git(root, "rev-parse", "--git-path", "index")
         if own.exists():  # its times spare git from reading every file
             shutil.copy2(own, env["GIT_INDEX_FILE"])
         if with_hidden_edits:
-            _unmark(root, env)
+            overlooked = overlooked_files(root)
+            for option in ("--no-assume-unchanged", "--no-skip-worktree"):
+                update_index(root, env, overlooked, option)
         git(root, "add", "--update", env=env)
         update_index(root, env, _untracked(root, env, with_nested), "--add", "--replace")
         yield env
 
 
 def update_index(root: Path, env: Environment, names: Iterable[str], *options: str) -> None:
-    if listed := b"".join(os.fsencode(name) + b"\0" for name in names):
+    if listed := _listed(names):
         git(root, "update-index", *options, "-z", "--stdin", stdin=listed, env=env)
 
 
-def is_file_or_link(path: Path) -> bool:
-    return path.is_file() or path.is_symlink()
+def _listed(names: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
-def _unmark(root: Path, env: Environment) -> None:
-    """A file that a sparse checkout leaves out keeps its mark, or it would count as deleted."""
-    marked = [each for each in git_paths(root, "ls-files", "-v", "-z", env=env) if each[0] in "hsS"]
-    present = [each[2:] for each in marked if each[0] == "h" or os.path.lexists(root / each[2:])]
-    for option in ("--no-assume-unchanged", "--no-skip-worktree"):
-        update_index(root, env, present, option)
+def is_file_or_link(root: Path, name: str) -> bool:
+    """As git sees it: what lies behind a linked folder is not in `root`."""
+    if not ((root / name).is_file() or (root / name).is_symlink()):
+        return False
+    return not any((root / folder).is_symlink() for folder in Path(name).parents[:-1])
+
+
+def overlooked_files(root: Path) -> list[str]:
+    """Those marked `assume-unchanged` or `skip-worktree`, less those that a sparse checkout lacks."""
+    marked = [each for each in git_paths(root, "ls-files", "-v", "-z") if each[0] in "hsS"]
+    return [each[2:] for each in marked if each[0] == "h" or os.path.lexists(root / each[2:])]
+
+
+def submodules_of(root: Path, tree: str) -> dict[str, str]:
+    """Each one's commit, by its folder."""
+    entries = (entry.partition("\t") for entry in git_paths(root, "ls-tree", "-r", "-d", "-z", tree))
+    return {name: details.split()[2] for details, _, name in entries if details.startswith(_SUBMODULE)}
+
+
+def repositories_inside(root: Path) -> list[str]:
+    """The submodules that are checked out, and the untracked repositories."""
+    names = []
+    for entry in git_paths(root, "ls-files", "-z", "--stage", "--others", "--exclude-standard"):
+        if entry.startswith(f"{_SUBMODULE} "):
+            names.append(entry.partition("\t")[2])
+        elif entry.endswith("/"):
+            names.append(entry.removesuffix("/"))
+    return sorted({name for name in names if (root / name / ".git").exists()})
 
 
 def _untracked(root: Path, env: Environment, with_nested: bool, *options: str) -> Iterator[str]:
     for name in git_paths(root, "ls-files", "-z", "--others", "--exclude-standard", *options, env=env):
         if name.endswith("/") and with_nested:
             yield from (name + inner for inner in _untracked(root / name, {}, True, "--cached"))
-        elif is_file_or_link(root / name):
+        elif is_file_or_link(root, name):
             yield name
 
 
@@ -93,9 +146,12 @@ def commit_tree(root: Path, tree: str, parent: str | None, message: str) -> str:
     return git(root, "commit-tree", "--no-gpg-sign", *parents, "-m", message, tree, env=_IDENTITY)
 
 
-def diff_trees(root: Path, old: str, new: str, env: Environment | None = None) -> Diff:
+def diff_trees(root: Path, old: str, new: str, folder: str = "") -> Diff:
+    """`folder`, with its slash, goes before each name."""
+
     def compare(*options: str) -> bytes:
-        return git_bytes(root, "diff-tree", "-r", *options, old, new, env=env)
+        prefixes = (f"--src-prefix=a/{folder}", f"--dst-prefix=b/{folder}")
+        return git_bytes(root, "diff-tree", "-r", *prefixes, *options, old, new)
 
     counts = [line.split(b"\t") for line in compare("-M", "--numstat").splitlines()]
     text = compare("-M", "-p")
@@ -103,40 +159,44 @@ def diff_trees(root: Path, old: str, new: str, env: Environment | None = None) -
     return Diff(
         patch=compare("-M", "-p", "--binary") if any(count[0] == b"-" for count in counts) else text,
         text=text.decode("utf-8", "replace"),
-        files=[name for name in names.split("\0") if name],
+        files=[folder + name for name in names.split("\0") if name],
         insertions=sum(int(count[0]) for count in counts if count[0] != b"-"),
         deletions=sum(int(count[1]) for count in counts if count[1] != b"-"),
     )
 
 
-def uncommitted_diff(
-    cwd: Path, base: str | None = None, *, shows: Callable[[Path], bool] = lambda path: True
-) -> Diff:
-    """All that is on disk, untracked files too, against HEAD or against where HEAD left `base`.
+def tree_changes(root: Path, old: str, new: str, *, renames: bool = False) -> list[Change]:
+    options = ("-r", "-z", "--no-abbrev", "--ignore-submodules=none", "-M" if renames else "--no-renames")
+    fields = iter(git_paths(root, "diff-tree", *options, old, new))
+    changes = []
+    for details in fields:
+        old_mode, new_mode, old_id, new_id, status = details.removeprefix(":").split()
+        source = next(fields)
+        before, after = Entry(old_mode, old_id), Entry(new_mode, new_id)
+        name = next(fields) if status.startswith("R") else source
+        changes.append(
+            Change(name, source, None if status == "A" else before, None if status == "D" else after)
+        )
+    return changes
 
-    Paths are from the repository's top. A file that `shows` refuses counts as unchanged.
-    """
-    root = require_repository(cwd, "A review")
-    start = head_commit(root)
-    if base is not None:
-        commit = try_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{base}^{{commit}}")
-        if not commit:
-            raise HubError(
-                f"{base!r} is not a commit in {root}.", recovery="Name a branch, a tag or a commit."
-            )
-        start = try_git(root, "merge-base", commit, "HEAD") or commit
-    with private_index(root, with_hidden_edits=False) as env:  # those are often local secrets
-        start = start or git(root, "mktree")
-        changed = git_paths(root, "diff-index", "--cached", "--name-only", "-z", start, env=env)
-        if hidden := [name for name in changed if not shows(root / name)]:
-            listed = b"\0".join(os.fsencode(name) for name in hidden)
-            options = (
-                "--literal-pathspecs",
-                "reset",
-                "-q",
-                start,
-                "--pathspec-from-file=-",
-                "--pathspec-file-nul",
-            )
-            git(root, *options, stdin=listed, env=env)
-        return diff_trees(root, start, git(root, "write-tree", env=env))
+
+def with_entries(root: Path, tree: str, entries: Mapping[str, Entry | None]) -> str:
+    """The tree with these files replaced, or for None removed."""
+    if not entries:
+        return tree
+    removed = Entry("0", "0" * len(tree))
+    lines = (f"{' '.join(entry or removed)}\t{name}" for name, entry in entries.items())
+    with empty_index() as env:
+        git(root, "read-tree", tree, env=env)
+        git(root, "update-index", "-z", "--index-info", stdin=_listed(lines), env=env)
+        return git(root, "write-tree", env=env)
+
+
+def write_files(root: Path, tree: str, names: list[str], target: Path) -> None:
+    """Write some of a tree's files into `target` as a checkout would, with the repository's filters."""
+    if names:
+        target.mkdir(parents=True, exist_ok=True)
+        prefix = () if target == root else (f"--prefix={target}/",)
+        with empty_index() as env:
+            git(root, "read-tree", tree, env=env)
+            git(root, "checkout-index", "--force", *prefix, "-z", "--stdin", stdin=_listed(names), env=env)

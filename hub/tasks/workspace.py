@@ -1,37 +1,52 @@
 """Where a task works: its folder or worktree, and who else is writing there."""
 
+import sqlite3
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
 from adapters.shell import run_shell
 from hub.policy.project import project_defaults
+from hub.store import tasks as store
 from hub.tasks.control import live_tasks
 from hub.tasks.record import TaskRecord
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
-from schemas.text import head_and_tail
+from schemas.text import head_and_tail, some_of
 
 
 async def open_worktree(record: TaskRecord) -> None:
-    from hub.tasks.worktrees import create_worktree, workspace_in
+    """A new one for the task, or the one that it goes on in."""
+    from hub.tasks.worktrees import checkouts, lifecycle
 
     task = record.task
-    origin = Path(task.cwd)
-    with anyio.CancelScope(shield=True):  # a worktree that exists is always on record
-        worktree = task.worktree = await anyio.to_thread.run_sync(create_worktree, origin, task.id)
-        cwd = workspace_in(worktree, origin)
-        cwd.mkdir(parents=True, exist_ok=True)
-        task.cwd = str(cwd)
-        record.emit(WorkspaceChanged(cwd=task.cwd, worktree=worktree))
+    with anyio.CancelScope(shield=True):
+        if task.worktree is None:  # on record before it exists, so that it is never an orphan
+            origin = Path(task.cwd).resolve()
+            task.worktree = await anyio.to_thread.run_sync(checkouts.plan_worktree, origin, task.id)
+            task.cwd = str(task.worktree.path / origin.relative_to(task.worktree.repository))
+            record.save()
+        task.worktree = await anyio.to_thread.run_sync(lifecycle.make_ready, task)
+        record.emit(WorkspaceChanged(cwd=task.cwd, worktree=task.worktree))
 
 
 async def set_up_worktree(record: TaskRecord, env: Mapping[str, str]) -> None:
-    from hub.tasks.worktrees import after_setup
+    """Once for each checkout that is made."""
+    from hub.tasks.worktrees import checkouts, lifecycle
+    from hub.tasks.worktrees.kept import Kept
 
     task = record.task
-    if (worktree := task.worktree) and (setup := project_defaults(Path(record.spec.cwd)).setup):
+    if (worktree := task.worktree) is None or not Kept(worktree).needs_setup.exists():
+        return
+    Kept(worktree).needs_setup.unlink()
+    setup = project_defaults(worktree.repository / Path(task.cwd).relative_to(worktree.path)).setup
+    # Work that was done there by hand meanwhile would count as setup's, and never come back.
+    if setup and task.previous:
+        has_work = await anyio.to_thread.run_sync(lifecycle.holds_work, worktree)
+        setup = None if has_work else setup
+    if setup:
         record.emit(Notice(text=f"Setting up the worktree: {setup}"))
         done = await run_shell(setup, cwd=Path(worktree.path), env=env, timeout=None, merge_stderr=True)
         if done.exit_code != 0:
@@ -40,8 +55,22 @@ async def set_up_worktree(record: TaskRecord, env: Mapping[str, str]) -> None:
                 recovery="Mend `setup` in .aahub/config.toml, then run `aahub trust` again.",
                 error_class="setup_failed",
             )
-        task.worktree = await anyio.to_thread.run_sync(after_setup, worktree)
-        record.save()
+        task.worktree = await anyio.to_thread.run_sync(checkouts.after_setup, worktree)
+        store.save_worktree(task.worktree)
+    if missing := await anyio.to_thread.run_sync(checkouts.not_brought, worktree):
+        record.warn(
+            f"The worktree lacks these submodules or inner repositories: {some_of(missing, 10)}. "
+            'To fetch submodules: aahub trust defaults --setup "git submodule update --init"'
+        )
+
+
+async def clear_empty_worktree(record: TaskRecord) -> None:
+    """Whatever goes wrong here leaves the worktree for `prune`, and must not fail the task."""
+    if record.task.open_worktree:
+        from hub.tasks.worktrees import lifecycle
+
+        with anyio.CancelScope(shield=True), suppress(HubError, OSError, sqlite3.Error):
+            record.task.worktree = await anyio.to_thread.run_sync(lifecycle.clear_if_empty, record.task)
 
 
 def warn_of_other_writers(record: TaskRecord, lineage: tuple[str, ...]) -> None:

@@ -34,7 +34,7 @@ class TaskRows:
     def _row(self, task: Task, depth: int) -> Text:
         when = duration(task.seconds_run) if task.is_live else relative_time(task.created_at)
         who = one_line(task.name or task.agent if depth else task.agent, 11)
-        has_work = task.worktree and task.worktree.state == "open" and not task.is_live and not depth
+        has_work = task.open_worktree and not task.is_live and not depth
         return Text.assemble(
             status_mark(task.status, f"{task.status:<10}"),
             plain(f"{who:<11}", "magenta" if depth else "blue"),

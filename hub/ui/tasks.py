@@ -10,7 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 
 from hub.tasks import control, follow_up
-from hub.tasks.trees import uncommitted_diff
+from hub.tasks.uncommitted import uncommitted_diff
+from hub.tasks.worktrees import lifecycle
 from hub.ui import launching
 from hub.ui.dialogs import Confirm, Field, Form, Reader, Values
 from hub.ui.feed import Feed
@@ -23,7 +24,7 @@ from hub.ui.threads import change, look
 from hub.ui.widgets import Log, Note, Rows, retitle
 from hub.wording.approvals import diff_view
 from hub.wording.sessions import from_home
-from hub.wording.tasks import short_count, status_of, task_facts
+from hub.wording.tasks import short_count, status_of, task_facts, worktree_state
 from schemas.task import Task, TaskDiff, TaskSpec
 from schemas.text import one_line, visible
 
@@ -195,19 +196,23 @@ class TasksPage(AnsweringPage):
     @background
     async def action_accept(self) -> None:
         task = self.chosen
-        work = await look(follow_up.task_diff, task)
+        work = await look(lifecycle.diff, task)
         if await self.hub.ask(Confirm(f"Apply the work of {task.id} to your files?", _files_of(work))):
-            await change(follow_up.accept, task.id)
-            self.hub.say(f"The work of {task.id} is now in your files, uncommitted.")
+            self._tell(await change(follow_up.accept, task.id))
 
     @background
     async def action_discard(self) -> None:
         task = self.chosen
         if await self.hub.ask(
-            Confirm(f"Discard the work of {task.id}?", plain("It cannot be brought back."))
+            Confirm(
+                f"Discard the work of {task.id}?",
+                plain(f"`aahub tasks undo {task.id}` brings it back, until `prune`."),
+            )
         ):
-            await change(follow_up.discard, task.id)
-            self.hub.say(f"The worktree of {task.id} is gone.")
+            self._tell(await change(follow_up.discard, task.id))
+
+    def _tell(self, outcome: lifecycle.Outcome) -> None:
+        self.hub.say(" ".join([outcome.summary, *outcome.notes]))
 
 
 def _usage(task: Task, window: int | None) -> Text:
@@ -216,7 +221,7 @@ def _usage(task: Task, window: int | None) -> Text:
     if used:
         context = plain("context ") + (gauge(used, window) if window else plain(short_count(used)))
     changed = task.changed_files and one_line(f"changed {', '.join(task.changed_files[:20])}", 150)
-    where = f"worktree {task.worktree.state}" if task.worktree else None
+    where = f"worktree {worktree_state(task)}" if task.worktree else None
     first = dotted(status_mark(task.status, status_of(task)), task.model, f"access {task.access}", where)
     second = dotted(
         f"tokens {short_count(usage.input_tokens)} in, {short_count(usage.output_tokens)} out",
@@ -228,9 +233,9 @@ def _usage(task: Task, window: int | None) -> Text:
 
 def _files_of(work: TaskDiff) -> Text:
     counts = plain(f"+{work.added_lines} ", "green") + plain(f"-{work.removed_lines}", "red")
-    return lines(
-        [counts + plain(f" in {len(work.files)} file(s)"), plain(visible("\n".join(work.files[:200])))]
-    )
+    left_out = [plain(visible(f"Left out: {kind}"), "yellow") for kind in work.left_out]
+    files = plain(visible("\n".join(work.files[:200])))
+    return lines([counts + plain(f" in {len(work.files)} file(s)"), *left_out, files])
 
 
 def _uncommitted(task: Task) -> str:
@@ -241,7 +246,7 @@ def _uncommitted(task: Task) -> str:
 def _diff_of(task: Task) -> tuple[str, Text]:
     if task.worktree:
         title, whole = f"The work of {task.id}", f"aahub tasks diff {task.id}"
-        patch = follow_up.task_diff(task).patch
+        patch = lifecycle.diff(task).patch
     else:
         title, whole = f"Uncommitted now, in the files that {task.id} changed", "git diff"
         patch = _uncommitted(task)

@@ -73,6 +73,12 @@ def _describe(event: events.Event) -> tuple[str, str] | None:  # one case for ea
     return None
 
 
+def worktree_state(task: Task) -> str | None:
+    if (worktree := task.worktree) is None:
+        return None
+    return "empty" if worktree.empty and worktree.state == "open" else worktree.state
+
+
 def task_facts(task: Task) -> dict[str, str]:
     from hub.sessions.task_sessions import title_of
 
@@ -84,7 +90,7 @@ def task_facts(task: Task) -> dict[str, str]:
         "Agent": f"{task.agent}{f' ({task.model})' if task.model else ''}, access {task.access}",
         "Prompt": title_of(task),
         "Folder": task.cwd,
-        "Worktree": task.worktree and task.worktree.state,
+        "Worktree": worktree_state(task),
         "Session": task.session_id,
         "Parent": task.parent,
         "Continues": task.previous,

@@ -6,7 +6,7 @@ import pytest
 
 from hub.tasks.structured import check_schema
 from schemas.errors import HubError
-from tests.support import Call, Hang, Say, Shell, Wait
+from tests.support import Call, Hang, Say, Shell, Wait, Write
 
 NO_TOUCH = '[[rules]]\ntool = "execute"\nmatch = "touch *"\ndecision = "deny"\n'
 
@@ -15,6 +15,7 @@ NO_TOUCH = '[[rules]]\ntool = "execute"\nmatch = "touch *"\ndecision = "deny"\n'
 def test_going_on_from_a_task_keeps_its_denials_and_is_no_reply(claude, sandbox, model):
     rules = {"rules": [{"tool": "execute", "match": "rm *", "decision": "deny"}]}
     policy = sandbox.write(sandbox.tmp / "policy.json", json.dumps(rules))
+    model.script(Write("begun", "x"), Say("Begun."))
     first = claude("Look", "--access", "edit", "--worktree", "--permission-policy", policy).ok().json
     sandbox.write(sandbox.root / first["cwd"] / ".aahub/config.toml", NO_TOUCH)
     sandbox.aahub("trust", "--yes", cwd=first["cwd"]).ok()
@@ -77,7 +78,8 @@ def test_review_knows_an_accepted_worktree_s_author_and_leaves_denied_files_out(
     sandbox.write("private.txt", "PRIVATE-CONTENT\n")
     model.script(Call("StructuredOutput", {"findings": []}), Say("Fine."))
     review = sandbox.aahub("review", "--agent", "claude", "--json").ok().json
-    assert review["author"] == "claude-code" and "no second opinion" in review["warnings"][0]
+    assert review["author"] == "claude-code" and "no second opinion" in review["warnings"][1]
+    assert review["warnings"][0].endswith("keeps agents from them: private.txt.")
     assert "THE-GOAL" in model.last.text and "+WRITTEN" in model.last.text
     assert "PRIVATE-CONTENT" not in model.last.text
 

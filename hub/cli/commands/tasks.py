@@ -1,14 +1,19 @@
 import re
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hub.cli import run_options as flags
 from hub.cli.groups import Group
+from hub.cli.interrupted import finish_interrupted_closings
 from hub.cli.output import AsJson, note, print_json
 from schemas.policy import Access
 from schemas.task import Task, TaskList
+
+if TYPE_CHECKING:
+    from hub.tasks.worktrees.lifecycle import Outcome
+    from hub.tasks.worktrees.merging import Mine
 
 
 class _Group(Group):
@@ -18,7 +23,10 @@ class _Group(Group):
 app = typer.Typer(cls=_Group)
 
 TaskArgument = Annotated[
-    str, typer.Argument(metavar="TASK", help="A task's id, its first characters, or `last`.")
+    str,
+    typer.Argument(
+        metavar="TASK", help="A task's id, its first characters, or `last` for this project's newest."
+    ),
 ]
 RequestOption = Annotated[
     str | None,
@@ -33,6 +41,8 @@ def tasks(
     as_json: AsJson = False,
 ) -> None:
     """List tasks, or look at, answer, cancel and continue one."""
+    if ctx.invoked_subcommand not in ("accept", "discard", "undo"):  # these take up their own
+        finish_interrupted_closings()
     if ctx.invoked_subcommand is not None:
         return
     from hub.cli.task_views import print_tasks
@@ -198,11 +208,13 @@ def open_natively(task: TaskArgument) -> None:
 
     from hub.cli.output import confirm, has_terminal
     from hub.sessions.native_ui import open_native_ui
+    from hub.sessions.task_refs import GO_ON
     from hub.tasks import control
     from hub.tasks.follow_up import end_of_conversation
+    from hub.tasks.worktrees.lifecycle import make_ready
     from schemas.errors import HubError
 
-    found = end_of_conversation(control.get_task(task))
+    found = end_of_conversation(control.get_task(task, GO_ON))
     while found.status == "queued" and found.previous and control.get_task(found.previous).is_live:
         found = control.latest(control.get_task(found.previous))  # its queue is cancelled with it
     session_id = control.session_to_continue(found)
@@ -215,21 +227,26 @@ def open_natively(task: TaskArgument) -> None:
         if not confirm(f"The task {found.id} is {found.status}. Cancel it and take over?"):
             raise typer.Abort
         control.cancel(found.id)
+    if found.worktree:
+        make_ready(found)
     raise typer.Exit(open_native_ui(found.agent, Path(found.cwd), resume=session_id))
 
 
 @app.command()
 def diff(task: TaskArgument, as_json: AsJson = False) -> None:
     """Print the work in a task's worktree as a patch."""
+    from hub.sessions.task_refs import DIFF
     from hub.tasks.control import get_task
-    from hub.tasks.follow_up import task_diff
+    from hub.tasks.worktrees import lifecycle
 
-    found = get_task(task)
-    work = task_diff(found)
+    found = get_task(task, DIFF)
+    work = lifecycle.diff(found)
+    for kind in work.left_out:
+        note(f"Its work also has {kind}.")
     if as_json:
         print_json(work)
     elif not work.files:
-        note(f"The task {found.id} has changed nothing.")
+        note(f"The task {found.id} has changed nothing{' else' if work.left_out else ''}.")
     elif sys.stdout.isatty():
         from hub.cli.output import console
         from hub.wording.approvals import diff_view
@@ -239,13 +256,31 @@ def diff(task: TaskArgument, as_json: AsJson = False) -> None:
         sys.stdout.buffer.write(work.patch.encode("utf-8", "surrogateescape"))
 
 
+def _report_outcome(outcome: "Outcome", as_json: bool) -> None:
+    for text in outcome.notes:
+        note(text)
+    _report(outcome.task, as_json, outcome.summary)
+
+
 @app.command()
-def accept(task: TaskArgument, as_json: AsJson = False) -> None:
+def accept(
+    task: TaskArgument,
+    keep_mine: Annotated[
+        bool, typer.Option("--keep-mine", help="Where it would remove or revert work of yours, keep yours.")
+    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Apply it there too.")] = False,
+    ignored: Annotated[
+        bool, typer.Option("--ignored", help="Also take the files of its work that git ignores.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Apply the work in a task's worktree to your files, whole or not at all."""
     from hub.tasks import follow_up
 
-    found = follow_up.accept(task)
-    _report(found, as_json, f"The work of {found.id} is now in your files, uncommitted.")
+    if keep_mine and overwrite:
+        raise typer.BadParameter("give --keep-mine or --overwrite, not both.")
+    mine: Mine | None = "keep" if keep_mine else "overwrite" if overwrite else None
+    _report_outcome(follow_up.accept(task, mine=mine, with_ignored=ignored), as_json)
 
 
 @app.command()
@@ -253,8 +288,15 @@ def discard(task: TaskArgument, as_json: AsJson = False) -> None:
     """Remove a task's worktree and the work in it."""
     from hub.tasks import follow_up
 
-    found = follow_up.discard(task)
-    _report(found, as_json, f"The worktree of {found.id} is gone.")
+    _report_outcome(follow_up.discard(task), as_json)
+
+
+@app.command()
+def undo(task: TaskArgument, as_json: AsJson = False) -> None:
+    """Take back an accept or a discard, until `prune`. Your later edits stay, or nothing changes."""
+    from hub.tasks import follow_up
+
+    _report_outcome(follow_up.undo(task), as_json)
 
 
 def _days(text: str) -> int:
@@ -274,9 +316,9 @@ def prune(
     """Forget ended tasks. One whose worktree holds work that was not accepted stays."""
     from datetime import timedelta
 
-    from hub.tasks import follow_up
+    from hub.tasks import pruning
 
-    pruned = follow_up.prune(timedelta(days=older_than))
+    pruned = pruning.prune(timedelta(days=older_than))
     print_json(TaskList(pruned.removed)) if as_json else print(
         f"Removed {len(pruned.removed)} ended task(s)."
     )

@@ -1,0 +1,12 @@
+"""An accept that was killed may have left the user's files half changed, so every command looks first."""
+
+from hub.cli.output import warn
+from hub.config.paths import closings_dir
+
+
+def finish_interrupted_closings() -> None:
+    if any(closings_dir().glob("*.json")):
+        from hub.tasks.worktrees.lifecycle import finish_interrupted
+
+        for text in finish_interrupted():
+            warn(text)

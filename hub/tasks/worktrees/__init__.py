@@ -1,0 +1,1 @@
+"""A task's own checkout: made from what the user sees, then accepted, discarded or brought back."""

@@ -1,0 +1,277 @@
+"""All that is done with a task's worktree, by one process at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hub.config.locks import changing
+from hub.config.paths import closings_dir
+from hub.failures import explain
+from hub.git import TIMEOUT_SECONDS, git, head_commit, repository_root
+from hub.store import tasks as store
+from hub.tasks.guard import settle
+from hub.tasks.trees import diff_trees
+from hub.tasks.worktrees import checkouts, merging, steps
+from hub.tasks.worktrees.kept import Kept, remove_tree
+from hub.tasks.worktrees.steps import Closing
+from hub.tasks.worktrees.work import Work, work_in
+from schemas.errors import HubError
+from schemas.task import Task, TaskDiff, Worktree
+from schemas.text import some_of
+
+
+@dataclass(slots=True)
+class Outcome:
+    """`notes` name all that was left out, kept or overwritten."""
+
+    task: Task
+    summary: str
+    notes: list[str]
+
+
+def worktree_of(task: Task) -> Worktree:
+    if task.worktree is None:
+        changed = f" It changed: {some_of(task.changed_files, 10)}." if task.changed_files else ""
+        raise HubError(
+            f"The task {task.id} has no worktree: it works directly in {task.cwd}.{changed}",
+            recovery="See `git diff` there. To keep a task's work apart, start it with --worktree.",
+        )
+    return task.worktree
+
+
+def make_ready(task: Task) -> Worktree:
+    """Its worktree, to work in. One that is empty is made anew, from what the user sees now."""
+    with _in_turn(task) as (worktree, _):
+        _require_open(worktree)
+        if worktree.empty:
+            worktree = checkouts.fill(worktree)
+            store.save_worktree(worktree)
+            Path(task.cwd).mkdir(parents=True, exist_ok=True)
+        return worktree
+
+
+def readable(task: Task) -> Worktree:
+    """Its open worktree, with all that git needs to read the work."""
+    with _in_turn(task) as (worktree, _):
+        return _readable(worktree)
+
+
+def diff(task: Task) -> TaskDiff:
+    """The task's work, committed or not. Paths are from the repository's top."""
+    with _in_turn(task) as (worktree, _):
+        if _readable(worktree).empty:
+            return TaskDiff(task=task.id, files=[], added_lines=0, removed_lines=0, patch="")
+        work = work_in(worktree)
+        found = diff_trees(Path(worktree.path), worktree.base, work.tree)
+    return TaskDiff(
+        task=task.id,
+        files=found.files,
+        added_lines=found.insertions,
+        removed_lines=found.deletions,
+        patch=found.patch.decode("utf-8", "surrogateescape"),
+        left_out=work.left_out,
+    )
+
+
+def accept(task: Task, *, mine: merging.Mine | None = None, with_ignored: bool = False) -> Outcome:
+    """Merge the work into the user's files, whole or not at all."""
+    with _in_turn(task) as (worktree, finished):
+        if finished and finished.action == "accept":
+            return _outcome(task, finished)
+        _require_idle(worktree)
+        closing = Closing(action="accept", worktree=replace(_readable(worktree), state="accepted"))
+        if not worktree.empty:
+            work = work_in(worktree, with_ignored=with_ignored)
+            if work.left_out and not work.has_changes:
+                raise _nothing_to_apply(worktree, work)
+            closing.notes = merging.prepare_accept(worktree, work.tree, mine)
+            closing.notes += [f"Left out {kind}." for kind in work.left_out]
+            if work.ignored or work.submodules:
+                closing.notes[-1] += f" The files are in {Kept(worktree).left_out} until `aahub tasks prune`."
+            _freeze(closing, work)
+        steps.start(closing)
+    return _outcome(task, closing)
+
+
+def discard(task: Task) -> Outcome:
+    with _in_turn(task) as (worktree, _):
+        if worktree.state == "accepted":
+            raise HubError(
+                f"The work of {task.id} was already accepted, and is in your files.",
+                recovery=f"To take it back: aahub tasks undo {task.id}",
+            )
+        _require_idle(worktree)
+        discarded = replace(worktree, state="discarded", empty=not Path(worktree.path).exists())
+        closing = Closing(action="discard", worktree=discarded if worktree.state == "open" else worktree)
+        if worktree.state == "open":
+            remove_tree(Kept(worktree).accepted)  # from an accept that was refused
+            with suppress(HubError):  # what git cannot read is kept as a folder
+                if not _readable(worktree).empty:
+                    _freeze(closing, work_in(worktree))
+            steps.start(closing)
+    return _outcome(task, closing)
+
+
+def undo(task: Task) -> Outcome:
+    """Take an accept or a discard back. The worktree is open again, with all its work."""
+    with _in_turn(task) as (worktree, finished):
+        if finished and finished.action == "undo":
+            return _outcome(task, finished)
+        record = Kept(worktree).closing
+        if worktree.state == "open":
+            raise HubError(
+                f"The worktree of {task.id} is open: there is no accept or discard to undo.",
+                recovery=f"See its work with `aahub tasks diff {task.id}`.",
+            )
+        if not record.exists():
+            raise HubError(
+                f"The worktree of {task.id} was {worktree.state} by an aahub that kept nothing to undo it.",
+                recovery="To take accepted work back, see `git diff` and use `git restore`.",
+            )
+        closing = replace(Closing.read(record), action="undo", worktree=replace(worktree, state="open"))
+        closing.notes = []
+        if closing.tree and not repository_root(worktree.repository):
+            raise HubError(
+                f"The repository {worktree.repository} is gone.",
+                recovery="If it was moved, run this again in its new folder.",
+            )
+        merging.prepare_undo(worktree)
+        if worktree.state == "accepted" and closing.tree:
+            closing.notes = [f"Its work is taken out of your files in {worktree.repository}."]
+        steps.start(closing)
+    return _outcome(task, closing)
+
+
+def clear_if_empty(task: Task) -> Worktree:
+    """At its task's end, remove a checkout that holds no work and that no other task waits for."""
+    with _in_turn(task) as (worktree, _):
+        is_wanted = any(other.id != task.id for other in _live_in(worktree))
+        if worktree.state == "open" and not (worktree.empty or is_wanted or holds_work(worktree)):
+            worktree = replace(worktree, empty=True)
+            steps.start(Closing(action="clear", worktree=worktree))
+        return worktree
+
+
+def forget(task: Task) -> bool:
+    """Remove its worktree and all that was kept for it. False, and nothing goes, if it holds work."""
+    with _in_turn(task) as (worktree, _):
+        if _live_in(worktree) or holds_work(worktree):
+            return False
+        if worktree.state == "open" and not worktree.empty:
+            steps.start(Closing(action="clear", worktree=replace(worktree, empty=True)))
+        elif Kept(worktree).folder.exists():
+            checkouts.remove(worktree)
+            Kept(worktree).drop()
+        return True
+
+
+def holds_work(worktree: Worktree) -> bool:
+    """True also where git can no longer tell, so that nothing is dropped on a guess."""
+    if worktree.state != "open" or worktree.empty or not Path(worktree.path).exists():
+        return False
+    try:
+        return not work_in(_readable(worktree)).is_empty
+    except HubError:
+        return True
+
+
+def finish_interrupted() -> list[str]:
+    """Finish or reverse what a killed process left, and say which. One that is at work is left to it."""
+    notes = []
+    with suppress(HubError), changing("closing", "a worktree", patience=0):
+        for entry in sorted(closings_dir().glob("*.json")):
+            try:
+                closing = Closing.read(entry)
+                what = f"`tasks {closing.action} {entry.stem}` was interrupted"
+                has_begun = steps.resume(closing)
+            except Exception as error:
+                state = "cannot be finished yet" if entry.exists() else "is rolled back"
+                notes.append(f"Closing the worktree of {entry.stem} {state}. {explain(error).message}")
+            else:
+                if closing.action != "clear":
+                    ending = ", and is now finished." if has_begun else " before it changed anything."
+                    notes += [what + ending, *(closing.notes if has_begun else [])]
+    return notes
+
+
+@contextmanager
+def _in_turn(task: Task) -> Iterator[tuple[Worktree, Closing | None]]:
+    """The worktree as it is once we have the lock, and the interrupted closing that was finished first."""
+    worktree = worktree_of(task)
+    with changing("closing", "a worktree", patience=TIMEOUT_SECONDS):
+        finished = None
+        if (entry := closings_dir() / f"{worktree.id}.json").exists():
+            closing = Closing.read(entry)
+            closing.worktree = checkouts.follow_repository(closing.worktree)
+            try:
+                finished = closing if steps.resume(closing) else None
+            except HubError:
+                if entry.exists():  # else it was reversed, and all is as before it
+                    raise
+        stored = store.worktree(worktree.id) or worktree
+        if (worktree := checkouts.follow_repository(stored)) != stored:
+            store.save_worktree(worktree)
+        yield worktree, finished
+
+
+def _readable(worktree: Worktree) -> Worktree:
+    _require_open(worktree)
+    if not worktree.empty:
+        checkouts.require_checkout(worktree)
+    return worktree
+
+
+def _require_open(worktree: Worktree) -> None:
+    if worktree.state != "open":
+        raise HubError(
+            f"This worktree was already {worktree.state}.",
+            recovery=f"To open it again: aahub tasks undo {worktree.id}",
+        )
+
+
+def _live_in(worktree: Worktree) -> list[Task]:
+    tasks = (settle(task) for task in store.live() if task.worktree and task.worktree.path == worktree.path)
+    return [task for task in tasks if task.is_live]
+
+
+def _require_idle(worktree: Worktree) -> None:
+    for busy in _live_in(worktree):
+        raise HubError(
+            f"The task {busy.id} is still {busy.status} in this worktree.",
+            recovery=f"Run `aahub tasks wait {busy.id}` or `aahub tasks cancel {busy.id}` first.",
+        )
+
+
+def _freeze(closing: Closing, work: Work) -> None:
+    worktree = closing.worktree
+    # An orphan branch has no commit yet.
+    head = head_commit(worktree.path) or git(worktree.path, "rev-parse", Kept(worktree).ref)
+    Kept(worktree).store(worktree.base, head, work.tree, *work.commits)
+    closing.head, closing.tree, closing.left_out = head, work.tree, [*work.ignored, *work.submodules]
+
+
+def _nothing_to_apply(worktree: Worktree, work: Work) -> HubError:
+    take = f"`aahub tasks accept {worktree.id} --ignored` takes ignored files. " if work.ignored else ""
+    return HubError(
+        f"Nothing was applied, because the only work is in {'; '.join(work.left_out)}.",
+        recovery=f"{take}The work is still in {worktree.path}: take what you need, then discard it.",
+        error_class="conflict",
+    )
+
+
+def _outcome(task: Task, closing: Closing) -> Outcome:
+    worktree = closing.worktree
+    if closing.action == "undo":
+        summary = f"The worktree of {task.id} is open again: aahub tasks diff|accept|discard {task.id}"
+    elif closing.action == "discard":
+        summary = f"The worktree of {task.id} is gone. To bring it back: aahub tasks undo {task.id}"
+    elif Kept(worktree).accepted.exists():
+        summary = (
+            f"The work of {task.id} is now in your files, uncommitted. "
+            f"To take it back: aahub tasks undo {task.id}"
+        )
+    else:
+        summary = f"The task {task.id} has no change that your files lack, so nothing was applied."
+    task = replace(task, worktree=worktree, warnings=[*task.warnings, *closing.notes])
+    return Outcome(task, summary, closing.notes)

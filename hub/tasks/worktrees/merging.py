@@ -1,0 +1,168 @@
+"""Work out what `accept` and `undo` would write, or refuse. Nothing here changes the user's files."""
+
+from pathlib import Path
+from typing import Literal
+
+from hub.git import git, git_paths, run_git
+from hub.tasks.trees import (
+    Change,
+    Entry,
+    commit_tree,
+    empty_index,
+    is_file_or_link,
+    private_index,
+    tree_changes,
+    with_entries,
+    write_files,
+)
+from hub.tasks.worktrees.checkouts import last_shared_commit
+from hub.tasks.worktrees.kept import Kept, remove_tree
+from hub.tasks.worktrees.reverts import taken_back
+from hub.tasks.worktrees.swap import Swap, copy_file, have_same, have_same_bytes, mode_of
+from schemas.errors import HubError
+from schemas.task import Worktree
+from schemas.text import some_of
+
+Mine = Literal["keep", "overwrite"]
+"""What to do where the work would remove something of the user's that no commit of the worktree holds."""
+
+
+def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str]:
+    """Fill the swap that merges the tree `work` into the user's files. Returns what to tell them."""
+    root, base = Path(worktree.repository), worktree.base
+    with private_index(root) as env:
+        present = git(root, "write-tree", env=env)
+    lost = taken_back(root, last_shared_commit(worktree), base, work)
+    dropped: list[str] = []
+    if mine == "keep":
+        base, work, dropped = _sparing(root, base, present, work, lost)
+    merged, conflicts = _merge(root, base, present, work)
+    if conflicts:
+        raise _refusal(worktree, "it conflicts with your own changes", conflicts)
+    changes = [each for each in tree_changes(root, present, merged, renames=True) if not each.is_submodule]
+    swap = _stage(worktree, merged, changes)
+    overwritten = [
+        each.name
+        for each in changes
+        if each.is_new and is_file_or_link(root, each.name) and not have_same(root, swap.new, each.name)
+    ]
+    if blocked := swap.blocked():
+        raise _refusal(worktree, "something of yours is in the way, or a folder is read-only", blocked)
+    if mine == "keep":
+        for name in overwritten:
+            (swap.old / name).unlink()
+            (swap.new / name).unlink()
+        return [
+            *_naming("Kept your own changes to", [*lost, *overwritten]),
+            *_naming("Left out the task's changes to", [*dropped, *overwritten]),
+        ]
+    at_risk = [each.source for each in changes if each.source in lost] + overwritten
+    if at_risk and mine is None:
+        accept = f"aahub tasks accept {worktree.id}"
+        raise HubError(
+            f"Nothing was applied, because it would remove or revert work of yours in: {_listed(at_risk)}.",
+            recovery=f"`{accept} --keep-mine` keeps yours and applies the rest; `--overwrite` applies all.",
+            error_class="conflict",
+        )
+    return _naming("Overwrote your own changes to", at_risk)
+
+
+def prepare_undo(worktree: Worktree) -> None:
+    """Fill the swap that takes an accept back, around what the user has changed since."""
+    root, kept = Path(worktree.repository), Kept(worktree)
+    accepted, swap = Swap(root, kept.accepted), Swap(root, kept.undone)
+    remove_tree(kept.undone)
+    conflicts = []
+    for name in accepted.names():
+        if have_same(root, accepted.old, name):
+            continue
+        copy_file(root, swap.old, name)
+        copy_file(accepted.old, swap.new, name)
+        if not (have_same(swap.old, accepted.new, name) or _keep_later_edits(accepted, swap, name)):
+            conflicts.append(name)
+    if conflicts := conflicts or swap.blocked():
+        raise HubError(
+            f"Nothing was undone, because you have since changed the same places in: {_listed(conflicts)}.",
+            recovery=f"Take those edits back first, or copy your files as they were from {accepted.old}.",
+            error_class="conflict",
+        )
+
+
+def _keep_later_edits(accepted: Swap, swap: Swap, name: str) -> bool:
+    folders = (swap.old, accepted.new, accepted.old)
+    now, after, before = paths = [folder / name for folder in folders]
+    if any(path.is_symlink() for path in paths) or not all(is_file_or_link(each, name) for each in folders):
+        return False
+    undone = swap.new / name
+    if not have_same_bytes(now, after):
+        done = run_git(swap.root, "merge-file", "--stdout", "--quiet", *map(str, paths))
+        if done.returncode:
+            return False
+        undone.chmod(0o600)
+        undone.write_bytes(done.stdout)
+    undone.chmod(mode_of(before if mode_of(now) == mode_of(after) else now))
+    return True
+
+
+def _sparing(
+    root: Path, base: str, present: str, work: str, lost: dict[str, Entry | None]
+) -> tuple[str, str, list[str]]:
+    """A base and a work under which the `lost` changes count as the user's own, and win a conflict."""
+    base = with_entries(root, base, lost)
+    dropped = [name for name in _merge(root, base, present, work)[1] if name in lost]
+    return base, with_entries(root, work, {name: lost[name] for name in dropped}), dropped
+
+
+def _merge(root: Path, base: str, present: str, work: str) -> tuple[str, list[str]]:
+    """The tree with both the user's changes since the base and the task's, and the files that conflict."""
+    parent = commit_tree(root, f"{base}^{{tree}}", None, "Merge base")
+    sides = [commit_tree(root, tree, parent, "Merge side") for tree in (present, work)]
+    options = ("--write-tree", "--name-only", "--no-messages", "-z")
+    done = run_git(root, "merge-tree", *options, *sides)
+    if done.returncode in (0, 1):
+        tree, *conflicts = [each.decode("utf-8", "surrogateescape") for each in done.stdout.split(b"\0")]
+        return tree, [name for name in conflicts if name] or ["a renamed folder"] * done.returncode
+    with empty_index() as env:  # before git 2.38, only changes to different files can be merged
+        git(root, "read-tree", "-i", "-m", "--aggressive", base, present, work, env=env)
+        conflicts = [each.partition("\t")[2] for each in git_paths(root, "ls-files", "-u", "-z", env=env)]
+        return "" if conflicts else git(root, "write-tree", env=env), conflicts
+
+
+def _stage(worktree: Worktree, merged: str, changes: list[Change]) -> Swap:
+    root, folder = Path(worktree.repository), Kept(worktree).accepted
+    remove_tree(folder)
+    swap = Swap(root, folder)
+    write_files(root, merged, [each.name for each in changes if each.new], swap.new)
+    for name in {name for each in changes for name in (each.source, each.name)}:
+        copy_file(root, swap.old, name)
+    for change in changes:
+        if change.new and not (swap.new / change.name).is_symlink():
+            _set_mode(swap, change, Path(worktree.path))
+    return swap
+
+
+def _set_mode(swap: Swap, change: Change, checkout: Path) -> None:
+    """git knows only whether a file runs. The rest of its mode is the user's, or a new file's own."""
+    for folder, name in ((swap.old, change.source), (checkout, change.name)):
+        if is_file_or_link(folder, name) and not (folder / name).is_symlink():
+            mode = mode_of(folder / name)
+            if change.old and change.new and change.old.mode != change.new.mode:
+                mode = mode | (mode & 0o444) >> 2 if change.new.mode == "100755" else mode & ~0o111
+            (swap.new / change.name).chmod(mode)
+            return
+
+
+def _listed(names: list[str]) -> str:
+    return some_of(sorted(set(names)), 50)
+
+
+def _naming(text: str, names: list[str]) -> list[str]:
+    return [f"{text}: {_listed(names)}."] if names else []
+
+
+def _refusal(worktree: Worktree, reason: str, names: list[str]) -> HubError:
+    return HubError(
+        f"Nothing was applied, because {reason}: {_listed(names)}.",
+        recovery=f"Settle those paths in your folder or in {worktree.path}, then accept again.",
+        error_class="conflict",
+    )

@@ -1,0 +1,168 @@
+"""The recorded sequence that closes or reopens a worktree. It can be stopped at any instant.
+
+1. The caller freezes all that is needed, and this module writes the `Closing` to the journal.
+2. The checkout is renamed out of use, and the user's files are swapped.
+3. The tasks' rows get the new state. From here on it counts as done.
+4. What is left is cleared away, and the journal's entry with it.
+
+Each step can be run again. An error before 3 reverses it all; after a kill, the next command goes on.
+"""
+
+import json
+import os
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from adapters.system import stop_signals_held
+from hub.config.files import write_atomically
+from hub.config.paths import closings_dir
+from hub.git import try_git
+from hub.store import tasks as store
+from hub.tasks.worktrees import checkouts
+from hub.tasks.worktrees.kept import Kept, remove_tree
+from hub.tasks.worktrees.swap import Swap
+from schemas.task import Worktree
+
+
+@dataclass(kw_only=True)
+class Closing:
+    """`worktree` is as it will be. `head` and `tree` are its frozen work: with none, its folder is kept."""
+
+    action: Literal["accept", "discard", "undo", "clear"]
+    worktree: Worktree
+    head: str | None = None
+    tree: str | None = None
+    left_out: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path) -> "Closing":
+        data = json.loads(path.read_bytes())  # not `from_json`: a file's name need not be valid UTF-8
+        return cls(**data | {"worktree": Worktree(**data["worktree"])})
+
+
+def start(closing: Closing) -> None:
+    closings_dir().mkdir(mode=0o700, exist_ok=True)
+    Kept(closing.worktree).folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_atomically(_entry(closing), json.dumps(asdict(closing)))
+    _run(closing)
+
+
+def resume(closing: Closing) -> bool:
+    """False if it had not begun, so that the work may have changed since it was frozen."""
+    if closing.action != "undo" and Path(closing.worktree.path).exists() and not _is_done(closing):
+        _entry(closing).unlink()
+        return False
+    _run(closing)
+    return True
+
+
+def _run(closing: Closing) -> None:
+    with stop_signals_held():  # the user's files are not left half changed for a mere Ctrl-C
+        if not _is_done(closing):
+            try:
+                _change(closing)
+                store.save_worktree(closing.worktree)
+            except Exception:
+                _reverse(closing)
+                raise
+    _clear_away(closing)
+
+
+def _change(closing: Closing) -> None:
+    path, kept = Path(closing.worktree.path), Kept(closing.worktree)
+    if closing.action == "undo":
+        _reopen(closing)
+    elif path.exists():
+        remove_tree(kept.checkout)
+        path.rename(kept.checkout)
+    if swap := _swap(closing):
+        swap.apply()
+
+
+def _reverse(closing: Closing) -> None:
+    path, kept = Path(closing.worktree.path), Kept(closing.worktree)
+    if swap := _swap(closing):
+        swap.reverse()
+    if closing.action != "undo" and kept.checkout.exists() and not path.exists():
+        kept.checkout.rename(path)
+    elif closing.action == "undo" and closing.tree:
+        checkouts.remove(closing.worktree)
+    elif closing.action == "undo" and path.exists():
+        path.rename(kept.checkout)
+    _entry(closing).unlink()
+
+
+def _clear_away(closing: Closing) -> None:
+    worktree, kept = closing.worktree, Kept(closing.worktree)
+    if closing.action == "undo":
+        for folder in (kept.accepted, kept.undone, kept.left_out, kept.history):
+            remove_tree(folder)
+    elif closing.action == "clear":
+        checkouts.remove(worktree)
+        kept.drop()
+    else:
+        if closing.tree or not kept.checkout.exists():
+            _set_aside(closing)
+            checkouts.remove(worktree)
+            remove_tree(kept.checkout)
+        write_atomically(kept.closing, _entry(closing).read_bytes())
+    _entry(closing).unlink()
+
+
+def _set_aside(closing: Closing) -> None:
+    """Keep what the frozen tree lacks as it is."""
+    kept = Kept(closing.worktree)
+    for name in closing.left_out:
+        if os.path.lexists(kept.checkout / name):
+            (kept.left_out / name).parent.mkdir(parents=True, exist_ok=True)
+            (kept.checkout / name).rename(kept.left_out / name)
+    if not kept.history.exists() and (own := _git_folder(kept.checkout)):
+        partial = kept.history.with_suffix(".part")
+        remove_tree(partial)
+        partial.mkdir()
+        for name in ("logs", "modules"):
+            if (own / name).exists():
+                shutil.copytree(own / name, partial / name, symlinks=True)
+        partial.rename(kept.history)
+
+
+def _reopen(closing: Closing) -> None:
+    path, kept = Path(closing.worktree.path), Kept(closing.worktree)
+    if not (closing.head and closing.tree):
+        if kept.checkout.exists():
+            kept.checkout.rename(path)
+        return
+    kept.restore()
+    checkouts.check_out(closing.worktree, closing.head, closing.tree)
+    if kept.history.exists() and (own := _git_folder(path)):
+        shutil.copytree(kept.history, own, symlinks=True, dirs_exist_ok=True)
+    if kept.left_out.exists():
+        for name in closing.left_out:
+            if (path / name).is_symlink() or (path / name).is_file():  # the user's, from .worktreeinclude
+                (path / name).unlink()
+        shutil.copytree(kept.left_out, path, symlinks=True, dirs_exist_ok=True)
+
+
+def _git_folder(checkout: Path) -> Path | None:
+    if not (checkout / ".git").exists():
+        return None
+    folder = try_git(checkout, "rev-parse", "--absolute-git-dir")
+    return Path(folder) if folder else None
+
+
+def _swap(closing: Closing) -> Swap | None:
+    kept = Kept(closing.worktree)
+    folder = {"accept": kept.accepted, "undo": kept.undone}.get(closing.action)
+    return Swap(kept.repository, folder) if folder else None
+
+
+def _is_done(closing: Closing) -> bool:
+    stored = store.worktree(closing.worktree.id) or closing.worktree
+    return (stored.state, stored.empty) == (closing.worktree.state, closing.worktree.empty)
+
+
+def _entry(closing: Closing) -> Path:
+    return closings_dir() / f"{closing.worktree.id}.json"
