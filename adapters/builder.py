@@ -7,6 +7,7 @@ from typing import Any
 from adapters.shapes import Json, as_text, as_time, dicts
 from adapters.skim import MOST_REPLIES, Skim, commit_line
 from adapters.tool_calls import cut, excerpt, todo_list
+from schemas.errors import HubError
 from schemas.tools import (
     BOOKKEEPING_TOOLS,
     EDIT_TOOLS,
@@ -22,6 +23,8 @@ from schemas.transcript import Author, Entry, EntryKind, Transcript, is_prompt
 INJECTED_LIMIT = 600
 COMMAND_LIMIT = 4_000
 ARGUMENT_LIMIT = 300
+MOST_ATTACHMENTS = 1_000
+MOST_ENTRIES = 1_000_000
 
 _SHORT_PROMPT = 200
 _LONGEST_HELD = 8_000
@@ -70,6 +73,11 @@ class TranscriptBuilder:
         entry = Entry(author=author, text=text, kind=kind, at=None if self.skimming else as_time(self.time))
         if self._lost_turns:  # until `finish`, `turn` counts the prompts left out just before an entry
             entry.turn, self._lost_turns = self._lost_turns, 0
+        if len(self.entries) >= MOST_ENTRIES:
+            raise HubError(
+                f"The session has over {MOST_ENTRIES:,} messages and calls, too many to hold at once.",
+                recovery="`aahub brief` skims most such sessions. Otherwise give a part of its file.",
+            )
         self.entries.append(entry)
         return entry
 
@@ -87,7 +95,7 @@ class TranscriptBuilder:
                 self.skim.replies.append((self.add("model"), reply))
                 if len(self.skim.replies) > MOST_REPLIES:
                     self.withdraw(self.skim.replies.popleft()[0])
-        self.add(author, text).attachments = attachments or None
+        self.add(author, text).attachments = attachments[:MOST_ATTACHMENTS] if attachments else None
         self.transcript.finished = False
 
     def command(self, author: Author, name: str, arguments: str = "") -> None:

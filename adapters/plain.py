@@ -5,7 +5,7 @@ from typing import Any
 
 from adapters.builder import TranscriptBuilder
 from adapters.markup import peel
-from adapters.session_files import load_document, read_records
+from adapters.session_files import DETAILED_MESSAGES, load_document, read_records, size_to_skim, skimmed
 from adapters.shapes import Json, as_dict, as_object, as_text, dicts, file_name, text_of
 from adapters.tool_calls import paths_in
 from schemas.tools import ToolCall
@@ -25,12 +25,15 @@ def recognises(record: Json) -> bool:
 
 def read_file(path: Path, *, whole: bool = False, is_document: bool = False) -> Transcript:
     builder = TranscriptBuilder(AGENT, path.stem)
+    size = size_to_skim(path, whole=whole)
     for record in [load_document(path)] if is_document else read_records(path, builder, whole=whole):
         if isinstance(record, dict) and not _is_message(record) and "messages" in record:
             builder.transcript.title = as_text(record.get("title")) or None
             builder.transcript.model = as_text(record.get("model")) or None
             record = record["messages"]
-        for message in record if isinstance(record, list) else [record]:
+        messages = record if isinstance(record, list) else [record]
+        is_most_of_it = is_document or len(messages) > DETAILED_MESSAGES
+        for message in skimmed(messages, builder, size) if is_most_of_it else messages:
             _add(builder, _lower_keys(message))
     builder.transcript.finished = None
     return builder.finish()

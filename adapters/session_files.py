@@ -4,17 +4,17 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from adapters.builder import TranscriptBuilder
 from adapters.shapes import Json, as_time
 from adapters.stored import StoredSession
-from schemas.codec import parse_json
+from schemas.codec import MOST_VALUES, TooManyValuesError, parse_json
 from schemas.errors import HubError
 from schemas.text import decode, encoding_of
 from schemas.transcript import SessionSummary, Transcript
@@ -25,10 +25,17 @@ DOCUMENT_LIMIT = 256 * MIB
 SKIM_ABOVE = 24 * MIB
 SKIM_AFTER_LINES = 100_000
 DETAILED_END = 4 * MIB
+DETAILED_MESSAGES = 1_000
+MOST_DAMAGED_LINES = 100_000
 END_SIZE = 1 << 16
+# A real session unpacks to some tens of times its size. One that is small may be as repetitive as it likes.
+MOST_UNPACKING = 200
+ALWAYS_UNPACKED = 256 * MIB
+ALWAYS_UNPACKED_LINES = 2_000_000
 
 _TIME = re.compile(rb'"(?:timestamp|lastUpdated)": ?"([^"]{10,40})"')
 
+T = TypeVar("T")
 LineFilter = Callable[[bytes], bool]
 
 
@@ -53,15 +60,27 @@ class _Unpacked(io.RawIOBase):
 
         self._reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
         self._damage = zstandard.ZstdError
+        self._in_proportion = MOST_UNPACKING * os.fstat(file.fileno()).st_size
+        self._size = self._lines = 0
+        self._name = file.name
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         try:
-            return self._reader.readinto(buffer)
+            data = self._reader.read(len(buffer))
         except self._damage as error:
             raise OSError(f"its compressed data is damaged ({error})") from None
+        self._size, self._lines = self._size + len(data), self._lines + data.count(b"\n")
+        is_large = self._size > ALWAYS_UNPACKED or self._lines > ALWAYS_UNPACKED_LINES
+        if is_large and self._size > self._in_proportion:
+            raise HubError(
+                f"{self._name} unpacks to over {MOST_UNPACKING} times its size, which no real session does.",
+                recovery="If it is one, unpack it with `zstd -d` and give the result.",
+            )
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def read_records(
@@ -75,7 +94,7 @@ def read_records(
 
     In a very large file the builder skims until near the end, and meanwhile `skippable` lines are not parsed.
     """
-    size = 0 if whole else _text_size(path)
+    size = size_to_skim(path, whole=whole)
     builder.skimming = size > SKIM_ABOVE
     before_end = size - DETAILED_END
     damaged, first_damaged, is_torn = 0, 0, False
@@ -97,6 +116,8 @@ def read_records(
                 continue
             elif line.endswith(b"\n"):
                 damaged, first_damaged = damaged + 1, first_damaged or number
+                if damaged > MOST_DAMAGED_LINES:
+                    raise ValueError(f"over {MOST_DAMAGED_LINES:,} of its lines are damaged")
             else:
                 is_torn = True
                 break  # what the agent writes next is the rest of this line
@@ -108,7 +129,25 @@ def read_records(
         builder.warn("Skipped the last line, which is incomplete. The agent may still be writing it.")
 
 
+def skimmed(messages: Collection[T], builder: TranscriptBuilder, size: int) -> Iterator[T]:
+    """A document's messages, of which the builder skims all but the last if it is very large.
+
+    `size` is from `size_to_skim`.
+    """
+    if not size or (size <= SKIM_ABOVE and len(messages) <= SKIM_AFTER_LINES):
+        yield from messages
+        return
+    builder.skimming = True
+    detailed = min(DETAILED_MESSAGES, 1 + len(messages) * DETAILED_END // size)
+    for number, message in enumerate(messages):
+        if number >= len(messages) - detailed:
+            builder.stop_skimming()
+        yield message
+
+
 def parse_record(line: bytes) -> Json | None:
+    if b"{" not in line:  # failing to parse is slow
+        return None
     try:
         record = parse_json(line)
     except ValueError:
@@ -128,20 +167,28 @@ def first_records(path: Path | str, skippable: LineFilter | None = None) -> Iter
 def load_document(path: Path) -> Any:
     """A file that is one JSON value. Raises ValueError if it is not."""
     if path.stat().st_size > DOCUMENT_LIMIT:
-        raise HubError(
-            f"{path} is over {DOCUMENT_LIMIT // MIB} MiB, the limit for a session in one JSON document.",
-            recovery="Give it as JSONL, one message a line, which can have any size.",
-        )
+        raise _too_large(path, f"is over {DOCUMENT_LIMIT // MIB} MiB")
     data = path.read_bytes()
     is_utf8 = encoding_of(data[:4]) == "utf-8-sig"
-    return parse_json(data.removeprefix(codecs.BOM_UTF8) if is_utf8 else decode(data))
+    data = data.removeprefix(codecs.BOM_UTF8) if is_utf8 else decode(data).encode()
+    try:
+        return parse_json(data)
+    except TooManyValuesError:
+        raise _too_large(path, f"has over {MOST_VALUES:,} keys and values") from None
+
+
+def _too_large(path: Path, how: str) -> HubError:
+    return HubError(
+        f"{path} {how}, the limit for a session in one JSON document.",
+        recovery="Give it as JSONL, one message a line, which can have any size.",
+    )
 
 
 def load_optional(path: Path) -> Any:
     """A JSON file that may well be missing or half written."""
     try:
         return load_document(path) if path.is_file() else None
-    except (OSError, ValueError):
+    except (OSError, ValueError, HubError):
         return None
 
 
@@ -195,7 +242,10 @@ def summary_of(transcript: Transcript, session: StoredSession, updated_at: datet
     )
 
 
-def _text_size(path: Path) -> int:
+def size_to_skim(path: Path, *, whole: bool) -> int:
+    """The size of its text; 0 if all of it is wanted."""
+    if whole:
+        return 0
     if path.suffix == ".zst":
         with open_lines(path) as lines:
             return sum(map(len, lines))

@@ -10,8 +10,12 @@ from unittest.mock import patch
 import psutil
 
 from benchmarks.measure import Row, cost_of
+from hub.sessions.listing import list_sessions
 from hub.store import authorship, db, threads
 from hub.store import tasks as store
+from hub.tasks.control import live_tasks
+from hub.ui.sessions import LISTED
+from hub.ui.task_rows import TaskRows
 from schemas.events import ToolFinished
 from schemas.task import WATCH_CHECK
 from schemas.tools import ToolResult
@@ -21,6 +25,7 @@ from tests.support.sandbox import AAHUB
 SIZES = (500, 5_000)
 IDLE_SECONDS = 15
 CHECKS = 3
+_COMMANDS = ("tasks", "tasks show last", "brief", "brief last", "sessions", "schedule tick")
 _OUTPUT = ToolResult(call_id="call", outcome="ok", excerpt="a line of output\n" * 110)
 _OUTPUTS_EACH = 20  # about 65 kB a task, with the rest
 
@@ -36,11 +41,20 @@ def measure() -> Iterable[Row]:
             f"{work}, 5,000 tasks", measured, f"500: {baseline}", target, is_met(few[name], many[name])
         )
 
-    for command in ("tasks", "tasks show last", "brief hub", "sessions"):
+    for command in _COMMANDS:
         yield row(f"`{command}`", command, "{:.2f} s CPU", "flat", lambda few, many: many < 1.3 * few)
+    yield row(
+        "A refresh of the dashboard's lists",
+        "refresh",
+        "{:.0f} ms CPU",
+        "flat",
+        lambda few, many: many < 1.5 * few,
+    )
     for work, name in (("An idle `tasks wait`", "wait"), ("A worker that waits", "worker")):
         yield row(work, name, "{:.2f}% of a core", "flat, under 1%", lambda few, many: max(few, many) < 1)
-    yield row("`tasks prune`", "prune", "{:.2f} s CPU", "linear", lambda few, many: many < 10 * few)
+    for command in ("tasks prune --older-than 1", "tasks prune"):
+        work = f"`{command}`, less start-up"
+        yield row(work, command, "{:.2f} s CPU", "linear", lambda few, many: many < 12 * max(few, 0.05))
     yield row(
         "The database, before and after `tasks prune`",
         "share kept",
@@ -53,7 +67,7 @@ def measure() -> Iterable[Row]:
         "checks",
         "{:.0f} tasks, {check threads:.0f} threads, {check rows:.0f} other rows",
         "bounded",
-        lambda few, many: many == few,
+        lambda few, many: max(few, many) <= 2 * CHECKS,
     )
 
 
@@ -75,13 +89,24 @@ def _tasks(box: Sandbox, model: ModelServer, size: int) -> Figures:
 
     box.aahub("run", "Go", "--agent", "hub").ok()
     _repeat_last_task(size - 1, outputs=_OUTPUTS_EACH)
-    commands = ("tasks", "tasks show last", "brief hub", "sessions")
-    figures = {command: min(cpu_of(command) for _ in range(5)) for command in commands}
-    figures |= _idle(box, model)
-    figures |= {"before": megabytes(), "prune": cpu_of("tasks prune"), "after": megabytes()}
+    box.aahub("chat", "-p", "Go").ok()  # a session of the user's own, for `brief` to find
+    box.aahub("schedule", "add", "Go", "--agent", "hub", "--access", "read", "--every", "1d").ok()
+    figures = {command: min(cpu_of(command) for _ in range(5)) for command in _COMMANDS}
+    figures |= _idle(box, model) | {"refresh": min(_refresh(box) for _ in range(5)), "before": megabytes()}
+    pruning = {command: cpu_of(command) for command in ("tasks prune --older-than 1", "tasks prune")}
+    figures["after"] = megabytes()
+    start_up = min(cpu_of("tasks prune") for _ in range(3))
+    figures |= {command: seconds - start_up for command, seconds in pruning.items()}
     if box.sql("SELECT 1 FROM tasks"):
         raise RuntimeError("Not every task was pruned.")
     return figures | {"share kept": figures["after"] / figures["before"]}
+
+
+def _refresh(box: Sandbox) -> float:
+    start = time.process_time()
+    TaskRows().read(), live_tasks(), list_sessions(box.project, limit=LISTED)
+    db.close()
+    return 1_000 * (time.process_time() - start)
 
 
 def _idle(box: Sandbox, model: ModelServer) -> Figures:

@@ -22,6 +22,8 @@ def explain(error: BaseException) -> Failure:
         return error.failure
     if isinstance(error, FileNotFoundError) and _lost_current_folder():
         return Failure("bad_input", "The current folder no longer exists.", "Change to a folder that does.")
+    if isinstance(error, MemoryError):
+        return Failure("bad_input", "There is not enough memory for this input.", "Give less, or allow more.")
     if isinstance(error, OSError):
         where = f": {error.filename}" if error.filename else ""
         return Failure(

@@ -7,6 +7,7 @@ where they come in from outside, and generates their JSON Schemas.
 import json
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
 from functools import cache
@@ -24,6 +25,16 @@ if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 T = TypeVar("T")
+
+MOST_VALUES = 8_000_000
+"""Keys and values in one JSON text. Each takes up to 100 bytes of memory, however short it is."""
+_CHUNK = 1 << 20
+# The group is what stays: an escaped backslash, or a whole pair.
+_SURROGATE_ESCAPE = r"(?i)(\\\\|\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2})|\\ud[89a-f][\da-f]{2}"
+
+
+class TooManyValuesError(ValueError):
+    pass
 
 
 def _json_name(field_name: str) -> str:
@@ -73,14 +84,37 @@ def to_json(value: Any, *, indent: bool = False) -> str:
 
 def parse_json(data: bytes | bytearray | str) -> Any:
     """Parse foreign JSON, replacing lone surrogates and bad UTF-8. Raises ValueError."""
+    if len(data) > MOST_VALUES:  # the quick parser would first reserve twelve times the text's size
+        _refuse_too_many_values(data.encode(errors="replace") if isinstance(data, str) else data)
+    else:
+        with suppress(ValueError, TypeError):  # pydantic takes a lone surrogate for a wrong type
+            return _parse_strictly(data)
+    text = well_formed(data) if isinstance(data, str) else data.decode("utf-8", "replace")
+    if "\\ud" in text or "\\uD" in text:
+        text = re.sub(_SURROGATE_ESCAPE, lambda found: found[1] or r"\ufffd", text)
     try:
-        return _parse_strictly(data)
-    except (ValueError, TypeError):  # pydantic takes a lone surrogate for a wrong type
-        text = data if isinstance(data, str) else data.decode("utf-8", "replace")
-        try:
-            return json.loads(well_formed(json.dumps(json.loads(text, strict=False), ensure_ascii=False)))
-        except RecursionError:
-            raise ValueError("JSON is nested too deeply") from None
+        return json.loads(text, strict=False)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+
+
+def _refuse_too_many_values(data: bytes | bytearray) -> None:
+    if _count_marks(data) > MOST_VALUES and sum(map(_count_marks, _outside_strings(data))) > MOST_VALUES:
+        raise TooManyValuesError(f"it has over {MOST_VALUES:,} keys and values")
+
+
+def _count_marks(data: bytes | bytearray) -> int:
+    """One of these comes before each key and each value."""
+    return sum(map(data.count, b"[{,:"))
+
+
+def _outside_strings(data: bytes | bytearray) -> Iterator[bytes]:
+    data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    quotes = 0
+    for start in range(0, len(data), _CHUNK):
+        pieces = data[start : start + _CHUNK].split(b'"')
+        yield b"".join(pieces[quotes % 2 :: 2])
+        quotes += len(pieces) - 1
 
 
 def without_comments(text: str) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from adapters.builder import TranscriptBuilder
 from adapters.gemini.messages import add_message, is_snapshot
+from adapters.session_files import skimmed
 from adapters.shapes import Json, as_dict, as_text, as_time, dicts, text_parts, texts
 from schemas.transcript import Transcript
 
@@ -37,8 +38,9 @@ class Journal:
         while self.builder.skimming and len(self.messages) > _HELD_WHILE_SKIMMING:
             self._release(next(iter(self.messages)))
 
-    def finish(self) -> Transcript:
-        for message in self.messages.values():
+    def finish(self, size: int = 0) -> Transcript:
+        """`size` is that of a very large file whose messages all came in one record."""
+        for message in skimmed(self.messages.values(), self.builder, size):
             add_message(self.builder, message)
         return self.builder.finish()
 

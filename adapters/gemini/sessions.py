@@ -20,6 +20,7 @@ from adapters.session_files import (
     open_lines,
     parse_record,
     read_records,
+    size_to_skim,
     stored_file,
     summary_of,
 )
@@ -70,9 +71,11 @@ def recognises(record: Json) -> bool:
 def read_file(path: Path, *, whole: bool = False) -> Transcript:
     journal = Journal()
     lines = read_records(path, journal.builder, whole=whole, skippable=_only_sets_the_time)
+    came_at_once = False
     for record in _document(path) or lines:
         journal.add(record if "type" in record else _saved_chat(record) or record)
-    transcript = journal.finish()
+        came_at_once = "messages" in record or "history" in record
+    transcript = journal.finish(size_to_skim(path, whole=whole) if came_at_once else 0)
     if path.parent.name == "chats":
         transcript.cwd = _project_root(path.parent.parent)
     return transcript

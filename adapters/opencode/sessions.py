@@ -11,13 +11,21 @@ from adapters.folders import named_folder
 from adapters.opencode.database import query
 from adapters.opencode.messages import Conversation, Message, title_of
 from adapters.opencode.templates import load_templates
-from adapters.session_files import children, load_document, load_optional, stored_file, summary_of
+from adapters.session_files import (
+    DETAILED_MESSAGES,
+    children,
+    load_document,
+    load_optional,
+    size_to_skim,
+    skimmed,
+    stored_file,
+    summary_of,
+)
 from adapters.shapes import Json, as_dict, as_int, as_object, as_text, as_time, dicts
 from adapters.stored import StoredSession
 from schemas.transcript import SessionSummary, Transcript
 
 SKIM_ABOVE_MESSAGES = 5_000
-DETAILED_MESSAGES = 1_000
 
 _COLUMNS = ("id", "parent_id", "directory", "title", "version", "revert", "time_updated")
 
@@ -58,10 +66,9 @@ def recognises(record: Json) -> bool:
 
 def read_file(path: Path, *, whole: bool = False) -> Transcript:
     export = as_dict(load_document(path))
-    messages = (
-        (as_dict(item.get("info")), dicts(item.get("parts"))) for item in dicts(export.get("messages"))
-    )
-    return Conversation(as_dict(export.get("info"))).read(messages)
+    conversation = Conversation(as_dict(export.get("info")))
+    items = skimmed(dicts(export.get("messages")), conversation.builder, size_to_skim(path, whole=whole))
+    return conversation.read((as_dict(item.get("info")), dicts(item.get("parts"))) for item in items)
 
 
 def _read(session: StoredSession, *, whole: bool, limit: int | None) -> Transcript:

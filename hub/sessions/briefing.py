@@ -14,6 +14,7 @@ from briefs.options import BriefOptions, Workspace
 from hub.config.paths import expanded
 from hub.sessions.git_state import git_state
 from hub.sessions.handoff_files import follow_pointers
+from hub.sessions.long_messages import shortened
 from schemas.brief import Brief
 from schemas.errors import HubError
 from schemas.transcript import Transcript
@@ -50,14 +51,14 @@ def brief_of(
         workspace = replace(workspace, ref=_from_here(ref, cwd) if not options.keep_paths else ref)
     elif re.fullmatch("t[0-9a-f]{10}", transcript.id):  # a task is named without its agent
         workspace = replace(workspace, ref=transcript.id)
-    transcript = replace(follow_pointers(transcript), cwd=transcript.cwd or str(cwd))
+    transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
     return build(transcript, workspace, replace(options, target=target.id if target else None))
 
 
 def goal_and_rules(transcript: Transcript, cwd: Path, options: BriefOptions | None = None) -> Brief:
     """A brief of the user's words alone, with none of the author's conclusions."""
     workspace = _workspace(transcript, None, with_git=False)
-    transcript = replace(follow_pointers(transcript), cwd=transcript.cwd or str(cwd))
+    transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
     return build_goal_and_rules(transcript, workspace, options or BriefOptions())
 
 

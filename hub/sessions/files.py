@@ -53,17 +53,22 @@ def _read(path: Path, whole: bool) -> Transcript:
     cause = "it is binary data" if b"\0" in first else "it is not JSON" if first else "it is empty"
     if b"\0" in first and len(first) > LINE_LIMIT // 2:  # a disk image, say: reading on would take minutes
         raise ValueError(cause)
-    if first.startswith((b"{", b"[")) and parse_record(first) is None:  # or JSONL with a damaged first line
+    refusal = None
+    is_document = first.startswith(b"[") or (first.startswith(b"{") and parse_record(first) is None)
+    if is_document:  # or JSONL with a damaged first line
         try:
             return _read_document(path, whole)
-        except (ValueError, HubError) as error:
-            cause = str(error).rstrip(".")
+        except ValueError as error:
+            cause = str(error)
+        except HubError as error:
+            refusal = HubError.of(error.failure)
     with open_lines(path) as lines:
-        for record in filter(None, map(parse_record, islice(lines, _LINES_TO_TELL))):
-            if reader := _reader_of(record):
+        # Nothing holds a record, which may be the whole session, while its reader parses it again.
+        for reader in map(_reader_of, filter(None, map(parse_record, islice(lines, _LINES_TO_TELL)))):
+            if reader:
                 return reader.read_file(path, whole=whole)
             cause = _UNKNOWN_FORMAT
-    raise ValueError(cause)
+    raise refusal or ValueError(cause)
 
 
 def _read_document(path: Path, whole: bool) -> Transcript:
@@ -74,8 +79,9 @@ def _read_document(path: Path, whole: bool) -> Transcript:
     reader = _reader_of(document if isinstance(document, dict) else {"messages": dicts(document)})
     if reader is None:
         raise ValueError(_UNKNOWN_FORMAT if document else "it holds no messages")
+    del document  # its reader parses it again
     if reader is plain:
-        return plain.read_file(path, is_document=True)
+        return plain.read_file(path, whole=whole, is_document=True)
     return reader.read_file(path, whole=whole)
 
 

@@ -133,6 +133,17 @@ def test_input_past_a_limit_is_refused(sandbox, model, name):
 
 
 @under_a_cap
+def test_a_list_of_a_million_and_a_half_messages_is_briefed(sandbox):
+    turn = '{"role":"user","content":"hi"},{"role":"assistant","content":"ok"},'
+    sandbox.write(
+        "chat.json", f'[{turn * 750_000}{{"role":"user","content":"Keep the export synchronous."}}]'
+    )
+    done = capped(sandbox, "brief chat.json", megabytes=1_000, seconds=60).ok()
+    assert "Keep the export synchronous." in done.stdout
+    assert "not enough memory" in capped(sandbox, "brief chat.json", megabytes=200).stderr
+
+
+@under_a_cap
 def test_a_huge_line_of_a_session_is_skipped(sandbox):
     said = json.dumps({"role": "user", "content": "Keep the export synchronous."})
     write_huge(sandbox, "chat.jsonl", f"{said}\n{said}\n", LONG_LINE)
