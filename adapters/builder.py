@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from adapters import detail
 from adapters.shapes import Json, as_text, as_time, dicts
 from adapters.skim import MOST_REPLIES, Skim, commit_line
 from adapters.tool_calls import cut, excerpt, todo_list
+from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.tools import (
     BOOKKEEPING_TOOLS,
@@ -30,6 +32,7 @@ _SHORT_PROMPT = 200
 _LONGEST_HELD = 8_000
 _SETTING_COMMANDS = ("/model", "/effort", "/rename", "/add-dir", "/mcp", "/plugin", "/config", "/resume")
 _BRIEF = re.compile(r"(?:Task:\s*)?---\nsource: aahub\n(?:.*\n){0,3}?session_id: (\S+)")
+_HANDOFF_TITLE = re.compile(r"(Handoff: .{1,200}?) \(via aahub\)")
 _MOST_UNKNOWN_TYPES = 50
 _QUOTA = re.compile(
     r"quota|(?:usage|rate|spend|session|weekly).?limit|limit reached|hit your limit|billing|credit|\b429\b"
@@ -132,7 +135,9 @@ class TranscriptBuilder:
     def injected(self, text: str, author: Author = "harness") -> None:
         if not self.skimming and (text := text.strip()):
             mark = "[injected] " if "---" in text[:8] else ""  # or it could pass for a brief that aahub sent
-            self.add(author, mark + (text if author == "unknown" else cut(text, INJECTED_LIMIT)))
+            self.add(
+                author, mark + (text if author == "unknown" else cut(text, detail.limit(INJECTED_LIMIT)))
+            )
 
     def note(self, kind: EntryKind, text: str = "", todos: list[Todo] | None = None) -> None:
         """A model's plan, summary or to-dos."""
@@ -190,14 +195,16 @@ class TranscriptBuilder:
             self.skim.count_call(call)
             call.args, output = {}, commit_line(output)
             self._add_call(call, "model")
-        if outcome == "ok" and (call.name in READ_TOOLS or call.name in EDIT_TOOLS):
+        is_read = call.name == "read_file" if detail.wants_detail() else call.name in READ_TOOLS
+        if outcome == "ok" and (is_read or call.name in EDIT_TOOLS):
             output = ""
+        limit = detail.limit(EXCERPT_LIMIT)
         self.add("tool", kind="tool_result").tool_result = ToolResult(
             call_id=call_id,
             outcome=outcome,
             exit_code=exit_code,
-            excerpt=excerpt(output),
-            truncated=len(output) > EXCERPT_LIMIT,
+            excerpt=excerpt(output, limit),
+            truncated=len(output) > limit,
         )
 
     def withdraw(self, entry: Entry) -> None:
@@ -249,9 +256,14 @@ class TranscriptBuilder:
     def _add_call(self, call: ToolCall, author: Author) -> None:
         questions = questions_in(call.args) if call.name == "ask_user" else []
         if call.command:
-            call.command = excerpt(call.command, COMMAND_LIMIT)
+            call.command = excerpt(call.command, detail.limit(COMMAND_LIMIT))
+        if detail.wants_detail():  # such as a list of edits
+            call.args = {
+                key: to_json(each) if isinstance(each, list | dict) else each
+                for key, each in call.args.items()
+            }
         call.args = {
-            key: cut(value, ARGUMENT_LIMIT) if isinstance(value, str) else value
+            key: cut(value, detail.limit(ARGUMENT_LIMIT)) if isinstance(value, str) else value
             for key, value in call.args.items()
             if isinstance(value, str | int | float) and not (call.command and key in ("command", "cmd"))
         }
@@ -280,6 +292,8 @@ def first_request(entries: list[Entry]) -> str | None:
     """What stands for the title of a session that has none."""
     said = (entry.text for entry in entries if entry.text and is_request(entry))
     first = next(said, None) or next((entry.text for entry in entries if entry.kind == "command"), None)
+    if title := _HANDOFF_TITLE.match(first or ""):
+        return title[1]
     brief = _BRIEF.match(first or "")
     return f"Continued from {brief[1]}" if brief else first
 

@@ -73,6 +73,7 @@ class AgentRequest:
     """`scratch` is a private folder that is removed after the run. `trusted` says whether the
     repository's own agent settings may all take effect. If not, `trusted_files` are those that may, and
     `untrusted_files` the others. `launch.env` carries the task's marker.
+    `record` is a file outside the workspace, alone in its folder, that the agent must be able to read.
 
     Nobody will come back to an `ephemeral` run. An agent that can leave no stored session of it does so,
     and calls `on_no_session`.
@@ -94,6 +95,7 @@ class AgentRequest:
     resume: str | None = None
     schema: dict[str, Any] | None = None
     role: str | None = None
+    record: str | None = None
     on_process: Callable[[int], None] = lambda pid: None
     on_limits: Callable[[Limits], None] = lambda limits: None
     ephemeral: bool = False
@@ -166,7 +168,8 @@ class RestrictionReader(Protocol):
 class NativeUI(Protocol):
     """An adapter's `native` module: the agent's own terminal UI, and its traces in a shell.
 
-    It may also have `may_read(folder) -> list[str]`: options that let the UI read a private brief there.
+    To let the UI read a private brief or record, it may have `may_read(folder) -> list[str]`, which gives
+    options, or `reading_environment(folders, env) -> dict[str, str]`.
     """
 
     MESSAGE_ON_RESUME: bool

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from adapters.builder import TranscriptBuilder
+from adapters.detail import wants_detail
 from adapters.shapes import Json, as_time
 from adapters.stored import StoredSession
 from schemas.codec import MOST_VALUES, TooManyValuesError, parse_json
@@ -25,6 +26,7 @@ DOCUMENT_LIMIT = 256 * MIB
 SKIM_ABOVE = 24 * MIB
 SKIM_AFTER_LINES = 100_000
 DETAILED_END = 4 * MIB
+RECORDED_END = 32 * MIB
 DETAILED_MESSAGES = 1_000
 MOST_DAMAGED_LINES = 100_000
 END_SIZE = 1 << 16
@@ -95,8 +97,8 @@ def read_records(
     In a very large file the builder skims until near the end, and meanwhile `skippable` lines are not parsed.
     """
     size = size_to_skim(path, whole=whole)
-    builder.skimming = size > SKIM_ABOVE
-    before_end = size - DETAILED_END
+    before_end = size - (RECORDED_END if wants_detail() else DETAILED_END)
+    builder.skimming = size > SKIM_ABOVE and before_end > 0
     damaged, first_damaged, is_torn = 0, 0, False
     with open_lines(path) as lines:
         for number, line in enumerate(lines, 1):

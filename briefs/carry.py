@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from briefs.clean import plain_text
 from briefs.render import PROVENANCES, SECTIONS, TITLE
+from briefs.title import without_title
 from schemas.brief import BriefItem
 from schemas.transcript import Entry
 
@@ -63,7 +64,7 @@ def split_briefs(entry: Entry) -> tuple[str, list[Carried]]:
     """The user's own words in an entry, and the briefs in it."""
     if not may_hold_brief(entry):
         return (entry.text if entry.author == "human" else ""), []
-    rest = _undrawn(plain_text(entry.text))
+    rest = _undrawn(without_title(plain_text(entry.text)))
     while pointer := find_pointer(rest):  # one that could not be followed
         rest = rest.replace(pointer[0], "")
     own: list[str] = []

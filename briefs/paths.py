@@ -103,7 +103,7 @@ class Paths:
         if path.startswith("/") and found.startswith("/") and not self._is_local(path, before):
             return match[0]
         short = self.shorten(path)
-        slash = "/" if path.endswith(("/", "\\")) and not short.endswith("/") else ""
+        slash = "/" if path.endswith(("/", "\\")) and not short.endswith(("/", "\\")) else ""
         return short + slash + match[0][len(found) :]
 
     def _is_local(self, path: str, before: str) -> bool:
@@ -117,3 +117,20 @@ class Paths:
         if parts[0] in self._roots and parts[0] != "dev":
             return True
         return parts[0] not in _ROUTE_ROOTS and bool(re.search(_FILE_END, parts[-1]))
+
+
+class UsablePaths(Paths):
+    """For a text that stays on this machine: paths still work, and only the home folder's name goes."""
+
+    def __init__(self, project: str | None, seen: Iterable[str] = (), *, home: str) -> None:
+        super().__init__(project, [*seen, home])
+        own = rf"{re.escape(home)}|" if _parts(home) else ""
+        self._home = re.compile(
+            rf"(?:{own}(?:/mnt/\w|/var|\w:)?[/\\]++(?:home|Users)[/\\]++[^/\\]++)(?![^/\\])"
+        )
+
+    def shorten(self, path: str) -> str:
+        if (inside := self.relative(path)) is not None:
+            return inside
+        home = self._home.match(path)
+        return f"~{path[home.end() :]}" if home else path

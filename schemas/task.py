@@ -59,6 +59,7 @@ class TaskSpec(Record):
 
     A task with `previous` starts when that one has ended, in its workspace. A `reply` goes on in its session.
     A task with `after` only queues behind that one. With `user_approves`, no agent's shell may approve.
+    `record` is the file of an earlier session that it may read. With `no_record`, a failover writes none.
     """
 
     prompt: list[PromptPart]
@@ -84,6 +85,8 @@ class TaskSpec(Record):
     keep_session: bool = True
     after: str | None = None
     not_before: datetime | None = None
+    record: str | None = None
+    no_record: bool = False
 
 
 @dataclass(slots=True, kw_only=True)

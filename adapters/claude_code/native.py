@@ -41,6 +41,12 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
     return [*session, "--", message] if message else session
 
 
+def may_read(folder: Path) -> list[str]:
+    """`--add-dir` would ask for trust, and allow edits. A rule's path is a gitignore pattern: `//c/Users`."""
+    path = re.sub(r"^([A-Za-z]):", lambda drive: f"/{drive[1].lower()}", folder.as_posix())
+    return [f"--allowedTools=Read(/{re.sub(r'[][()]', '?', path)}/*)"]
+
+
 def takes_as_text(message: str) -> bool:
     # One word alone could be taken for a subcommand.
     return len(message.split(maxsplit=1)) > 1 and not _INTERPRETED.search(message)

@@ -148,5 +148,9 @@ def _titles(home: Path) -> dict[str, str]:
         records = first_records(home / "session_index.jsonl")
         names = {as_text(record.get("id")): as_text(record.get("thread_name")) for record in records}
         # Codex names a thread by its first words, and those of a brief say nothing.
-        return {thread: name for thread, name in names.items() if not name.startswith("source: aahub ")}
+        return {
+            thread: name
+            for thread, name in names.items()
+            if not name.startswith(("source: aahub ", "Handoff: "))
+        }
     return {}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 from adapters.acp.driver import Turn
 from adapters.acp.run import as_plain_text
@@ -11,6 +12,7 @@ from adapters.child import Child, open_child
 from adapters.gemini import policy, stream_json
 from adapters.gemini.events import LABEL, Translator
 from adapters.gemini.live_session import LiveSession
+from adapters.gemini.native import may_read
 from adapters.gemini.setup import Setup, prepare
 from adapters.jsonrpc import Rpc, RpcError
 from adapters.protocol import AgentRequest, Emit, Outcome
@@ -127,7 +129,8 @@ async def _start(
     for number, text in enumerate(policies):
         (folder / f"{number}.toml").write_text(text, encoding="utf-8")
     model = [f"--model={request.model}"] if request.model else []
-    command = [*request.launch.command, *flags, *model, "--policy", str(folder)]
+    reach = may_read(Path(request.record).parent) if request.record and Path(request.record).exists() else []
+    command = [*request.launch.command, *flags, *model, *reach, "--policy", str(folder)]
     try:
         async with open_child(
             command, label=LABEL, cwd=request.cwd, env=setup.env, on_start=request.on_process

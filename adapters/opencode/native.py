@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from adapters.evidence import json_object
 from adapters.running import was_started_on
+from schemas.codec import to_json
 
 MESSAGE_ON_RESUME = False  # the UI takes --prompt only on its start screen
 
@@ -16,6 +18,15 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
     if resume:
         return [str(cwd), f"--session={resume}"]
     return [str(cwd), f"--prompt={message}"] if message else [str(cwd)]
+
+
+def reading_environment(folders: list[Path], env: Mapping[str, str]) -> dict[str, str]:
+    """OpenCode merges this variable into the user's permissions, where the last pattern that matches wins."""
+    own = json_object(env.get("OPENCODE_PERMISSION", ""))
+    outside = own.get("external_directory", {})
+    outside = outside if isinstance(outside, dict) else {"*": outside}
+    allowed = {str(folder / "*"): "allow" for folder in folders}
+    return {**env, "OPENCODE_PERMISSION": to_json(own | {"external_directory": outside | allowed})}
 
 
 def takes_as_text(message: str) -> bool:

@@ -6,6 +6,7 @@ from hub.cli.output import console, has_terminal, note, plain, warn
 from schemas.errors import HubError
 
 if TYPE_CHECKING:
+    from hub.sessions.handover import Handover
     from schemas.brief import Brief
 
 
@@ -62,37 +63,46 @@ def needs_review(*, yes: bool) -> bool:
     return True
 
 
-def review_brief(brief: "Brief", *, yes: bool, question: str = "Send it?") -> "Brief":
-    """The brief to send, perhaps edited. Raises HubError if the user stops."""
+def review_brief(handover: "Handover", *, yes: bool, question: str = "Send it?") -> "Handover":
+    """What to send, perhaps edited. Raises HubError if the user stops."""
     import typer
 
     from hub.sessions.brief_editing import edit_in_editor, edited_brief
+    from hub.wording.briefs import record_line
 
     if not needs_review(yes=yes):
-        show_warnings(brief)
-        return brief
-    show_brief(brief, stderr=True)
-    draft = brief.markdown
+        show_warnings(handover.brief)
+        return handover
+    show_brief(handover.brief, stderr=True)
+    draft = handover.draft.markdown
     while True:
-        answer = typer.prompt(f"{question} [s]end, [e]dit, [q]uit", default="s", err=True).strip().lower()
+        switch = ""
+        if handover.record:
+            note(record_line(handover))
+            switch = f"{'add' if handover.is_withheld else 'withhold'} the [r]ecord, "
+        answer = (
+            typer.prompt(f"{question} [s]end, [e]dit, {switch}[q]uit", default="s", err=True).strip().lower()
+        )
         if answer in ("s", "send", "y", "yes"):
-            return brief
+            return handover
         if answer in ("q", "quit", "n", "no", "stop"):
             raise HubError(
                 "Stopped: nothing was sent.",
-                recovery="`aahub brief -o FILE` saves a brief.",
+                recovery="`aahub brief -o FILE --record FILE` saves a brief and its record.",
                 error_class="cancelled",
             )
+        if answer in ("r", "record"):
+            handover = handover.toggled()
         if answer not in ("e", "edit"):
             continue
         try:
             draft = edit_in_editor(draft)
-            brief = edited_brief(draft, brief)
+            handover = handover.revised(edited_brief(draft, handover.draft))
         except HubError as error:
             note(
                 f"{error.failure.message}\nEdit again to mend it. Sending now would send the brief without "
                 "this edit."
             )
         else:
-            draft = brief.markdown
-            show_brief(brief, stderr=True)
+            draft = handover.draft.markdown
+            show_brief(handover.brief, stderr=True)

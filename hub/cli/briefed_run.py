@@ -7,7 +7,7 @@ from hub.cli.output import note
 from hub.cli.running import choose_with_user
 from hub.config.paths import expanded
 from hub.sessions.brief_files import load_brief
-from hub.sessions.briefing import make_brief
+from hub.sessions.handover import Handover, prepare
 from hub.sessions.reading import read_session
 from hub.tasks.briefed import brief_for, in_workspace_of, require_folder_of, with_brief, with_terms_of
 from hub.tasks.prompts import caller
@@ -30,11 +30,10 @@ def start_from_brief(
         if Path(spec.cwd) != here:
             note(f"The work is in {spec.cwd}, so the task runs there. --cwd overrides that.")
     spec.agent = choose_with_user(spec.agent, Path(spec.cwd))
-    spec, brief = brief_for(with_terms_of(transcript, spec), transcript, new=new, ref=source)
+    spec, handover = brief_for(with_terms_of(transcript, spec), transcript, new=new, ref=source)
     if spec.resume:
         note(f"Going back to the {spec.agent} session {spec.resume}. --new starts afresh.")
-    brief = review_brief(brief, yes=yes, question=f"Send it to {spec.agent}?")
-    return with_brief(spec, brief, transcript)
+    return with_brief(spec, review_brief(handover, yes=yes, question=f"Send it to {spec.agent}?"), transcript)
 
 
 def with_reviewed_brief(spec: TaskSpec, *, source: str | None, file: Path | None, yes: bool) -> TaskSpec:
@@ -44,7 +43,9 @@ def with_reviewed_brief(spec: TaskSpec, *, source: str | None, file: Path | None
             "--from and --brief both name a brief.", recovery="Give one of them.", error_class="usage"
         )
     if file is None:
-        return with_brief(spec, review_brief(make_brief(source, Path(spec.cwd), on_choice=note), yes=yes))
+        transcript = read_session(source, Path(spec.cwd), on_choice=note)
+        handover = prepare(transcript, Path(spec.cwd), ref=source, with_record=not spec.no_record)
+        return with_brief(spec, review_brief(handover, yes=yes))
     brief = load_brief(file)
     show_warnings(brief)
-    return with_brief(spec, brief, author="harness" if caller() == "human" else "delegator")
+    return with_brief(spec, Handover(brief), author="harness" if caller() == "human" else "delegator")

@@ -35,6 +35,9 @@ FromOption = Annotated[
     str | None, typer.Option("--from", metavar="REF", help="Start from a brief of this session or task.")
 ]
 BriefOption = Annotated[Path | None, typer.Option("--brief", metavar="FILE", help="Start from this brief.")]
+NoRecordOption = Annotated[
+    bool, typer.Option("--no-record", help="Send a brief alone, without the record of the whole session.")
+]
 CwdOption = Annotated[Path | None, typer.Option("--cwd", metavar="DIR", help="The folder to work in.")]
 ProjectOption = Annotated[
     Path, typer.Option("--cwd", metavar="DIR", parser=_folder, help="The project's folder.")
@@ -113,6 +116,7 @@ def build_spec(
     schema: Path | None = None,
     fallback: str | None = None,
     timeout: float | None = None,
+    no_record: bool = False,
 ) -> TaskSpec:
     from hub.policy.policy_file import allow_rule, load_policy_file
 
@@ -129,6 +133,7 @@ def build_spec(
     spec = TaskSpec(
         prompt=prompt,
         cwd=str(expanded(cwd or "").absolute()),
+        no_record=no_record,
         agent=agent,
         model=model,
         access="full" if auto_approve else access,

@@ -23,10 +23,11 @@ _GIT_SETTINGS = ("-c", "--config-env", "--exec-path")
 
 
 class CommandLine:
-    def __init__(self, text: str, workspace: Path, start: Path) -> None:
+    def __init__(self, text: str, workspace: Path, start: Path, record: str | None = None) -> None:
         self.text = text.strip(" \t\n")
         self.workspace = workspace
         self.start = start
+        self._record = record
         self.script = read_script(text)
         self.everything = unwrapped(self.script)
 
@@ -129,7 +130,11 @@ class CommandLine:
             names = [name for name in names if not _is_route(name)]
         if command.program == "cd":  # the shell drops `link/..` before it follows links
             names += [os.path.normpath(name) for name in names]
-        return all(place.inside and not place.is_aahubs for place in self._site.places(names))
+        record = None if command.program in ("cd", "git") else self._record  # git would look above it
+        return all(
+            (place.inside and not place.is_aahubs) or place.is_of(record)
+            for place in self._site.places(names)
+        )
 
     @cached_property
     def _site(self) -> Site:

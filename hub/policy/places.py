@@ -68,6 +68,10 @@ class Place:
                 return True
         return False
 
+    def is_of(self, record: str | None) -> bool:
+        """Whether it is that record or its folder, which holds nothing else."""
+        return record is not None and self.real in (real_path(Path(record)), real_path(Path(record).parent))
+
     @property
     def runs_code(self) -> bool:
         """Whether git or an agent would run what is written there."""

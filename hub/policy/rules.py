@@ -71,23 +71,30 @@ class _Text:
 
 
 def judge(
-    call: ToolCall, *, access: Access, rules: list[Rule], workspace: Path, screened: bool = False
+    call: ToolCall,
+    *,
+    access: Access,
+    rules: list[Rule],
+    workspace: Path,
+    screened: bool = False,
+    record: str | None = None,
 ) -> Judgement:
     """In order: `deny` rules, what `read` refuses, `ask` rules, `allow` rules, then the level.
 
-    `screened` says that the agent's search leaves out the files that rules close.
+    `screened` says that the agent's search leaves out the files that rules close. `record` is the one
+    file in aahub's folders that may be read.
     """
     workspace = real_path(Path(workspace))
     checkouts_of.cache_clear()
     native = f"native:{call.native_name}"  # a CLI's own rule on one of its tools
     rules = [replace(rule, tool=call.name) if rule.tool == native else rule for rule in rules]
     if call.name == "execute":
-        return _judge_command(call, access, rules, workspace)
+        return _judge_command(call, access, rules, workspace, record)
     if call.name in READ_TOOLS | EDIT_TOOLS | TODO_EDIT_TOOLS:
         places = [locate(path, workspace) for path in _paths(call)]
         if not places:
             return _judge_other(call, access, rules)
-        named = (_judge_file(call.name, place, access, rules) for place in places)
+        named = (_judge_file(call.name, place, access, rules, record) for place in places)
         return _strictest(*named, *_judge_search(call, places, rules, screened))
     if any(locate(path, workspace).is_aahubs for path in call.paths):
         return Judgement("deny", "aahub's own folders are closed to tools")
@@ -135,9 +142,11 @@ def exact_rules(call: ToolCall) -> list[Rule]:
     return [Rule(tool=globs.escape(call.name), match=pattern, decision="allow") for pattern in patterns]
 
 
-def _judge_command(call: ToolCall, access: Access, rules: list[Rule], workspace: Path) -> Judgement:
+def _judge_command(
+    call: ToolCall, access: Access, rules: list[Rule], workspace: Path, record: str | None
+) -> Judgement:
     folder = next((str(call.args[key]) for key in _FOLDER_ARGUMENTS if call.args.get(key)), ".")
-    line = CommandLine(_command(call), workspace, locate(folder, workspace).real)
+    line = CommandLine(_command(call), workspace, locate(folder, workspace).real, record)
     own = _rules_for("execute", rules)
     found = [_restriction(own, line)]
     doubts = []
@@ -229,7 +238,9 @@ def _judge_search(call: ToolCall, places: list[Place], rules: list[Rule], screen
     ]
 
 
-def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule]) -> Judgement:
+def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule], record: str | None) -> Judgement:
+    if tool in READ_TOOLS and place.is_of(record):
+        return _restriction(_rules_for(tool, rules), place) or Judgement("allow", "it reads its record")
     if place.is_aahubs:
         return Judgement("deny", f"{place.shown} is in aahub's own folders, which are closed to tools")
     changes = tool not in READ_TOOLS

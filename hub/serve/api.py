@@ -86,11 +86,13 @@ def build_brief(
     from_turn: int | None = None,
     budget: int = DEFAULT_BUDGET,
     keep_paths: bool = False,
+    record: bool = False,
 ) -> Brief:
     """A redacted brief of a transcript, or of `{"role", "content"}` messages. It calls no model.
 
     `target` is the agent that will read it, and `budget` is in tokens. `cwd` is the project's folder,
-    for a source that names none: the brief then tells its git state.
+    for a source that names none: the brief then tells its git state. With `record`, all of `source` is also
+    written to a private file, which the brief names and which a task that is given the brief may read.
     """
     from hub.sessions.briefing import brief_of
     from hub.tasks.prompts import caller
@@ -109,6 +111,11 @@ def build_brief(
         folder = _folder(cwd or ".")
         if cwd is not None and not transcript.cwd:
             transcript = replace(transcript, cwd=str(folder))
+        if record:
+            from hub.sessions.recording import make_record
+
+            (whole := make_record(transcript, folder, options, rereads=False)).store()
+            options = replace(options, record=str(whole.path))
         return brief_of(transcript, folder, options, is_stored=isinstance(source, Transcript))
 
 
@@ -129,6 +136,7 @@ def run_task(
     check: str | None = None,
     schema: Mapping[str, Any] | None = None,
     fallback: Iterable[str] = (),
+    no_record: bool = False,
 ) -> AbstractAsyncContextManager[TaskRun]:
     """Run a task for as long as the `async with` block lasts: leaving the block cancels it.
 
@@ -147,6 +155,7 @@ def run_task(
 
     def make_spec() -> TaskSpec:
         from hub.policy.policy_file import allow_rule, load_policy_file
+        from hub.sessions.handover import Handover
         from hub.tasks.briefed import with_brief
         from hub.tasks.prompts import caller
 
@@ -165,8 +174,13 @@ def run_task(
             check=check,
             schema=None if schema is None else dict(schema),
             fallback=_each(fallback),
+            no_record=no_record,
         )
-        return with_brief(spec, brief, author="harness" if author == "human" else author) if brief else spec
+        return (
+            with_brief(spec, Handover(brief), author="harness" if author == "human" else author)
+            if brief
+            else spec
+        )
 
     return running(make_spec, decide)
 

@@ -57,12 +57,15 @@ class Delegations:
         from briefs.options import BriefOptions
         from hub.sessions.briefing import make_brief
 
+        options = BriefOptions(target=agent, goal=goal, goal_is_users=False)
+        return make_brief(self._ref(session), self._workspace, options)
+
+    def _ref(self, session: str) -> str | None:
         # A caller could write any words into a file, and the brief would call them the user's.
         path = str(self._workspace / expanded(session.strip()))
         if session != CURRENT and os.path.lexists(path) and not os.path.isdir(path):  # noqa: PTH112
             raise _denied(f"{session} is a file.", "Name a stored session, an agent or a task.")
-        ref = next(reversed(calling_tasks()), None) if session == CURRENT else session
-        return make_brief(ref, self._workspace, BriefOptions(target=agent, goal=goal, goal_is_users=False))
+        return next(reversed(calling_tasks()), None) if session == CURRENT else session
 
     def delegate(
         self,
@@ -73,7 +76,11 @@ class Delegations:
         cwd: str = ".",
         worktree: bool = False,
         check: str | None = None,
+        record: bool = True,
     ) -> Task:
+        from briefs.options import BriefOptions
+        from hub.sessions.handover import prepare
+        from hub.sessions.reading import read_session
         from hub.tasks.briefed import with_brief
 
         ceiling = self.ceiling()
@@ -85,7 +92,11 @@ class Delegations:
             worktree=worktree,
             check=check,
         )
-        return self._start(with_brief(spec, self.brief(brief, agent=agent)) if brief else spec, ceiling)
+        if brief:
+            ref = self._ref(brief)
+            source, options = read_session(ref, self._workspace), BriefOptions(target=agent)
+            spec = with_brief(spec, prepare(source, self._workspace, options, ref=ref, with_record=record))
+        return self._start(spec, ceiling)
 
     def look(self, task: str) -> Task:
         return control.latest(control.get_task(task))

@@ -102,6 +102,7 @@ def make_tools(delegations: Delegations) -> dict[str, Tool]:
             required={"agent": _TEXT, "prompt": _described("The agent sees none of your conversation")},
             optional={
                 "brief": _described("Send a brief of this session too, as in get_brief"),
+                "record": _described("false: without its full record", "boolean"),
                 "access": _described("Default: the most that the user allows")
                 | {"enum": list(ACCESS_LEVELS)},
                 "cwd": _TEXT,

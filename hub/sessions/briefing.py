@@ -87,12 +87,16 @@ def _adapter(name: str) -> Adapter:
     return find_adapter(name)
 
 
-def _workspace(transcript: Transcript, target: Adapter | None, *, with_git: bool) -> Workspace:
+def environment_secrets() -> tuple[str, ...]:
     from hub.config.secrets import is_secret_name
 
+    secrets = {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
+    return tuple(sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), reverse=True))
+
+
+def _workspace(transcript: Transcript, target: Adapter | None, *, with_git: bool) -> Workspace:
     folder = project_folder(transcript)
     source = next((adapter for adapter in CLIS if adapter.id == transcript.agent), None)
-    secrets = {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
     return Workspace(
         now=_now(),
         source_label=source.label if source else None,
@@ -101,9 +105,7 @@ def _workspace(transcript: Transcript, target: Adapter | None, *, with_git: bool
         folder_found=folder is not None,
         git=git_state(folder) if folder and with_git else None,
         unloaded_files=_unloaded_files(folder, target) if folder else (),
-        known_secrets=tuple(
-            sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), reverse=True)
-        ),
+        known_secrets=environment_secrets(),
     )
 
 

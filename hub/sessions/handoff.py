@@ -9,9 +9,10 @@ from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.agents.status import agent_status
 from hub.config.settings import load_settings
-from hub.sessions.briefing import brief_of, project_folder
+from hub.sessions.briefing import project_folder
 from hub.sessions.handoff_files import follow_pointers
 from hub.sessions.handoff_records import lineage, name_of, resumable_id
+from hub.sessions.handover import Handover, prepare
 from hub.store import tasks
 from schemas.brief import Brief
 from schemas.errors import HubError
@@ -26,9 +27,13 @@ _JUST_CLOSED = "A session can count as open for a minute after you quit."
 class Continuation:
     """With `resume`, the brief holds only what happened since that session last had the work."""
 
-    brief: Brief
+    handover: Handover
     resume: str | None
     cwd: Path
+
+    @property
+    def brief(self) -> Brief:
+        return self.handover.draft
 
 
 def continuation(
@@ -39,6 +44,7 @@ def continuation(
     *,
     new: bool = False,
     ref: str | None = None,
+    with_record: bool = True,
 ) -> Continuation:
     """How `target_agent` takes the work over: in the session that it came from, if there is one."""
     target = find_adapter(target_agent)
@@ -61,11 +67,12 @@ def continuation(
                 *same,
                 *(name for name in earlier[earlier.index(own[0]) :] if name in told),
             )
-            brief = brief_of(_since(source, original, same), cwd, replace(options, known_to=known), ref=ref)
-            return Continuation(brief, original.id, project_folder(original) or folder)
-    brief = brief_of(source, cwd, options, ref=ref)
-    brief.warnings += warnings
-    return Continuation(brief, None, folder)
+            options, news = replace(options, known_to=known), _since(source, original, same)
+            handover = prepare(source, cwd, options, ref=ref, with_record=with_record, news=news)
+            return Continuation(handover, original.id, project_folder(original) or folder)
+    handover = prepare(source, cwd, options, ref=ref, with_record=with_record)
+    handover.draft.warnings += warnings
+    return Continuation(handover, None, folder)
 
 
 def _resumable(name: str, folder: Path) -> Transcript:

@@ -7,10 +7,10 @@ from briefs.carry import find_pointer, pointer_to
 from schemas.transcript import Transcript
 
 _FILE_NAME = "brief.md"
-_LARGEST = 8 * 2**20
+_LARGEST = 16 * 2**20
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     from hashlib import sha256
 
     return sha256(data).hexdigest()[:20]
@@ -21,24 +21,27 @@ def store_message(text: str) -> tuple[str, Path]:
     from hub.config.files import write_atomically
     from hub.config.paths import private_dir
 
-    folder = private_dir("briefs", _digest(text.encode()))
+    folder = private_dir("briefs", digest(text.encode()))
     write_atomically(folder / _FILE_NAME, text)
     return pointer_to(str(folder / _FILE_NAME)), folder
 
 
 def _stored(path: str) -> str | None:
-    """Only a file that aahub wrote, and unchanged: the agent that read it may also have edited it."""
     from hub.config.paths import data_dir
 
     name = "".join(path.replace("\\", "/").split("/")[-2:-1])
-    if not (name.isascii() and name.isalnum()):
-        return None
+    is_ours = name.isascii() and name.isalnum()
+    return read_unchanged(data_dir() / "briefs" / name / _FILE_NAME) if is_ours else None
+
+
+def read_unchanged(path: Path) -> str | None:
+    """Its folder is named after its content: the agent that read it may also have edited it."""
     try:
-        with (data_dir() / "briefs" / name / _FILE_NAME).open("rb") as file:
+        with path.open("rb") as file:
             data = file.read(_LARGEST)
     except OSError:
         return None
-    return data.decode() if _digest(data) == name else None
+    return data.decode() if digest(data) == path.parent.name else None
 
 
 def follow_pointers(transcript: Transcript) -> Transcript:

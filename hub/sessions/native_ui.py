@@ -37,21 +37,23 @@ def open_native_ui(
     message: str | None = None,
     resume: str | None = None,
     *,
+    record: Path | str | None = None,
     launch: Launch | None = None,
     on_paste_needed: Callable[[str], None] | None = None,
 ) -> int:
     """Run the agent's own UI on this terminal until it ends, and return its exit code.
 
     Where the UI cannot safely be given the message, `on_paste_needed` gets it first.
+    The agent may read `record`.
     """
     native = native_ui_of(agent)
     launch = launch or choose_agent(agent, cwd=cwd, for_task=False)
-    options: list[str] = []
+    folders = [Path(record).parent] if record and Path(record).is_file() else []
     if message:
         to_paste = bool(resume) and not native.MESSAGE_ON_RESUME
         if not native.takes_as_text(message) or (not to_paste and len(message.encode()) > _LONGEST_ARGUMENT):
             message, folder = store_message(message)
-            options = native.may_read(folder) if hasattr(native, "may_read") else []
+            folders.append(folder)
         if to_paste or not native.takes_as_text(message):
             if on_paste_needed is None:
                 raise HubError(
@@ -60,6 +62,11 @@ def open_native_ui(
             on_paste_needed(message)
             message = None
     env = without_outer_sessions(launch.env)
+    options = (
+        [word for each in folders for word in native.may_read(each)] if hasattr(native, "may_read") else []
+    )
+    if folders and hasattr(native, "reading_environment"):
+        env = native.reading_environment(folders, env)
     command = [*launch.command, *options, *native.arguments(cwd=cwd, message=message, resume=resume)]
     return _run_in_foreground(command, cwd, env | {"PWD": str(cwd)})
 

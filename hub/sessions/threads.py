@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from adapters import detail
 from adapters.stored import StoredSession
 from adapters.tool_calls import excerpt
 from hub.store.threads import find_thread, list_threads, load_steps, newest_threads
 from schemas.thread import Compacted, Part, Reply, Returned, Said, Step, Stopped, ThreadInfo
-from schemas.tools import ToolCall, ToolResult
+from schemas.tools import EXCERPT_LIMIT, ToolCall, ToolResult
 from schemas.transcript import Entry, SessionSummary, Transcript, number_turns
 
 
@@ -100,7 +101,7 @@ def result_of(step: Returned) -> ToolResult:
         call_id=step.call_id,
         outcome=step.outcome,
         exit_code=step.exit_code,
-        excerpt=excerpt(step.text),
+        excerpt=excerpt(step.text, detail.limit(EXCERPT_LIMIT)),
         truncated=step.truncated,
     )
 

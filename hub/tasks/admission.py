@@ -41,6 +41,10 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     spec.agent = choose_agent(spec.agent, cwd=Path(spec.cwd)).agent
     spec.fallback = fallback_ids(spec)
     spec.rules = with_restrictions(spec.rules, restrictions(Path(spec.cwd), spec.agent))
+    if spec.resume and not spec.record:  # the brief that the session began with still points to it
+        from hub.sessions.record_files import record_of_session
+
+        spec.record = record_of_session(spec.agent, spec.resume)
     task = new_task(spec, task_id)
     task.warnings = warnings
     if wanted != spec.access:

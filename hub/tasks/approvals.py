@@ -108,7 +108,13 @@ class Gate:
         rules = binding(self.record.spec.rules, task.agent)
         screened = call.name == "grep" and find_adapter(task.agent).screens_searches
         ask_policy = partial(
-            judge, call, access=task.access, rules=rules, workspace=Path(task.cwd), screened=screened
+            judge,
+            call,
+            access=task.access,
+            rules=rules,
+            workspace=Path(task.cwd),
+            screened=screened,
+            record=self.record.spec.record,
         )
         # A restriction can make it walk folders and ask git, which must not hold up a cancel.
         if any(rule.decision != "allow" for rule in rules):

@@ -1,16 +1,17 @@
 """A task that takes another session's work over, from a brief of it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from hub.sessions.briefing import project_folder
 from hub.sessions.handoff import continuation, handover_warnings
 from hub.sessions.handoff_records import record_handoff
+from hub.sessions.handover import Handover
 from hub.store import tasks as store
 from hub.tasks.control import require_folder
 from hub.tasks.prompts import whole_request
 from hub.tasks.worktrees.lifecycle import make_ready
-from schemas.brief import Brief
 from schemas.policy import with_restrictions
 from schemas.task import PromptPart, TaskSpec
 from schemas.transcript import Author, Transcript
@@ -47,22 +48,28 @@ def with_terms_of(source: Transcript, spec: TaskSpec) -> TaskSpec:
 
 def brief_for(
     spec: TaskSpec, source: Transcript, *, new: bool = False, ref: str | None = None
-) -> tuple[TaskSpec, Brief]:
+) -> tuple[TaskSpec, Handover]:
     """Going back to an agent resumes its earlier session, with a brief of only what happened since."""
     assert spec.agent
     cwd = Path(spec.cwd).resolve()
     moves = spec.worktree and spec.previous is None
-    plan = continuation(source, spec.agent, cwd, new=new or moves, ref=ref)
+    plan_for = partial(continuation, source, spec.agent, cwd, ref=ref, with_record=not spec.no_record)
+    plan = plan_for(new=new or moves)
     if plan.resume and plan.cwd.resolve() != cwd:  # a session goes on only in its own folder
-        plan = continuation(source, spec.agent, cwd, new=True, ref=ref)
+        plan = plan_for(new=True)
     plan.brief.warnings += handover_warnings(source, cwd)
-    return replace(spec, resume=plan.resume), plan.brief
+    return replace(spec, resume=plan.resume), plan.handover
 
 
 def with_brief(
-    spec: TaskSpec, brief: Brief, source: Transcript | None = None, author: Author = "harness"
+    spec: TaskSpec, handover: Handover, source: Transcript | None = None, author: Author = "harness"
 ) -> TaskSpec:
     """The brief goes before the prompt. With its `source`, the handoff is recorded."""
+    message = handover.send()
     if source and spec.agent:
         record_handoff(source, spec.agent, cwd=spec.cwd, target_session=spec.resume)
-    return replace(spec, prompt=[PromptPart(author, brief.markdown), *spec.prompt])
+    return replace(
+        spec,
+        prompt=[PromptPart("harness", message.title), PromptPart(author, message.brief), *spec.prompt],
+        record=str(message.record) if message.record and not spec.no_record else None,
+    )

@@ -140,6 +140,7 @@ class Execution:
             resume=self._resume,
             schema=spec.schema,
             role=spec.role,
+            record=spec.record,
             decide=self._gate.decide,
             spawn=self._spawn,
             on_process=self._on_process,

@@ -91,6 +91,7 @@ def _after_reset(
 
 
 def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, str]:
+    from hub.sessions.handover import Handover
     from hub.sessions.task_sessions import task_transcript
     from hub.tasks.briefed import brief_for, with_brief
 
@@ -99,9 +100,12 @@ def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, s
     choose_agent(agent, cwd=Path(task.cwd))
     spec = replace(spec, agent=agent, prompt=whole_request(spec), model=None, resume=None, not_before=None)
     transcript = task_transcript(task)
-    return with_brief(
-        *brief_for(spec, transcript), transcript
-    ), f"{agent} goes on from a brief of the work so far."
+    spec, handover = brief_for(spec, transcript)
+    how = f"{agent} goes on from a brief of the work so far"
+    try:
+        return with_brief(spec, handover, transcript), f"{how}{' and its record' * bool(handover.record)}."
+    except HubError as error:
+        return with_brief(spec, Handover(handover.brief_alone), transcript), f"{how}. {error.failure.message}"
 
 
 def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
@@ -110,6 +114,7 @@ def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
     except HubError:
         return None
     words = ["aahub", "run", "--from", task.id, "--agent", other, "--access", task.access, "--yes"]
+    words += ["--no-record"] * spec.no_record
     for rule in spec.rules:  # `--from` itself takes the stricter rules over
         if rule.decision == "allow" and not rule.unless and rule.match != spec.check:
             words += ["--allow", rule.match if rule.tool == "execute" else f"{rule.tool}:{rule.match}"]

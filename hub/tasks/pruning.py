@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from hub.sessions.record_files import prune_records
 from hub.store import tasks as store
 from hub.store.db import give_space_back
 from hub.task_marker import refuse_inside_a_task
@@ -19,6 +20,7 @@ _AT_ONCE = 200  # in one transaction, so that running tasks can write in between
 class Pruned:
     removed: list[Task] = field(default_factory=list)
     kept_for_their_work: list[Task] = field(default_factory=list)
+    records: int = 0
 
 
 def prune(older_than: timedelta = timedelta()) -> Pruned:
@@ -39,7 +41,7 @@ def prune(older_than: timedelta = timedelta()) -> Pruned:
     for start in range(0, len(removed), _AT_ONCE):
         store.delete(*(task.id for task in removed[start : start + _AT_ONCE]))
     give_space_back()
-    return Pruned(removed, with_work)
+    return Pruned(removed, with_work, prune_records(cutoff))
 
 
 def _is_recent(task: Task, cutoff: datetime) -> bool:

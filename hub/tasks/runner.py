@@ -217,7 +217,7 @@ class _Life:
             spec, agent=find_adapter(spec.agent or task.agent).id, access=spec.access or task.access
         )
         spec = limit(spec, ceiling)
-        spec.user_approves = self.record.spec.user_approves
+        spec.user_approves, spec.record = self.record.spec.user_approves, self.record.spec.record
 
         def pass_up(event: Event) -> None:
             if isinstance(event, TokenUsage):

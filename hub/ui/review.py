@@ -1,6 +1,7 @@
 """A brief under review: read it, change it, and send it on."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import ClassVar
 
 from rich.text import Text
@@ -15,9 +16,10 @@ from hub.clipboard import copy_text
 from hub.config.paths import expanded
 from hub.sessions.brief_editing import edit_in_editor, edited_brief, retargeted
 from hub.sessions.brief_files import save_brief
-from hub.sessions.briefing import brief_of, project_folder
+from hub.sessions.briefing import project_folder
 from hub.sessions.handoff import Continuation, came_from, continuation, handover_warnings, unfit_targets
 from hub.sessions.handoff_records import record_handoff
+from hub.sessions.handover import Handover, prepare
 from hub.sessions.native_ui import native_ui_of, open_native_ui
 from hub.sessions.reading import read_session
 from hub.tasks.briefed import in_workspace_of, with_brief, with_terms_of
@@ -28,7 +30,7 @@ from hub.ui.text import dotted, failure_text, lines, plain
 from hub.ui.threads import change, look
 from hub.ui.widgets import KeyBar, Note
 from hub.wording.agents import STATE_STYLES
-from hub.wording.briefs import PROVENANCE_STYLES, lead_and_quotation, size_line
+from hub.wording.briefs import PROVENANCE_STYLES, lead_and_quotation, record_line, size_line
 from hub.wording.sessions import from_home
 from schemas.agents import AgentStatus
 from schemas.brief import Brief, BriefItem
@@ -67,6 +69,7 @@ class ReviewScreen(View):
         Binding("d,delete", "drop", "Drop item"),
         Binding("u", "undo", "Undo"),
         Binding("e", "edit", "Edit"),
+        Binding("w", "record", "Record"),
         Binding("t", "target", "Target"),
         Binding("c", "copy", "Copy"),
         Binding("x", "export", "Export"),
@@ -83,13 +86,17 @@ class ReviewScreen(View):
         super().__init__()
         self._ref = ref
         self.target: AgentStatus | None = None
-        self._versions: list[Brief] = []
+        self._versions: list[Handover] = []
         self._saved_markdown: str | None = None
         self._refused_draft: str | None = None
 
     @property
-    def brief(self) -> Brief:
+    def handover(self) -> Handover:
         return self._versions[-1]
+
+    @property
+    def brief(self) -> Brief:
+        return self.handover.draft
 
     @property
     def unsent(self) -> str | None:
@@ -112,7 +119,11 @@ class ReviewScreen(View):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if not self._versions:
             return action == "back"
-        return {"drop": isinstance(self.focused, ItemView), "undo": len(self._versions) > 1}.get(action, True)
+        return {
+            "drop": isinstance(self.focused, ItemView),
+            "undo": len(self._versions) > 1,
+            "record": self.handover.record is not None,
+        }.get(action, True)
 
     @background
     async def _open(self) -> None:
@@ -123,7 +134,7 @@ class ReviewScreen(View):
         except Exception as error:
             self.note("heading").show(plain("There is no brief"))
             return self.note("summary").show(plain(failure_text(error), "red"))
-        self._versions = [self.plan.brief]
+        self._versions = [self.plan.handover]
         return await self._draw()
 
     def _plan_for(self, target: AgentStatus | None, *, new: bool = False) -> Continuation:
@@ -131,12 +142,12 @@ class ReviewScreen(View):
         if target:
             plan = continuation(source, target.id, cwd, new=new, ref=self._ref)
         else:
-            plan = Continuation(brief_of(source, cwd, ref=self._ref), None, project_folder(source) or cwd)
+            plan = Continuation(prepare(source, cwd, ref=self._ref), None, project_folder(source) or cwd)
         plan.brief.warnings += handover_warnings(source, plan.cwd)
         return plan
 
     async def _draw(self, place: int = 0) -> None:
-        brief, box = self.brief, self.query_one("#items")
+        brief, box = self.handover.brief, self.query_one("#items")
         self.note("heading").show(plain(one_line(f"Brief of {self.source.title or self._ref}", 200)))
         counts = Counter[str](item.provenance for item in brief.items)
         legend = (
@@ -149,7 +160,10 @@ class ReviewScreen(View):
             + target
             + plain(", resuming its session" if self.plan.resume else "")
         )
-        self.note("summary").show(lines([dotted(route, size_line(brief)), Text("   ").join(legend)]))
+        summary = [dotted(route, size_line(brief)), Text("   ").join(legend)]
+        if record := record_line(self.handover):
+            summary.append(plain(record, "yellow" if self.handover.was_cut else "dim"))
+        self.note("summary").show(lines(summary))
         self.note("warnings").show(lines(plain(f"! {warning}", "yellow") for warning in brief.warnings))
         parts = [Static(plain(brief.opening, "dim"))]
         for section in SECTIONS:
@@ -167,7 +181,7 @@ class ReviewScreen(View):
         return list(self.query(ItemView)).index(self.focused) if isinstance(self.focused, ItemView) else 0
 
     async def _revise(self, brief: Brief) -> None:
-        self._versions.append(brief)
+        self._versions.append(self.handover.revised(brief))
         self._refused_draft = None
         await self._draw(self._place())
 
@@ -185,6 +199,11 @@ class ReviewScreen(View):
             if (others := len(self.brief.items) - len(shorter.items) - 1) > 0:
                 self.hub.say(f"{others} more went with it: a rule goes with the turn that changed it.")
             await self._revise(shorter)
+
+    @background
+    async def action_record(self) -> None:
+        self._versions[-1] = self.handover.toggled()
+        await self._draw(self._place())
 
     @background
     async def action_undo(self) -> None:
@@ -228,9 +247,12 @@ class ReviewScreen(View):
             keeps_changes = False
         plan = await look(self._plan_for, agents[chosen], new=keeps_changes)
         self._versions = (
-            [retargeted(each, self.plan.brief, plan.brief, agents[chosen].label) for each in self._versions]
+            [
+                replace(each, draft=retargeted(each.draft, self.plan.brief, plan.brief, agents[chosen].label))
+                for each in self._versions
+            ]
             if keeps_changes
-            else [plan.brief]
+            else [replace(plan.handover, is_withheld=self.handover.is_withheld)]
         )
         self.target, self.plan = agents[chosen], plan
         await self._draw(self._place())
@@ -238,7 +260,7 @@ class ReviewScreen(View):
     @background
     async def action_copy(self) -> None:
         markdown = self.brief.markdown
-        await self.hub.copy(markdown, "brief")
+        await self.hub.copy(self.handover.brief_alone.markdown, "brief")
         self._saved_markdown = markdown
 
     @background
@@ -249,7 +271,7 @@ class ReviewScreen(View):
                 Confirm("Replace the file?", plain(str(path)))
             ):
                 raise HubError("The file was kept.", recovery="Give another name.")
-            self.hub.say(await change(save_brief, self.brief, path))
+            self.hub.say(await change(save_brief, self.handover.brief_alone, path))
             self._saved_markdown = self.brief.markdown
 
         await self.hub.ask(
@@ -260,11 +282,12 @@ class ReviewScreen(View):
     async def action_hand_off(self) -> None:
         if self.target is None:
             return await self._choose_target()
-        agent, plan, brief = self.target, self.plan, self.brief
+        agent, plan, handover = self.target, self.plan, self.handover
         if agent.id == self.hub.chat.AGENT:
             return await self._go_on_in_chat()
         await look(native_ui_of, agent.id)
         launch = await launching.choose_with_user(self.hub, agent.id, plan.cwd, for_task=False)
+        sent = await change(handover.send)
         await change(record_handoff, self.source, agent.id, cwd=plan.cwd, target_session=plan.resume)
 
         def ask_to_paste(message: str) -> None:
@@ -274,7 +297,13 @@ class ReviewScreen(View):
 
         def went_well() -> bool:
             code = open_native_ui(
-                agent.id, plan.cwd, brief.markdown, plan.resume, launch=launch, on_paste_needed=ask_to_paste
+                agent.id,
+                plan.cwd,
+                sent.text,
+                plan.resume,
+                record=sent.record,
+                launch=launch,
+                on_paste_needed=ask_to_paste,
             )
             if failed := code not in (0, 130):  # the dashboard would cover its last words
                 input(printable(f"\n{agent.label} exited {code}. Press Enter to go back to the brief."))
@@ -293,7 +322,7 @@ class ReviewScreen(View):
             Confirm("Stop the chat?", plain("It is still working."))
         ):
             return
-        spec = await change(with_brief, await look(self._spec), self.brief, self.source)
+        spec = await change(with_brief, await look(self._spec), self.handover, self.source)
         await change(chat.start_over, spec)
         await self._leave_for("chat")
 
@@ -320,7 +349,7 @@ class ReviewScreen(View):
         async def start(values: Values) -> None:
             spec = await look(self._spec, values["prompt"])
             spec.access, spec.worktree = launching.access_of(values["access"]), bool(values["worktree"])
-            await launching.start_task(self.hub, await change(with_brief, spec, self.brief, self.source))
+            await launching.start_task(self.hub, await change(with_brief, spec, self.handover, self.source))
 
         fields = [
             Field("prompt", "Also say", hint="optional", long=True),

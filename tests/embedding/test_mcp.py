@@ -82,7 +82,8 @@ def test_delegation_returns_at_once_and_a_reply_continues_it(serve, sandbox, mod
     task = client.call("delegate", agent="hub", prompt="Always use tabs.", brief="example", worktree=True)
     assert pause.reached.wait(PATIENCE)
     assert client.call("wait_for_task", task=task["id"], seconds=0.2)["status"] == "running"
-    assert "# Agent Task Brief" in model.last.user_text
+    (record,) = sandbox.aahub_home.glob("records/*/record.md")
+    assert "# Agent Task Brief" in model.last.user_text and str(record) in model.last.user_text
     pause.release()
 
     task = client.settled(task)

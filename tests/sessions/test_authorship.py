@@ -192,7 +192,7 @@ def test_a_rollback_takes_exactly_its_turns(read, prompts, undone, left):
 
 def test_geminis_nudges_do_not_repeat_the_prompt_that_is_stored_beside_them(read):
     sent = ("Shrink @docs/**", "Please continue.", "System: Potential loop detected. Details: x")
-    assert said(read(gemini(*sent, displayContent="Shrink @docs/"))) == ["Shrink @docs/**"]
+    assert said(read(gemini(*sent, displayContent="Shrink @docs/"))) == ["Shrink @docs/"]
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -45,11 +45,6 @@ def test_a_mentioned_file_and_a_subagent(project):
     assert (said(child), said(child, "delegator")) == ([], ["Read notes.txt and report. PLAY-child"])
 
 
-def test_a_mentioned_folder_is_shown_as_typed(read):
-    mention = message("a", [{"text": "Shrink @media/**"}], displayContent=[{"text": "Shrink @media/"}])
-    assert said(read([HEADER, mention])) == ["Shrink @media/"]
-
-
 def test_a_compaction_that_replaces_all_messages_loses_no_prompt(read):
     kept = [message("s", "<state_snapshot>So far.</state_snapshot>"), message("copy", [{"text": "Second."}])]
     records = [HEADER, message("a", "First."), message("b", "Second."), {"$set": {"messages": kept}}]

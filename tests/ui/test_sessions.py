@@ -45,8 +45,12 @@ async def test_a_dropped_item_stays_out_through_a_new_target_the_copy_the_file_a
         await user.see("you said", "● user_facts", "? unverified_assumption", "tokens", HOSTILE_SHOWN)
         review = user.app.screen
         await user.click("zebra")
+        await user.see("The record goes along")
         await user.press("d")
         await user.see_no("zebra")
+        await user.see("The record is withheld. It still holds what you took out")
+        await user.press("w")
+        await user.see("The record goes along")
         await user.press("u")
         await user.click("zebra")
         await user.click("d Drop item")
@@ -74,6 +78,7 @@ async def test_a_dropped_item_stays_out_through_a_new_target_the_copy_the_file_a
         await user.see("✓ succeeded")
     assert "Go on" in model.last.user_text and "[red]x[/nope]" in model.last.user_text
     assert "zebra" not in model.last.text + user.app.clipboard
+    assert "record.md" not in model.last.text + user.app.clipboard
     assert list_tasks()[0].access == "read"
 
 

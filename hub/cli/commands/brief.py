@@ -1,5 +1,6 @@
 """`aahub brief` and `aahub brief check`."""
 
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from hub.cli.output import AsJson, note, print_json, warn
 from schemas.errors import HubError
 
 if TYPE_CHECKING:
-    from schemas.brief import Brief
+    from hub.sessions.handover import Handover
 
 app = typer.Typer()
 
@@ -37,6 +38,10 @@ def brief(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write Markdown to a file.")
     ] = None,
+    record: Annotated[
+        Path | None,
+        typer.Option("--record", metavar="FILE", help="Also write the whole session there, to search."),
+    ] = None,
     copy: Annotated[bool, typer.Option("--copy", help="Review it, then copy it to the clipboard.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
@@ -49,9 +54,14 @@ def brief(
     if copy:
         needs_review(yes=yes)
     options = BriefOptions(target=target, from_turn=from_turn, budget=budget, keep_paths=keep_paths)
-    made = _make(ref, with_goal(options, goal), summarize=summarize)
+    record = _record_file(record, ref, output) if record else None
+    handover = _make(ref, with_goal(options, goal), record, summarize=summarize)
     if copy:
-        made = review_brief(made, yes=yes, question="Copy it?")
+        handover = review_brief(handover, yes=yes, question="Copy it?")
+    if handover.record and not handover.is_withheld:
+        handover.record.store()
+        note(f"Wrote the record to {record}.")
+    made = handover.brief
     to_file = output is not None and str(output) != "-"
     if output and to_file:
         from hub.sessions.brief_files import save_brief
@@ -70,9 +80,24 @@ def brief(
     return None if copy else show_warnings(made)
 
 
-def _make(ref: str | None, options: BriefOptions, *, summarize: bool) -> "Brief":
+def _record_file(path: Path, ref: str | None, output: Path | None) -> Path:
+    from hub.config.paths import expanded
+
+    full = Path(os.path.abspath(expanded(path)))  # noqa: PTH100  # as the user named it, links and all
+    taken = {os.path.realpath(expanded(other)) for other in (ref, output) if other}
+    if str(path) == "-" or os.path.realpath(full) in taken:
+        raise HubError(
+            "The record needs a file of its own, which the brief can name.",
+            recovery="Give --record one that is neither the session nor the file of -o.",
+            error_class="usage",
+        )
+    return full
+
+
+def _make(ref: str | None, options: BriefOptions, record: Path | None, *, summarize: bool) -> "Handover":
     from hub.failures import despite_storage
     from hub.sessions.briefing import brief_of
+    from hub.sessions.handover import Handover
     from hub.sessions.reading import read_session
 
     transcript = despite_storage(lambda: read_session(ref, Path.cwd(), on_choice=note), warn)
@@ -81,7 +106,13 @@ def _make(ref: str | None, options: BriefOptions, *, summarize: bool) -> "Brief"
 
         wanted = [entry for entry in transcript.entries if entry.turn >= (options.from_turn or 0)]
         options = replace(options, summary=summarize_transcript(replace(transcript, entries=wanted)))
-    return brief_of(transcript, Path.cwd(), options, ref=ref)
+    made = None
+    if record:
+        from hub.sessions.recording import make_record
+
+        made = replace(make_record(transcript, Path.cwd(), options, ref=ref), file=record)
+        options = replace(options, record=str(record))
+    return Handover(brief_of(transcript, Path.cwd(), options, ref=ref), made)
 
 
 def _check(ref: str | None, file: Path | None, *, as_json: bool) -> None:

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -40,6 +41,7 @@ def chat(
             "--from", metavar="REF", help="Start from a brief of this session, or a copy of this thread."
         ),
     ] = None,
+    no_record: flags.NoRecordOption = False,
     mode: Annotated[
         Literal["text", "json", "rpc"],
         typer.Option("--mode", help="json prints one event a line; rpc also takes commands on stdin."),
@@ -86,7 +88,7 @@ def chat(
                 error_class="usage",
             )
     if source is not None:
-        _start_from(spec, source, yes=yes)
+        spec = _start_from(spec, source, yes=yes)
     _start(spec, mode="terminal" if is_interactive else mode, as_json=as_json)
 
 
@@ -120,20 +122,23 @@ def _resume(spec: TaskSpec, ref: str, *, cwd_given: bool) -> None:
         note(f"Working in {info.cwd}, as that thread did.")
 
 
-def _start_from(spec: TaskSpec, ref: str, *, yes: bool) -> None:
+def _start_from(spec: TaskSpec, ref: str, *, yes: bool) -> TaskSpec:
     from briefs.options import BriefOptions
     from hub.cli.brief_review import review_brief
-    from hub.sessions.briefing import brief_of
+    from hub.sessions.handover import prepare
     from hub.sessions.reading import read_session
+    from hub.sessions.record_files import record_of_session
     from hub.store import threads
-    from schemas.task import PromptPart
+    from hub.tasks.briefed import with_brief
 
     transcript = read_session(ref, Path(spec.cwd))
     if transcript.agent == "hub" and (same := threads.list_threads(transcript.id)):
         spec.resume, spec.role = threads.fork_thread(same[0]).id, spec.role or same[0].role
-        return
-    brief = review_brief(brief_of(transcript, Path(spec.cwd), BriefOptions(target="hub")), yes=yes)
-    spec.prompt.insert(0, PromptPart("harness", brief.markdown))
+        return replace(spec, record=record_of_session("hub", same[0].id))
+    handover = prepare(
+        transcript, Path(spec.cwd), BriefOptions(target="hub"), ref=ref, with_record=not spec.no_record
+    )
+    return with_brief(spec, review_brief(handover, yes=yes))
 
 
 def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:

@@ -21,6 +21,7 @@ def compare(
     ] = None,
     source: flags.FromOption = None,
     brief: flags.BriefOption = None,
+    no_record: flags.NoRecordOption = False,
     cwd: flags.CwdOption = None,
     model: flags.ModelOption = None,
     access: flags.AccessOption = None,

@@ -9,6 +9,7 @@ import typer
 from briefs.options import DEFAULT_BUDGET, BriefOptions
 from hub.cli.brief_options import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
 from hub.cli.output import console, has_terminal, note, plain, table
+from hub.cli.run_options import NoRecordOption
 from hub.wording.times import relative_time
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def handoff(
     from_turn: FromTurn = None,
     budget: Budget = DEFAULT_BUDGET,
     keep_paths: KeepPaths = False,
+    no_record: NoRecordOption = False,
     yes: Yes = False,
 ) -> None:
     """Review a session's brief, then open another agent's own UI with it."""
@@ -56,10 +58,10 @@ def handoff(
     launch = _choose_target(to, source, here)
     label = find_adapter(launch.agent).label
     options = with_goal(BriefOptions(from_turn=from_turn, budget=budget, keep_paths=keep_paths), goal)
-    plan = continuation(source, launch.agent, here, options, new=new, ref=ref)
+    plan = continuation(source, launch.agent, here, options, new=new, ref=ref, with_record=not no_record)
     plan.brief.warnings += [*handover_warnings(source, plan.cwd), *launch.warnings]
     how = f"{label}, resuming its session {plan.resume}" if plan.resume else f"a new {label} session"
-    brief = review_brief(plan.brief, yes=yes, question=f"Hand it to {how}?")
+    sent = review_brief(plan.handover, yes=yes, question=f"Hand it to {how}?").send()
 
     def ask_to_paste(message: str) -> None:
         note(f"{label} cannot safely take this message as it opens. {copy_text(message, name='brief')}")
@@ -71,7 +73,13 @@ def handoff(
     note(f"Opening {how}, in {plan.cwd}." + (" `--new` would start afresh." if plan.resume else ""))
     raise typer.Exit(
         open_native_ui(
-            launch.agent, plan.cwd, brief.markdown, plan.resume, launch=launch, on_paste_needed=ask_to_paste
+            launch.agent,
+            plan.cwd,
+            sent.text,
+            plan.resume,
+            record=sent.record,
+            launch=launch,
+            on_paste_needed=ask_to_paste,
         )
     )
 

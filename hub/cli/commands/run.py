@@ -14,6 +14,7 @@ def run(
     agent: flags.AgentOption = None,
     source: flags.FromOption = None,
     brief: flags.BriefOption = None,
+    no_record: flags.NoRecordOption = False,
     new: Annotated[
         bool, typer.Option("--new", help="With --from: start afresh, even when going back to an agent.")
     ] = False,

@@ -5,6 +5,7 @@ import typer
 
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json, warn
+from hub.cli.run_options import NoRecordOption
 from hub.cli.schedule_options import Flags, with_flags
 from schemas.errors import HubError
 from schemas.schedule import Schedule, ScheduleList
@@ -42,6 +43,7 @@ def add(
     brief: Annotated[
         Path | None, typer.Option("--brief", metavar="FILE", help="Give each task this brief.")
     ] = None,
+    no_record: NoRecordOption = False,
     detach: Annotated[
         bool, typer.Option("--detach", hidden=True, help="A firing is always detached.")
     ] = False,
@@ -53,6 +55,8 @@ def add(
     from hub.schedules.plan import Plan
 
     plan = flags.applied_to(Plan(spec=None, timing=None), _prompt(prompt))
+    if plan.spec:
+        plan.spec.no_record = no_record
     if plan.spec and (source is not None or brief is not None):
         from hub.cli.briefed_run import with_reviewed_brief
 

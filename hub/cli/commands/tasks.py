@@ -208,6 +208,7 @@ def open_natively(task: TaskArgument) -> None:
 
     from hub.cli.output import confirm, has_terminal
     from hub.sessions.native_ui import open_native_ui
+    from hub.sessions.record_files import record_of_session
     from hub.sessions.task_refs import GO_ON
     from hub.tasks import control
     from hub.tasks.follow_up import end_of_conversation
@@ -229,7 +230,8 @@ def open_natively(task: TaskArgument) -> None:
         control.cancel(found.id)
     if found.worktree:
         make_ready(found)
-    raise typer.Exit(open_native_ui(found.agent, Path(found.cwd), resume=session_id))
+    record = record_of_session(found.agent, session_id)
+    raise typer.Exit(open_native_ui(found.agent, Path(found.cwd), resume=session_id, record=record))
 
 
 @app.command()
@@ -322,5 +324,7 @@ def prune(
     print_json(TaskList(pruned.removed)) if as_json else print(
         f"Removed {len(pruned.removed)} ended task(s)."
     )
+    if pruned.records:
+        note(f"Removed {pruned.records} record(s) of sessions that were handed over.")
     for kept in pruned.kept_for_their_work:
         note(f"Kept {kept.id}, whose work was not accepted: aahub tasks diff|accept|discard {kept.id}")

@@ -167,7 +167,7 @@ def _files(workspace: Workspace, folder: Path, wanted: Callable[[str], bool]) ->
             target = real_path(top / name)
             within = target.is_relative_to(top) or target.is_relative_to(workspace.root)
             closed = str(target).startswith(own) and locate(str(target), workspace.root).is_aahubs
-            if within and not closed and os.path.isfile(target):  # noqa: PTH113
+            if within and (not closed or workspace.is_record(target)) and os.path.isfile(target):  # noqa: PTH113
                 yield folder / name
 
 

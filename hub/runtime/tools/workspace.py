@@ -21,6 +21,8 @@ class Workspace:
         """Absolute, with its links unresolved: the policy judges both the name and the target."""
         if "\0" in written or len(written) > places.MAX_PATH_LENGTH // 2:
             raise ToolError("That is no path: it is too long, or holds a NUL character.")
+        if not to_write and self.is_record(written):
+            return self.root / expanded(written)
         if self._virtual:
             path = Path(written)
             path = path if path.is_relative_to(self.root) else self.root / written.lstrip("/\\")
@@ -36,10 +38,19 @@ class Workspace:
     def reads_unasked(self, path: Path) -> bool:
         call = ToolCall(id="", name="read_file", paths=[str(path)])
         request = self._request
-        return judge(call, access=request.access, rules=request.rules, workspace=self.root).verdict == "allow"
+        return (
+            judge(
+                call, access=request.access, rules=request.rules, workspace=self.root, record=request.record
+            ).verdict
+            == "allow"
+        )
 
     def may_search(self, path: Path) -> bool:
-        return may_read(path, rules=self._request.rules, workspace=self.root)
+        return self.is_record(path) or may_read(path, rules=self._request.rules, workspace=self.root)
+
+    def is_record(self, path: Path | str) -> bool:
+        record = self._request.record
+        return record is not None and places.locate(str(path), self.root).is_of(record)
 
     def shorten(self, path: str) -> str:
         """For the user and the policy, which would take a leading `~` for the home folder."""
