@@ -13,11 +13,12 @@ from benchmarks.measure import Row, cost_of
 from hub.sessions.listing import list_sessions
 from hub.store import authorship, db, threads
 from hub.store import tasks as store
+from hub.store.watch_checks import CHECKS_KEPT
 from hub.tasks.control import live_tasks
 from hub.ui.sessions import LISTED
 from hub.ui.task_rows import TaskRows
 from schemas.events import ToolFinished
-from schemas.task import WATCH_CHECK
+from schemas.task import WATCH_CHECK, TaskSpec
 from schemas.tools import ToolResult
 from tests.support import Hang, ModelServer, Sandbox, wait_until
 from tests.support.sandbox import AAHUB
@@ -67,7 +68,7 @@ def measure() -> Iterable[Row]:
         "checks",
         "{:.0f} tasks, {check threads:.0f} threads, {check rows:.0f} other rows",
         "bounded",
-        lambda few, many: max(few, many) <= 2 * CHECKS,
+        lambda few, many: max(few, many) <= 2 * CHECKS_KEPT,
     )
 
 
@@ -136,7 +137,9 @@ def _checks(box: Sandbox, model: ModelServer, size: int) -> Figures:
     flags = ("--every", "1m", "--watch-agent", "Any new issue?", "--agent", "hub", "--access", "read")
     watch = box.aahub("schedule", "add", "Triage it", *flags, "--json").ok().json["id"]
     box.aahub("schedule", "run", watch).ok()
-    _repeat_last_task(size - 1, outputs=0)
+    check = store.spec_of(store.newest(1)[0].id)
+    box.aahub("run", "Go", "--agent", "hub").ok()
+    _repeat_last_task(size - 2, outputs=0, spec=check)  # as 0.1.0 left them, each with a thread
     for _ in range(CHECKS):
         checked = box.aahub("schedule", "run", watch, "--json").ok().json
     if checked["consecutive_unchanged"] != CHECKS:
@@ -148,17 +151,17 @@ def _checks(box: Sandbox, model: ModelServer, size: int) -> Figures:
     }
 
 
-def _repeat_last_task(times: int, *, outputs: int) -> None:
+def _repeat_last_task(times: int, *, outputs: int, spec: TaskSpec | None = None) -> None:
     """Copies of a real task of the built-in agent, each with its own thread, and with more tool output."""
     (real,) = store.newest(1)
     assert real.session_id
-    spec, prompts = store.spec_of(real.id), store.prompts(real.id)
+    spec, prompts = spec or store.spec_of(real.id), store.prompts(real.id)
     *events, ending = store.events(real.id)
     events += [*[ToolFinished(tool_result=_OUTPUT, at=ending.at)] * outputs, ending]
     thread, steps = threads.find_thread(real.session_id), threads.load_steps(real.session_id)
     with db.transaction():
         for _ in range(times):
-            task = replace(real, id=store.new_task_id(), session_id=str(uuid.uuid4()))
+            task = replace(real, id=store.new_task_id(), name=spec.name, session_id=str(uuid.uuid4()))
             store.insert(task, spec, None)
             store.save(task)
             store.append_events(replace(each, task=task.id, seq=seq) for seq, each in enumerate(events, 1))
