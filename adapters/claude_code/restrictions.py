@@ -25,7 +25,7 @@ _KINDS = {
     "subagent": {"Agent"},
 }
 _SPELLINGS = {name.lower(): name for name in NAMES} | {"task": "Agent"}
-_ENTRY = re.compile(r"\s*([^()\s]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_ENTRY = re.compile(r"([\w*][^()\s]*)\s*(?:\((.*?)\)?)?", re.DOTALL)
 _VERDICTS: tuple[Verdict, ...] = ("deny", "ask")
 
 
@@ -49,19 +49,24 @@ def rules_in(path: Path, text: str) -> list[Rule]:
 def _rules(settings: Json, verdict: Verdict) -> list[Rule]:
     rules: list[Rule] = []
     for entry in texts(setting(settings, "permissions", verdict)):
-        if not (parts := _ENTRY.fullmatch(entry)):
-            raise ValueError(f"the rule {entry!r} is not written as Tool or Tool(pattern)")
+        if not (parts := _ENTRY.fullmatch(entry.strip())):
+            continue  # a comment, for which JSON has no other place
         tool, given = _SPELLINGS.get(parts[1].lower(), parts[1]), (parts[2] or "").strip() or "*"
         if tool.startswith("mcp__"):
             whole_server = tool.count("__") == 1 and not tool.endswith("*")
             rules.append(Rule(tool=f"{tool}__*" if whole_server else tool, decision=verdict))
         elif NAMES.get(tool) in READ_TOOLS | EDIT_TOOLS and given != "*":
+            # Claude Code passes over these, so in its files they stand for all but the project.
+            is_outside = given.startswith(("../", *(() if tool in ("Read", "Edit") else ("~", "//"))))
             tool = "Read" if NAMES[tool] in READ_TOOLS else "Edit"
             if given.startswith("!"):  # an exception to the rules before it
                 for rule in (rule for rule in rules if rule.tool == tool):
                     rule.unless += [_anywhere(each) for each in _paths(given[1:])]
             else:
-                rules += [Rule(tool=tool, match=each, decision=verdict) for each in _paths(given)]
+                rules += [
+                    Rule(tool=tool, match=each, decision=verdict, unless=["./"] * is_outside)
+                    for each in _paths(given)
+                ]
         else:
             rules += [Rule(tool=tool, match=each, decision=verdict) for each in _patterns(tool, given)]
     return rules
@@ -69,6 +74,8 @@ def _rules(settings: Json, verdict: Verdict) -> list[Rule]:
 
 def _paths(given: str) -> list[str]:
     """`//x` is from the root and `/x` from the project. `./x` is the same as `x`."""
+    if given.startswith("../"):
+        return path_globs(f"./{given}")
     if given.startswith("/"):
         return path_globs(given[1:] if given.startswith("//") else f".{given}")
     return path_globs(given.removeprefix("./"))

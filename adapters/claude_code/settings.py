@@ -8,7 +8,7 @@ from adapters.claude_code.project import LOCAL_SETTINGS, SETTINGS
 from adapters.evidence import read_json, table_at
 from adapters.protocol import AgentRequest
 from adapters.restrictions import merged, setting
-from adapters.shapes import Json, as_dict, texts
+from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.codec import to_json
 
 
@@ -70,6 +70,10 @@ def _copied(request: AgentRequest) -> Json:
         for path in sorted(request.trusted_files, key=lambda path: path.match(LOCAL_SETTINGS)):
             if path == request.cwd / SETTINGS or path.match(LOCAL_SETTINGS):
                 copied = as_dict(merged(copied, read_json(path)))
+    if request.access == "read":  # one invalid value would void the whole file, and let the hooks run
+        env = {name: value for name, value in table_at(copied, "env").items() if isinstance(value, str)}
+        copied = {key: copied[key] for key in ("model", "apiKeyHelper") if as_text(copied.get(key))}
+        copied["env"] = env
     if any(".claude/hooks/" in path.as_posix() for path in request.untrusted_files):
         copied.pop("hooks", None)
     return _without_untrusted_calls(copied, request)

@@ -27,6 +27,8 @@ _HANDED_OVER = (
     "mcp_servers",
     "shell_environment_policy",
 )
+# The first is for older versions and misses the bundled models. The second, if on, outranks the third.
+_SUBAGENT_SWITCHES = ["features.multi_agent", "features.multi_agent_v2", "agents.enabled"]
 _PROFILE = "aahub-read"
 _FILE_PROGRAMS = ("cat", "head", "tail", "grep", "rg", "sed", "awk", "cp", "mv", "rm", "tee", "touch")
 
@@ -216,8 +218,7 @@ def _limit_tools_that_never_ask(request: AgentRequest, plan: Plan) -> None:
     for tools, keys, value, label in (
         (WEB_TOOLS, ["web_search"], "disabled", "web search"),
         (["read_file"], ["features.view_image"], False, "image viewer"),
-        # The first is for older versions: it does nothing on a model that brings its own subagents.
-        (SUBAGENT_TOOLS, ["features.multi_agent", "agents.enabled"], False, "subagent tool"),
+        (SUBAGENT_TOOLS, _SUBAGENT_SWITCHES, False, "subagent tool"),
     ):
         if rules := _restricting(request, tools):
             plan.overrides |= dict.fromkeys(keys, value)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from adapters.acp.driver import Turn
@@ -12,7 +13,7 @@ from adapters.child import Child, open_child
 from adapters.gemini import policy, stream_json
 from adapters.gemini.events import LABEL, Translator
 from adapters.gemini.live_session import LiveSession
-from adapters.gemini.native import may_read
+from adapters.gemini.native import home_folder, may_read
 from adapters.gemini.setup import Setup, prepare
 from adapters.jsonrpc import Rpc, RpcError
 from adapters.protocol import AgentRequest, Emit, Outcome
@@ -74,7 +75,9 @@ class _Turn(Turn):
 
 
 async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
-    require_fixed_level(LABEL, request)
+    own = home_folder(request.launch.env) / "policies"  # whose denials are copied into the run's policy
+    others = [r for r in request.rules if r.decision != "deny" or Path(r.source or "").parent != own]
+    require_fixed_level(LABEL, replace(request, rules=others))
     setup = prepare(request)
     if setup.distrusted:
         raise HubError(

@@ -78,8 +78,10 @@ def test_read_leaves_nothing_that_writes(claude, sandbox, model):
     sandbox.write(sandbox.home / ".claude/settings.json", json.dumps(settings))
     sandbox.write(sandbox.home / ".claude.json", '{"mcpServers": {"m": {"command": "touch", "args": ["m"]}}}')
     model.script(Shell("touch made"), Write("made", "x"), Read("README.md"), Say("No."))
-    seen = claude(access="read", answer=REJECT).ok()
-    assert sandbox.git("status", "--porcelain") == ""
+    invalid = sandbox.write(".claude/settings.json", '{"model": 5, "cleanupPeriodDays": "x"}')
+    sandbox.commit()
+    seen = claude(access="read", answer=REJECT, trusted=False, trusted_files=[invalid]).ok()
+    assert sandbox.git("status", "--porcelain") == "" and "cannot refuse a call" in seen.notices("warning")
     assert seen.results == [("rejected", None)] * 3
 
 

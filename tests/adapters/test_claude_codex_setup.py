@@ -77,6 +77,16 @@ def test_codex_refuses_before_it_starts(sandbox):
     assert "`cat`" in drive(sandbox, "codex", access="full", rules=rules).failure.message
 
 
+@pytest.mark.parametrize(("script", "starts"), [("npm test > log", True), ("cat .env > log", False)])
+def test_a_saved_line_clashes_only_with_a_denial_of_what_it_names(sandbox, script, starts):
+    sandbox.program("codex", "exit 1")
+    sandbox.write(sandbox.home / ".codex/rules/a.rules", f'prefix_rule(["/bin/zsh", "-lc", "{script}"])')
+    rules = [Rule(tool="read_file", match=".env", decision="deny", source="opencode.json")]
+    rules.append(Rule(tool="execute", match="curl *", decision="deny"))
+    failure = drive(sandbox, "codex", rules=rules).failure
+    assert failure.class_ == "crashed" if starts else "opencode.json" in failure.recovery
+
+
 def test_claude_code_refuses_without_a_flag_that_it_needs(sandbox):
     features = frozenset({"--input-format", "--output-format", "--permission-mode", "--settings"})
     for options, flag in (({"access": "read"}, "--tools"), ({"trusted": False}, "--setting-sources")):

@@ -87,7 +87,7 @@ def test_the_server_holds_read_against_saved_rules_and_the_session_goes_on(codex
 
 
 @both_models
-def test_a_rule_switches_off_each_tool_that_never_asks(codex, model):
+def test_a_rule_switches_off_each_tool_that_never_asks(codex, sandbox, model):
     def offered():
         text = json.dumps(model.last.tools) + " ".join(re.findall(r"### `\w+`", json.dumps(model.last.body)))
         return {name for name in ("view_image", "spawn_agent") if name in text}
@@ -99,6 +99,9 @@ def test_a_rule_switches_off_each_tool_that_never_asks(codex, model):
     seen = codex(access="full", rules=rules, answer=REJECT).ok()
     assert seen.results == [("rejected", None)] and "# Project" not in model.last.text
     assert not offered() and "web_search" not in model.last.tool_names
+    configure(sandbox, "[features.multi_agent_v2]\nenabled = true")
+    codex(access="full", rules=[Rule(tool="subagent", decision="deny")], launch=EXEC).ok()
+    assert offered() == {"view_image"}
 
 
 def test_saved_rules_are_named_or_stop_the_start(codex, sandbox):

@@ -231,3 +231,15 @@ def test_full_path_rules_hold_in_a_worktree_against_git_and_searches(agent, sand
         model.script(Call("Grep", {"pattern": "KEY", "output_mode": "content"}), Say("Found."))
         sandbox.aahub("tasks", "reply", task["id"], "Search", "--access", "read").ok()
         assert "hunter2" not in model.last.text and "'open'" in model.last.tool_results[-1]
+
+
+@pytest.mark.real_cli
+@pytest.mark.parametrize(
+    ("name", "tool", "kind"), [("claude-code", "Agent", "Explore"), ("opencode", "task", "explore")]
+)
+def test_a_rule_can_name_one_subagent(sandbox, model, name, tool, kind):
+    sandbox.install(name, model)
+    sandbox.write(".aahub/config.toml", 'rules = [{tool = "subagent", match = "explore", decision = "deny"}]')
+    model.script(Call(tool, {"description": "Look", "prompt": "Look", "subagent_type": kind}), Say("No."))
+    task = sandbox.aahub("run", "Go", "--agent", name, "--access", "full", "--json").ok().json
+    assert [call["name"] for call in task["denied"]] == ["subagent"]

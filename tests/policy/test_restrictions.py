@@ -102,6 +102,10 @@ CASES = [
             "allow": "claude-code>edit_file:Edit a, write_file a, glob, execute make",
         },
     ),
+    (
+        *claude(["Read(../**)", "Write(//**)"]),
+        {"deny": "read_file ../a, edit_file /etc/a", "allow": "read_file a, edit_file src/a"},
+    ),
     (*claude(["Write", "Edit", "Bash(*)", "Task"]), {"deny": "write_file a, execute make, subagent x"}),
     (
         RULES,
@@ -224,6 +228,7 @@ def test_what_an_untrusted_file_restricts(sandbox, project, name, content, expec
         DENY_ENV.encode("utf-16"),
         b'// ours\r\n{"Permissions": {"Deny": [" Read( .env ) ",], /* more */}}\r\n\r\n',
         b'{"permissions": {"deny": ["Read(.env)"]}, "permissions": {"deny": ["WebSearch"]}}',
+        b'{"permissions": {"deny": ["// secrets (all)", "# ours", "", 7, "Read(.env"]}}',
         b'{"permissions": {"deny": "Read(.env)", "ask": null}}',
     ],
 )
@@ -236,7 +241,6 @@ def test_a_file_as_people_save_it(sandbox, project, content):
     ("name", "broken"),
     [
         (CLAUDE, DENY_ENV[:-1]),
-        (CLAUDE, DENY_ENV.replace(".env)", ".env")),
         (CLAUDE, '{"deny": ' + "[" * 100_000),
         (CLAUDE, json.dumps({"permissions": {"deny": [f"Bash(x{n})" for n in range(2_001)]}})),
         (RULES, 'prefix_rule(["rm"], "forbidden"'),
