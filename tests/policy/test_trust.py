@@ -1,12 +1,10 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
 from hub.policy.project import project_defaults, save_defaults
 from hub.policy.trust import grant, revoke, untrusted_files
 from hub.tasks.changes import changed_since, snapshot
-from hub.tasks.worktrees import create_worktree
 from schemas.errors import HubError
 
 HOOK = '{"hooks": {"Stop": "echo hello"}}\n'
@@ -74,7 +72,9 @@ def test_the_users_own_settings_are_not_a_projects(sandbox, project):
 
 def test_a_worktree_shares_trust_and_a_copy_does_not(sandbox, project):
     sandbox.write(".mcp.json", HOOK)
-    worktree = Path(create_worktree(project, "t1").path)
+    sandbox.commit()
+    worktree = sandbox.root / "tree"
+    sandbox.git("worktree", "add", "-q", str(worktree))
     assert not is_trusted(worktree)
     grant(project)
     assert is_trusted(worktree)
