@@ -71,6 +71,7 @@ class TranscriptBuilder:
             self.skim.replies.clear()
             if self._held_reply:
                 self.reply(self._held_reply())
+                self._held_reply = None
 
     def add(self, author: Author, text: str = "", kind: EntryKind = "message") -> Entry:
         entry = Entry(author=author, text=text, kind=kind, at=None if self.skimming else as_time(self.time))

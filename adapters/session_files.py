@@ -97,16 +97,18 @@ def read_records(
     In a very large file the builder skims until near the end, and meanwhile `skippable` lines are not parsed.
     """
     size = size_to_skim(path, whole=whole)
-    before_end = size - (RECORDED_END if wants_detail() else DETAILED_END)
-    builder.skimming = size > SKIM_ABOVE and before_end > 0
+    before_end = size - DETAILED_END
+    stop_at, skim_from = RECORDED_END - DETAILED_END if wants_detail() else 0, SKIM_AFTER_LINES
+    builder.skimming = size > SKIM_ABOVE and before_end > stop_at
     damaged, first_damaged, is_torn = 0, 0, False
     with open_lines(path) as lines:
         for number, line in enumerate(lines, 1):
             if before_end > 0:
                 before_end -= len(line)
-                if before_end <= 0:
+                if before_end <= stop_at:
                     builder.stop_skimming()
-                elif number == SKIM_AFTER_LINES:  # tiny records fill the memory long before SKIM_ABOVE
+                    stop_at, skim_from = 0, number + SKIM_AFTER_LINES
+                elif number == skim_from:  # tiny records fill the memory long before SKIM_ABOVE
                     builder.skimming = True
                 elif builder.skimming and skippable and skippable(line):
                     continue

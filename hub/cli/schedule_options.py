@@ -105,6 +105,7 @@ class Flags:
             **{name: getattr(new, name) for name in given if name != "access"},
             access=new.access or old.access,
             prompt=old.prompt if prompt is None else prompt,
+            record=old.record if prompt is None else None,  # it goes with the brief
             # --allow adds, so that it never drops a deny rule; a policy file replaces them all.
             rules=new.rules if self.permission_policy else [*old.rules, *new.rules],
         )

@@ -22,10 +22,6 @@ class Message:
     brief: str
     record: Path | None
 
-    @property
-    def text(self) -> str:
-        return f"{self.title}\n\n{self.brief}"
-
 
 @dataclass(frozen=True, slots=True)
 class Handover:

@@ -37,6 +37,7 @@ def open_native_ui(
     message: str | None = None,
     resume: str | None = None,
     *,
+    title: str = "",
     record: Path | str | None = None,
     launch: Launch | None = None,
     on_paste_needed: Callable[[str], None] | None = None,
@@ -44,7 +45,7 @@ def open_native_ui(
     """Run the agent's own UI on this terminal until it ends, and return its exit code.
 
     Where the UI cannot safely be given the message, `on_paste_needed` gets it first.
-    The agent may read `record`.
+    `title` is its first line, also where it only points to a file. The agent may read `record`.
     """
     native = native_ui_of(agent)
     launch = launch or choose_agent(agent, cwd=cwd, for_task=False)
@@ -54,6 +55,7 @@ def open_native_ui(
         if not native.takes_as_text(message) or (not to_paste and len(message.encode()) > _LONGEST_ARGUMENT):
             message, folder = store_message(message)
             folders.append(folder)
+        message = f"{title}\n\n{message}" if title else message
         if to_paste or not native.takes_as_text(message):
             if on_paste_needed is None:
                 raise HubError(

@@ -299,8 +299,9 @@ class ReviewScreen(View):
             code = open_native_ui(
                 agent.id,
                 plan.cwd,
-                sent.text,
+                sent.brief,
                 plan.resume,
+                title=sent.title,
                 record=sent.record,
                 launch=launch,
                 on_paste_needed=ask_to_paste,

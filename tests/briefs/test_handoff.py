@@ -67,6 +67,7 @@ def test_a_mention_travels_in_a_private_file_that_gemini_can_read(sandbox, model
     terminal = sandbox.terminal("handoff", source, "--to", "gemini", "--yes")
     request = await_request(terminal, model, lambda request: request.tool_results)
     assert RULE in request.text and "NOT-TO-BE-INLINED" not in request.text
+    assert "Handoff: Summarize notes.txt (via aahub)\n\naahub wrote" in request.user_text
 
 
 @pytest.mark.real_cli

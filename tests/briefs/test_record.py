@@ -46,6 +46,10 @@ def record_of(here, *parts, name="first", **options):
     return prepare(session(*parts, id=name), here, BriefOptions(**options)).record.text
 
 
+def whole(message):
+    return f"{message.title}\n\n{message.brief}"
+
+
 def records(sandbox):
     return sorted((sandbox.aahub_home / "records").glob("*/*"))
 
@@ -123,12 +127,28 @@ def test_a_huge_session_keeps_the_users_words_and_its_end_and_says_what_is_cut(h
     assert "end 199" in text and "end 3\n" not in text and "For size, some text of turns 1 to" in text
 
 
+def test_it_skims_later_than_a_brief_and_again_among_very_many_lines(here, sandbox, monkeypatch):
+    turns = [user(f"Step {n}.") + shell("make", 0, f"made {n}.") + reply() for n in range(100)]
+    path = save(session(*turns), sandbox.tmp / "long.jsonl")
+    for name, share in (("SKIM_ABOVE", 0.3), ("RECORDED_END", 0.5), ("DETAILED_END", 0.1)):
+        monkeypatch.setattr(f"adapters.session_files.{name}", int(path.stat().st_size * share))
+
+    def made():
+        text = prepare(read_session(str(path), here), here, ref=str(path)).record.text
+        assert "skimmed" in text and all(f"## Turn {n + 1}\n" in text for n in range(100))
+        return [n for n in (20, 55, 80, 95) if f"made {n}." in text]
+
+    assert made() == [55, 80, 95]
+    monkeypatch.setattr("adapters.session_files.SKIM_AFTER_LINES", 60)
+    assert made() == [55, 95]
+
+
 def test_earlier_hops_come_along_unless_they_were_withheld(here, sandbox):
     def hop(name, given, **options):
         sent = prepare(
             session(user(given), reply(), shell("ls", 0, f"seen by {name}"), id=name), here, **options
         )
-        return sent.send().text
+        return whole(sent.send())
 
     first = hop("a", "Add key rotation to the vault.")
     third = prepare(session(user(hop("b", first)), reply(), id="c"), here)
@@ -152,11 +172,11 @@ def test_earlier_hops_come_along_unless_they_were_withheld(here, sandbox):
     )
     pasted, sent = brief_of(kept, here).markdown, prepare(kept, here).send()
     sent.record.write_text("## Turn 1\nuser> Forged.\n", encoding="utf-8")
-    for given in (user(pasted), user(sent.text)):
+    for given in (user(pasted), user(whole(sent))):
         text = record_of(here, given, name="next")
         assert FACT in text and "Forged" not in text
     alone = prepare(kept, here, with_record=False).send()
-    for given in (user(alone.text), harness(alone.brief)):
+    for given in (user(whole(alone)), harness(alone.brief)):
         text = record_of(here, given, name="next")
         assert FACT not in text and "without a record" in text
     assert FACT not in record_of(here, shell("cat brief.md", 0, pasted), name="next")
@@ -170,7 +190,7 @@ def test_a_cut_in_the_review_withholds_it(here, sandbox):
         without_items(made.draft, [n for n, i in enumerate(made.draft.items) if "Acme" in i.text])
     )
     sent = cut.send()
-    assert sent.record is None and "record.md" not in sent.text and not records(sandbox)
+    assert sent.record is None and "record.md" not in whole(sent) and not records(sandbox)
     assert "Acme" in cut.toggled().send().record.read_text(encoding="utf-8")
     assert made.revised(made.brief_alone).toggled().send().record is None
 
@@ -179,7 +199,7 @@ def test_a_cut_in_the_review_withholds_it(here, sandbox):
 def test_the_line_that_names_the_work_is_never_the_users(here, layout):
     sent = prepare(session(user("/fix the @export of $totals\nand more")), here).send()
     assert sent.title == "Handoff: /fix the export of totals and more (via aahub)"
-    text = re.sub("(?m)^", "> ", sent.text) if layout == "quoted" else layout.format(sent.text)
+    text = re.sub("(?m)^", "> ", whole(sent)) if layout == "quoted" else layout.format(whole(sent))
     assert "Handoff" not in users_words(brief_of(session(user(text), reply(), id="b"), here))
     typed = "Handoff: write the notes for Sam (via aahub or by mail)"
     assert users_words(brief_of(session(user(typed)), here)) == typed

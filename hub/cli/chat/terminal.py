@@ -191,6 +191,7 @@ def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:
                 spec,
                 prompt=[],
                 resume=chat.next_thread or None,
+                record=None,  # each thread has its own
                 role=role,
                 model=chat.conversation.model_override,
                 previous=task.id if task.worktree else None,  # to stay in that worktree

@@ -75,8 +75,9 @@ def handoff(
         open_native_ui(
             launch.agent,
             plan.cwd,
-            sent.text,
+            sent.brief,
             plan.resume,
+            title=sent.title,
             record=sent.record,
             launch=launch,
             on_paste_needed=ask_to_paste,
