@@ -21,12 +21,9 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
 
 
 def reading_environment(folders: list[Path], env: Mapping[str, str]) -> dict[str, str]:
-    """OpenCode merges this variable into the user's permissions, where the last pattern that matches wins."""
-    own = json_object(env.get("OPENCODE_PERMISSION", ""))
-    outside = own.get("external_directory", {})
-    outside = outside if isinstance(outside, dict) else {"*": outside}
-    allowed = {str(folder / "*"): "allow" for folder in folders}
-    return {**env, "OPENCODE_PERMISSION": to_json(own | {"external_directory": outside | allowed})}
+    """The star makes a new key, which lands after the user's own and so does not replace their setting."""
+    allowed = {"external_directory*": {str(folder / "*"): "allow" for folder in folders}}
+    return {**env, "OPENCODE_PERMISSION": to_json(json_object(env.get("OPENCODE_PERMISSION", "")) | allowed)}
 
 
 def takes_as_text(message: str) -> bool:

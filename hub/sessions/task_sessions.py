@@ -65,6 +65,8 @@ def title_of(task: Task) -> str:
         return "(chat)"
     parts = store.spec_of(task.id).prompt
     request = next((part.text for part in parts if part.author in ("human", "delegator")), None)
+    if request is None and parts and parts[0].text.startswith("Handoff: "):
+        request = parts[0].text.removesuffix(" (via aahub)")
     return one_line(without_secrets(request[:2_000])) if request else f"({task.name or 'from a brief'})"
 
 

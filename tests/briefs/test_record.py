@@ -296,11 +296,11 @@ def check_a_task_and_its_reply(sandbox, model, source, agent):
     task = sandbox.aahub("run", "--from", source, *flags).ok().json
     assert has_seen_it(model.last) and not task["denied"] and FACT not in model.last.user_text
     assert "Handoff: " in model.last.user_text and "aahub handoff" not in model.last.user_text
+    assert "Handoff: " in sandbox.aahub("tasks").stdout
     private = sandbox.write(sandbox.aahub_home / "records/other/record.md", "NOT-ITS-OWN")
     looking(model, Read(private))
     sandbox.aahub("tasks", "reply", task["id"], "Look again.", "--access", "ask")
-    assert has_seen_it(model.requests[-2])
-    assert agent == "codex" or "NOT-ITS-OWN" not in model.last.text  # at `ask` its sandbox reads any file
+    assert has_seen_it(model.requests[-2]) and "NOT-ITS-OWN" not in model.last.text
     return task
 
 
