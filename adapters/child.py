@@ -11,8 +11,8 @@ from typing import Any
 import anyio
 from anyio.abc import ByteReceiveStream, Process, TaskGroup
 
-from adapters import system
-from adapters.lines import LineSplitter
+from adapters.host import system
+from adapters.host.lines import LineSplitter
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError, sole_exception
 from schemas.text import printable

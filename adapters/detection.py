@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from adapters.folders import named_folder
-from adapters.system import user_home
+from adapters.host.folders import named_folder
+from adapters.host.system import user_home
 from schemas.agents import Billing, Capabilities, Limits, Login
 
 

@@ -3,9 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from adapters.builder import TranscriptBuilder
-from adapters.markup import peel
-from adapters.session_files import DETAILED_MESSAGES, load_document, read_records, size_to_skim, skimmed
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.markup import peel
+from adapters.reading.session_files import (
+    DETAILED_MESSAGES,
+    load_document,
+    read_records,
+    size_to_skim,
+    skimmed,
+)
 from adapters.shapes import Json, as_dict, as_object, as_text, dicts, file_name, text_of
 from adapters.tool_calls import paths_in
 from schemas.tools import ToolCall

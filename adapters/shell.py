@@ -9,9 +9,9 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, Process
 
-from adapters import system
 from adapters.child import exit_code, receive, release
-from adapters.process_tree import ProcessTree
+from adapters.host import system
+from adapters.host.process_tree import ProcessTree
 
 MARKER = "AAHUB_COMMAND"
 

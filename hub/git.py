@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from adapters.system import program_file
+from adapters.host.system import program_file
 from schemas.errors import HubError
 
 TIMEOUT_SECONDS = 600

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from adapters import system
+from adapters.host import system
 from hub.config.paths import private_dir
 
 # Blocked on a pipe, it costs nothing. The pipe closes with no byte only when its starter dies.

@@ -6,12 +6,12 @@ from typing import Any
 import anyio
 
 from adapters.acp.events import AUTH_REQUIRED, Translator
-from adapters.api_errors import unknown_session
 from adapters.child import Child, background
+from adapters.driver.api_errors import unknown_session
+from adapters.driver.unasked import Watch
 from adapters.jsonrpc import METHOD_NOT_FOUND, Rpc, RpcError, open_rpc
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_text, dicts
-from adapters.unasked import Watch
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.events import Event, Notice, Started

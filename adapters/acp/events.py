@@ -2,8 +2,8 @@
 
 import shlex
 
-from adapters.api_errors import api_failure
-from adapters.diffs import unified_diff
+from adapters.driver.api_errors import api_failure
+from adapters.driver.diffs import unified_diff
 from adapters.endings import Stop, outdates_answer
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts, text_of, texts

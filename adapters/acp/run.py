@@ -6,7 +6,7 @@ from adapters.acp.driver import Turn
 from adapters.acp.events import Translator
 from adapters.child import open_child
 from adapters.protocol import AgentRequest, Emit, Outcome
-from adapters.restrictions import origin_of
+from adapters.settings.restrictions import origin_of
 from schemas.errors import HubError
 from schemas.events import Notice
 

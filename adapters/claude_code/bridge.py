@@ -11,8 +11,8 @@ from typing import Any
 from adapters.claude_code.diffs import edit_diff
 from adapters.claude_code.search import without_closed_files
 from adapters.claude_code.tools import NAMES, tool_call
+from adapters.driver.questions import NOBODY_ANSWERS, unanswered
 from adapters.protocol import AgentRequest, Emit
-from adapters.questions import NOBODY_ANSWERS, unanswered
 from adapters.shapes import as_text, dicts
 from schemas.policy import Decision
 from schemas.tools import READ_TOOLS, ToolCall

@@ -14,7 +14,7 @@ from adapters.detection import (
     missing_features,
     missing_options,
 )
-from adapters.evidence import is_on, last_records, newest_files, read_json, size_of, table_at
+from adapters.settings.files import is_on, last_records, newest_files, read_json, size_of, table_at
 from adapters.shapes import as_time
 from schemas.agents import Limits
 

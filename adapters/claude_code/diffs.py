@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from adapters.diffs import unified_diff
+from adapters.driver.diffs import unified_diff
 from schemas.text import decode
 
 FILE_LIMIT = 1_000_000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from adapters.folders import repository_top
+from adapters.host.folders import repository_top
 from schemas.text import decode
 
 FILE_LIMIT = 200_000

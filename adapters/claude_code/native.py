@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.folders import named_folder
+from adapters.host.folders import named_folder
 from schemas.codec import parse_json
 
 MESSAGE_ON_RESUME = True

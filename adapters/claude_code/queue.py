@@ -7,8 +7,8 @@ which entry it is about. So nothing here goes by position.
 import re
 from collections import deque
 
-from adapters.builder import TranscriptBuilder
 from adapters.claude_code.user_text import UserText
+from adapters.reading.builder import TranscriptBuilder
 from adapters.shapes import Json, text_of
 from schemas.transcript import Entry
 

@@ -2,12 +2,12 @@
 
 import re
 
-from adapters.builder import TranscriptBuilder, questions_in
 from adapters.claude_code import tools
 from adapters.claude_code.branches import Branches
 from adapters.claude_code.queue import Queue
 from adapters.claude_code.user_text import UserText
-from adapters.markup import peel
+from adapters.reading.builder import TranscriptBuilder, questions_in
+from adapters.reading.markup import peel
 from adapters.shapes import Json, as_dict, as_text, dicts, text_of, texts
 from adapters.tool_calls import unique
 from schemas.tools import ToolCall, ToolOutcome

@@ -8,7 +8,7 @@ from pathlib import Path
 from adapters.claude_code.native import config_folder
 from adapters.claude_code.project import LOCAL_SETTINGS, SETTINGS
 from adapters.claude_code.tools import NAMES
-from adapters.restrictions import json_settings, path_globs, placed, setting
+from adapters.settings.restrictions import json_settings, path_globs, placed, setting
 from adapters.shapes import Json, texts
 from schemas.policy import Rule, Verdict
 from schemas.tools import EDIT_TOOLS, READ_TOOLS

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from adapters.builder import is_request
 from adapters.claude_code.native import config_folder
 from adapters.claude_code.records import BOOKKEEPING, TITLE_KEYS, Conversation
 from adapters.claude_code.skimming import Skimmer
-from adapters.session_files import (
+from adapters.reading.builder import is_request
+from adapters.reading.session_files import (
     children,
     file_end,
     first_records,

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from adapters.claude_code.native import config_folder
 from adapters.claude_code.project import LOCAL_SETTINGS, SETTINGS
-from adapters.evidence import read_json, table_at
 from adapters.protocol import AgentRequest
-from adapters.restrictions import merged, setting
+from adapters.settings.files import read_json, table_at
+from adapters.settings.restrictions import merged, setting
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.codec import to_json
 

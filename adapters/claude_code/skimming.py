@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from adapters.claude_code.records import Conversation
-from adapters.session_files import parse_record
+from adapters.reading.session_files import parse_record
 from adapters.shapes import Json, as_dict, text_of
 
 _HEAD = 900

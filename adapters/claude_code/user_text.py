@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from adapters.builder import TranscriptBuilder
-from adapters.markup import inside, is_one_element, leading_element, peel
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.markup import inside, is_one_element, leading_element, peel
 from adapters.shapes import Json, as_dict, as_text, dicts, file_name, text_parts
 from schemas.transcript import Author
 

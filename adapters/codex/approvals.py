@@ -6,9 +6,9 @@ from typing import Any
 
 from adapters.codex import items, tools
 from adapters.codex.events import Translator
+from adapters.driver.questions import NOBODY_ANSWERS, unanswered
 from adapters.jsonrpc import METHOD_NOT_FOUND, Rpc, RpcError
 from adapters.protocol import AgentRequest, Emit
-from adapters.questions import NOBODY_ANSWERS, unanswered
 from adapters.shapes import Json, as_dict, as_text, dicts
 from schemas.events import Notice
 from schemas.text import one_line

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from adapters.builder import TranscriptBuilder
 from adapters.codex import tools
+from adapters.reading.builder import TranscriptBuilder
 from adapters.shapes import Json, as_dict, as_int, as_object, as_text, dicts, text_of, text_parts, texts
 from adapters.tool_calls import patch_paths
 from schemas.tools import ToolCall, ToolOutcome

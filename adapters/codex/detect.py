@@ -15,7 +15,7 @@ from adapters.detection import (
     all_capabilities,
     missing_options,
 )
-from adapters.evidence import (
+from adapters.settings.files import (
     last_records,
     newest_files,
     read_dotenv,

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from adapters.api_errors import plain_message, says_overflow
+from adapters.driver.api_errors import plain_message, says_overflow
 from adapters.endings import Stop
 from adapters.shapes import Json, as_dict, as_int, as_text
 from schemas.errors import HubError

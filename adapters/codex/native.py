@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from adapters.folders import named_folder
+from adapters.host.folders import named_folder
 
 MESSAGE_ON_RESUME = True
 

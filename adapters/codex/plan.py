@@ -9,7 +9,7 @@ from pathlib import Path
 from adapters.codex import config, native
 from adapters.codex.saved_rules import SavedRule, allow_rules
 from adapters.protocol import AgentRequest
-from adapters.restrictions import merged, origin_of
+from adapters.settings.restrictions import merged, origin_of
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.errors import HubError
 from schemas.policy import Rule

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 
-from adapters.builder import TranscriptBuilder
 from adapters.codex import tools
 from adapters.codex.calls import Calls
 from adapters.codex.user_text import (
@@ -13,7 +12,8 @@ from adapters.codex.user_text import (
     is_harness_text,
     without_captions,
 )
-from adapters.markup import inside, is_one_element, leading_element
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.markup import inside, is_one_element, leading_element
 from adapters.shapes import (
     Json,
     as_dict,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adapters.codex.native import home_folder
 from adapters.codex.saved_rules import parse_rules
-from adapters.restrictions import last_match_wins, path_globs, setting
+from adapters.settings.restrictions import last_match_wins, path_globs, setting
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.policy import Rule, Verdict
 

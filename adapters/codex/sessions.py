@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adapters.codex.native import home_folder
 from adapters.codex.records import Rollout, line_type
-from adapters.session_files import (
+from adapters.reading.session_files import (
     children,
     file_end,
     first_records,

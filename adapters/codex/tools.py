@@ -6,8 +6,8 @@ import shutil
 from pathlib import PurePath
 from typing import Any
 
+from adapters.host.system import login_shell
 from adapters.shapes import as_dict, as_object, as_text, dicts, texts
-from adapters.system import login_shell
 from adapters.tool_calls import patch_paths, paths_in, unique
 from schemas.codec import parse_json
 from schemas.tools import ToolCall

@@ -4,8 +4,8 @@ import html
 import re
 from contextlib import suppress
 
-from adapters.builder import TranscriptBuilder
-from adapters.markup import inside, leading_element
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.markup import inside, leading_element
 from adapters.shapes import as_text, dicts
 from adapters.tool_calls import unique
 from schemas.codec import parse_json

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from adapters.detection import Credential, Findings, Machine, Program, all_capabilities, missing_features
-from adapters.evidence import is_on, read_dotenv, size_of
 from adapters.gemini.login import dotenv_file, method_from, selected_method
 from adapters.gemini.native import home_folder
+from adapters.settings.files import is_on, read_dotenv, size_of
 
 PROGRAM = Program(
     name="gemini",

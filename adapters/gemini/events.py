@@ -3,7 +3,7 @@
 import re
 
 from adapters.acp import events as acp
-from adapters.api_errors import plain_message
+from adapters.driver.api_errors import plain_message
 from adapters.endings import Stop
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.tools import tool_call

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from adapters.builder import TranscriptBuilder
 from adapters.gemini.messages import add_message, is_snapshot
-from adapters.session_files import skimmed
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.session_files import skimmed
 from adapters.shapes import Json, as_dict, as_text, as_time, dicts, text_parts, texts
 from schemas.transcript import Transcript
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.gemini.tools import command_output
-from adapters.lines import LineSplitter
-from adapters.session_files import first_records
+from adapters.host.lines import LineSplitter
+from adapters.reading.session_files import first_records
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts
 from schemas.codec import parse_json
 from schemas.task import Usage

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.evidence import is_on, read_json, size_of, table_at
 from adapters.gemini.native import home_folder
+from adapters.settings.files import is_on, read_json, size_of, table_at
 
 _SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from adapters.builder import TranscriptBuilder, questions_in
 from adapters.gemini import tools
-from adapters.markup import inside, leading_element, peel
+from adapters.reading.builder import TranscriptBuilder, questions_in
+from adapters.reading.markup import inside, leading_element, peel
 from adapters.shapes import Json, as_dict, as_object, as_text, dicts, text_of, text_parts
 from schemas.tools import ToolCall, ToolOutcome
 from schemas.transcript import Author

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.folders import named_folder
-from adapters.running import was_started_on
+from adapters.host.folders import named_folder
+from adapters.host.running import was_started_on
 
 # A message together with --resume splits the session in two files, and the next start deletes both.
 MESSAGE_ON_RESUME = False

@@ -8,10 +8,10 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from adapters.evidence import read_text
 from adapters.gemini.native import home_folder
+from adapters.host.system import user_home
+from adapters.settings.files import read_text
 from adapters.shapes import Json, as_int, dicts, texts
-from adapters.system import user_home
 from schemas.policy import Access
 
 # Above every setting that lets a call through, and below `tools.exclude`.

@@ -7,11 +7,18 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from adapters.evidence import read_json
 from adapters.gemini.native import home_folder
 from adapters.gemini.policy import policy_files, user_policies, weakest_first
 from adapters.gemini.tools import NAMES
-from adapters.restrictions import choices, json_settings, last_match_wins, path_globs, placed, setting
+from adapters.settings.files import read_json
+from adapters.settings.restrictions import (
+    choices,
+    json_settings,
+    last_match_wins,
+    path_globs,
+    placed,
+    setting,
+)
 from adapters.shapes import Json, as_dict, as_text, dicts, texts
 from schemas.policy import VERDICTS, Rule, Verdict
 

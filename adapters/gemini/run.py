@@ -8,18 +8,18 @@ from pathlib import Path
 
 from adapters.acp.driver import Turn
 from adapters.acp.run import as_plain_text
-from adapters.api_errors import unknown_session
 from adapters.child import Child, open_child
+from adapters.driver.api_errors import unknown_session
+from adapters.driver.unasked import require_fixed_level
 from adapters.gemini import policy, stream_json
 from adapters.gemini.events import LABEL, Translator
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.native import home_folder, may_read
 from adapters.gemini.setup import Setup, prepare
+from adapters.host.running import refuse_open_session
 from adapters.jsonrpc import Rpc, RpcError
 from adapters.protocol import AgentRequest, Emit, Outcome
-from adapters.running import refuse_open_session
 from adapters.shapes import Json, as_dict, as_text
-from adapters.unasked import require_fixed_level
 from schemas.errors import HubError
 from schemas.events import Notice
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from adapters.builder import TranscriptBuilder
 from adapters.gemini.journal import Journal
 from adapters.gemini.messages import OPENINGS, add_message
 from adapters.gemini.native import home_folder
-from adapters.session_files import (
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.session_files import (
     children,
     file_end,
     first_records,

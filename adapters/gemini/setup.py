@@ -5,15 +5,15 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from adapters.api_errors import api_failure
-from adapters.evidence import is_on, read_dotenv, read_json, read_text, size_of, table_at
-from adapters.folders import folders_to_top
+from adapters.driver.api_errors import api_failure
 from adapters.gemini import policy
 from adapters.gemini.events import LABEL
 from adapters.gemini.login import dotenv_file, method_from, selected_method
 from adapters.gemini.native import home_folder
 from adapters.gemini.project import PATTERNS
+from adapters.host.folders import folders_to_top
 from adapters.protocol import AgentRequest
+from adapters.settings.files import is_on, read_dotenv, read_json, read_text, size_of, table_at
 from adapters.shapes import Json, texts
 
 # All that Gemini CLI takes from the `.env` of a folder that it does not trust.

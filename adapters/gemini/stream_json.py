@@ -2,7 +2,7 @@
 
 import re
 
-from adapters.api_errors import api_failure
+from adapters.driver.api_errors import api_failure
 from adapters.endings import Stop, outdates_answer
 from adapters.gemini.events import LABEL
 from adapters.gemini.live_session import LiveSession

@@ -13,7 +13,7 @@ from adapters.detection import (
     all_capabilities,
     missing_features,
 )
-from adapters.evidence import json_object, read_json, table_at
+from adapters.settings.files import json_object, read_json, table_at
 from schemas.text import one_line
 
 PROGRAM = Program(

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from adapters.api_errors import api_failure, plain_message, says_spent
+from adapters.driver.api_errors import api_failure, plain_message, says_spent
 from adapters.endings import Stop, outdates_answer
 from adapters.opencode.tools import tool_call, tool_result
 from adapters.protocol import Outcome

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters import system
+from adapters.host import system
 
 REFUSAL = "Not run: a command line must name a program, such as `true > file`, so that it can be approved."
 

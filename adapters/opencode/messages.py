@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from adapters.builder import TranscriptBuilder, questions_in
 from adapters.opencode import tools
 from adapters.opencode.plugin_text import typed_in
 from adapters.opencode.templates import command_in
+from adapters.reading.builder import TranscriptBuilder, questions_in
 from adapters.shapes import Json, as_dict, as_list, as_text, as_time, texts
 from schemas.tools import EDIT_TOOLS, ToolCall
 from schemas.transcript import Author, Transcript

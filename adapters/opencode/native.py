@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.evidence import json_object
-from adapters.running import was_started_on
+from adapters.host.running import was_started_on
+from adapters.settings.files import json_object
 from schemas.codec import to_json
 
 MESSAGE_ON_RESUME = False  # the UI takes --prompt only on its start screen

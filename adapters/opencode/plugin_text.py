@@ -2,8 +2,8 @@
 
 import re
 
-from adapters.builder import TranscriptBuilder
-from adapters.markup import leading_element, peel
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.markup import leading_element, peel
 from schemas.transcript import Author
 
 _NOT_TYPED = re.compile(r"<!-- [A-Z]{2,20}_INTERNAL_[A-Z_]{2,20} -->\s*\Z")

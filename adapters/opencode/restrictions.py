@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from adapters.folders import named_folder
+from adapters.host.folders import named_folder
+from adapters.host.system import user_home
 from adapters.opencode.project import CONFIGS
 from adapters.opencode.tools import NAMES
-from adapters.restrictions import json_settings, last_match_wins, setting
+from adapters.settings.restrictions import json_settings, last_match_wins, setting
 from adapters.shapes import Json, as_dict, as_text
-from adapters.system import user_home
 from schemas.policy import VERDICTS, Rule, Verdict
 
 FILES = CONFIGS

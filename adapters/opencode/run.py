@@ -2,17 +2,17 @@
 
 import secrets
 
-from adapters.api_errors import unknown_session
 from adapters.child import open_child
+from adapters.driver.api_errors import unknown_session
+from adapters.driver.unasked import require_fixed_level
+from adapters.host.running import refuse_open_session
 from adapters.opencode import rules, server
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import Gate
 from adapters.opencode.setup import variables
 from adapters.opencode.turn import Turn
 from adapters.protocol import AgentRequest, Emit, Outcome
-from adapters.running import refuse_open_session
 from adapters.shapes import Json
-from adapters.unasked import require_fixed_level
 from schemas.errors import HubError
 from schemas.events import Notice
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from adapters.api_errors import api_failure
 from adapters.child import Child, background
-from adapters.lines import LineSplitter
+from adapters.driver.api_errors import api_failure
+from adapters.host.lines import LineSplitter
 from adapters.shapes import Json, as_object
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError

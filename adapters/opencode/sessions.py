@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from adapters.builder import TranscriptBuilder
-from adapters.folders import named_folder
+from adapters.host.folders import named_folder
 from adapters.opencode.database import query
 from adapters.opencode.messages import Conversation, Message, title_of
 from adapters.opencode.templates import load_templates
-from adapters.session_files import (
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.session_files import (
     DETAILED_MESSAGES,
     children,
     load_document,

@@ -4,13 +4,13 @@ import re
 from itertools import chain
 from pathlib import Path
 
-from adapters.evidence import SIZE_LIMIT, json_object, read_text, size_of
-from adapters.folders import folders_to_top, repository_top
+from adapters.host.folders import folders_to_top, repository_top
+from adapters.host.system import user_home
 from adapters.opencode.project import CONFIGS, PATTERNS
 from adapters.protocol import AgentRequest
-from adapters.restrictions import merged
+from adapters.settings.files import SIZE_LIMIT, json_object, read_text, size_of
+from adapters.settings.restrictions import merged
 from adapters.shapes import Json
-from adapters.system import user_home
 from schemas.codec import to_json
 from schemas.errors import HubError
 

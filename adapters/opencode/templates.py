@@ -7,10 +7,10 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from adapters.evidence import read_json
-from adapters.folders import named_folder
+from adapters.host.folders import named_folder
+from adapters.host.system import user_home
+from adapters.settings.files import read_json
 from adapters.shapes import as_dict, as_text
-from adapters.system import user_home
 from schemas.text import decode
 
 _PLACEHOLDER = re.compile(r"(\$ARGUMENTS|\$\d+|!`[^`]+`)")

@@ -10,8 +10,9 @@ from urllib.parse import quote
 import anyio
 from anyio.abc import TaskGroup
 
-from adapters.api_errors import api_failure, unknown_session
 from adapters.child import background, task_group
+from adapters.driver.api_errors import api_failure, unknown_session
+from adapters.driver.unasked import Watch
 from adapters.opencode import rules
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import REFUSAL, Gate
@@ -20,7 +21,6 @@ from adapters.opencode.tools import NAMES, mcp_name, tool_call
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts, texts
 from adapters.tool_calls import unique
-from adapters.unasked import Watch
 from schemas.errors import HubError
 from schemas.events import Event, Notice, ToolFinished
 from schemas.policy import Decision

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from adapters.detection import Findings, Machine, Probe, Problem, Program
-from adapters.locating import Located, locate, passes_through_shell, version_key
+from adapters.discovery.locating import Located, locate, passes_through_shell, version_key
 from adapters.registry import Adapter
 from hub.agents.billing import Payment, payment_for
 from hub.agents.limits import current_limits

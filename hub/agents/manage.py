@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from adapters.locating import configured_program
+from adapters.discovery.locating import configured_program
 from hub.agents.catalog import find_adapter
 from hub.agents.inspection import inspect
 from hub.agents.status import mark_shown, statuses_of

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from adapters.detection import Probe, Program
-from adapters.locating import Located
+from adapters.discovery.locating import Located
 from hub.config.paths import private_dir
 from hub.config.secrets import without_secrets
 from hub.store.db import connect, transaction
@@ -33,7 +33,7 @@ def probes_of(
             if 0 <= time.time() - probe.checked_at < keep:
                 probes[row["agent"]] = probe
     if stale := {agent: found for agent, found in programs.items() if agent not in probes}:
-        from adapters.probing import probe_all
+        from adapters.discovery.probing import probe_all
 
         fresh = probe_all(stale, dict(os.environ), scratch=_scratch_folder(), timeout=timeout)
         for probe in fresh.values():

@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 
-from adapters.system import TERMINAL_ERRORS, discard_typed_ahead
+from adapters.host.system import TERMINAL_ERRORS, discard_typed_ahead
 from hub.cli.output import console
 from hub.wording.approvals import request_view
 from schemas.codec import to_json

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from adapters.system import has_input
+from adapters.host.system import has_input
 from hub.cli.output import note
 from hub.tasks.prompts import PROMPT_LIMIT, as_data, caller
 from schemas.errors import HubError

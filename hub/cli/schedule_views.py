@@ -1,6 +1,6 @@
 """Schedules as a person reads them."""
 
-from adapters.system import join_command
+from adapters.host.system import join_command
 from hub.cli.output import console, note, plain, print_facts, table, warn
 from hub.schedules.presence import NOT_RUNNING, scheduler_is_running
 from hub.wording.schedules import entry_line, next_line, schedule_facts, status_line, timing_line

@@ -35,7 +35,7 @@ class _Outlet(io.FileIO):
         """A reader that has stalled, such as a pager, must not hold up a task that is told to stop."""
         if self.stop is None:
             return True
-        from adapters.system import has_room
+        from adapters.host.system import has_room
 
         while not has_room(self.fileno(), _PATIENCE_SECONDS):
             if self.stop.is_set():

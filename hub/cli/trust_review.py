@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hub.cli.output import confirm, has_terminal, note
-from hub.policy.brought import BroughtFile, brought_files, read_content
+from hub.policy.project_files import HashedFile, files_needing_trust, read_content
 from hub.policy.restrictions import removed
 from hub.policy.trust import grant, state_of, untrusted_files
 from hub.task_marker import calling_tasks
@@ -29,7 +29,7 @@ def offer_trust(cwd: Path, *, agent: str | None = None) -> None:
 
 def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
     """Returns whether all that the project brings is trusted now."""
-    pending = [file for file in brought_files(cwd) if state_of(file) != "trusted"]
+    pending = [file for file in files_needing_trust(cwd) if state_of(file) != "trusted"]
     lifted = removed(cwd)
     if not (pending or lifted):
         return True
@@ -49,7 +49,7 @@ def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
     return False
 
 
-def _preview(file: BroughtFile) -> str:
+def _preview(file: HashedFile) -> str:
     """Not redacted as a whole, since a command could hide behind a mask. Only a `.env` loses its secrets."""
     text = decode(read_content(file.path)).replace("\r\n", "\n")
     if "\0" in text:

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from adapters.system import split_command
+from adapters.host.system import split_command
 from schemas.errors import HubError
 
 

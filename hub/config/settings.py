@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from adapters.system import split_command
+from adapters.host.system import split_command
 from hub.config.agent_names import canonical_agent_names
 from hub.config.files import read_user_file
 from hub.config.keys import SettingError, canonical, how_to_fix

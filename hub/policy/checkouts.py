@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from adapters.folders import folders_to_top
+from adapters.host.folders import folders_to_top
 from hub.config.paths import data_dir
 
 WORKTREES_FOLDER = "worktrees"

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache, partial
 from itertools import product
 from pathlib import Path
 
-from adapters.system import WINDOWS
+from adapters.host.system import WINDOWS
 from hub.policy import globs, operands
 from hub.policy.checkouts import checkouts_of
 from hub.policy.expansion import MAX_NAMES, Site, can_expand

@@ -177,8 +177,8 @@ def names_config(name: str) -> bool:
 @cache
 def _config_patterns() -> tuple[str, ...]:
     projects = [adapter.project for adapter in CLIS if adapter.project]
-    brought = (pattern for project in projects for pattern in (*project.PATTERNS, *project.HOUSEKEEPING))
-    return (*_RUNS_CODE, *(pattern.casefold() for pattern in brought))
+    patterns = (pattern for project in projects for pattern in (*project.PATTERNS, *project.HOUSEKEEPING))
+    return (*_RUNS_CODE, *(pattern.casefold() for pattern in patterns))
 
 
 def _name(path: str, folder: Path) -> str:

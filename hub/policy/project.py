@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hub.config.files import write_atomically
-from hub.policy.brought import CONFIG_NAME, describe, project_folders, project_of, read_content
 from hub.policy.policy_file import allow_rule, parse_rules
+from hub.policy.project_files import CONFIG_NAME, describe, project_folders, project_of, read_content
 from hub.policy.trust import grant, state_of
 from hub.task_marker import refuse_inside_a_task
 from schemas.errors import HubError

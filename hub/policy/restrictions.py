@@ -12,8 +12,8 @@ from pathlib import Path
 from adapters.registry import CLIS
 from hub.config.settings import load_settings
 from hub.policy import globs
-from hub.policy.brought import CONFIG_NAME, checkout_folders, matching_files, project_of, read_content
 from hub.policy.policy_file import MAX_PATTERN_LENGTH, MAX_RULES, parse_rules
+from hub.policy.project_files import CONFIG_NAME, checkout_folders, matching_files, project_of, read_content
 from hub.store.db import connect, database_path
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError

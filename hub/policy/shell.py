@@ -6,7 +6,7 @@ It errs one way: whatever it does not wholly understand is not `plain`, and so i
 import re
 from dataclasses import dataclass, field
 
-from adapters.system import WINDOWS
+from adapters.host.system import WINDOWS
 
 MAX_LENGTH = 1_000_000
 MAX_DEPTH = 16

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from hub.policy.brought import BroughtFile, brought_files, project_folders, project_of
+from hub.policy.project_files import HashedFile, files_needing_trust, project_folders, project_of
 from hub.policy.restrictions import Restriction, present, removed
 from hub.store.db import connect, transaction
 from hub.task_marker import calling_tasks, refuse_inside_a_task
@@ -21,13 +21,13 @@ def by_trust(cwd: Path, *, agent: str | None = None) -> tuple[list[Path], list[P
     """The files that are trusted, and those that are not."""
     trusted: list[Path] = []
     untrusted: list[Path] = []
-    for file in brought_files(cwd):
+    for file in files_needing_trust(cwd):
         if agent in (None, file.agent):
             (trusted if state_of(file) == "trusted" else untrusted).append(file.path)
     return trusted, untrusted
 
 
-def state_of(file: BroughtFile) -> Literal["trusted", "new", "changed"]:
+def state_of(file: HashedFile) -> Literal["trusted", "new", "changed"]:
     rows = connect().execute("SELECT digest FROM trusted_files WHERE project = ? AND path = ?", _key(file))
     digests = {row["digest"] for row in rows}
     return "trusted" if file.digest in digests else "changed" if digests else "new"
@@ -39,21 +39,21 @@ def trust_report(cwd: Path) -> TrustReport:
         ProjectFile(
             path=Path(os.path.relpath(file.path, top)).as_posix(), agent=file.agent, state=state_of(file)
         )
-        for file in brought_files(cwd)
+        for file in files_needing_trust(cwd)
     ]
     return TrustReport(
         project=str(project), trusted=all(file.state == "trusted" for file in files), files=files
     )
 
 
-def grant(cwd: Path, files: list[BroughtFile] | None = None, lifted: Sequence[Restriction] = ()) -> None:
+def grant(cwd: Path, files: list[HashedFile] | None = None, lifted: Sequence[Restriction] = ()) -> None:
     """Trust `files` as they were when the user saw them, or else all that the project brings now.
 
     Their deny and ask rules then outlast them, until they are `lifted`.
     """
     refuse_inside_a_task("grant trust", error_class="untrusted")
     if files is None:
-        files, lifted = brought_files(cwd), removed(cwd)
+        files, lifted = files_needing_trust(cwd), removed(cwd)
     keys = {_key(file) for file in files}
     kept = [each.row for each in present(cwd) if (each.project, each.source) in keys]
     with transaction() as connection:
@@ -74,5 +74,5 @@ def revoke(cwd: Path) -> None:
             connection.executemany("DELETE FROM trusted_restrictions WHERE project = ?", projects)
 
 
-def _key(file: BroughtFile) -> tuple[str, str]:
+def _key(file: HashedFile) -> tuple[str, str]:
     return well_formed(str(file.project)), well_formed(file.name)

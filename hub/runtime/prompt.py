@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adapters.folders import folders_to_top
+from adapters.host.folders import folders_to_top
 from briefs.tokens import clip, estimate_tokens
 from hub.config.files import read_user_file
 from hub.policy.places import real_path

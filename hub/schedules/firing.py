@@ -15,7 +15,7 @@ from typing import Any
 
 import anyio
 
-from adapters import system
+from adapters.host import system
 from hub.config.paths import private_dir
 from hub.failures import explain
 from hub.schedules import prompts, watches, wrong_clock

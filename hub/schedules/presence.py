@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 
-from adapters import system
+from adapters.host import system
 from hub.config.paths import data_dir, private_dir
 
 RECENT_TICK_SECONDS = 600

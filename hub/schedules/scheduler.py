@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 import anyio
 from anyio.abc import TaskGroup
 
-from adapters import system
 from adapters.child import task_group
+from adapters.host import system
 from hub.failures import explain
 from hub.schedules import presence, wrong_clock
 from hub.schedules.firing import Clock, Turn, real_time

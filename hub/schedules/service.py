@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from adapters import system
+from adapters.host import system
 from hub.config.files import write_atomically
 from hub.config.paths import data_dir, private_dir
 from hub.internal import aahub_command

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from adapters import system
+from adapters.host import system
 from hub.failures import explain
 from hub.internal import internal_command
 from hub.tasks.ceiling import Ceiling

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.folders import folders_to_top
+from adapters.host.folders import folders_to_top
 from adapters.registry import CLIS, Adapter
 from briefs.build import build, build_goal_and_rules
 from briefs.options import BriefOptions, Workspace

@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 
 from adapters import plain
+from adapters.reading.session_files import LINE_LIMIT, load_document, open_lines, parse_record
 from adapters.registry import CLIS, Adapter
-from adapters.session_files import LINE_LIMIT, load_document, open_lines, parse_record
 from adapters.shapes import Json, dicts
 from adapters.stored import FileReader
 from schemas.errors import HubError

@@ -3,7 +3,7 @@
 import posixpath
 from pathlib import Path
 
-from adapters.folders import repository_top
+from adapters.host.folders import repository_top
 from briefs.options import GitState
 from hub.git import status_of
 from schemas.errors import HubError

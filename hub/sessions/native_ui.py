@@ -5,9 +5,9 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
+from adapters.host.system import WINDOWS
 from adapters.protocol import Launch, NativeUI
 from adapters.registry import without_outer_sessions
-from adapters.system import WINDOWS
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
 from hub.sessions.handoff_files import store_message

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.detail import DETAIL_LIMIT, in_detail
+from adapters.reading.detail import DETAIL_LIMIT, in_detail
 from briefs.carry import may_hold_brief, split_briefs
 from briefs.clean import Cleaner
 from briefs.options import BriefOptions

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from adapters import detail
+from adapters.reading import detail
 from adapters.stored import StoredSession
 from adapters.tool_calls import excerpt
 from hub.store.threads import find_thread, list_threads, load_steps, newest_threads

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from adapters import system
+from adapters.host import system
 from hub.config.paths import private_dir
 from hub.store.db import connect, database_path, transaction
 from schemas.codec import from_data, from_json, to_json

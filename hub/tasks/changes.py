@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from adapters.system import WINDOWS
+from adapters.host.system import WINDOWS
 from hub.config.paths import data_dir
 from hub.git import git_paths, repository_root, status_of, try_git
-from hub.policy.brought import brought_files, is_housekeeping
+from hub.policy.project_files import files_needing_trust, is_housekeeping
 from schemas.errors import HubError
 from schemas.text import well_formed
 
@@ -111,7 +111,9 @@ def _settings(cwd: Path) -> dict[Path, str]:
     """So that a CLI's touching up of its own settings is told from an edit to them."""
     try:
         return {
-            file.path: file.digest for file in brought_files(cwd) if file.path.suffix in (".json", ".jsonc")
+            file.path: file.digest
+            for file in files_needing_trust(cwd)
+            if file.path.suffix in (".json", ".jsonc")
         }
     except HubError:
         return {}

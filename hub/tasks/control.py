@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from adapters.process_tree import ProcessTree
-from adapters.system import is_locked
+from adapters.host.process_tree import ProcessTree
+from adapters.host.system import is_locked
 from hub.sessions import task_refs
 from hub.store import tasks as store
 from hub.task_marker import refuse_inside_a_task

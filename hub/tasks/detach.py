@@ -6,7 +6,7 @@ import subprocess
 import threading
 from contextlib import suppress
 
-from adapters import system
+from adapters.host import system
 from hub.config.paths import data_dir, private_dir
 from hub.internal import internal_command
 from hub.tasks.ceiling import Ceiling, current_ceiling

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 
-from adapters.system import join_command
+from adapters.host.system import join_command
 from hub.agents.choose import choose_agent
 from hub.tasks.admission import WAIT
 from hub.tasks.prompts import whole_request

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from adapters import system
-from adapters.process_tree import ProcessTree
+from adapters.host import system
+from adapters.host.process_tree import ProcessTree
 from hub.store import tasks as store
 from hub.store.db import transaction
 from hub.task_marker import MARKERS

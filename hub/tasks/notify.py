@@ -5,7 +5,7 @@ import os
 import subprocess
 import threading
 
-from adapters import system
+from adapters.host import system
 from hub.config.paths import private_dir
 from hub.config.secrets import without_secrets
 from hub.config.settings import load_settings

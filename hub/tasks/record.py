@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from adapters import system
+from adapters.host import system
 from hub.config.paths import private_dir
 from hub.config.secrets import without_secrets
 from hub.store import authorship

@@ -16,7 +16,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from adapters import system
+from adapters.host import system
 from hub.tasks.structured import CHECK_SECONDS, FIX_SCHEMA, bad_output
 from schemas.codec import to_json
 from schemas.errors import HubError

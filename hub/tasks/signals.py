@@ -3,7 +3,7 @@
 import signal
 import threading
 
-from adapters import system
+from adapters.host import system
 
 
 def stop_on_signals() -> threading.Event:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from adapters import system
+from adapters.host import system
 from adapters.protocol import Outcome
 from hub.config.files import read_user_file
 from hub.internal import internal_command

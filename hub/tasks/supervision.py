@@ -7,8 +7,8 @@ from contextlib import suppress
 import anyio
 import psutil
 
-from adapters import system
-from adapters.process_tree import ProcessTree
+from adapters.host import system
+from adapters.host.process_tree import ProcessTree
 from hub.internal import Guard
 from hub.store import tasks as store
 from hub.task_marker import MARKERS, calling_tasks

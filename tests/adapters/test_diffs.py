@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.diffs import unified_diff
+from adapters.driver.diffs import unified_diff
 
 
 @pytest.mark.parametrize(("before", "after"), [("a\n", "a\r\n"), ("a\n", "a"), ("", "")])

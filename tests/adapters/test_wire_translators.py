@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.acp import events as acp
-from adapters.api_errors import api_failure, says_spent
+from adapters.driver.api_errors import api_failure, says_spent
 from adapters.gemini import events as gemini
 from adapters.gemini import stream_json
 from adapters.gemini.live_session import LiveSession

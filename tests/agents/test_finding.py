@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters import locating
 from adapters.codex.detect import PROGRAM as CODEX
-from adapters.probing import features_in
+from adapters.discovery import locating
+from adapters.discovery.probing import features_in
 from hub.agents.choose import choose_agent
 from hub.agents.status import list_agents
 from schemas.errors import HubError

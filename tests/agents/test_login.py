@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.detection import Machine
-from adapters.evidence import json_object
+from adapters.settings.files import json_object
 from hub.agents.billing import payment_for
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent

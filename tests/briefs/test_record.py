@@ -131,7 +131,7 @@ def test_it_skims_later_than_a_brief_and_again_among_very_many_lines(here, sandb
     turns = [user(f"Step {n}.") + shell("make", 0, f"made {n}.") + reply() for n in range(100)]
     path = save(session(*turns), sandbox.tmp / "long.jsonl")
     for name, share in (("SKIM_ABOVE", 0.3), ("RECORDED_END", 0.5), ("DETAILED_END", 0.1)):
-        monkeypatch.setattr(f"adapters.session_files.{name}", int(path.stat().st_size * share))
+        monkeypatch.setattr(f"adapters.reading.session_files.{name}", int(path.stat().st_size * share))
 
     def made():
         text = prepare(read_session(str(path), here), here, ref=str(path)).record.text
@@ -139,7 +139,7 @@ def test_it_skims_later_than_a_brief_and_again_among_very_many_lines(here, sandb
         return [n for n in (20, 55, 80, 95) if f"made {n}." in text]
 
     assert made() == [55, 80, 95]
-    monkeypatch.setattr("adapters.session_files.SKIM_AFTER_LINES", 60)
+    monkeypatch.setattr("adapters.reading.session_files.SKIM_AFTER_LINES", 60)
     assert made() == [55, 95]
 
 

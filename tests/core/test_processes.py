@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters import lines
 from adapters.child import open_child
+from adapters.host import lines
 from adapters.jsonrpc import RpcError, open_rpc
 from adapters.shell import run_shell
 from schemas.codec import parse_json

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.diffs import unified_diff
+from adapters.driver.diffs import unified_diff
 from hub.runtime.tools.base import Room, ToolError
 from hub.runtime.tools.search import glob_matcher
 from hub.runtime.tools.text_files import parse_text

@@ -7,7 +7,7 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters import builder, session_files
+from adapters.reading import builder, session_files
 from hub.sessions import long_messages
 from hub.sessions.briefing import make_brief
 from hub.sessions.files import read_session_file

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from adapters import session_files, skim
 from adapters.opencode import sessions as opencode
+from adapters.reading import session_files, skim
 from hub.sessions.reading import read_session
 from tests.sessions.records import (
     REJECTION,

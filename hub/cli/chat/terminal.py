@@ -10,7 +10,7 @@ from dataclasses import replace
 import anyio
 
 from adapters.child import task_group
-from adapters.system import STOP_SIGNALS
+from adapters.host.system import STOP_SIGNALS
 from hub.cli.approval import ask_on_terminal
 from hub.cli.chat.editor import DismissedError, Editor
 from hub.cli.chat.screen import Screen

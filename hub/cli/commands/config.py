@@ -138,7 +138,7 @@ def set_secret(ctx: typer.Context, name: Annotated[str, typer.Argument(help="A v
 
 
 def _read_secret(name: str) -> str:
-    from adapters.system import has_input
+    from adapters.host.system import has_input
     from schemas.text import decode
 
     if has_terminal():

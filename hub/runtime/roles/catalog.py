@@ -10,8 +10,8 @@ from hub.config.files import read_user_file
 from hub.config.keys import nearest
 from hub.config.paths import config_dir
 from hub.config.runtime_settings import RuntimeSettings
-from hub.policy.brought import OWN_FOLDER, project_folders
 from hub.policy.project import trusted_text
+from hub.policy.project_files import OWN_FOLDER, project_folders
 from hub.runtime.roles.role import DEFAULT, SIZE_LIMIT, Role, parse_role
 from schemas.errors import HubError
 from schemas.text import one_line

@@ -5,7 +5,7 @@ import re
 import httpx2
 from pydantic_ai import exceptions as errors
 
-from adapters.api_errors import says_overflow
+from adapters.driver.api_errors import says_overflow
 from briefs.redact import redact
 from hub.config.providers import ModelChoice
 from hub.runtime.model import Overflow, Transient

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.diffs import unified_diff
+from adapters.driver.diffs import unified_diff
 from briefs.tokens import clip
 from hub.config.secrets import without_secrets
 from hub.git import git_paths, try_git

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from adapters.locating import locate
+from adapters.discovery.locating import locate
 from adapters.registry import Adapter
 from hub.agents.catalog import HUB, all_adapters, find_adapter
 from hub.config.settings import Settings

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from adapters.system import is_locked, own_group
+from adapters.host.system import is_locked, own_group
 from hub.config.paths import private_dir
 from hub.internal import internal_command
 from hub.task_marker import calling_tasks

@@ -14,7 +14,7 @@ from typing import Any
 from playwright.sync_api import Browser, Error, Page, Playwright, sync_playwright
 from playwright.sync_api import TimeoutError as PageTimeout
 
-from adapters.system import is_root, try_lock
+from adapters.host.system import is_root, try_lock
 from hub.config.files import write_atomically
 from schemas.text import head_and_tail
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.system import write_launcher
+from adapters.host.system import write_launcher
 from hub.internal import aahub_command
 
 

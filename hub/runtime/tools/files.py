@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from adapters.diffs import unified_diff
+from adapters.driver.diffs import unified_diff
 from hub.config.files import write_atomically
 from hub.config.secrets import MASK
 from hub.policy.places import real_path

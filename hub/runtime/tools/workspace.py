@@ -5,7 +5,7 @@ from pathlib import Path
 from adapters.protocol import AgentRequest
 from hub.config.paths import config_file, expanded
 from hub.policy import places
-from hub.policy.brought import OWN_FOLDER
+from hub.policy.project_files import OWN_FOLDER
 from hub.policy.rules import judge, may_read
 from hub.runtime.tools.base import ToolError
 from schemas.tools import ToolCall

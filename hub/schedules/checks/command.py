@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from adapters import system
+from adapters.host import system
 from adapters.shell import ShellResult, run_shell
 from hub.schedules.checks.orphans import guarded, under_a_parent
 from hub.schedules.checks.probe import Observation, Probe, check_failed, excerpt, fingerprint, was_and_now

@@ -13,7 +13,7 @@ from typing import Any
 
 import anyio
 
-from adapters import system
+from adapters.host import system
 from hub.config.paths import data_dir, expanded
 from hub.schedules.checks.probe import (
     MAX_CONTENT,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from adapters.process_tree import ProcessTree
+from adapters.host.process_tree import ProcessTree
 from adapters.shell import MARKER
 from hub.internal import Guard
 

@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from adapters.system import stop_signals_held
+from adapters.host.system import stop_signals_held
 from hub.config.files import write_atomically
 from hub.config.paths import closings_dir
 from hub.git import try_git

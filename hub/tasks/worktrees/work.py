@@ -9,8 +9,8 @@ from pathlib import Path
 
 from hub.config.files import write_atomically
 from hub.git import git, git_bytes, git_paths, head_commit, repository_root, try_git
-from hub.policy.brought import essence, is_housekeeping
 from hub.policy.places import names_config
+from hub.policy.project_files import essence, is_housekeeping
 from hub.tasks.changes import CACHES
 from hub.tasks.trees import (
     Change,

@@ -22,7 +22,7 @@ _SCHEMA_LINE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{\s*(?:"\$schema"\s*:\s*"htt
 
 
 @dataclass(frozen=True, slots=True)
-class BroughtFile:
+class HashedFile:
     """Trust is stored under `project` and `name`, which a repository and its worktrees share."""
 
     path: Path
@@ -63,10 +63,10 @@ def checkout_folders(cwd: Path) -> list[Path]:
     return folders if main == top else [*(main / each.relative_to(top) for each in folders), *folders]
 
 
-def brought_files(cwd: Path) -> list[BroughtFile]:
+def files_needing_trust(cwd: Path) -> list[HashedFile]:
     patterns = [("hub", OWN_FOLDER)]
     patterns += [(each.id, pattern) for each in CLIS if each.project for pattern in each.project.PATTERNS]
-    found: dict[Path, BroughtFile] = {}
+    found: dict[Path, HashedFile] = {}
     shared = [(each.id, name) for each in CLIS for name in getattr(each.project, "FROM_MAIN_CHECKOUT", ())]
     own_folders = project_folders(cwd)
     for folder in reversed(checkout_folders(cwd)):
@@ -83,10 +83,10 @@ def brought_files(cwd: Path) -> list[BroughtFile]:
     return list(found.values())
 
 
-def describe(path: Path, folder: Path, agent: str, content: bytes) -> BroughtFile:
+def describe(path: Path, folder: Path, agent: str, content: bytes) -> HashedFile:
     project, top = project_of(folder)
     digest = hashlib.sha256(essence(path.name, content)).hexdigest()
-    return BroughtFile(path, project, path.relative_to(top).as_posix(), agent, digest)
+    return HashedFile(path, project, path.relative_to(top).as_posix(), agent, digest)
 
 
 def read_content(path: Path) -> bytes:

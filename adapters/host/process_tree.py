@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from adapters import system
+from adapters.host import system
 
 KILL_SECONDS = 3.0
 

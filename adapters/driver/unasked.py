@@ -1,7 +1,7 @@
 """Calls that an agent makes without asking aahub."""
 
 from adapters.protocol import AgentRequest, Emit
-from adapters.restrictions import origin_of
+from adapters.settings.restrictions import origin_of
 from schemas.errors import HubError
 from schemas.events import Event, Notice, ToolCalled, ToolFinished
 from schemas.text import one_line

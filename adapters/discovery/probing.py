@@ -11,8 +11,8 @@ from pathlib import Path
 import anyio
 
 from adapters.detection import Probe, Program
-from adapters.folders import named_folder
-from adapters.locating import Located, package_version, version_key
+from adapters.discovery.locating import Located, package_version, version_key
+from adapters.host.folders import named_folder
 from adapters.shell import ShellResult, run_shell
 from schemas.text import one_line, printable
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.system import user_home
+from adapters.host.system import user_home
 
 
 def named_folder(env: Mapping[str, str], variable: str, default: str) -> Path:

@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from adapters.builder import TranscriptBuilder
-from adapters.detail import wants_detail
+from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.detail import wants_detail
 from adapters.shapes import Json, as_time
 from adapters.stored import StoredSession
 from schemas.codec import MOST_VALUES, TooManyValuesError, parse_json

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from adapters import detail
+from adapters.reading import detail
+from adapters.reading.skim import MOST_REPLIES, Skim, commit_line
 from adapters.shapes import Json, as_text, as_time, dicts
-from adapters.skim import MOST_REPLIES, Skim, commit_line
 from adapters.tool_calls import cut, excerpt, todo_list
 from schemas.codec import to_json
 from schemas.errors import HubError

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.detection import Program
-from adapters.evidence import read_json, read_text
-from adapters.system import WINDOWS, user_home
+from adapters.host.system import WINDOWS, user_home
+from adapters.settings.files import read_json, read_text
 
 _USER_PLACES = (
     *("~/.local/bin", "~/bin", "$NPM_CONFIG_PREFIX/bin", "$npm_config_prefix/bin"),

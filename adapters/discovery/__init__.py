@@ -1,0 +1,1 @@
+"""Finding an installed CLI, and asking it for its version and flags."""

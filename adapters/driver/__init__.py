@@ -1,0 +1,1 @@
+"""What the adapters share to run a turn."""

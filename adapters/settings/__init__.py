@@ -1,0 +1,1 @@
+"""Reading a CLI's own settings, logins and rules."""
