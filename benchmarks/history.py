@@ -26,7 +26,7 @@ from tests.support.sandbox import AAHUB
 SIZES = (500, 5_000)
 IDLE_SECONDS = 15
 CHECKS = 3
-_COMMANDS = ("tasks", "tasks show last", "brief", "brief last", "sessions", "schedule tick")
+_COMMANDS = ("tasks", "tasks show last", "brief", "brief last", "sessions --limit 20", "schedule tick")
 _OUTPUT = ToolResult(call_id="call", outcome="ok", excerpt="a line of output\n" * 110)
 _OUTPUTS_EACH = 20  # about 65 kB a task, with the rest
 
