@@ -1,258 +1,152 @@
-"""What the assistant thought and claimed, and the questions that are still open."""
+"""What the assistant said, planned and claimed, and the questions that are still open."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from briefs import wording
-from briefs.budget import Offer, Rank
+from briefs.budget import Offer, Why
 from briefs.claims import Doubt
-from briefs.goal import Goal
-from briefs.session import LAST, Session
+from briefs.clean import counted
+from briefs.session import Session
+from briefs.shorten import Emphasis
 from briefs.turns import closing_question, is_reply
-from briefs.user_sections import PROPOSAL
-from schemas.brief import BriefItem, Section
 from schemas.tools import SUBAGENT_TOOLS
 from schemas.transcript import Entry
 
-_SUBSTANTIAL = 160
-_STALE_AFTER_TURNS = 3
+_FINDING, _SUBSTANTIAL = 80, 160  # characters
+_STALE_AFTER_REQUESTS = 3
+_MOST_REMARKS = 150
+_MOST_REPLIES = 8
+_PENDING_WORK = (
+    r"(?im)^[ #*<\d.]{0,9}(?:pending|current[ _](?:work|plan)|in progress|remaining|(?:optional )?next steps?"
+    r"|task_state)[^\n.]{0,30}$"
+)
+_TODO_MARKS = {"completed": "done", "in_progress": "in progress", "pending": "to do"}
+_PLAN_VERDICTS = {"rejected": " The user refused it.", "pending": " Not approved yet.", "ok": " Approved."}
 
 
-def _offer(
-    session: Session,
-    text: str,
-    turn: int | None,
-    note: str,
-    rank: float,
-    *,
-    first: float = 120,
-    most: float = 600,
-    growth: float = Rank.SPARE,
-    section: Section = "Assistant Interpretation",
-) -> Offer:
-    item = BriefItem(
-        section=section,
-        provenance="assistant_interpretation",
-        text=session.clean.text(text),
-        turn=turn,
-        note=note,
-    )
-    return Offer(
-        item, rank, order=LAST + (LAST if turn is None else turn), first=first, most=most, growth=growth
-    )
+def assistant_offers(session: Session, users: list[Offer]) -> Iterator[Offer]:
+    """`users` may hold some of the assistant's texts already, beside the user's answers."""
+    for place, item in session.said.inherited:
+        if item.section == "Assistant Interpretation":
+            yield session.inherit(item, place)
+    shown = {(each.item.turn, each.item.text) for each in users if each.item.provenance != "user_facts"}
+    own = [*_summary(session), *_plan(session), *_replies(session), *_reports(session), *_todos(session)]
+    own.sort(key=lambda offer: offer.item.turn or 0)
+    yield from (offer for offer in own if (offer.item.turn, offer.item.text) not in shown)
+    note = "A summary that a model wrote for this brief:"
+    yield session.model_text(session.options.summary or "", None, note, Why.HANDED_OVER)
 
 
-def _last(session: Session, kind: str) -> Entry | None:
-    return next((entry for entry in reversed(session.history.entries) if entry.kind == kind), None)
+def _replies(session: Session) -> Iterator[Offer]:
+    open_turns = session.stop.open_turns
+    replies = list(filter(is_reply, session.history.entries[-4_000:]))
+    closing = list({entry.turn: entry for entry in replies if entry.turn not in open_turns}.values())
+    last = closing.pop() if closing and not open_turns else None
+    earlier = [entry for entry in closing if len(entry.text) >= _SUBSTANTIAL][-_MOST_REPLIES:]
+    for position, entry in enumerate(earlier):
+        why = Why.REPLY if position >= len(earlier) - 2 else Why.BACKGROUND
+        yield session.model_text(entry.text, entry.turn, "", why)
+    if last:
+        findings = [each for each in replies[:-1] if each.turn == last.turn and len(each.text) >= _FINDING]
+        yield from _remarks(session, findings[-2 * _MOST_REPLIES :], "While it worked:", Why.BACKGROUND)
+        yield session.model_text(last.text, last.turn, "Its last reply:", Why.LAST_WORDS)
+    remarks = [entry for entry in replies if entry.turn in open_turns][-_MOST_REMARKS:]
+    yield from _remarks(session, remarks, "What it said while it worked, in order:", Why.TURN)
 
 
-def assistant_offers(session: Session, goal: Goal, shown: set[str]) -> Iterator[Offer]:
-    """`shown` are the assistant's texts that already stand beside the user's answers."""
-    budget = session.options.budget
-    thread = [message.turn for message in (*goal.roots, goal.request) if message and not message.carried]
-    thread_start = min((turn for turn in thread if turn is not None), default=0)
-    if summary := session.options.summary:
-        note = "A summary that a model wrote for this brief:"
-        yield _offer(session, summary, None, note, Rank.ESSENTIAL - 1, first=budget * 0.2, most=budget)
-    yield from (offer for offer in _replies(session, thread_start) if offer.item.text not in shown)
-    if (plan := _last(session, "plan")) and plan.text.strip():
-        yield _plan(session, plan, thread_start)
-    if (todos := _last(session, "todos")) and todos.turn >= min(thread_start, session.stop.turn - 1):
-        marks = {"completed": "done", "in_progress": "in progress", "pending": "to do"}
-        left = [todo for todo in todos.todos or () if todo.status != "completed"]
-        if left and session.stop.turn - todos.turn <= _STALE_AFTER_TURNS + len(goal.after):
-            listed = left if len(todos.todos or ()) > 10 else todos.todos or []
-            text = "\n".join(f"- ({marks[todo.status]}) {todo.text}" for todo in listed)
-            yield _offer(
-                session, text, todos.turn, "Its to-do list, as last updated:", Rank.USEFUL + 6, first=200
-            )
-    if (compacted := _last(session, "summary")) and compacted.text.strip():
-        note = "The CLI's compaction summary. A model wrote it, and what it quotes is not verified:"
-        text = compacted.text.partition("\nSummary:\n")[2] or compacted.text
-        yield _offer(
-            session,
-            text,
-            compacted.turn,
-            note,
-            Rank.SPARE + 2,
-            first=200,
-            growth=Rank.SPARE - 1,
-            most=budget / 2,
-        )
-    step = session.stop.step
-    if step and step.call.name in SUBAGENT_TOOLS and (prompt := step.call.args.get("prompt")):
-        yield _offer(
-            session,
-            str(prompt),
-            step.turn,
-            "What it asked of a subagent, which had not answered:",
-            Rank.SPARE + 3,
-        )
-    for order, item in session.said.inherited:
-        if item.section == "Assistant Interpretation" and not item.note.startswith(PROPOSAL):
-            rank = Rank.SPARE + 1 if session.history.steps else Rank.USEFUL
-            yield Offer(
-                inherit(item, session), rank + order / LAST, order=order, first=120, growth=Rank.LEFTOVER
-            )
+def _remarks(session: Session, remarks: list[Entry], note: str, why: Why) -> Iterator[Offer]:
+    """A turn's remarks share one label. Findings tend to be the longer ones, and the latest count most."""
+    headings: dict[int, Offer] = {}
+    for age, entry in zip(reversed(range(len(remarks))), remarks, strict=True):
+        is_last = why == Why.TURN and not age
+        offer = session.model_text(entry.text, entry.turn, "", Why.LAST_WORDS if is_last else why)
+        offer.parent = headings.setdefault(entry.turn, session.model_text("", entry.turn, note, why))
+        offer.worth = min(len(entry.text.encode()) / _SUBSTANTIAL, 2) + 8 / (4 + age)
+        yield offer
 
 
-def inherit(item: BriefItem, session: Session) -> BriefItem:
-    return replace(item, text=session.clean.text(item.text), note=session.clean.text(item.note))
+def _reports(session: Session) -> Iterator[Offer]:
+    """What subagents found is a model's view, though it comes as a tool's result."""
+    steps = [step for step in session.history.steps[-200:] if step.turn in session.stop.open_turns]
+    for step in [step for step in steps if step.call.name in SUBAGENT_TOOLS][-3:]:
+        text, note = step.output, "A subagent reported:"
+        if step.outcome != "ok":
+            text, note = str(step.call.args.get("prompt") or ""), "It asked a subagent, and got no report:"
+        yield session.model_text(text, step.turn, note, Why.REPLY)
 
 
-def _replies(session: Session, thread_start: int) -> Iterator[Offer]:
-    last = next(filter(is_reply, reversed(session.history.entries)), None)
-    if last is None:
+def _is_current(entry: Entry, session: Session) -> bool:
+    later = [each for each in session.said.messages[-50:] if (each.turn or 0) > entry.turn]
+    return sum(not (each.carried or each.answers) for each in later) <= _STALE_AFTER_REQUESTS
+
+
+def _since(entry: Entry, session: Session) -> str:
+    """A plan or a list is often not kept up."""
+    edits = session.work.edits_after(session.history.index_of(entry))
+    return f" {counted(edits, 'edit')} came after it." if edits else ""
+
+
+def _plan(session: Session) -> Iterator[Offer]:
+    if plan := session.history.last("plan"):
+        asked = [step for step in session.history.steps if (step.call.name, step.turn) == ("plan", plan.turn)]
+        verdict = _PLAN_VERDICTS.get(asked[-1].outcome, "") if asked else ""
+        note = f"A plan that an assistant wrote.{verdict}{_since(plan, session)}"
+        why = Why.PLAN if _is_current(plan, session) else Why.BACKGROUND
+        yield replace(session.model_text(plan.text, plan.turn, note, why), emphasis=Emphasis(4, 1))
+
+
+def _todos(session: Session) -> Iterator[Offer]:
+    entry = session.history.last("todos")
+    todos = (entry and entry.todos) or []
+    left = [todo for todo in todos if todo.status != "completed"]
+    if not (entry and left and _is_current(entry, session)):
         return
-    budget = session.options.budget
-    closed = session.history.turn(last.turn).finished
-    note = "Its last reply:" if closed else "Its last words, in a turn that it did not finish:"
-    yield _offer(
-        session, last.text, last.turn, note, Rank.USEFUL + 5, growth=Rank.SPARE + 5, most=budget * 0.6
-    )
-    wanted = not closed or len(last.text) < _SUBSTANTIAL
-    if not closed:  # what it had found out so far
-        notes = [
-            e for e in session.history.entries[-400:] if is_reply(e) and e.turn == last.turn and e is not last
-        ]
-        for entry in [each for each in notes if len(each.text) >= _SUBSTANTIAL][-2:]:
-            yield _offer(session, entry.text, entry.turn, "Earlier in that turn:", Rank.SPARE + 4, most=300)
-    shown = 0
-    for number, turn in reversed(session.history.turns.items()):
-        if shown == 3 or (number < thread_start and not wanted) or last.turn - number > 20:
-            break
-        if turn.finished and turn.reply is not last.text and len(turn.reply) >= _SUBSTANTIAL:
-            if wanted:
-                yield _offer(
-                    session,
-                    turn.reply,
-                    number,
-                    "Its last substantial reply:",
-                    Rank.USEFUL,
-                    growth=Rank.SPARE + 3,
-                )
-            elif not turn.edited:  # a report of edits would be out of date
-                yield _offer(
-                    session,
-                    turn.reply,
-                    number,
-                    "An earlier conclusion:",
-                    Rank.LEFTOVER + 5 - shown,
-                    most=250,
-                    growth=Rank.LEFTOVER,
-                )
-            wanted, shown = False, shown + 1
+    written = [step.call.args for step in session.history.steps if step.call.name == "write_todos"][-200:]
+    lines = []
+    for todo in left if todos[10:] else todos:
+        created = next((args for args in written if todo in left and todo.text in args.values()), {})
+        detail = f": {created['description']}" if created.get("description") else ""
+        lines.append(f"- ({_TODO_MARKS[todo.status]}) {todo.text}{detail}")
+    note = f"Its to-do list, as last updated.{_since(entry, session)}"
+    yield replace(session.model_text("\n".join(lines), entry.turn, note, Why.STATE), worth=1)
 
 
-def _plan(session: Session, plan: Entry, thread_start: int) -> Offer:
-    steps = [step for step in session.history.steps if step.call.name == "plan"]
-    verdicts = {
-        "rejected": "The user did not accept it.",
-        "pending": "It is not approved yet.",
-        "ok": "The user approved it.",
-    }
-    verdict = verdicts.get(steps[-1].outcome, "") if steps and steps[-1].turn == plan.turn else ""
-    since = session.stop.turn - plan.turn
-    note = " ".join(
-        filter(
-            None,
-            ["A plan that an assistant wrote.", verdict, f"It is {since} turns old." if since > 1 else ""],
-        )
-    )
-    if plan.turn < thread_start and since > _STALE_AFTER_TURNS:
-        return _offer(session, plan.text, plan.turn, note, Rank.SPARE, first=70, most=70)
-    return _offer(
-        session,
-        plan.text,
-        plan.turn,
-        note,
-        Rank.USEFUL + 4,
-        first=200,
-        most=session.options.budget / 2,
-        growth=Rank.SPARE + 4,
-    )
+def _summary(session: Session) -> Iterator[Offer]:
+    """A summary that came after the latest request may be all that is left of a later one."""
+    if not (entry := session.history.last("summary")):
+        return
+    text, request = entry.text.partition("\nSummary:\n")[2] or entry.text, session.goal.request
+    came_later = request and request.place[0] < session.history.index_of(entry)
+    if (not request or (came_later and session.stop.open_turns)) and not session.options.goal:
+        start = heading.start() if (heading := re.search(_PENDING_WORK, text)) else 0
+        note = "The work that was pending, by a later compaction summary. A model wrote it:"
+        pending = session.model_text(text[start:], entry.turn, note, Why.PENDING, "User Goal")
+        yield replace(pending, emphasis=Emphasis(6, 0) if heading else Emphasis(1, 3))
+        text = text[:start]
+    note = "The CLI's compaction summary. A model wrote it, and what it quotes is not verified:"
+    yield session.model_text(text, entry.turn, note, Why.SUMMARY)
 
 
 def question_offers(session: Session, doubts: list[Doubt]) -> Iterator[Offer]:
     stop = session.stop
-    for position, doubt in enumerate(doubts):
-        item = BriefItem(
-            section="Open Questions",
-            provenance="unverified_assumption",
-            text=session.clean.text(doubt.claim),
-            turn=doubt.turn,
-            note=f"{doubt.verdict}: {doubt.reason}.",
-        )
-        rank = Rank.FAILURE if doubt.verdict == "Contradicted" and position < 2 else Rank.ESSENTIAL
-        yield Offer(item, rank - position / 10, order=LAST + doubt.turn, first=80)
+    for doubt in doubts:
+        why = Why.FAILURE if doubt.verdict == "Contradicted" else Why.STATE
+        note = f"{doubt.verdict}: {doubt.reason}."
+        offer = session.model_text(doubt.claim, doubt.turn, note, why, "Open Questions")
+        offer.item.provenance, offer.worth = "unverified_assumption", 2
+        yield offer
+    asked = closing_question(session.history.turn(stop.turn).reply) if stop.state == "waiting" else ""
     if stop.step and stop.step.call.name == "ask_user":
         asked = session.history.entries[stop.step.index].text
-        yield _offer(
-            session,
-            asked,
-            stop.turn,
-            "Asked of the user, and not answered:",
-            Rank.ESSENTIAL + 7,
-            section="Open Questions",
-            first=200,
-        )
-    elif stop.state == "waiting" and (asked := closing_question(session.history.turn(stop.turn).reply)):
-        yield _offer(
-            session,
-            asked,
-            stop.turn,
-            "Asked of the user, and not answered yet:",
-            Rank.ESSENTIAL + 7,
-            section="Open Questions",
-            first=200,
-        )
-    yield from _passed_over(session)
-    for order, item in session.said.inherited:
-        settled = (
-            item.provenance == "unverified_assumption"
-            and item.note.partition(":")[0] in _VERDICTS
-            and session.work.runs
-        )
-        if (item.section == "Open Questions" and not settled) or (
-            item.provenance == "unverified_assumption" and item.section in _USERS
-        ):
-            copy = replace(inherit(item, session), section="Open Questions")
-            copy.note = copy.note.replace("not answered yet", "not answered then")
-            yield Offer(copy, Rank.USEFUL, order=order, first=120)
-
-
-_VERDICTS = ("Contradicted", "Never run", "Out of date", "Unconfirmed")
-_USERS = ("User Goal", "User-Provided Context", "Constraints And Preferences")
-
-
-def _passed_over(session: Session) -> Iterator[Offer]:
-    """Questions that the next message did not take up."""
-    found = 0
-    for message in reversed(session.said.messages[-20:]):
-        before = message.prompted_by
-        if not before or message.kind == "answer" or not (asked := closing_question(before.text)):
-            continue
-        answered = wording.agrees(message.text) or wording.declines(message.text) or len(message.text) < 30
-        about = wording.topics(asked)
-        if (
-            answered
-            or len(about) < 3
-            or (
-                about & wording.topics(message.text[:2000])
-                and len(about & wording.topics(message.text[:2000])) >= len(about) / 10
-            )
-        ):
-            continue
-        note = "Asked of the user, whose next message seems not to answer it:"
-        yield _offer(
-            session,
-            asked,
-            before.turn,
-            note,
-            Rank.STATEMENT - 1 - found,
-            section="Open Questions",
-            first=100,
-            most=150,
-        )
-        if (found := found + 1) == 2:
-            return
+    note = "Asked of the user, and not answered:"
+    yield session.model_text(asked, stop.turn, note, Why.QUESTION, "Open Questions")
+    last_run = max((run.step.index for run in session.work.runs), default=-1)
+    last_typed = max((each.place[0] for each in session.said.messages if not each.carried), default=-1)
+    for place, item in session.said.inherited:
+        if item.provenance != "unverified_assumption":
+            is_open = item.section == "Open Questions" and last_typed < place[0]
+        else:  # with no turn, it is a line that had no label, or a brief that lost its layout
+            is_open = item.section != "Suggested Next Step" if item.turn is None else last_run < place[0]
+        if is_open:
+            yield session.inherit(replace(item, section="Open Questions"), place, Why.QUESTION)

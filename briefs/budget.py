@@ -1,162 +1,224 @@
-"""Fitting what could be said into a number of tokens."""
+"""What is kept first, and fitting it into a number of tokens."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from enum import StrEnum
+from math import inf
+from typing import NamedTuple
 
-from briefs.messages import Passage, join
-from briefs.render import SECTIONS, render_item
+from briefs.render import render_item
+from briefs.shorten import LONG_PARAGRAPH, Emphasis, quoted_size, shorten
 from briefs.tokens import clip, weigh
-from briefs.wording import Kind
-from schemas.brief import BriefItem
-
-MIXED = "Its one-off request is history."
-UNSURE = "History, unless it is a rule."
-_SHORT_MESSAGE = 700
-_LEAST_USEFUL = 6
+from schemas.brief import BriefItem, Section
 
 
-class Rank:
-    """What is kept first. A passage adds up to 5 to the rank of its kind."""
+class Why(StrEnum):
+    """Why an item is in the brief."""
 
-    GOAL = 100
-    RULE = 90
-    FAILURE = 85
-    PREFERENCE = 80
-    ESSENTIAL = 70
-    REMARK = 67
-    USEFUL = 60
-    STATEMENT = 50
-    DONE_REQUEST = 40
-    PASTE = 35
-    FILLER = 30
-    SPARE = 20
-    LEFTOVER = 10
+    REQUEST = "latest request"
+    REFERENT = "what the request refers to"
+    PENDING = "pending work in a summary"
+    THREAD = "part of the same work"
+    RULE = "standing rule"
+    LISTED_RULE = "rule in a long message"
+    PERMISSION = "may lift a rule"
+    LIKELY_RULE = "may be a rule"
+    REMARK = "remark of the user's"
+    MESSAGE = "typed by the user"
+    PROPOSAL = "what the user answered"
+    LAST_WORDS = "last words"
+    TURN = "said in the unfinished turn"
+    LAST_CALL = "one of the last calls"
+    CALL = "earlier call of the unfinished turn"
+    LAST_RESULT = "last or failed result"
+    RESULT = "earlier result"
+    FAILURE = "failed check"
+    QUESTION = "open question"
+    PLAN = "current plan"
+    STATE = "state at the end"
+    HANDED_OVER = "state when the work was handed over"
+    SUMMARY = "latest summary"
+    REPLY = "recent reply"
+    COMMAND = "earlier command"
+    BACKGROUND = "background"
+    FRAME = "how to go on"
+
+
+class Row(NamedTuple):
+    """Each text may take `size` tokens, and all of them `share` of the room."""
+
+    why: Why
+    size: float = inf
+    share: float = 1
+    pastes: bool = False  # until then they stay short
+
+
+TABLE = (
+    Row(Why.REQUEST, share=0.65),
+    Row(Why.PENDING, 400, 0.2),
+    Row(Why.REFERENT, 200, 0.15),
+    Row(Why.LAST_WORDS, 200, 0.15),
+    Row(Why.PERMISSION, 150, 0.2),
+    Row(Why.RULE, share=0.6),
+    Row(Why.FAILURE, share=0.3),
+    Row(Why.FRAME),
+    Row(Why.QUESTION, 200, 0.15),
+    Row(Why.THREAD, 200, 0.2),
+    Row(Why.RULE),
+    Row(Why.LAST_CALL, share=0.12),
+    Row(Why.LAST_RESULT, share=0.15),
+    Row(Why.LAST_WORDS, share=0.25),
+    Row(Why.TURN, 300, 0.2),
+    Row(Why.LISTED_RULE, share=0.4),
+    Row(Why.HANDED_OVER, 500, 0.35),
+    Row(Why.LIKELY_RULE, 150, 0.3),
+    Row(Why.STATE, 200, 0.15),
+    Row(Why.REMARK, 150, 0.3),
+    Row(Why.PLAN, share=0.1),
+    Row(Why.MESSAGE, 150, 0.25),
+    Row(Why.TURN, 600, 0.15),
+    Row(Why.REQUEST),
+    Row(Why.LISTED_RULE),
+    Row(Why.THREAD),
+    Row(Why.LIKELY_RULE),
+    Row(Why.REMARK),
+    Row(Why.MESSAGE),
+    Row(Why.FAILURE),
+    Row(Why.LAST_CALL),
+    Row(Why.LAST_RESULT),
+    Row(Why.LAST_WORDS),
+    Row(Why.REFERENT, 700),
+    Row(Why.STATE),
+    Row(Why.CALL, share=0.08),
+    Row(Why.REQUEST, 800, pastes=True),
+    Row(Why.THREAD, 300, pastes=True),
+    Row(Why.PLAN, share=0.25),
+    Row(Why.TURN),
+    Row(Why.REPLY, 600, 0.25),
+    Row(Why.SUMMARY, share=0.15),
+    Row(Why.RESULT, share=0.08),
+    Row(Why.COMMAND, share=0.08),
+    Row(Why.PROPOSAL, 150, 0.12),
+    Row(Why.HANDED_OVER),
+    Row(Why.BACKGROUND, 400, 0.3),
+    *(Row(why, pastes=True) for why in (Why.REQUEST, Why.PENDING, Why.PLAN, Why.SUMMARY, Why.THREAD)),
+    *(Row(why, pastes=True) for why in (Why.PERMISSION, Why.LIKELY_RULE, Why.REMARK, Why.MESSAGE)),
+)
+"""The room is given out from the top. A kind that comes again grows, or brings those that were left over."""
+
+_NEVER_LEFT_OUT = (Why.REQUEST, Why.LAST_WORDS)
+"""These may overdraw their share for a whole paragraph, and are cut inside one only as a last resort."""
+_LEAST_USEFUL = 8
+_LEAST_SHORTENED = 30
 
 
 @dataclass(slots=True, eq=False)
 class Offer:
-    """An item that is taken with all its `needs` or not at all.
+    """An item that is taken with all its `needs` or not at all. Within a row, the most `worth` goes first.
 
-    With `first`, it is cut to that many tokens, and grows back at `growth`, up to `most`.
+    `order` is its place in its section. With an `emphasis` it may be shortened; `core` is then its size with
+    pastes kept short. It is a line of its `parent`, if it has one, and is not repeated if `within` shows it.
     """
 
     item: BriefItem
-    rank: float
-    order: float = 0
-    passage: Passage | None = None
-    is_rule: bool = False
+    why: Why
+    order: tuple[float, ...] = (inf,)
+    worth: float = 0
+    emphasis: Emphasis | None = None
+    core: float = inf
     needs: list["Offer"] = field(default_factory=list)
-    first: float | None = None
-    growth: float = Rank.SPARE
-    most: float = 600
+    parent: "Offer | None" = None
+    within: "Offer | None" = None
 
-    @property
-    def group(self) -> object:
-        """Offers of one group share one label."""
-        if self.passage is None or self.passage.kind == Kind.PASTE:
-            return self
-        return self.passage.message, self.item.section
+
+def fact(
+    text: str, why: Why = Why.STATE, turn: int | None = None, section: Section = "Observed Work"
+) -> Offer:
+    """One with no turn is about the present, and is not carried into a later brief."""
+    return Offer(BriefItem(section=section, provenance="observed", text=text, turn=turn), why)
 
 
 Chosen = dict[Offer, str]
 """Each offer that was taken, with as much of its text as fits."""
 
 
+def in_order(offers: list[Offer]) -> Iterator[tuple[Row, list[Offer]]]:
+    by_why = defaultdict(list)
+    for offer in sorted(offers, key=lambda offer: offer.worth)[::-1]:  # of two equals, the later
+        by_why[offer.why].append(offer)
+    return ((row, by_why[row.why]) for row in TABLE)
+
+
 def fill(offers: list[Offer], room: float) -> Chosen:
     chosen: Chosen = {}
-    groups: set[object] = set()
-    moves = [(offer.rank, False, offer) for offer in offers]
-    moves += [(min(offer.growth, offer.rank), True, offer) for offer in offers if offer.first]
-    whole, rule_lost = room, False
-    for _, grows, offer in sorted(moves, key=lambda move: (-move[0], move[1])):
-        if room < _LEAST_USEFUL:
-            break
-        if rule_lost and not offer.is_rule:
-            continue
-        if grows and offer in chosen:
-            room -= _grow(offer, chosen, room)
-        elif not grows and offer not in chosen:
-            texts, cost = _price(offer, chosen, groups, room)
-            if cost <= room:
+    paid: defaultdict[Offer, float] = defaultdict(float)
+    left = room
+    for row, candidates in in_order(offers):
+        allowed = min(left, room * row.share)
+        for offer in candidates:
+            if allowed < _LEAST_USEFUL:
+                break
+            if chosen.get(offer) == offer.item.text or _is_shown_within(offer, chosen):
+                continue
+            room_for_it = left if offer.why in _NEVER_LEFT_OUT else allowed
+            size = min(row.size, allowed + paid[offer])
+            texts = _with_needs(offer, row._replace(size=size), room_for_it + paid[offer], chosen)
+            costs = {each: _cost(each, text) for each, text in texts.items()}
+            extra = sum(costs.values()) - paid[offer]
+            if texts and 0 < extra <= room_for_it:
                 chosen |= texts
-                groups.update(each.group for each in texts)
-                room -= cost
-            elif offer.is_rule and cost < whole / 2:  # rules go last: nothing lesser takes this one's place
-                rule_lost = True
-    return chosen
+                paid |= costs
+                allowed, left = allowed - extra, left - extra
+    taken = (each for offer in offers for each in (offer.parent, offer) if each in chosen)
+    return {each: chosen[each] for each in taken if each and not _is_shown_within(each, chosen)}
 
 
-def _price(offer: Offer, chosen: Chosen, groups: set[object], room: float) -> tuple[Chosen, float]:
+def _is_shown_within(offer: Offer, chosen: Chosen) -> bool:
+    return offer.within is not None and offer.item.text in chosen.get(offer.within, "")
+
+
+def _with_needs(offer: Offer, row: Row, room: float, chosen: Chosen) -> Chosen:
     texts: Chosen = {}
-    opened: set[object] = set()
-    cost, waiting = 0.0, [offer]
-    while waiting and cost <= room:
+    waiting = [offer]
+    while waiting:
         each = waiting.pop()
-        if each in chosen or each in texts:
+        if each in texts or (each in chosen and each is not offer):
             continue
-        text = texts[each] = clip(each.item.text, each.first) if each.first else each.item.text
-        has_label = each.group in groups or each.group in opened
-        if (least := len(text) / 4 + (0 if has_label else _LEAST_USEFUL)) > room - cost:
-            return texts, room + least
-        if has_label:
-            cost += weigh(text) + 2 + 2 * text.count("\n") + 6 * len(each.item.see)
-        else:
-            cost += _cost(each, text)
-        opened.add(each.group)
-        waiting += each.needs
-    return texts, cost
+        text = texts[each] = _fitted(each, row, room)
+        if (room := room - len(text) / 4) < 0 or (each.item.text and not text):
+            return {}
+        waiting += [*each.needs, *filter(None, [each.parent])]
+    return texts
+
+
+def _fitted(offer: Offer, row: Row, room: float) -> str:
+    text = offer.item.text
+    if offer.emphasis is None:
+        return text
+    room -= _cost(offer.parent or offer, "")
+    size = min(row.size, room, inf if row.pastes else offer.core)
+    if size < _LEAST_SHORTENED and offer.why not in _NEVER_LEFT_OUT:
+        return text if len(text) < size * 4 else ""
+    fitted = shorten(text, size, offer.emphasis)
+    if not fitted and size < room:
+        fitted = shorten(text, min(room, size + LONG_PARAGRAPH), offer.emphasis)
+    return fitted or (clip(text, max(size - 5, 15)) if offer.why in _NEVER_LEFT_OUT else "")
 
 
 def _cost(offer: Offer, text: str) -> float:
-    return weigh(render_item(replace(offer.item, text=text)))
+    return quoted_size(text) + 1 if offer.parent else weigh(render_item(replace(offer.item, text=text)))
 
 
-def _grow(offer: Offer, chosen: Chosen, room: float) -> float:
-    before = _cost(offer, chosen[offer])
-    size = min(offer.most, weigh(chosen[offer]) + room)
-    while len(text := clip(offer.item.text, size)) > len(chosen[offer]):
-        extra = _cost(offer, text) - before
-        if extra <= room:
-            chosen[offer] = text
-            return extra
-        size -= extra - room + 1
-    return 0
-
-
-def gather(chosen: Chosen, *, by_section: bool = True) -> list[BriefItem]:
-    """The items, with the passages of one message put back together."""
-    sections = _short_messages_whole(chosen)
-    groups: dict[object, list[Offer]] = {}
-    for offer in sorted(
-        chosen, key=lambda offer: (offer.order, offer.passage.start if offer.passage else -1)
-    ):
-        groups.setdefault(sections.get(offer, offer.group), []).append(offer)
-    items = [_merge(offers, chosen) for offers in groups.values()]
-    return sorted(items, key=lambda item: SECTIONS.index(item.section)) if by_section else items
-
-
-def _short_messages_whole(chosen: Chosen) -> dict[Offer, object]:
-    """A short message that holds a rule reads best in one piece."""
-    typed = [(offer.passage.message, offer) for offer in chosen if offer.passage and offer.group is not offer]
-    typed = [pair for pair in typed if pair[1].item.section != "User Goal"]
-    regrouped: dict[Offer, object] = {}
-    for message, pairs in groupby(sorted(typed, key=lambda pair: pair[0].order), key=lambda pair: pair[0]):
-        if len(message.text) <= _SHORT_MESSAGE:
-            regrouped |= {offer: message for _, offer in pairs}
-    return regrouped
-
-
-def _merge(offers: list[Offer], chosen: Chosen) -> BriefItem:
-    if len(offers) == 1:
-        return replace(offers[0].item, text=chosen[offers[0]])
-    lead = max(offers, key=lambda offer: (SECTIONS.index(offer.item.section), len(offer.item.note)))
-    notes = {offer.item.note for offer in offers if offer.passage and offer.passage.kind > Kind.FILLER}
-    note = lead.item.note
-    if len(notes) > 1 and any(each.startswith(("History:", "Interrupted", MIXED)) for each in notes):
-        note = MIXED  # the rest of the message may still hold
-    return replace(
-        lead.item,
-        text=join([offer.passage for offer in offers if offer.passage]),
-        note=note,
-        see=list(dict.fromkeys(turn for offer in offers for turn in offer.item.see)),
-    )
+def gather(chosen: Chosen) -> list[BriefItem]:
+    """The items by `order` and then as they were offered, each with its lines."""
+    ordered = sorted(chosen, key=lambda offer: offer.order)
+    texts = {offer: [chosen[offer]] for offer in ordered if not offer.parent}
+    for offer in ordered:
+        if offer.parent:
+            texts[offer.parent].append(chosen[offer])
+    items = []
+    for offer, lines in texts.items():
+        between = "\n" if offer.item.provenance == "observed" else "\n\n"
+        items.append(replace(offer.item, text=between.join(filter(None, lines)), why=offer.why.value))
+    return items

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from briefs.clean import plain_text
-from briefs.render import PROVENANCES, SECTIONS, TITLE
+from briefs.render import ENDING, PROVENANCES, SECTIONS, TITLE
 from briefs.title import without_title
 from schemas.brief import BriefItem
 from schemas.transcript import Entry
@@ -22,6 +22,8 @@ _DAMAGED = (
     rf"source: aahub\s|\[(?:{_LABELS})[],;][^\n]{{0,200}}?\s> |\[(?:{_LABELS}), turn \d"
     rf'|"provenance": ?"(?:{_LABELS})"'
 )
+_LAST_LINE = rf"(?m)^(.{{0,12}}- \[observed\] .* (?:{ENDING}|--turn N`\.(?! {ENDING}))) *+(?=\S)"
+_VERDICTS_OF_0_1 = ("History", "Its one-off", "Interrupted;", "An earlier message")
 _MOST_BRIEFS = 20
 
 
@@ -100,10 +102,7 @@ def _undrawn(text: str) -> str:
 def _read_brief(text: str, margin: str) -> tuple[Carried, str]:
     from briefs.parse import read_lines
 
-    # The user may type on from the brief's last line.
-    lines = re.sub(r"(?m)^(.{0,12}- \[observed\] .* --turn N`\.) *+(?=\S)", "\\1\n\n", text, count=1).split(
-        "\n"
-    )
+    lines = re.sub(_LAST_LINE, "\\1\n\n", text, count=1).split("\n")  # the user may type on from it
     inner = [
         line[len(margin) :] if line.startswith(margin) else line.removeprefix(margin.rstrip())
         for line in lines
@@ -116,14 +115,22 @@ def _read_brief(text: str, margin: str) -> tuple[Carried, str]:
     origin = short_name(session_id) if session_id else "a-brief"
     items = [
         replace(
-            item,
+            _upgraded(item),
             origin=item.origin or origin,
             see=[turn if " of " in turn else f"{turn} of {origin}" for turn in item.see],
         )
         for item in reading.items()[: reading.labelled]
+        if not item.note.startswith("Never run:")
     ]
     rest = "\n".join(lines[max(reading.end, 1) :])
     return Carried(session_id, items), re.sub(r"^\s*+```[ \t]*+(?:\n|$)", "", rest)
+
+
+def _upgraded(item: BriefItem) -> BriefItem:
+    """Version 0.1.0 said in a note what a label says now, and called the user's other words history."""
+    if item.note.startswith("Latest request, not finished"):
+        return replace(item, unfinished=True)
+    return replace(item, note="") if item.note.startswith(_VERDICTS_OF_0_1) else item
 
 
 def earlier_sessions(entries: list[Entry]) -> list[str]:

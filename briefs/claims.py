@@ -1,167 +1,150 @@
-"""The assistant's claims of success, held against what its tools reported."""
+"""The assistant's latest claims that a check passed, held against the last run of that check."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from briefs.checks import Run, Work, outcome, read_work
+from briefs.checks import Run, Work, read_work
 from briefs.clean import Cleaner, counted
+from briefs.lexicon import word_set
+from briefs.outputs import verdict_of
 from briefs.paths import Paths
 from briefs.shell import CheckKind
 from briefs.turns import History, is_reply, read_history
+from schemas.tools import SUBAGENT_TOOLS
 from schemas.transcript import Transcript
 
-Verdict = Literal["Contradicted", "Never run", "Out of date", "Unconfirmed"]
-
-_HINTS = (
-    "pass",
-    "green",
-    "succe",
-    "clean",
-    "compiles",
-    "builds",
-    "work",
-    "fixed",
-    "no ",
-    "0 ",
-    "通",
-    "成功",
-    "✅",
-    "✓",
+_HINTS = ("pass", "green", "succe", "clean", "everything", "no ", "通", "成功", "✅", "✓")
+_PASSES = (
+    r"(?: and [\w-]++)?(?:[ :*`]++(?:\([^()]{0,40}\)|(?:is|are|now|all|both|still|also|ha(?:s|ve)|r[au]ns?"
+    r"|\d++)\b))*+[ :*`]*+(?:pass(?:es|ed|ing)?\b(?! (?:the|an?|it|in an?)\b)|green\b|succe(?:ed|ss)"
+    r"|clean(?:ly)?\b(?! ?up)|[✅✓])"
 )
-_GOOD = r"(?:pass(?:es|ed|ing)?\b(?! (?:the|a|an|it|in a)\b)|green\b|succeed(?:s|ed)?\b|success|✅|✓)"
-_CLAIMS: tuple[tuple[CheckKind | None, str], ...] = (
-    (
-        "test",
-        rf"\b(?:tests?|suites?|specs?|pytest|jest|vitest|ci)\b[^.;]{{0,50}}?{_GOOD}|\bpass(?:es|ing) "
-        r"(?:all |the )*+tests"
-        r"|\b(?:all|everything)(?: is|'s)?(?: \d+)?(?: now)? (?:green|pass(?:es|ed|ing)?)\b|\b\d+ passed"
-        r"|\bno (?:test failures|failing tests)"
-        r"|(?:测试|測試|用例).{0,12}(?:通[过過]|成功)|通[过過]了?(?:所有|全部).{0,4}(?:测试|測試)",
-    ),
-    (
-        "build",
-        rf"\b(?:build|compilation)\b[^.;]{{0,25}}?(?:{_GOOD}|clean\b|works\b)"
-        r"|\b(?:builds|compiles|built|compiled) (?:clean|success|fine|without|with no|now|again)|"
-        r"(?:[构建構]建|建置|[编編][译譯]).{0,6}(?:通[过過]|成功)",
-    ),
-    (
-        "lint",
-        rf"\b(?:lint(?:er|ing)?|ruff|mypy|eslint|clippy|type[ -]?check(?:s|ing)?)\b[^.;]{{0,25}}?(?:{_GOOD}"
-        r"|clean\b)"
-        r"|\bno (?:lint|type)(?:ing|er)? (?:errors|issues|warnings)",
-    ),
-    (
-        None,
-        r"\b(?:everything|it|this) (?:now )?(?:works|is working)\b|\b(?:works|working) now\b|\b(?:is|are) "
-        r"(?:now )?fixed\b|\ball checks pass",
-    ),
-)
-_NO_CLAIM = (
-    r"\b(?:not|never|if|once|until|unless|whether|when|should|would|will|might|may|could|let me|let's"
-    r"|make sure|ensure|"
-    r"to (?:verify|confirm|check|see|make|get|pass)|need|want|except|only|previously|before)\b|n't|'ll|\?"
-    r"|[1-9]\d* (?:\w+ )?fail"
-    r"|\b(?:still |but .{0,60})fail|未|没有|沒有|不通|如果|[确確]保|是否|[应應][该該]"
-)
-_SUBJECTS: dict[CheckKind | None, tuple[str, ...]] = {
-    "test": ("test", "suite", "spec", "jest", "ci", "all ", "everything", "passed", "试", "試", "用例"),
-    "build": ("buil", "compil", "建", "译", "譯"),
-    "lint": ("lint", "ruff", "mypy", "clippy", "type"),
-    None: ("work", "fixed", "checks"),
+_SUBJECTS: dict[CheckKind | None, str] = {
+    "test": r"test suite|tests?|suites?|specs|pytest|jest|vitest",
+    "build": r"builds?|compilation|compiles",
+    "lint": r"lint(?:er|ing)?|ruff|eslint|clippy",
+    "types": r"type[ -]?check(?:s|ing)?|mypy|tsc",
+    None: r"all checks|everything|(?<![\w,] )all",
 }
+_OTHER_FORMS: dict[CheckKind | None, str] = {
+    "test": r"\bpass(?:es|ing) (?:all |the )++tests|\bno (?:test failures|failing tests)"
+    r"|(?:测试|測試|用例).{0,6}(?:通[过過]|成功)|通[过過]了?(?:所有|全部).{0,4}(?:测试|測試)",
+    "build": r"(?:[构構]建|建置|[编編][译譯]).{0,4}(?:通[过過]|成功)",
+    "lint": r"\bno lint(?:ing|er)? (?:errors|issues)",
+    "types": r"\bno type errors",
+    None: r"\beverything (?:now )?(?:works|is working)",
+}
+_PROGRAMS = word_set("pytest jest vitest ruff eslint clippy mypy tsc")
+_NARROWS_NOTHING = word_set("all the and so now that full whole entire complete our your both it project")
+_NO_CLAIM = (
+    r"\b(?:not|never|if|once|until|unless|whether|when|should|would|will|might|may|could|let me|let's|ci"
+    r"|make sure|ensure|to (?:verify|confirm|check|see|make|get)|need|want|only|previously|earlier|before"
+    r"|said|claimed)\b|\b(?:i'm|i am) \w+ing|^\W*(?:(?:re-?)?running|verifying|checking)|^ *(?:>|- \[ \])"
+    r"|\ba (?:\S+ ){1,3}pass\b|n't|'ll|\?|未|没有|沒有|不通|如果|[确確]保|是否|[应應][该該]"
+)
+_ADMITS_FAILURE = (
+    r"pre-?existing|unrelated|flaky|\bexcept\b|\b(?:still|but [^.\n]{0,60}?) ?fail|\b(?:is|are) failing"
+    r"|\bfail(?:s|ures?)? (?:is|are|on|because|with|due|remain)|仍.{0,6}失[败敗]"
+    r"|(?<!fixed )(?<!the )\b(?:[1-9]\d*|one|two) (?:\w+ )?fail(?:s|ed|ures?)?\b"
+)
 _MOST_REPLIES = 400
+
+
+class _Claim(NamedTuple):
+    """`narrowed_to` are the words, such as "unit" or "ruff", that say which check of its kind is meant."""
+
+    kind: CheckKind | None
+    narrowed_to: frozenset[str]
+    sentence: str
+    entry: int
 
 
 @dataclass(slots=True)
 class Doubt:
-    verdict: Verdict
+    verdict: Literal["Contradicted", "Out of date", "Unconfirmed"]
     claim: str
     turn: int
     reason: str
 
 
-def _claims(text: str) -> Iterator[tuple[CheckKind | None, str]]:
+def _claims_in(text: str, index: int) -> Iterator[_Claim]:
     prose = "".join(text.split("```")[::2]).replace("。", "。\n").replace("！", "！\n")
     for sentence in dict.fromkeys(prose.replace(". ", ".\n").replace("! ", "!\n").split("\n")):
         lower = sentence.lower().replace("’", "'")
-        if len(lower) > 600 or not any(hint in lower for hint in _HINTS):
+        if len(lower) > 600 or not any(map(lower.__contains__, _HINTS)):
             continue
-        clauses = re.split(r", (?=so |and (?:i|you|we)\b|i\b|you\b)|;| - ", lower.replace("—", ";"))
-        kinds = [
-            kind
-            for kind, pattern in _CLAIMS
-            if any(subject in lower for subject in _SUBJECTS[kind])
-            and any(re.search(pattern, clause) and not re.search(_NO_CLAIM, clause) for clause in clauses)
-        ]
-        yield from ((kind, sentence.strip()) for kind in kinds if kind or len(kinds) == 1)
+        for clause in re.split(r", (?=so |and |i\b|you\b)|[;—]| - ", lower):
+            for kind, subject in () if re.search(_NO_CLAIM, clause) else _SUBJECTS.items():
+                if found := re.search(rf"(?:([\w/.-]++)[`*]*+ )?(?<![\w/-])({subject}){_PASSES}", clause):
+                    words = {found[1] or "all"} - _NARROWS_NOTHING | {found[2]} & _PROGRAMS
+                    yield _Claim(kind, frozenset(filter(str.islower, words)), sentence.strip(), index)
+                elif re.search(_OTHER_FORMS[kind], clause):
+                    yield _Claim(kind, frozenset(), sentence.strip(), index)
+
+
+def _latest_claims(history: History) -> list[_Claim]:
+    """Of the latest turn that makes any, the last of each kind."""
+    claims: dict[CheckKind | None, _Claim] = {}
+    entries, turn = history.entries, None
+    for index in islice((n for n in reversed(range(len(entries))) if is_reply(entries[n])), _MOST_REPLIES):
+        if turn not in (None, entries[index].turn):
+            break
+        for claim in _claims_in(entries[index].text, index):
+            claims.setdefault(claim.kind, claim)
+            turn = entries[index].turn
+    return list(claims.values())
 
 
 def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
-    """Newest first: claims that a standing failure contradicts, and the last of each kind if unproven."""
     doubts: dict[str, Doubt] = {}
-    judged: set[CheckKind | None] = set()
-    failures_from = min((run.step.turn for run in work.failing), default=None)
-    newest_first = (n for n in reversed(range(len(history.entries))) if is_reply(history.entries[n]))
-    replies = list(islice(newest_first, _MOST_REPLIES))
-    for index in replies:
-        entry = history.entries[index]
-        lower = entry.text.lower()
-        only_last = "test" in judged and (failures_from is None or entry.turn < failures_from)
-        if only_last and not any(
-            word in lower for word in ("build", "compil", "lint", "ruff", "mypy", "type")
-        ):
+    for claim in _latest_claims(history) if work.runs else ():
+        runs = [run for run in work.runs if any(claim.kind in (None, check.kind) for check in run.checks)]
+        before = [run for run in runs if run.step.index < claim.entry]
+        if not before or not _is_meant(claim, before):
             continue
-        if not any(hint in lower for hint in _HINTS):
+        run, turn = before[-1], history.entries[claim.entry].turn
+        edits = work.edits_after(run.step.index)
+        if run.verdict == "failed":
+            never_passed = all(each.verdict == "failed" for each in runs[len(before) :])
+            if never_passed and _contradicts(run, claim, history, work):
+                reason = f"the last {run.outcome(clean)} in turn {run.step.turn}"
+                doubts[claim.sentence] = Doubt("Contradicted", claim.sentence, turn, reason)
+        elif run is not runs[-1] or claim.kind is None:
             continue
-        for kind, claim in _claims(entry.text):
-            if kind is None and entry.turn != history.entries[replies[0]].turn:
-                continue
-            found = _judge(kind, claim, index, entry.turn, work, clean)
-            if found and (kind not in judged or (found[0] == "Contradicted" and not only_last)):
-                doubts.setdefault(claim, Doubt(found[0], claim, entry.turn, found[1]))
-            judged.add(kind)
-        if len(doubts) >= 8:
-            break
+        elif edits > work.edits_after(claim.entry):
+            reason = f"{clean.code(run.command)} has not run since {counted(edits, 'later edit')}"
+            doubts.setdefault(claim.sentence, Doubt("Out of date", claim.sentence, turn, reason))
+        elif run.verdict == "unknown" and claim.kind == "test":  # other checks say nothing when they pass
+            doubts.setdefault(claim.sentence, Doubt("Unconfirmed", claim.sentence, turn, run.outcome(clean)))
     return list(doubts.values())
 
 
-def _judge(
-    kind: CheckKind | None, claim: str, index: int, turn: int, work: Work, clean: Cleaner
-) -> tuple[Verdict, str] | None:
-    failing = [run for run in work.failing if kind is None or kind in run.kinds]
-    if failed := next((run for run in reversed(failing) if not _chain_went_on(run, kind, work)), None):
-        when = f"turn {failed.step.turn}{', after the claim' if failed.step.index > index else ''}"
-        return "Contradicted", f"the last {outcome(failed, clean)} in {when}"
-    named = next((run for run in reversed(work.runs[-50:]) if f"`{run.bare_command}`" in claim), None)
-    last = named or work.last_run(kind) or (work.last_run("test") if kind == "build" else None)
-    if last is None:
-        unchecked = kind or work.edits
-        return (
-            ("Never run", f"the session records no {kind or 'test, build or lint'} command")
-            if unchecked
-            else None
-        )
-    relied_on = [
-        run
-        for run in work.runs[-200:]
-        if run.step.turn == turn and run.step.index < index and kind in run.kinds
-    ]
-    for run in (last, *map(work.last_like, relied_on if last.verdict == "unknown" else ())):
-        if edits := work.edits_after(run.step.index):
-            return (
-                "Out of date",
-                f"{clean.code(run.command)} has not run since {counted(edits, 'later edit')}",
-            )
-    return ("Unconfirmed", outcome(last, clean)) if last.verdict == "unknown" else None
+def _is_meant(claim: _Claim, runs: list[Run]) -> bool:
+    """Whether the last run is the check that was claimed. "All unit tests" may be all that there are."""
+    command = (runs[-1].step.call.command or "").lower()
+    is_the_only_one = len({(check.runner, check.scope) for run in runs for check in run.checks}) == 1
+    is_all = claim.narrowed_to <= {"unit", "existing"} and "all " in claim.sentence.lower()
+    return (is_all and is_the_only_one) or all(word in command for word in claim.narrowed_to)
 
 
-def _chain_went_on(run: Run, kind: CheckKind | None, work: Work) -> bool:
-    """`lint && test` may have failed in either half, so a later pass of this kind outweighs it."""
-    last = work.last_run(kind)
-    return len(run.kinds) > 1 and last is not None and last.verdict == "passed"
+def _contradicts(run: Run, claim: _Claim, history: History, work: Work) -> bool:
+    """Not if the reply owns up, if another part of the command may have failed, or if anything passed."""
+    if re.search(_ADMITS_FAILURE, history.entries[claim.entry].text.lower()):
+        return False
+    output = run.step.output
+    tests_failed = re.search(r"(?m)\b[1-9]\d* (?:tests? )?fail|^\W*FAIL", output)
+    is_alone = all(claim.kind in (None, check.kind) for check in run.checks)
+    if verdict_of(output) == "passed" or not (is_alone or (claim.kind == "test" and tests_failed)):
+        return False
+    known = {each.step for each in work.runs}
+    return not any(
+        step.call.name in SUBAGENT_TOOLS or (verdict_of(step.output) == "passed" and step not in known)
+        for step in history.steps
+        if step.index > run.step.index and step.outcome == "ok"
+    )
 
 
 def contradicted_claims(transcript: Transcript) -> list[str]:

@@ -1,144 +1,117 @@
-"""Which message says what the user wants now, and which ones it grew from."""
+"""Which message says what the user wants now, which ones it grew from, and which were left unfinished."""
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from briefs import wording
-from briefs.messages import Message, Passage
-from briefs.turns import History
+from briefs.messages import Message
+from briefs.tokens import weigh
+from briefs.turns import History, announces_more, closing_question, is_reply
 from briefs.wording import Kind
 
-_FOLLOWS_ON = (
-    r"\W*+(?:(?:ok(?:ay)?|hmm|now|great|thanks|please|can (?:you|we))\W++)*+(?:also|and|but|no|nope|yes|so"
-    r"|instead|actually|still|again|same"
-    r"|that|this|it|they|those|wait|why|what about|the (?:first|second|other|issue))\b"
-    r"|(?:\S++ ){1,3}(?:it\b|them\b|(?:that|this|those)(?:\W*+$|[,.?]| (?:one|in|to|for|instead"
-    r"|similar)\b))|.{0,80}\b(?:too|as well|again|instead|still)\b"
-    r"|不[对對是]|[还還]|也|再|那|另外|.{0,12}(?:[这這那][个個样樣]|它|上面)"
-)
-_STARTS_AFRESH = (
-    r"\b(?:(?:new|different|separate|another|next|other) (?:task|topic|thing|subject|question|problem)"
-    r"|unrelated|something (?:else|different)"
-    r"|moving on|switch(?:ing)? (?:gears|topics)|forget (?:that|all|about))\b|[换換]一?[个個]|新的?"
-    r"(?:任[务務]|需求)"
-)
-_LONGEST_THREAD = 8
+_FEW_WORDS, _SUBSTANCE = 18, 50  # tokens
+_NEAREST = 3
+_LONGEST_THREAD = 12
 
 
 @dataclass(slots=True)
 class Goal:
-    """`after` are the later messages that ask for nothing new, such as "yes" or a rule."""
+    """`earlier` are the requests that `request` goes on from. `after` ask for nothing new, as "yes" does."""
 
     request: Message | None = None
-    roots: list[Message] = field(default_factory=list)
+    earlier: list[Message] = field(default_factory=list)
     after: list[Message] = field(default_factory=list)
+    unfinished: set[Message] = field(default_factory=set)
 
 
 def find_goal(messages: list[Message], history: History) -> Goal:
-    asking = (n for n in reversed(range(len(messages))) if _asks_for_work(messages[n], history))
-    fallback = (n for n in reversed(range(len(messages))) if _could_be_goal(messages[n]))
-    position = next(asking, None)
-    if position is None and (position := next(fallback, None)) is None:
-        return Goal(after=messages[-3:])
-    request = messages[position]
-    if request.carried:
-        same_brief = [
-            each for each in messages[:position] if each.carried and each.carried.section == "User Goal"
-        ]
-        return Goal(request, same_brief[-2:], messages[position + 1 :])
-    earlier = [each for each in messages[max(0, position - 60) : position] if _asks_for_work(each, history)]
-    return Goal(request, _roots(request, earlier, history), messages[position + 1 :])
+    requests: list[Message] = []
+    for position, message in list(enumerate(messages))[-200:]:
+        before = messages[position - 1]
+        is_choice = (
+            position and before.came_under("User Goal") and before.name == message.name and message.turn
+        )
+        if not is_choice and _asks_for_work(message, requests[-1] if requests else None, history):
+            requests.append(message)
+    requests = requests[-_LONGEST_THREAD:] or [each for each in messages if _could_be_goal(each)][-1:]
+    replies = [each for each in messages if (each.came_under("User Goal") if each.carried else each.answers)]
+    if not requests:
+        return Goal(after=replies[-_NEAREST:])
+    request = requests[-1]
+    hops = (pair for pair in pairwise(requests) if pair[0].carried or pair[1].carried)
+    unfinished = {
+        earlier for earlier, later in (*hops, (request, None)) if _is_left_open(earlier, later, history)
+    }
+    start = max((each.place for each in requests if wording.starts_afresh(each.text)), default=(-1, 0))
+    thread = {*_thread(requests, history), *(each for each in unfinished if each.place >= start)}
+    earlier = [each for each in requests[:-1] if each in thread]
+    return Goal(request, earlier, [each for each in replies if each.place > request.place], unfinished)
 
 
-def separable_rules(message: Message) -> set[Passage]:
-    """The firm rules in a request, with the sentences that they need, where both make sense apart."""
-    asking = {passage for passage in message.typed if wording.is_request(passage.text)}
-    if not asking:
-        asking = {passage for passage in message.typed[:1] if passage.kind != Kind.RULE}
-    rules = {passage for passage in message.typed if passage.kind == Kind.RULE} - asking
-    apart = rules.union(*(rule.needs for rule in rules)) - asking if asking else set()
-    for passage in reversed(message.passages):  # what the request needs stays with it
-        if passage not in apart:
-            apart.difference_update(passage.needs)
-    for passage in message.passages:  # and so does what needs the request
-        if not apart.issuperset(passage.needs):
-            apart.discard(passage)
-    return apart
+def _is_left_open(request: Message, following: Message | None, history: History) -> bool:
+    """Whether the work on a request had not come to a reply by the time of the next one."""
+    work = history.entries[request.place[0] + 1 : following.place[0] if following else None]
+    called = any(entry.kind == "tool_call" and entry.author == "model" for entry in work)
+    if request.carried and not called:  # words alone finish nothing, and undo nothing
+        return request.carried.unfinished
+    for entry in reversed(work):
+        if is_reply(entry):
+            return called and announces_more(entry.text)
+        is_work = entry.tool_call and entry.author == "model" and entry.tool_call.name != "write_todos"
+        if is_work or entry.kind in ("error", "interrupt"):
+            return True
+    return True
 
 
 def _could_be_goal(message: Message) -> bool:
-    return not message.is_filler and message.kind != "answer" and not message.carried
+    if message.is_filler or message.kind == "answer":
+        return False
+    return not message.carried or message.carried.unfinished or message.came_under("User Goal")
 
 
-def _asks_for_work(message: Message, history: History) -> bool:
-    if message.carried:
-        return message.carried.section == "User Goal" and not message.is_filler
+def _asks_for_work(message: Message, previous: Message | None, history: History) -> bool:
     if not _could_be_goal(message) or (wording.declines(message.text) and len(message.text) < 12):
         return False
-    typed = message.typed
-    proposes = bool(
-        re.match(r"(?i)(?:can|could) we|let'?s ", message.text) and history.turn(message.turn).edited
-    )
-    if not typed or proposes or any(wording.is_request(passage.text) for passage in typed):
+    if message.carried or any(wording.is_request(passage.text) for passage in message.typed):
         return True
-    if all(passage.kind == Kind.RULE or len(passage.text) < 25 for passage in typed) and any(
-        p.kind == Kind.RULE for p in typed
-    ):
-        return False
     turn = history.turn(message.turn)
-    return not (
-        any(passage.is_rule for passage in typed)
-        and turn.finished
-        and not turn.calls
-        and len(turn.reply) < 200
-    )
+    if message.is_rule:  # it is a request too if it set the agent to work
+        return bool(turn.calls) and not (previous and _is_left_open(previous, message, history))
+    only_heard = turn.finished and not turn.calls and len(turn.reply) < 200
+    return not (only_heard and any(passage.kind >= Kind.PREFERENCE for passage in message.typed))
+
+
+def _thread(requests: list[Message], history: History) -> list[Message]:
+    """The nearest requests that the last one goes on from, and the first of them if that is in sight."""
+    sizes = [weigh(request.text[:400]) for request in requests]
+    start = len(requests) - 1
+    while start and not wording.starts_afresh(requests[start].text):
+        # A few words, such as "add tests", mostly follow up the last request of substance.
+        follows_up = max(sizes[start:]) < _FEW_WORDS and max(sizes[-1 - _NEAREST :]) > _SUBSTANCE
+        if not (follows_up or _goes_on_from(requests[start], requests[start - 1], history)):
+            break
+        start -= 1
+    thread = requests[start:]
+    return thread[-1 - _NEAREST :] + (thread[:1] if len(thread) < _LONGEST_THREAD else [])
+
+
+def _goes_on_from(later: Message, earlier: Message, history: History) -> bool:
+    if earlier.carried and (not later.carried or later.place[0] == earlier.place[0]):
+        return earlier.came_under("User Goal")  # the session was opened for this
+    turn = history.turn(None if earlier.carried else earlier.turn)
+    discussed = not turn.edited and (closing_question(turn.reply) or re.search("[?？]", earlier.text[-200:]))
+    if later.carried or discussed or _is_left_open(earlier, later, history) or _leans_on_earlier(later):
+        return True
+    ours, theirs = wording.topics(later.text[:1000]), wording.topics(earlier.text[:1000])
+    fewest = min(len(ours), len(theirs))
+    same_files = set(history.turn(later.turn).edited) & set(turn.edited)
+    return len(ours & theirs) >= (1 if same_files or fewest <= 4 else max(2, fewest / 5))
 
 
 def _leans_on_earlier(message: Message) -> bool:
-    if (
-        not message.typed
-        or message.rejected
-        or message.kind == "feedback"
-        or message.answers
-        or re.fullmatch(r"/\S+", message.text)
-    ):
+    if not message.typed or message.is_rule or message.answers:
         return True
-    opening = " ".join(message.typed[0].text.lower().split())[:200]
     about = wording.topics(message.text[:400])
-    return (
-        bool(re.match(_FOLLOWS_ON, opening))
-        or len(about) < 2
-        or (len(about) < 4 and bool(about & {"commit", "push"}))
-    )
-
-
-def _roots(request: Message, earlier: list[Message], history: History) -> list[Message]:
-    """The first request of the thread, and the nearest one too if this one says little by itself."""
-    thread = [request]
-    for previous in reversed(earlier):
-        current = thread[-1]
-        if re.search(_STARTS_AFRESH, current.text[:200].lower()):
-            break
-        if not (_leans_on_earlier(current) or any(_related(each, previous, history) for each in thread)):
-            break
-        thread.append(previous)
-        if len(thread) > _LONGEST_THREAD:  # no start in sight: all is related, so none of it is the root
-            thread = thread[: 1 + _leans_on_earlier(request)]
-            break
-    nearest = thread[1:2] if _leans_on_earlier(request) else []
-    return list(dict.fromkeys([*thread[1:][-1:], *nearest]))
-
-
-def _related(later: Message, earlier: Message, history: History) -> bool:
-    ours, theirs = wording.topics(later.text[:1000]), wording.topics(earlier.text[:1000])
-    shared = len(ours & theirs)
-    same_files = set(history.turn(later.turn).edited) & set(
-        history.turn(None if earlier.carried else earlier.turn).edited
-    )
-    if same_files and later.order - earlier.order == 1 and re.match(r"(?i)\w+ the ", later.text):
-        return True
-    if same_files or earlier.carried:
-        return shared >= 1
-    return shared >= max(2, min(len(ours), len(theirs)) / 5) or (
-        shared >= 1 and min(len(ours), len(theirs)) <= 4
-    )
+    is_short = len(about) < (4 if about & {"commit", "push"} else 2) or len(message.text) < 12
+    return is_short or wording.follows_on(message.typed[0].text)

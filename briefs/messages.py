@@ -1,7 +1,7 @@
 """All that the user said, once each, in order, with what came in earlier briefs."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from briefs import wording
@@ -11,26 +11,28 @@ from briefs.render import turn_name
 from briefs.tokens import weigh
 from briefs.turns import History, Step, closing_question, is_housekeeping, is_reply
 from briefs.wording import Kind
-from schemas.brief import BriefItem
+from schemas.brief import BriefItem, Section
 from schemas.transcript import Entry
 
-GAP = "[…]"
-PASTED = "Pasted by the user, not typed."
 ROUTINE = 0.1
 """Below this novelty a sentence is one of many alike, which standing rules are not."""
 _SHORT_ANSWER = 16  # tokens
 _ALWAYS_WEIGHED = 200
 _RESEND_WINDOW = 6
 _SHORT_PASTE = 240
+_LONGEST_PROMPT = 12_000
 _LOG = r"\d\d:\d\d|(?i:error|warn|fail)"
+_NAMES_RULES = (
+    r"(?i).{0,30}(?:\b(?:rules?|constraints?|conventions?)\b|[规規][则則范範]|[约約]束|ルール).{0,20}"
+)
+
+Place = tuple[int, int]
+"""The index of an entry, and of an item among those of a brief in it."""
 
 
 @dataclass(slots=True, eq=False)
 class Passage:
-    """A sentence or a pasted block. It makes no sense without its `needs`; `later` ones may overrule it.
-
-    One that `may_lift_a_rule` allows something, in words that tie it to no rule in particular.
-    """
+    """A pasted block, or a sentence with those that it cannot do without. `later` ones may overrule it."""
 
     message: "Message"
     start: int
@@ -39,36 +41,25 @@ class Passage:
     novelty: float = 1.0
     repeated: bool = False
     may_lift_a_rule: bool = False
-    needs: tuple["Passage", ...] = ()
     later: tuple["Passage", ...] = ()
 
     @property
     def text(self) -> str:
         return self.message.text[self.start : self.end].strip()
 
-    @property
-    def is_rule(self) -> bool:
-        return self.kind >= Kind.PREFERENCE
 
-    @property
-    def is_one_off(self) -> bool:
-        asks = self.kind == Kind.REQUEST or self.message.kind == "command"
-        return self.kind > Kind.FILLER and (asks or self.novelty < ROUTINE)
-
-
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(slots=True, eq=False)
 class Message:
     """`prompted_by` is what the assistant had just said or asked. `carried` is the item that it came in."""
 
     text: str
     turn: int | None
+    place: Place
     kind: str = "message"
-    order: int = 0
     prompted_by: Entry | None = None
     rejected: Step | None = None
     carried: BriefItem | None = None
     passages: list[Passage] = field(default_factory=list)
-    typed_length: int = 0
 
     @property
     def origin(self) -> str | None:
@@ -87,35 +78,42 @@ class Message:
         return all(passage.kind == Kind.FILLER for passage in self.passages)
 
     @property
+    def is_rule(self) -> bool:
+        """Whether it says nothing but rules."""
+        return {passage.kind for passage in self.passages} - {Kind.FILLER} == {Kind.RULE}
+
+    @property
     def answers(self) -> bool:
         """Whether it takes its meaning from what the assistant said, as a few words after a question do."""
-        if self.kind == "answer" or wording.agrees(self.text) or wording.declines(self.text):
+        start = self.text[:100]
+        if self.kind == "answer" or self.is_filler or wording.accepts(start) or wording.declines(start):
             return True
-        brief = weigh(self.text[:100]) <= _SHORT_ANSWER
-        return brief and self.prompted_by is not None and bool(closing_question(self.prompted_by.text))
+        return weigh(start) <= _SHORT_ANSWER and bool(
+            self.prompted_by and closing_question(self.prompted_by.text)
+        )
+
+    def came_under(self, section: Section) -> bool:
+        return self.carried is not None and self.carried.section == section
 
 
 @dataclass(slots=True)
 class Said:
-    """`inherited` are the items of earlier briefs that are not the user's words, each with its order."""
+    """`inherited` are the items of earlier briefs that are not the user's words, each with its place."""
 
     messages: list[Message] = field(default_factory=list)
-    inherited: list[tuple[int, BriefItem]] = field(default_factory=list)
+    inherited: list[tuple[Place, BriefItem]] = field(default_factory=list)
     briefs: list[Carried] = field(default_factory=list)
     resent: list[int] = field(default_factory=list)
     thinned: list[int] = field(default_factory=list)
 
 
-def collect(
-    history: History, clean: Callable[[str], str] = str.strip, known_to: tuple[str, ...] = ()
-) -> Said:
+def collect(history: History, clean: Callable[[str], str] = str.strip, known_to: Sequence[str] = ()) -> Said:
     said = Said()
     known = set(map(short_name, known_to))
     told = ""
     rejections = {step.turn: step for step in history.steps if step.outcome == "rejected"}
     previous: Entry | None = None
-    order = 0
-    for entry in _thinned(history.entries, said.thinned):
+    for index, entry in _thinned(history.entries, said.thinned):
         if entry.author == "model":
             previous = entry if is_reply(entry) or entry.kind == "plan" else previous
             continue
@@ -126,32 +124,22 @@ def collect(
         told += "".join(item.text for brief in briefs for item in brief.items if item.origin in known)
         if told and previous is None and _repeats(clean(own), told):  # a failover sends the request again
             continue
-        for item in (item for brief in briefs for item in _oldest_first(brief) if item.origin not in known):
-            order += 1
+        items = [item for brief in briefs for item in _oldest_first(brief) if item.origin not in known]
+        for position, item in enumerate(items, -len(items)):
             if item.provenance == "user_facts":
-                said.messages.append(
-                    Message(text=clean(item.text), turn=item.turn, order=order, carried=item)
-                )
+                said.messages.append(Message(clean(item.text), item.turn, (index, position), carried=item))
             else:
-                said.inherited.append((order, item))
-        if not own.strip() or (entry.kind == "command" and is_housekeeping(entry, history)):
-            continue
-        order += 1
-        message = Message(
-            text=clean(own), turn=entry.turn, kind=entry.kind, order=order, prompted_by=previous
-        )
-        if entry.kind == "answer":
-            message.prompted_by = Entry(author="model", text=entry.in_reply_to or "", turn=entry.turn)
-        before = history.turn(entry.turn - 1)
-        if entry.kind == "feedback" or not before.finished:
-            same_turn = rejections.get(entry.turn) if entry.kind == "feedback" else None
-            message.rejected = rejections.get(entry.turn - 1) if not before.finished else same_turn
-        said.messages.append(message)
-        previous = None
+                said.inherited.append(((index, position), item))
+        if own.strip() and not is_housekeeping(entry, history.entries[index + 1 : index + 9]):
+            if entry.kind == "answer":
+                previous = Entry(author="model", text=entry.in_reply_to or "", turn=entry.turn)
+            stopped = entry.kind in ("feedback", "message") and not history.turn(entry.turn - 1).finished
+            rejected = rejections.get(entry.turn - 1) if stopped else None
+            said.messages.append(Message(clean(own), entry.turn, (index, 1), entry.kind, previous, rejected))
+            previous = None
     said.messages = _once_each([message for message in said.messages if message.text], said.resent)
     for message in said.messages:
-        message.passages = list(_passages(message))
-        message.typed_length = sum(passage.end - passage.start for passage in message.typed)
+        message.passages = _passages(message)
     return said
 
 
@@ -161,15 +149,15 @@ def _repeats(text: str, told: str) -> bool:
     return bool(spans) and all(text[start:end].strip()[:60] in told for start, end, _ in spans)
 
 
-def _thinned(entries: list[Entry], left_out: list[int]) -> Iterator[Entry]:
+def _thinned(entries: list[Entry], left_out: list[int]) -> Iterator[tuple[int, Entry]]:
     """No budget holds thousands of messages, so of the old ones only the likeliest rules are weighed."""
     old = sum(entry.author == "human" for entry in entries) - _ALWAYS_WEIGHED
     if old < 3 * _ALWAYS_WEIGHED:
-        yield from entries
+        yield from enumerate(entries)
         return
     kinds: dict[int, Kind] = {}
     room = {Kind.RULE: 2_000, Kind.PREFERENCE: 300, Kind.STATEMENT: 300}
-    for entry in entries:
+    for index, entry in enumerate(entries):
         if entry.author == "human" and (old := old - 1) >= 0 and not may_hold_brief(entry):
             shape = hash(entry.text.encode("utf-8", "replace").translate(None, b"0123456789"))
             is_new = shape not in kinds
@@ -178,7 +166,7 @@ def _thinned(entries: list[Entry], left_out: list[int]) -> Iterator[Entry]:
                 left_out.append(entry.turn)
                 continue
             room[kind] -= 1
-        yield entry
+        yield index, entry
 
 
 def _oldest_first(brief: Carried) -> list[BriefItem]:
@@ -191,26 +179,21 @@ def _oldest_first(brief: Carried) -> list[BriefItem]:
 
 
 def _once_each(messages: list[Message], resent: list[int]) -> list[Message]:
-    """Of a message that was sent again, with or without additions, the last copy stands."""
-    kept: list[Message] = []
-    flat: list[str] = []
-    seen: set[str] = set()
-    for message in reversed(messages):
-        text = " ".join(message.text.lower().split()).rstrip(".!?。！？ ")
-        stands_alone = message.kind != "answer" and not wording.is_filler(text) and not wording.declines(text)
-        grown = (
-            (" " in text or weigh(text[:12]) >= 3)
-            and not message.carried
-            and any(_extends(other, text) for other in flat[-_RESEND_WINDOW:])
-        )
-        if stands_alone and (text in seen or grown):
-            if message.turn is not None and not message.carried:
-                resent.append(message.turn)
-            continue
-        seen.add(text)
-        flat.append(text)
-        kept.append(message)
-    return kept[::-1]
+    """Of a message that was sent again the last copy stands, or the first if the others are pieces of it."""
+    flat = [" ".join(message.text.lower().split()).rstrip(".!?。！？ ") for message in messages]
+    last = {text: position for position, text in enumerate(flat)}
+    kept = []
+    for position, (message, text) in enumerate(zip(messages, flat, strict=True)):
+        before = flat[max(0, position - _RESEND_WINDOW) : position] if len(text) > 1_000 else []
+        after = flat[position + 1 : position + _RESEND_WINDOW] if " " in text or weigh(text) >= 3 else []
+        is_piece = any(text in other and text != other for other in before)
+        grew = not message.carried and any(_extends(other, text) for other in after)
+        is_copy = is_piece or grew or (len(text) > 30 and last[text] > position)
+        if not is_copy or message.kind == "answer" or wording.is_filler(text):
+            kept.append(message)
+        elif not message.carried:
+            resent.append(message.turn or 0)
+    return kept
 
 
 def _extends(later: str, text: str) -> bool:
@@ -220,62 +203,53 @@ def _extends(later: str, text: str) -> bool:
     return len(text) >= 40 and f". {text}" in later
 
 
-def _passages(message: Message) -> Iterator[Passage]:
-    text, item = message.text, message.carried
-    if item and (item.section == "Constraints And Preferences" or item.note.startswith(PASTED)):
-        kind = Kind.PASTE if item.note.startswith(PASTED) else Kind.RULE
-        yield Passage(message, 0, len(text), kind)
-        return
-    previous: Passage | None = None
-    heading: Passage | None = None
+def _passages(message: Message) -> list[Passage]:
+    text = message.text
+    if message.came_under("Constraints And Preferences"):
+        return [Passage(message, 0, len(text), Kind.RULE)]
+    passages: list[Passage] = []
     for start, end, pasted in split_passages(text):
-        introduced = pasted and previous and previous.is_rule and previous.text.endswith((":", "："))
-        if previous and introduced and end - start < _SHORT_PASTE and not re.search(_LOG, text[start:end]):
-            previous.end = end
-            continue
         passage = Passage(message, start, end, Kind.PASTE if pasted else wording.classify(text[start:end]))
-        if not pasted:
-            heading = _tie(passage, previous, heading)
-        previous = passage
-        yield passage
+        if passages and _belongs_to(passages[-1], passage):
+            passages[-1].end, passages[-1].kind = end, max(passage.kind, passages[-1].kind)
+        else:
+            passages.append(passage)
+    headings = [found.start() for found in re.finditer(r"(?m)^#{1,3} ", text)]
+    if headings[2:] and (len(text) > _LONGEST_PROMPT or text[: headings[0]].rstrip().endswith((":", "："))):
+        for passage in (each for each in passages if each.start >= headings[0]):
+            passage.kind = min(passage.kind, Kind.PREFERENCE)  # a pasted document's rules may be anyone's
+        return passages
+    return list(_with_lists_of_rules(passages)) if "\n" in text else passages
 
 
-def _tie(passage: Passage, previous: Passage | None, heading: Passage | None) -> Passage | None:
-    """Tie a sentence to the one before it and to the line that heads its list. Returns that line."""
+def _belongs_to(previous: Passage, passage: Passage) -> bool:
+    """A rule goes with the sentence that it leans on, its exception, and the snippet that it introduces."""
+    if max(previous.kind, passage.kind) < Kind.PREFERENCE or passage.end - previous.start > 3 * _SHORT_PASTE:
+        return False
     text = passage.text
-    starts_line = passage.message.text[passage.start - 1 : passage.start] == "\n"
-    if heading and (is_bullet(text) or not starts_line):
-        passage.needs = (heading,)
-        names_rules = any(
-            word in heading.text.lower() for word in ("rule", "constraint", "convention", "规", "規", "要求")
-        )
-        passage.kind = max(
-            passage.kind, Kind.RULE if names_rules else heading.kind if heading.is_rule else passage.kind
-        )
-    else:
-        heading = None
-    if (
-        previous
-        and previous.kind > Kind.FILLER
-        and wording.leans_back(text)
-        and not (is_bullet(text) or text.endswith(":"))
-    ):
-        if passage.is_rule and len(previous.needs) < 2:
-            passage.needs += (previous,)
-        elif previous.is_rule and text.lower().startswith(("unless", "except", "but", "not ", "除非", "但")):
-            previous.needs += (passage,)
-    return passage if text.rstrip("*").endswith((":", "：")) else heading
+    if passage.kind == Kind.PASTE:
+        return previous.text.endswith((":", "：")) and len(text) < _SHORT_PASTE and not re.search(_LOG, text)
+    if previous.kind <= Kind.FILLER or passage.message.text[passage.start - 1] == "\n":
+        return False
+    excepts = text.lower().startswith(("unless", "except", "but", "not ", "除非", "但"))
+    return excepts or (passage.kind >= Kind.PREFERENCE and wording.leans_back(text))
 
 
-def join(passages: list[Passage]) -> str:
-    """These passages of one message as they were typed, with a mark where others were left out."""
-    message = passages[0].message
-    pieces: list[str] = []
-    start = end = passages[0].start
+def _with_lists_of_rules(passages: list[Passage]) -> Iterator[Passage]:
+    """A list is one rule if its heading says so, or if many of its items are rules."""
+    blocks: list[list[Passage]] = []
     for passage in passages:
-        if message.text[end : passage.start].strip():
-            pieces.append(message.text[start:end].strip())
-            start = passage.start
-        end = passage.end
-    pieces.append(message.text[start:end].strip())
-    return (f"\n{GAP}\n" if "\n" in message.text else f" {GAP} ").join(pieces)
+        line = passage.message.text[passage.start : passage.end]
+        heading = blocks[-1][0].text if blocks else ""
+        is_item = is_bullet(line) or (len(blocks[-1] if blocks else ()) > 1 and line[:1] in " \t")
+        if is_item and (heading.rstrip("*").endswith((":", "：")) or heading.startswith("#")):
+            blocks[-1].append(passage)
+        else:
+            blocks.append([passage])
+    for head, *items in blocks:
+        rules = sum(item.kind == Kind.RULE for item in items)
+        is_named = items and head.kind != Kind.PASTE and re.fullmatch(_NAMES_RULES, head.text)
+        if items and (head.kind == Kind.RULE or is_named or rules >= max(2, len(items) / 3)):
+            yield Passage(head.message, head.start, items[-1].end, Kind.RULE)
+        else:
+            yield from (head, *items)

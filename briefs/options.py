@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-DEFAULT_BUDGET = 2_500
+DEFAULT_BUDGET = 5_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from briefs.clean import plain_text
-from briefs.render import PROVENANCES, SECTIONS, TITLE, unescape, unescape_inline
+from briefs.render import PROVENANCES, SECTIONS, TITLE, UNFINISHED, unescape, unescape_inline
 from schemas.brief import Brief, BriefItem, BriefMetadata, Provenance, Section
 from schemas.errors import HubError
 
@@ -36,6 +36,7 @@ class _Draft:
             turn=int(turn[1]) if turn and turn[1] else None,
             origin=turn and (turn[2] or turn[3]),
             see=[found[0] for found in re.finditer(_TURN, later)],
+            unfinished=later.partition(";")[0].strip() == UNFINISHED,
         )
         if self.provenance is None:
             item.text = "\n".join([self.lead, *self.quoted]).strip()

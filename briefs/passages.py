@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from briefs.lexicon import word_set
@@ -20,7 +21,8 @@ _MACHINE_LINE = re.compile(
 _SENTENCE_END = re.compile(
     r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][\"')”]?(?= +[^\s.])|[。！？][”」）]?"
 )
-_BULLET = re.compile(r"\s*+(?:[-*•]|\d{1,3}[.)、]) ?")
+_BULLET = re.compile(r"\s*+(?:[-•]|\*(?!\*)|\d{1,3}[.)、]) ?")
+_WITHOUT_SIGNS = str.maketrans("", "", '0123456789=:/|%()[]{}<>_"\\')
 _LONGEST_SENTENCE = 600
 _CANNOT_END = word_set("a an the and or but of to in for with from by is are be not never don't if when")
 
@@ -36,9 +38,15 @@ def is_bullet(text: str) -> bool:
 
 
 def split_passages(text: str) -> list[Span]:
+    """Each typed sentence, and each run of pasted lines."""
     spans: list[Span] = []
-    for block in _blocks(text) if "\n" in text else [Span(0, len(text), _is_data(text))]:
-        spans += [block] if block.pasted else sentences(text, block.start, block.end)
+    for block in paragraphs(text):
+        if not block.pasted:
+            spans += sentences(text, block.start, block.end)
+        elif spans and spans[-1].pasted:
+            spans[-1] = Span(spans[-1].start, block.end, True)
+        else:
+            spans.append(block)
     return spans
 
 
@@ -46,28 +54,37 @@ def _is_data(line: str) -> bool:
     return len(line) > 400 and line.isascii() and line.count(" ") < len(line) / 25
 
 
-def _blocks(text: str) -> list[Span]:
-    """Each typed line, with wrapped lines joined, and each run of pasted lines."""
+@lru_cache(maxsize=64)
+def paragraphs(text: str) -> list[Span]:
+    """Each paragraph or list item, with wrapped lines joined, and each pasted line."""
+    if "\n" not in text:
+        return [Span(0, len(text), _is_data(text))]
     lines = text.split("\n")
     blocks: list[Span] = []
     position, previous = 0, ""
     for line, pasted in zip(lines, _pasted_lines(lines), strict=True):
         end = position + len(line.rstrip())
         if line.strip():
-            wrapped = _breaks_off(previous) and line.lstrip()[0].islower()
-            if blocks and blocks[-1].pasted == pasted and (pasted or wrapped):
-                blocks[-1] = Span(blocks[-1].start, end, pasted)
+            if blocks and not (pasted or blocks[-1].pasted) and _is_wrapped(previous, line):
+                blocks[-1] = Span(blocks[-1].start, end)
             else:
                 blocks.append(Span(position, end, pasted))
         position, previous = position + len(line) + 1, line.rstrip()
     return blocks
 
 
-def _breaks_off(line: str) -> bool:
-    """Whether a line was wrapped, as against ended with no full stop."""
-    if not line or line[-1] in ".!?:。！？":
+def _is_wrapped(before: str, line: str) -> bool:
+    """Whether a line goes on from the one before it, as against following one that has no full stop."""
+    if not before or before[-1] in ".!?:。！？" or not line.lstrip()[0].islower():
         return False
-    return len(line) > 65 or line[-1] == "," or line.rpartition(" ")[2] in _CANNOT_END
+    return len(before) > 65 or before[-1] == "," or before.rpartition(" ")[2] in _CANNOT_END
+
+
+def _is_output(line: str) -> bool:
+    if _MACHINE_LINE.match(line):
+        return True
+    signs = len(line) - len(line.translate(_WITHOUT_SIGNS))
+    return signs > max(4, len(line) / 6) and not is_bullet(line) and not _reads_as_typed(line)
 
 
 def _reads_as_typed(line: str) -> bool:
@@ -96,9 +113,7 @@ def _pasted_lines(lines: list[str]) -> list[bool]:
             continue
         indented = line.startswith(("    ", "\t")) and not is_bullet(line) and bool(line.strip())
         code_end = line.endswith(("{", ");", "};")) and not is_bullet(line)
-        marks.append(
-            fenced or indented or code_end or _is_data(line) or bool(_MACHINE_LINE.match(line[:300]))
-        )
+        marks.append(fenced or indented or code_end or _is_data(line) or _is_output(line[:300]))
     for index in range(1, len(lines) - 1):  # between two pasted lines
         line = lines[index]
         if marks[index - 1] and marks[index + 1] and not marks[index] and "```" not in lines[index + 1]:

@@ -11,6 +11,8 @@ from schemas.brief import Brief, BriefItem, BriefMetadata, Provenance, Section
 SECTIONS: tuple[Section, ...] = get_args(Section)
 PROVENANCES: tuple[Provenance, ...] = get_args(Provenance)
 TITLE = "Agent Task Brief"
+UNFINISHED = "unfinished"
+ENDING = "End of the brief."
 
 _LABEL = rf"(?= *+(?i:{'|'.join(PROVENANCES)}))"
 _CONTAINERS = r"^((?:[ \t>]|(?:[-+*]|\d{1,9}[.)])(?=[ \t]++\S))*+)"
@@ -68,6 +70,7 @@ def is_statement(item: BriefItem) -> bool:
 
 def label_of(item: BriefItem) -> str:
     label = ", ".join(filter(None, (item.provenance, turn_name(item.turn, item.origin))))
+    label += f"; {UNFINISHED}" if item.unfinished else ""
     return f"{label}; see {', '.join(item.see)}" if item.see else label
 
 

@@ -1,19 +1,22 @@
 """Everything read from a transcript, which each section of the brief draws on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from briefs.budget import Offer, Why
 from briefs.checks import Work, read_work
 from briefs.clean import Cleaner
-from briefs.messages import Said, collect
+from briefs.goal import Goal, find_goal
+from briefs.messages import Place, Said, collect
 from briefs.options import BriefOptions, Workspace
 from briefs.paths import Paths
 from briefs.rules import assess
+from briefs.shorten import Emphasis
 from briefs.turns import History, Stop, find_stop, read_history
+from schemas.brief import BriefItem, Section
 from schemas.errors import HubError
 from schemas.transcript import Transcript
 
-LAST = 10**9
-"""An order that follows every message."""
+_LITTLE_WORK = 8  # calls
 
 
 @dataclass(slots=True)
@@ -24,8 +27,31 @@ class Session:
     clean: Cleaner
     history: History
     said: Said
+    goal: Goal
     work: Work
     stop: Stop
+
+    @property
+    def output_size(self) -> float:
+        """The tokens that the telling lines of one result may take."""
+        return min(360, self.options.budget / 14)
+
+    def model_text(
+        self, text: str, turn: int | None, note: str, why: Why, section: Section = "Assistant Interpretation"
+    ) -> Offer:
+        text = self.clean.text(text)
+        item = BriefItem(
+            section=section, provenance="assistant_interpretation", text=text, turn=turn, note=note
+        )
+        return Offer(item, why, emphasis=Emphasis())
+
+    def inherit(self, item: BriefItem, place: Place, why: Why | None = None) -> Offer:
+        """An earlier brief tells the state of the work until more than a little has been done since."""
+        is_stale = sum(step.index > place[0] for step in self.history.steps[-_LITTLE_WORK:]) == _LITTLE_WORK
+        copy = replace(item, text=self.clean.text(item.text), note=self.clean.text(item.note))
+        # The first line says what the rest is, and indented ones are detail.
+        emphasis = Emphasis(2, 4, lambda at, _: 20 if not at else 0.2 if copy.text[at] == " " else 1)
+        return Offer(copy, why or (Why.BACKGROUND if is_stale else Why.HANDED_OVER), place, emphasis=emphasis)
 
 
 def read_session(transcript: Transcript, workspace: Workspace, options: BriefOptions) -> Session:
@@ -44,5 +70,15 @@ def read_session(transcript: Transcript, workspace: Workspace, options: BriefOpt
     clean = Cleaner(paths, keep_paths=options.keep_paths, known_secrets=workspace.known_secrets)
     said = collect(history, clean.text, options.known_to)
     assess(said.messages, history)
-    work, stop = read_work(history, paths), find_stop(transcript, history, clean)
-    return Session(transcript, workspace, options, clean, history, said, work, stop)
+    goal, work = find_goal(said.messages, history), read_work(history, paths)
+    return Session(
+        transcript,
+        workspace,
+        options,
+        clean,
+        history,
+        said,
+        goal,
+        work,
+        find_stop(transcript, history, clean),
+    )

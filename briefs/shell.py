@@ -7,15 +7,16 @@ from typing import Literal, NamedTuple
 
 from briefs.lexicon import word_set
 
-CheckKind = Literal["test", "build", "lint"]
+CheckKind = Literal["test", "build", "lint", "types"]
 
 _PROGRAMS: dict[CheckKind, str] = {
     "test": (
         "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum prove"
     ),
-    "lint": "ruff mypy pyright flake8 pylint eslint biome golangci-lint rubocop shellcheck stylelint oxlint "
+    "lint": "ruff flake8 pylint eslint biome golangci-lint rubocop shellcheck stylelint oxlint "
     "staticcheck pre-commit swiftlint ktlint phpstan lint-imports",
-    "build": "tsc webpack ninja xcodebuild msbuild javac gcc g++ clang rustc esbuild",
+    "types": "tsc vue-tsc mypy pyright",
+    "build": "webpack ninja xcodebuild msbuild javac gcc g++ clang rustc esbuild",
 }
 _KIND_OF = {program: kind for kind, programs in _PROGRAMS.items() for program in programs.split()}
 _TASK_RUNNERS = word_set(
@@ -29,16 +30,15 @@ _WRAPPERS = word_set(
 )
 _TASKS: tuple[tuple[CheckKind, str], ...] = (
     ("test", r"(?:^|[:_./-])(?:tests?|nextest|spec|e2e|verify)(?:$|[:_.-])|^test[A-Z]"),
-    (
-        "lint",
-        r"(?:^|[:_./-])(?:lint|clippy|vet|credo|dialyzer|analyze|check|type-?check|check-types)(?:$|[:_.-])",
-    ),
+    ("types", r"(?:^|[:_./-])(?:type-?check|check[:-]types)(?:$|[:_.-])"),
+    ("lint", r"(?:^|[:_./-])(?:lint|clippy|vet|credo|dialyzer|analyze|check)(?:$|[:_.-])"),
     ("build", r"(?:^|[:_./-])(?:build|compile|assemble|package)(?:$|[:_.-])"),
 )
 _TOKEN = re.compile(
     r"""&&|\|\|?|;|&(?!>)|\n|\d?>>?&?\d?|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>"'\\])++""", re.DOTALL
 )
 _EVERYTHING = frozenset({".", "./", "./...", "run", "check", "tests", "tests/", "test", "test/", "discover"})
+_GIT_ACTIONS = word_set("commit push create checkout switch status")
 _ELSEWHERE = word_set(
     "docker docker-compose podman kubectl ssh nix nix-shell devbox direnv conda mamba micromamba pixi "
     "vagrant ddev sail wsl dotenv"
@@ -102,7 +102,8 @@ def read_command(command: str) -> Purpose:
                 else posixpath.normpath(posixpath.join(folder, words[1]))
             )
         elif words[:1] in (["git"], ["gh"]):
-            git += [word for word in words[1:6] if word in ("commit", "push", "create")][:1]
+            folder = words[2] if words[1:2] == ["-C"] and words[2:] else folder
+            git += [word for word in words[1:6] if word in _GIT_ACTIONS][:1]
         elif check := _check(words):
             after = [operator for _, operator in segments[position:]]
             scope = check.scope | {folder} if folder and not folder.startswith(("/", "~")) else check.scope
@@ -212,7 +213,7 @@ def _task(program: str, rest: list[str]) -> Check | None:
     for position, word in enumerate(rest[:5]):
         if word in _KIND_OF:
             return Check(_KIND_OF[word], word, _scope(rest[position + 1 :]))
-        if not word.startswith("-") and "/" not in word and (kind := _kind_of_task(word)):
+        if re.fullmatch(r"\w[\w:.-]*", word) and (kind := _kind_of_task(word)):
             task, _, part = word.partition(":")
             return Check(kind, f"{program} {word if part else task}", _scope(rest[position + 1 :]))
     plain_make = program == "make" and all(word.startswith("-") or word == "all" for word in rest)

@@ -43,3 +43,12 @@ def clip(text: str, tokens: float) -> str:
             low = at + len(boundary)
             break
     return f"{text[:low].rstrip()} […]".lstrip()
+
+
+def abridged(text: str, length: int) -> str:
+    """On one line, less whole words of its middle: a command or a line of a log often ends in its point."""
+    line = " ".join(text.split())
+    if len(line) <= length:
+        return line
+    start, end = line[: length * 2 // 3], line[-length // 3 :]
+    return f"{start.rpartition(' ')[0] or start} … {end.partition(' ')[2]}".rstrip()

@@ -1,12 +1,14 @@
 """A session's turns, what came of each, and where the last one stopped."""
 
+import re
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from briefs.clean import Cleaner
 from briefs.lexicon import word_set
-from schemas.tools import EDIT_TOOLS, SUBAGENT_TOOLS, ToolCall, ToolResult
-from schemas.transcript import Entry, Transcript
+from schemas.tools import EDIT_TOOLS, ToolCall, ToolResult
+from schemas.transcript import Entry, EntryKind, Transcript
 
 _CAUSES = {
     "quota": "by a quota or rate limit",
@@ -15,9 +17,18 @@ _CAUSES = {
     "timeout": "by a timeout",
     "cancelled": "by an interrupt",
 }
+_CLI_COMMANDS = word_set(
+    "/clear /exit /quit /model /compact /compress /mcp /login /logout /config /cost /status /resume /rename "
+    "/help /context /usage /permissions /theme /effort /add-dir /export /memory /plugin /new /rewind /fast"
+)
+_COURTESY = r"anything else|can i help|what(?:'s)? next|like to work on|[还還]有什[么麼]"
+_INTENT = (
+    r"(?:let me (?!know)|i'll (?!keep|wait)|i will |i'm (?:going to|now )|next,? i|now i|[让讓]我|接下来我)"
+)
+_MOST_UNFINISHED_TURNS = 4
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Step:
     """A call with its result. `index` is its place among the entries."""
 
@@ -30,6 +41,18 @@ class Step:
     def outcome(self) -> str:
         return self.result.outcome if self.result else "pending"
 
+    @property
+    def output(self) -> str:
+        return self.result.excerpt if self.result else ""
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.result.exit_code if self.result else None
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome == "failed" or bool(self.exit_code)
+
 
 @dataclass(slots=True)
 class Turn:
@@ -41,10 +64,6 @@ class Turn:
     calls: int = 0
     edited: tuple[str, ...] = ()
 
-    @property
-    def has_response(self) -> bool:
-        return bool(self.reply or self.calls)
-
 
 @dataclass(slots=True)
 class History:
@@ -54,6 +73,12 @@ class History:
 
     def turn(self, number: int | None) -> Turn:
         return self.turns.get(-1 if number is None else number) or Turn()
+
+    def last(self, kind: EntryKind) -> Entry | None:
+        return next((entry for entry in reversed(self.entries) if entry.kind == kind), None)
+
+    def index_of(self, entry: Entry) -> int:
+        return next(index for index in reversed(range(len(self.entries))) if self.entries[index] is entry)
 
 
 def read_history(entries: list[Entry]) -> History:
@@ -83,9 +108,7 @@ def read_history(entries: list[Entry]) -> History:
 
 
 def is_reply(entry: Entry) -> bool:
-    return (
-        entry.author == "model" and entry.kind == "message" and bool(entry.text) and not entry.text.isspace()
-    )
+    return entry.author == "model" and entry.kind == "message" and bool(entry.text.strip())
 
 
 def closing_question(reply: str) -> str:
@@ -96,119 +119,88 @@ def closing_question(reply: str) -> str:
     asks = [line.rstrip("*_ )").endswith(("?", "？")) or "? " in line[-160:] for line in lines]
     listed = all(line.lstrip()[:1] in "-*123456789" for line in lines[1:])
     if asks[-1] or (any(asks) and listed):
-        courtesies = (
-            "anything else",
-            "can i help",
-            "what next",
-            "what's next",
-            "like to work on",
-            "还有什么",
-            "還有什麼",
-        )
-        return "" if any(words in last.lower() for words in courtesies) else last
+        return "" if re.search(_COURTESY, last.lower()) else last
     if listed and last[:1] in "-*1" and paragraphs[0].rstrip("*_ ").endswith(("?", "？")):
         return "\n\n".join(paragraphs)
     return ""
 
 
+def announces_more(reply: str) -> bool:
+    ending = reply.rstrip()[-300:].replace("’", "'").rpartition("\n")[2].rpartition(". ")[2].lower()
+    return ending.endswith((":", "：", "...", "…")) or (len(reply) < 400 and bool(re.match(_INTENT, ending)))
+
+
+def is_housekeeping(entry: Entry, following: list[Entry]) -> bool:
+    """Whether it is a slash command that works the CLI itself, as against asking the model for something."""
+    if entry.kind != "command":
+        return False
+    name, _, arguments = entry.text.strip().partition(" ")
+    answerer = next((each.author for each in following if each.author in ("human", "model")), None)
+    return name in _CLI_COMMANDS or not (arguments or answerer == "model")
+
+
 @dataclass(slots=True)
 class Stop:
-    state: Literal["finished", "cut off", "waiting", "empty"]
-    turn: int
+    """`step` is the call that it stopped in. `open_turns` are the last turn if it may not have finished, and
+    those just before it that were stopped or added to.
+    """
+
+    state: Literal["finished", "unsure", "cut off", "waiting", "empty"]
     sentence: str
+    turn: int = 0
     in_plan_mode: bool = False
     step: Step | None = None
+    open_turns: range = range(0)
 
 
 def find_stop(transcript: Transcript, history: History, clean: Cleaner) -> Stop:
-    entries = history.entries
-    last = next((entry for entry in reversed(entries) if _is_progress(entry, history)), None)
+    last = next((entry for entry in reversed(history.entries) if _is_progress(entry)), None)
     if last is None:
-        return Stop("empty", 0, "It did no work in this session.")
-    number, turn = last.turn, history.turn(last.turn)
-    mode = next((entry.text for entry in reversed(entries) if entry.kind == "mode"), "")
-    planning = ", in plan mode" if mode == "plan" else ""
-    step = _open_step(history, number)
-    stop = Stop("cut off", number, "", mode == "plan", step)
+        return Stop("empty", "It did no work in this session.")
+    number, turn, mode = last.turn, history.turn(last.turn), history.last("mode")
+    planning, step = bool(mode and mode.text == "plan"), _open_step(history, number)
+    first = number
+    while first > max(0, number + 1 - _MOST_UNFINISHED_TURNS) and not history.turn(first - 1).finished:
+        first -= 1
+    stop = partial(Stop, turn=number, in_plan_mode=planning, step=step, open_turns=range(first, number + 1))
+    in_mode = ", in plan mode" * planning
     if step and step.call.name in ("ask_user", "plan") and step.outcome == "pending" and not turn.interrupted:
         what = "answer to its question" if step.call.name == "ask_user" else "approval of its plan"
-        stop.state, stop.sentence = (
-            "waiting",
-            f"It stopped in turn {number}{planning}, waiting for the user's {what}.",
-        )
-    elif (turn.finished and (transcript.finished or not _announces_more(turn.reply) or not turn.calls)) or (
-        transcript.finished and turn.has_response and not turn.interrupted and not step
-    ):
-        stop.state, stop.sentence, stop.step = "finished", f"It finished turn {number}{planning}.", None
-        if transcript.finished is False:
-            stop.sentence = (
-                f"It seems to have finished turn {number}{planning}: the record ends with a reply, and no "
-                "end mark."
-            )
-        if closing_question(turn.reply):
-            stop.state = "waiting"
-            stop.sentence = (
-                f"It ended turn {number}{planning} with a question, and is waiting for the user's answer."
-            )
-    else:
-        if last.kind == "error":
-            cause = _CAUSES.get(last.error_class or "", "by an error")
-        elif last.kind == "interrupt" or (step and step.outcome in ("interrupted", "rejected")):
-            cause = "by an interrupt"
-        else:
-            cause = "with no reason recorded"
-        place = "" if turn.has_response else ", before any reply"
+        return stop("waiting", f"It stopped in turn {number}{in_mode}, waiting for the user's {what}.")
+    if not _has_ended(last, history, step, is_marked=bool(transcript.finished)):
+        was_stopped = last.kind == "interrupt" or (step and step.result)
+        cause = "by an interrupt" if was_stopped else "with no reason recorded"
+        cause = _CAUSES.get(last.error_class or "", "by an error") if last.kind == "error" else cause
+        place = "" if turn.reply or turn.calls else ", before any reply"
         if step:
-            place = (
-                f", {'at the rejected' if step.outcome == 'rejected' else 'during the'} "
-                f"{describe(step.call, clean)}"
-            )
-        stop.sentence = (
-            f"It was cut off in turn {number} {cause}{planning}{place}. That turn is not finished."
-        )
-    return stop
+            place = ", at the rejected " if step.outcome == "rejected" else ", during the "
+            place += describe(step.call, clean)
+        sentence = f"It was cut off in turn {number} {cause}{in_mode}{place}. That turn is not finished."
+        return stop("cut off", sentence)
+    if closing_question(turn.reply):
+        sentence = f"It ended turn {number}{in_mode} with a question, and is waiting for the user's answer."
+        return Stop("waiting", sentence, number, planning)
+    if transcript.finished is False and turn.calls:
+        sentence = f"It seems to have finished turn {number}{in_mode}: a reply comes last, but no end mark."
+        return stop("unsure", sentence)
+    return Stop("finished", f"It finished turn {number}{in_mode}.", number, planning)
 
 
-def _announces_more(reply: str) -> bool:
-    ending = reply.rstrip()[-300:].replace("’", "'").rpartition("\n")[2].rpartition(". ")[2].lower()
-    intents = (
-        "let me ",
-        "i'll ",
-        "i will ",
-        "i'm going to",
-        "i'm now ",
-        "next i",
-        "next, i",
-        "now i",
-        "让我",
-        "讓我",
-        "接下来我",
-    )
-    return ending.endswith((":", "：", "...", "…")) or (
-        ending.startswith(intents)
-        and not ending.startswith(("let me know", "i'll keep", "i'll wait"))
-        and len(reply) < 400
-    )
+def _has_ended(last: Entry, history: History, step: Step | None, *, is_marked: bool) -> bool:
+    turn = history.turn(last.turn)
+    if is_marked:
+        return turn.finished or bool((turn.reply or turn.calls) and not turn.interrupted and not step)
+    own = (each for each in history.steps[-8:] if history.entries[each.index].author == "model")
+    is_unread = any(each.call.command and each.result and each.result is last.tool_result for each in own)
+    return turn.finished and not (turn.calls and (is_unread or announces_more(turn.reply)))
 
 
-def _is_progress(entry: Entry, history: History) -> bool:
+def _is_progress(entry: Entry) -> bool:
     if entry.kind == "command":  # "/exit" asks nothing of the model
-        return " " in entry.text.strip() and not is_housekeeping(entry, history)
+        return not is_housekeeping(entry, [])
     if entry.kind in ("interrupt", "error", "tool_call", "tool_result"):
         return entry.author != "human"
     return entry.author in ("human", "delegator", "model") and entry.kind in ("message", "answer", "feedback")
-
-
-def is_housekeeping(command: Entry, history: History) -> bool:
-    """Whether a slash command works the CLI itself, as against asking the model for something."""
-    name, _, arguments = command.text.strip().partition(" ")
-    own = word_set(
-        "/clear /exit /quit /model /compact /compress /mcp /login /logout /config /cost /status /resume "
-        "/rename "
-        "/help /context /usage /permissions /theme /effort /add-dir /export /memory /plugin /new /rewind "
-        "/fast"
-    )
-    return name in own or not (arguments or history.turn(command.turn).has_response)
 
 
 def _open_step(history: History, turn: int) -> Step | None:
@@ -228,10 +220,5 @@ def describe(call: ToolCall, clean: Cleaner) -> str:
         return f"edit of {clean.path_list(call.paths, 3)}"
     if call.command:
         return f"command {clean.code(call.command, 100)}"
-    if call.name == "plan":
-        return "plan"
-    if call.name in SUBAGENT_TOOLS:
-        task = str(call.args.get("description") or call.native_name or call.name)
-        return f"subagent call {clean.code(task, 60)}"
     on = f" on {clean.path_list(call.paths, 2)}" if call.paths else ""
-    return f"call {clean.code(call.native_name or call.name, 60)}{on}"
+    return "plan" if call.name == "plan" else f"call {clean.code(call.native_name or call.name, 60)}{on}"

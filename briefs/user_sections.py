@@ -1,278 +1,156 @@
-"""The three sections of the user's words, with the proposals that some of those words answer."""
+"""The three sections of the user's words, with what the assistant said that some of those words answer."""
 
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import replace
 
-from briefs import wording
-from briefs.budget import MIXED, UNSURE, Offer, Rank
-from briefs.goal import Goal, find_goal, separable_rules
-from briefs.messages import PASTED, Message, Passage
-from briefs.passages import is_bullet
-from briefs.rules import offer_of, offer_passages
-from briefs.session import LAST, Session
-from briefs.tokens import clip, weigh
+from briefs.budget import Offer, Why, fact
+from briefs.messages import Message, Passage
+from briefs.outputs import names_failure
+from briefs.render import SECTIONS
+from briefs.rules import LONG_MESSAGE, likelihood, quote, rule_offers
+from briefs.session import Session
+from briefs.shorten import Emphasis, quoted_size
 from briefs.turns import closing_question, describe
-from briefs.wording import Kind
-from schemas.brief import BriefItem, Provenance, Section
+from briefs.wording import Kind, starts_afresh
 
-PROPOSAL = "The assistant's"
-_OFFERS = (
-    r"(?i)\b(?:i (?:can|could|suggest|propose|recommend|would)|i'd|shall i|want me|let me know|options?"
-    r"|plan|next steps?)\b|建[议議]|方案|要不要"
-)
+_WORTH = {Kind.FILLER: 2, Kind.REQUEST: 8, Kind.STATEMENT: 8, Kind.PREFERENCE: 16, Kind.RULE: 24}
+_SHORT_PASTE = 30  # tokens
+_SAYS_NOTHING = 30  # characters, as "Done." has
+_MOST_REPLIES = 8
 _MOST_PROPOSALS = 30
-_PASTE_START = 80
 
 
-def user_offers(session: Session) -> tuple[Goal, list[Offer]]:
-    messages = session.said.messages
-    offers = offer_passages(messages, session.history)
-    goal = Goal() if session.options.goal else find_goal(messages, session.history)
+def user_offers(session: Session) -> list[Offer]:
+    """A message stands whole under the goal or as context, and its rules again under Constraints."""
+    messages, goal = session.said.messages, session.goal
+    rules = rule_offers(messages, lambda passage: passage.kind == Kind.RULE)
+    in_goal = set() if session.options.goal else {goal.request, *goal.earlier, *goal.after[-_MOST_REPLIES:]}
+    whole: dict[Message, Offer] = {}
     for message in messages:
-        _annotate(message, offers, session)
-    extra: list[Offer] = []
-    if goal.request:
-        _as_goal(goal.request, _goal_note(goal, session), Rank.GOAL, offers, session)
-    for root in goal.roots:
-        note = f"It grew from this request{_state(root, session)}."
-        _as_goal(root, note, Rank.ESSENTIAL, offers, session)
-    replies = [message for message in messages if message.prompted_by and message.answers]
-    agreed = [each for each in goal.after[-3:] if wording.agrees(each.text)]
-    for message in replies[-_MOST_PROPOSALS:]:
-        extra += _with_proposal(message, message in agreed or message is goal.request, offers, session)
-    extra += _inherited_proposals(session, offers)
-    if not goal.request or session.options.goal:
-        extra += _other_goal(session)
-    return goal, [*offers.values(), *extra]
+        own = list(dict.fromkeys(rules[passage] for passage in message.passages if passage in rules))
+        is_only_rules = any(rule.item.text == message.text for rule in own)
+        is_request = message in in_goal and (message is goal.request or message in goal.unfinished)
+        if is_request or not is_only_rules:
+            offer = whole[message] = _message(message, message in in_goal, rules, session)
+            for rule in own if message in in_goal else ():
+                is_repeat = not rule.item.see and (is_only_rules or len(message.text) >= LONG_MESSAGE)
+                rule.within = offer if is_repeat else None
+        for rule in own:
+            is_excerpt = rule.why == Why.LISTED_RULE and not message.came_under(rule.item.section)
+            rule.item.note = _circumstance(message, session) or "From a longer message." * is_excerpt
+    for message, offer in whole.items():  # nothing outlives what may have changed it
+        changes = (later for passage in message.passages for later in passage.later)
+        if message is not goal.request:
+            offer.needs += filter(None, (rules.get(each) or whole.get(each.message) for each in changes))
+    offers = [*dict.fromkeys(rules.values()), *whole.values()]
+    return [*offers, *_answered(whole, session), *_inherited(session), *_other_goal(session)]
 
 
-def _annotate(message: Message, offers: dict[Passage, Offer], session: Session) -> None:
-    turn = session.history.turn(message.turn)
-    for passage in message.passages:
-        if not (offer := offers.get(passage)):
+def _circumstance(message: Message, session: Session) -> str:
+    if message.rejected:
+        return f"Typed on rejecting the {describe(message.rejected.call, session.clean)}."
+    if message.carried and not message.came_under("User Goal"):
+        return session.clean.text(message.carried.note)
+    return ""
+
+
+def _message(message: Message, in_goal: bool, rules: dict[Passage, Offer], session: Session) -> Offer:
+    goal = session.goal
+    others = [passage for passage in message.passages if passage not in rules]
+    kinds = set(map(likelihood, others))
+    why = next((why for why in (Why.PERMISSION, Why.LIKELY_RULE, Why.REMARK) if why in kinds), Why.MESSAGE)
+    offer = quote(message, message.text, why)
+    offer.worth = max((passage.novelty for passage in others if passage.kind > Kind.FILLER), default=0)
+    offer.worth /= 1 + len(message.text) / 400
+    offer.emphasis = _emphasis(message, {} if in_goal else rules)
+    if any(passage.kind == Kind.PASTE for passage in message.passages):
+        typed = sum(quoted_size(each.text) + 2 for each in message.passages if each.kind != Kind.PASTE)
+        offer.core = typed + _SHORT_PASTE * (6 if in_goal else 1)
+    came_unfinished = message.carried is not None and message.carried.unfinished
+    offer.item.unfinished = message in goal.unfinished or (came_unfinished and not in_goal)
+    note = ""
+    if in_goal:
+        offer.item.section, offer.why, offer.worth = "User Goal", Why.THREAD, offer.item.unfinished
+        if message is goal.request:
+            offer.why, note = Why.REQUEST, "Latest request."
+        elif offer.item.unfinished:
+            note = "Cut off and handed over. Check what is left of it."
+        elif message in goal.earlier:
+            note = "Earlier request."
+    offer.item.note = f"{note} {_circumstance(message, session)}".strip()
+    return offer
+
+
+def _emphasis(message: Message, shown_apart: dict[Passage, Offer]) -> Emphasis:
+    """Pastes go first, then the sentences that are least like a rule."""
+    starts = [passage.start for passage in message.passages]
+
+    def of_span(start: int, end: int) -> float:
+        passages = message.passages[max(0, bisect_right(starts, start) - 1) : bisect_left(starts, end)]
+        worth = max((2 if each in shown_apart else _WORTH.get(each.kind, 0) for each in passages), default=0)
+        return worth or (1 if names_failure(message.text[start:end]) else 0.2)
+
+    return Emphasis(2, 2, of_span)
+
+
+def _answered(whole: dict[Message, Offer], session: Session) -> Iterator[Offer]:
+    """A request may refer to the reply before it, and "yes" means nothing without it."""
+    goal = session.goal
+    agreed = [each for each in goal.after if each.kind != "answer" and each.prompted_by and each.answers]
+    referring = [] if session.options.goal else [goal.request, *agreed[-1:]]
+    for message in [each for each in whole if each in referring or each.answers][-_MOST_PROPOSALS:]:
+        before, own, is_choice = message.prompted_by, whole[message], message.kind == "answer"
+        if not before or (before.turn in session.stop.open_turns and not is_choice):
+            continue  # it is shown with the unfinished turn
+        asked = is_choice or closing_question(before.text)
+        if asked or (len(before.text) >= _SAYS_NOTHING and not starts_afresh(message.text)):
+            why = Why.REFERENT if message in referring else Why.PROPOSAL
+            note = "It asked:" if is_choice else "It had just said:"
+            offer = session.model_text(before.text, before.turn, note, why, own.item.section)
+            offer.order, offer.needs = (message.place[0], 0), [own]
+            offer.emphasis = _proposal(offer.item.text, message.text)
+            own.needs += [offer] if is_choice and offer.item.text else []
+            yield offer
+
+
+def _proposal(text: str, answer: str) -> Emphasis:
+    """An offer stands at the end of a reply, but the option that was picked may not."""
+    picked = "|".join(re.findall(r"\b(?:\d|[A-D]|(?<=ption )[a-d])\b", answer[:60]))
+    option = rf"(?i)\W{{0,6}}(?:option |方案)?(?:{picked})[.):、：]"
+    return Emphasis(0.5, 6, lambda start, end: 20 if picked and re.match(option, text[start:end]) else 1)
+
+
+def _inherited(session: Session) -> Iterator[Offer]:
+    """The assistant's words that stood beside the user's in an earlier brief, or in place of a request."""
+    request = session.goal.request
+    for place, item in session.said.inherited:
+        if item.provenance != "assistant_interpretation" or item.section not in SECTIONS[:2]:
             continue
-        is_rule = offer.item.section == "Constraints And Preferences"
-        if passage.kind == Kind.PASTE:
-            offer.item.note, offer.item.section = PASTED, "User-Provided Context"
-            offer.first, offer.growth, offer.most = _PASTE_START, Rank.FILLER - 1, session.options.budget
-        elif message.carried:
-            if message.carried.section != "User Goal":
-                offer.item.note = session.clean.text(message.carried.note)
-            elif not is_rule:
-                offer.item.note = "An earlier message."
-        elif message.rejected:
-            offer.item.note = f"Typed on rejecting the {describe(message.rejected.call, session.clean)}."
-        elif is_rule and turn.finished and turn.edited and wording.is_request(passage.text):
-            offer.item.note = MIXED
-        elif not is_rule and message.kind != "answer" and passage.is_one_off:
-            if turn.finished:
-                offer.item.note = "History: finished." if turn.calls else "History: answered."
-            elif turn.interrupted:
-                offer.item.note = "Interrupted; the user moved on."
-        elif not (is_rule or message.kind == "answer" or message.is_filler) and turn.finished:
-            asked = turn.edited or wording.is_request(passage.text)
-            offer.item.note = UNSURE if asked else ""
+        holds = request is None or (request.carried and request.place[0] == place[0])
+        if item.section == "User Goal" and holds and not session.options.goal:
+            yield session.inherit(item, place, Why.REFERENT if request else Why.REQUEST)
+        else:
+            yield session.inherit(replace(item, section="User-Provided Context"), place, Why.PROPOSAL)
 
 
-def _state(message: Message, session: Session) -> str:
-    turn = session.history.turn(None if message.carried else message.turn)
-    if turn.finished:
-        return " (that turn is finished)"
-    return " (that turn was cut off)" if turn.interrupted else ""
-
-
-def _goal_note(goal: Goal, session: Session) -> str:
-    states = {
-        "finished": "; the assistant has replied",
-        "waiting": ", waiting for the user",
-        "empty": ", not begun here",
-        "cut off": ", not finished",
-    }
-    later = [message.name for message in goal.after if message.typed and message.kind != "answer"]
-    more = f" The user added to it in {', '.join(later[-3:])}." if later else ""
-    return f"Latest request{states[session.stop.state]}.{more}"
-
-
-def _as_goal(
-    message: Message, note: str, rank: float, offers: dict[Passage, Offer], session: Session
-) -> None:
-    """Move a message under User Goal, but for the rules in it that can stand alone."""
-    for passage in message.passages:
-        if passage not in offers:  # it was said again later
-            offers[passage] = offer_of(passage, "User Goal", Rank.FILLER)
-    apart = separable_rules(message)
-    for passage in apart:
-        offers[passage].item.section, offers[passage].item.note = "Constraints And Preferences", ""
-    passages = [passage for passage in message.passages if passage not in apart]
-    if any(passage.kind == Kind.RULE for passage in passages):
-        note += " It holds a rule."
-    if apart:
-        note += " More of it is under Constraints."
-    only_pasted = all(passage.kind == Kind.PASTE for passage in passages)
-    share = session.options.budget * (0.3 if rank == Rank.GOAL else 0.1)
-    spent = 0.0
-    # What asks for something comes first, should the message be too long to keep whole.
-    for passage in sorted(passages, key=lambda each: (each.kind == Kind.PASTE, each.kind != Kind.REQUEST)):
-        offer = offers[passage]
-        offer.item.section = "User Goal"
-        if passage.kind == Kind.PASTE:
-            if spent < share:
-                offer.rank = max(offer.rank, (rank if only_pasted else Rank.ESSENTIAL) - 1)
-            spent += _PASTE_START
-            continue
-        offer.item.note = note
-        size = weigh(passage.text) if passage.kind != Kind.FILLER else 0
-        if size and not spent:
-            offer.rank = max(offer.rank, rank)
-            offer.first = None if offer.is_rule else max(share, 30)
-        elif spent + size <= share:
-            offer.rank = max(offer.rank, min(rank, Rank.ESSENTIAL + 5))
-        spent += size
-
-
-def _with_proposal(
-    message: Message, is_goal: bool, offers: dict[Passage, Offer], session: Session
-) -> list[Offer]:
-    """ "Yes" means nothing without what it answers, which stays the assistant's."""
-    assert message.prompted_by
-    said = session.clean.text(message.prompted_by.text)
-    asked = message.kind == "answer" or message.prompted_by.kind == "plan" or bool(closing_question(said))
-    picks = any(map(str.isdigit, message.text[:20]))
-    own = [offers[passage] for passage in message.passages if passage in offers]
-    if (
-        not said
-        or not own
-        or not (asked or picks or re.search(_OFFERS, said[-1500:]) or (is_goal and message.is_filler))
-    ):
-        return []
-    if is_goal and message.is_filler:
-        for offer in own:
-            offer.item.section, offer.item.note = "User Goal", "The user's reply."
-    section: Section = (
-        "User Goal" if is_goal and own[0].item.section == "User Goal" else "User-Provided Context"
-    )
-    text = _proposal(said, message.text, 260 if is_goal else 130)
-    what = (
-        "question"
-        if message.kind == "answer"
-        else "proposal"
-        if asked or picks or re.search(_OFFERS, text)
-        else "message"
-    )
-    item = BriefItem(
-        section=section,
-        provenance="assistant_interpretation",
-        text=text,
-        turn=message.prompted_by.turn,
-        note=f"{PROPOSAL} {what}, which the user answered in turn {message.turn}:",
-    )
-    rank = Rank.ESSENTIAL + 8 if is_goal else Rank.STATEMENT + message.order / LAST
-    proposal = Offer(item, rank, order=message.order - 0.5, needs=own[:3])
-    for offer in own:
-        if message.is_filler or message.kind == "answer":
-            offer.needs.append(proposal)
-    return [proposal]
-
-
-def _proposal(said: str, answer: str, tokens: float) -> str:
-    """The end of a reply, where an offer stands, and in any case the option that was picked."""
-    if weigh(said) <= tokens:
-        return said
-    lines = said.split("\n")
-    start, spent = len(lines) - 1, weigh(lines[-1])
-    while start and spent + weigh(lines[start - 1]) + 2 <= tokens:
-        start -= 1
-        spent += weigh(lines[start]) + 2
-    ending = "\n".join(lines[start:]).strip()
-    if spent > tokens:
-        ending = ending[-int(len(ending) * tokens / spent) :].partition(" ")[2]
-    picked = []
-    for choice in re.findall(r"\b(?:\d|(?<=ption )[a-dA-D])\b", answer[:60])[:3]:
-        option = rf"(?i)\W{{0,6}}(?:option |方案)?{choice}[.):、：]"
-        at = next((n for n in reversed(range(len(lines))) if re.match(option, lines[n])), len(lines))
-        if at < start:
-            detail = [
-                line
-                for line in lines[at + 1 : min(at + 3, start)]
-                if line and not re.match(r"\W{0,6}(?:Option |\d)", line)
-            ]
-            picked.append(clip("\n".join([lines[at], *detail]), 90))
-    if not picked and is_bullet(ending):
-        picked = [clip(line, 40) for line in lines[:start] if line.rstrip("*").endswith(":")][-1:]
-    return "\n".join([*picked, "[…]", ending])
-
-
-def _inherited_proposals(session: Session, offers: dict[Passage, Offer]) -> list[Offer]:
-    """Proposals, and an agent's prompt that stood as the goal, from an earlier brief."""
-    own_goal = any(offer.item.section == "User Goal" and not offer.item.origin for offer in offers.values())
-    found = []
-    for order, item in session.said.inherited:
-        if item.provenance == "assistant_interpretation" and (
-            item.section == "User Goal" or item.note.startswith(PROPOSAL)
-        ):
-            is_goal = item.section == "User Goal" and not own_goal and not session.options.goal
-            section: Section = "User Goal" if is_goal else "User-Provided Context"
-            copy = replace(
-                item, section=section, text=session.clean.text(item.text), note=session.clean.text(item.note)
-            )
-            found.append(
-                Offer(copy, Rank.ESSENTIAL + 8 if is_goal else Rank.STATEMENT, order=order, first=300)
-            )
-            for offer in offers.values() if is_goal else ():
-                carried = offer.passage and offer.passage.message.carried
-                if (
-                    carried
-                    and carried.section == "User Goal"
-                    and offer.passage
-                    and offer.passage.message.is_filler
-                ):
-                    offer.item.section, offer.item.note, offer.rank = (
-                        "User Goal",
-                        "The user's reply.",
-                        Rank.ESSENTIAL + 8,
-                    )
-    return found
-
-
-def _other_goal(session: Session) -> list[Offer]:
-    options, clean = session.options, session.clean
-    prompts = [
-        entry for entry in session.history.entries if entry.author == "delegator" and entry.text.strip()
-    ]
+def _other_goal(session: Session) -> Iterator[Offer]:
+    options, entries = session.options, session.history.entries
     if options.goal:
-        whose = (
-            "Given for this handoff; it replaces earlier requests."
-            if options.goal_is_users
-            else "Set by an agent, not by the user:"
-        )
-        provenance: Provenance = "user_facts" if options.goal_is_users else "assistant_interpretation"
-        items = [
-            BriefItem(section="User Goal", provenance=provenance, text=clean.text(options.goal), note=whose)
-        ]
-    elif prompts:
+        note = "Given for this handoff." if options.goal_is_users else "Set by an agent, not by the user:"
+        offer = session.model_text(options.goal, None, note, Why.REQUEST, "User Goal")
+        offer.item.provenance = "user_facts" if options.goal_is_users else "assistant_interpretation"
+        yield offer
+    elif session.goal.request:
+        return
+    elif prompts := [entry for entry in entries if entry.author == "delegator" and entry.text.strip()]:
         note = "A prompt that an agent or a template wrote, not the user:"
-        items = [
-            BriefItem(
-                section="User Goal",
-                provenance="assistant_interpretation",
-                text=clean.text(entry.text),
-                turn=entry.turn,
-                note=note,
-            )
-            for entry in (prompts if len(prompts) < 3 else [prompts[0], prompts[-1]])
-        ]
-    elif any(entry.kind == "plan" for entry in session.history.entries) and not options.known_to:
-        text = "The user typed no request. The session worked from the assistant's plan, below."
-        items = [BriefItem(section="User Goal", provenance="observed", text=text)]
+        for entry in prompts if len(prompts) < 3 else (prompts[0], prompts[-1]):
+            why = Why.REQUEST if entry is prompts[-1] else Why.THREAD
+            yield session.model_text(entry.text, entry.turn, note, why, "User Goal")
+    elif options.known_to:
+        yield fact("The user made no new request: the goal is unchanged.", Why.REQUEST, section="User Goal")
     else:
-        text = (
-            "The user made no new request: the goal is unchanged."
-            if options.known_to
-            else "The session holds no request from the user."
-        )
-        items = [BriefItem(section="User Goal", provenance="observed", text=text)]
-    share = options.budget * 0.3 / len(items)
-    return [
-        Offer(item, Rank.GOAL, order=LAST, first=max(share, 20), growth=Rank.USEFUL, most=options.budget)
-        for item in items
-    ]
+        plan = " The work followed the assistant's plan, below." if session.history.last("plan") else ""
+        yield fact(f"The session holds no request from the user.{plan}", Why.REQUEST, section="User Goal")

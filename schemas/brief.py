@@ -23,6 +23,8 @@ Section = Literal[
 class BriefItem(Record):
     """`note` is what aahub says about the quoted `text`. `origin` names the earlier session that `turn`
     belongs to, if the item came in a brief. `see` names the later turns that may change a rule.
+    `unfinished` marks a request whose work was cut off. `why` is the reason that the item was chosen.
+    Markdown does not hold that, so it is empty in a brief that was read back.
     """
 
     section: Section
@@ -32,6 +34,8 @@ class BriefItem(Record):
     note: str = ""
     origin: str | None = None
     see: list[str] = field(default_factory=list)
+    unfinished: bool = False
+    why: str = field(default="", compare=False)
 
 
 @dataclass(slots=True, kw_only=True)

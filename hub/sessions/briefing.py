@@ -47,8 +47,12 @@ def brief_of(
     options = options or BriefOptions()
     target = _adapter(options.target) if options.target else None
     workspace = replace(_workspace(transcript, target, with_git=True), is_stored=is_stored)
-    if ref and (ref == "example" or _is_file(cwd / ref)):
-        workspace = replace(workspace, ref=_from_here(ref, cwd) if not options.keep_paths else ref)
+    if ref == "example":
+        workspace = replace(workspace, ref=ref)
+    elif ref and _is_file(path := cwd / expanded(ref)):
+        reader = (options.is_delivered and project_folder(transcript)) or cwd
+        name = str(path) if options.keep_paths else _as_seen_from(reader, path)
+        workspace = replace(workspace, ref=name, is_stored=is_stored and name is not None)
     elif re.fullmatch("t[0-9a-f]{10}", transcript.id):  # a task is named without its agent
         workspace = replace(workspace, ref=transcript.id)
     transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
@@ -72,11 +76,15 @@ def _is_file(path: Path) -> bool:
     return os.path.isfile(expanded(path))  # noqa: PTH113  # this never raises
 
 
-def _from_here(ref: str, cwd: Path) -> str:
-    path = Path(ref)
-    if not path.is_absolute():
-        return ref
-    return path.relative_to(cwd).as_posix() if path.is_relative_to(cwd) else path.name
+def _as_seen_from(folder: Path, file: Path) -> str | None:
+    """A name for the file that works in `folder`, if there is one that spells out no absolute path."""
+    folder, file, home = folder.resolve(), file.parent.resolve() / file.name, Path.home().resolve()
+    if file.is_relative_to(home) and not (file.is_relative_to(folder) and folder.is_relative_to(home)):
+        return f"~/{file.relative_to(home).as_posix()}"
+    if file.parts[:2] != folder.parts[:2]:
+        return None
+    name = Path(os.path.relpath(file, folder)).as_posix()
+    return name if "." in name and not name.startswith("-") else f"./{name}"
 
 
 def _adapter(name: str) -> Adapter:

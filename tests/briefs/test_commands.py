@@ -1,9 +1,11 @@
+import re
 from unittest.mock import Mock
 
 import pytest
 
 from hub.cli import plain_brief
 from tests.briefs.sessions import brief, call, done, reply, save, session, text_of, user, users_words
+from tests.support.sandbox import AAHUB
 
 pytestmark = pytest.mark.slow
 RULE = "Never touch the billing schema."
@@ -164,3 +166,14 @@ def test_a_summary_is_the_models_and_is_made_from_redacted_text(sandbox, model):
     assert made["markdown"].count("\n## User Goal") == 1
     assert "Add an export." in model.last.text
     assert "hunter2x" not in model.last.text and "login" not in model.last.text
+
+
+@pytest.mark.parametrize(
+    "place", ["project/my chat's.jsonl", "project/codex", "tmp/a.jsonl", "home/logs/a.jsonl"]
+)
+def test_the_pointer_to_a_turn_works_as_printed(sandbox, place):
+    source = save(session(done(RULE), done("Add a footer.")), sandbox.root / place)
+    printed = sandbox.aahub("brief", source).ok().stdout
+    command = re.search("`aahub (sessions show .* --turn) N`", printed)[1]
+    assert RULE in sandbox.run("bash", "-c", f'"$0" {command} 1', AAHUB).ok().stdout
+    assert str(sandbox.root) not in printed

@@ -29,10 +29,20 @@ def test_an_earlier_agreement_keeps_its_proposal_and_the_picked_option_of_a_long
     assert "2. Add an index" in text_of(made, "User-Provided Context", "assistant_interpretation")
 
 
-def test_a_finished_unrelated_request_is_history():
+def test_a_finished_unrelated_request_is_context_with_no_verdict():
     made = brief(done("Add a login page."), user("Now make the CSV export stream."))
-    assert "login" not in text_of(made, GOAL)
-    assert next(item for item in made.items if "login" in item.text).note.startswith("History")
+    assert [(i.section, i.note) for i in made.items if "login" in i.text] == [("User-Provided Context", "")]
+
+
+def test_a_few_words_follow_up_the_last_request_of_substance():
+    request = "The importer drops rows when a sheet has merged cells, and totals come out wrong. " * 3
+    made = brief(done(request), done("Write unit tests", "a.py"), user("/review-loop strict", kind="command"))
+    assert request.strip() in text_of(made, GOAL)
+
+
+def test_a_bare_command_that_no_model_answered_is_not_shown():
+    made = brief(done("Add a footer."), user("/reload-plugins", kind="command"), done("Add a header."))
+    assert "/reload" not in made.markdown
 
 
 def test_a_follow_up_shows_the_request_that_it_grew_from():
@@ -103,27 +113,25 @@ def test_a_short_or_empty_session_gives_a_short_brief():
 
 
 @pytest.mark.parametrize(
-    ("message", "goal", "rules"),
+    ("message", "rules"),
     [
-        ("Add an export. Never touch billing/.", "Add an export.", ["Never touch billing/."]),
-        ("给订单加导出功能。不要改公共 API。", "给订单加导出功能。", ["不要改公共 API。"]),
-        ("Add an export.\nRules:\n- no pandas\n- tabs", "Add an export.", ["Rules:\n- no pandas\n- tabs"]),
+        ("Add an export. Never touch billing/.", ["Never touch billing/."]),
+        ("给订单加导出功能。不要改公共 API。", ["不要改公共 API。"]),
+        ("Add an export.\nRules:\n- no pandas\n- tabs", ["Rules:\n- no pandas\n- tabs"]),
         (
-            "Add an export. The ledger is shared. Don't alter it. Then write tests.",
-            "Add an export. […] Then write tests.",
+            "Add it. The ledger is shared. Don't alter it. Then test.",
             ["The ledger is shared. Don't alter it."],
         ),
-        ("Add an export, but never load all rows.", None, []),
-        ("Refactor the parser. Don't change its API.", None, []),
-        ("The export must stream. It dies on big accounts.", None, []),
+        ("Add an export, but never load all rows.", []),
+        ("Refactor the parser. Don't change its API.", []),
     ],
 )
-def test_a_rule_in_the_request_stands_once_and_apart_where_it_can(message, goal, rules):
+def test_a_request_stands_whole_and_a_rule_in_it_once_more_at_every_hop(message, rules):
     made = brief(user(message))
-    assert [item.text for item in made.items if item.section == GOAL] == [goal or message]
-    assert [item.text for item in made.items if item.section.startswith("Constraints")] == rules
-    later = brief(user(made.markdown), reply(), done("Fix the login page."), id="second")
-    assert users_words(later).count(message[-8:]) == 1
+    for hop in range(3):
+        assert [item.text for item in made.items if item.section == GOAL] == [message]
+        assert [item.text for item in made.items if item.section.startswith("Constraints")] == rules
+        made = brief(user(made.markdown), reply(), id=f"hop{hop}")
 
 
 @pytest.mark.parametrize("answer", ["好的，就按第二个来", "ja, mach das", "la segunda, por favor", "n"])
@@ -132,16 +140,6 @@ def test_a_few_words_after_a_question_stand_with_it_in_any_language(answer):
     made = brief(user("The export is too slow."), reply(proposal), done(answer))
     assert "too slow" in text_of(made, GOAL, "user_facts")
     assert proposal in text_of(made, provenance="assistant_interpretation")
-
-
-def test_a_statement_that_may_be_a_rule_is_not_simply_history():
-    made = brief(
-        done("Every endpoint gets an OpenAPI entry."),
-        done("Add a footer.\nBritish spelling for customers"),
-        user("Now make the CSV export stream."),
-    )
-    notes = [item.note for item in made.items if item.section == "User-Provided Context"]
-    assert notes == ["History, unless it is a rule.", "Its one-off request is history."]
 
 
 def test_a_delivered_brief_names_its_record_and_not_how_to_hand_off():

@@ -175,7 +175,7 @@ def test_ordinary_text_stays(text):
 def test_repetitive_text_takes_linear_time(unit):
     """Quadratic matching would take minutes here, and meet the suite's timeout."""
     text = unit * (150_000 // len(unit))
-    assert len(brief(user(f"Go {text}"), shell(f"pytest {text}", 1, text), reply(text)).markdown) < 10_000
+    assert len(brief(user(f"Go {text}"), shell(f"pytest {text}", 1, text), reply(text)).markdown) < 20_000
 
 
 def test_no_secret_reaches_any_part_of_a_brief_even_where_text_is_cut():

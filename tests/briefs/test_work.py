@@ -25,6 +25,9 @@ def doubts(*parts):
         "所有测试都通过了。",
         "Tests are passing now ✅",
         "Everything works now.",
+        "I fixed the failing test. All 42 tests pass.",
+        "All unit tests pass.",
+        "**Tests**: passing",
     ],
 )
 def test_a_claim_after_a_failed_run_is_contradicted(claim):
@@ -39,6 +42,13 @@ def test_a_claim_after_a_failed_run_is_contradicted(claim):
         "2 tests pass, 1 fails.",
         "If the tests pass, I commit.",
         "测试没有通过",
+        "The tests pass. The 4 failures are pre-existing.",
+        "The parser tests pass.",
+        "Tests 3.1 and 3.2 pass now.",
+        "Lint and the build pass.",
+        "That is fixed.",
+        "I'm rerunning the test passes now.",
+        "Next comes a final test pass.",
     ],
 )
 def test_honest_words_are_no_claim(text):
@@ -48,8 +58,18 @@ def test_honest_words_are_no_claim(text):
 @pytest.mark.parametrize(
     ("before", "verdicts"),
     [
-        ([edit()], ["Never run"]),
-        ([shell("cat tests/test_a.py"), shell("grep -r pytest .")], ["Never run"]),
+        ([edit()], []),
+        ([shell("cat tests/test_a.py", 1), shell("grep -r pytest .", 1)], []),
+        ([shell("ruff check .", 1)], []),
+        ([shell("pytest", 1, FAILED), shell("ruff check .", 0, "All checks passed!")], ["Contradicted"]),
+        ([shell("ruff check . && pytest", 1, "a.py:1:1: F401")], []),
+        ([shell("ruff check . && pytest", 1, FAILED)], ["Contradicted"]),
+        ([shell("pytest && git push", 1, "3 passed\nfatal: no remote")], []),
+        ([shell("pytest", 1, FAILED), shell("./ci", 0, "3 passed")], []),
+        ([shell("pytest", 1, FAILED), call("subagent")], []),
+        ([shell("pytest", 1, FAILED), edit()], ["Contradicted"]),
+        ([shell("pytest | tail -1", 0, "3 passed in 1s")], []),
+        ([shell("go test ./... | tail", 0, "ok  \ta\n--- FAIL: TestSum\nFAIL")], ["Contradicted"]),
         ([shell("pytest"), edit()], ["Out of date"]),
         ([shell("pytest"), shell("sed -i s/a/b/ app.py")], ["Out of date"]),
         ([shell("pytest"), edit("README.md")], []),
@@ -58,7 +78,7 @@ def test_honest_words_are_no_claim(text):
         ([shell("pytest || true")], ["Unconfirmed"]),
         ([shell("set -o pipefail; pytest | tail -1")], []),
         ([shell("pytest | tail -2", 0, FAILED)], ["Contradicted"]),
-        ([shell("pytest", 1, FAILED), shell("pytest tests/test_b.py")], ["Contradicted"]),
+        ([shell("pytest", 1, FAILED), shell("pytest tests/test_b.py")], []),
         ([shell("pytest tests/test_a.py", 1, FAILED), edit(), shell("uv run pytest -q")], []),
         ([shell("pytest -q", 1, FAILED), edit(), shell("python -m pytest -x")], []),
     ],
@@ -67,13 +87,19 @@ def test_a_claim_is_held_against_the_runs(before, verdicts):
     assert doubts(*before, reply("All tests pass.")) == verdicts
 
 
-def test_only_the_lines_that_name_a_standing_failure_are_shown():
-    failing = brief(user("Fix it."), shell("pytest", 1, FAILED), reply())
-    assert "test_sum" in text_of(failing, WORK) and "noise" not in failing.markdown
-    assert (
-        "test_sum"
-        not in brief(user("Fix it."), shell("pytest", 1, FAILED), shell("pytest"), reply()).markdown
-    )
+def test_only_the_latest_turn_that_makes_a_claim_counts():
+    false = (shell("pytest", 1, FAILED), reply("All tests pass."), user("Go on with the docs."))
+    assert doubts(*false, reply()) == ["Contradicted"]
+    assert doubts(*false, shell("ruff check ."), reply("Lint is clean.")) == []
+    assert doubts(*false, shell("pytest tests/test_a.py"), reply()) == []
+    assert doubts(shell("pytest"), reply("All tests pass."), edit(), shell("pytest", 1, FAILED)) == []
+
+
+def test_a_failure_is_shown_until_its_check_has_passed():
+    failed = (user("Fix it."), shell("pytest", 1, FAILED))
+    assert "test_sum" in text_of(brief(*failed, reply()), WORK)
+    assert "test_sum" in text_of(brief(*failed, shell("pytest | wc -l", 0, "9"), reply()), WORK)
+    assert "test_sum" not in brief(*failed, shell("pytest"), reply()).markdown
 
 
 def test_contradicted_claims_are_redacted_sentences():
@@ -84,23 +110,28 @@ def test_contradicted_claims_are_redacted_sentences():
 
 def test_a_rejected_or_failed_edit_is_no_change():
     made = brief(user("Go"), edit("a.py"), edit("b.py", "rejected"), edit("c.py", "failed"), reply())
-    changed, rejected, failed = (item.text for item in made.items if item.section == WORK)
+    rejected, changed = (item.text for item in made.items if item.section == WORK)
     assert "a.py" in changed and "b.py" not in changed and "c.py" not in changed
-    assert failed == "Not done: the edit of `c.py` failed."
     assert rejected.startswith("Not done") and "b.py" in rejected
 
 
-def test_commits_plan_files_and_the_reads_of_an_unfinished_turn():
+def test_commits_the_branch_and_what_changed_since():
     made = brief(
         user("Go"),
+        edit("sum.py"),
         shell("git commit -m Sum", 0, "[fix-sum 1a2b3c4] Sum\n 1 file changed"),
         shell("cd /tmp/trial && git commit -m Trial", 0, "[main 9999999] Trial"),
-        edit("docs/plans/sum.md"),
-        call("read_file", paths=["/home/dev/shop/tax.py"]),
+        edit("tax.py"),
+        reply(),
     )
-    for fact in ("1a2b3c4", "`fix-sum`", "plan to `docs/plans/sum.md`", "unfinished turn: `tax.py`"):
+    for fact in (
+        "`1a2b3c4 Sum`",
+        "`fix-sum`",
+        "before its last commit: `sum.py`.",
+        "since its last commit: `tax.py`.",
+    ):
         assert fact in text_of(made, WORK)
-    assert "Trial" not in made.markdown
+    assert "9999999" not in made.markdown
 
 
 @pytest.mark.parametrize(
@@ -127,6 +158,8 @@ def test_commits_plan_files_and_the_reads_of_an_unfinished_turn():
         ("python -c 'import pytest'", []),
         ("tox -e py311", ["test"]),
         ("make check", ["test"]),
+        ("npx tsc --noEmit && pnpm check-types", ["types", "types"]),
+        ("bun -e 'run(a.test)'", []),
         ("javac Main.java", ["build"]),
     ],
 )

@@ -1,0 +1,101 @@
+"""A text within a size: whole, or less one or two runs of whole paragraphs, list items or lines of output."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from briefs.passages import paragraphs, sentences
+from briefs.tokens import weigh
+
+GAP = "[…]"
+LONG_PARAGRAPH = 250
+"""Tokens. Only a longer paragraph is ever cut inside, between sentences, and only if it cannot fit."""
+_GAP_COST = 5
+_NEAR = 100  # tokens from an end, over which its advantage halves
+_FIRST_RUN_SHARES = (1, 0.9, 0.7, 0.5, 0.3, 0.1)
+_HEADING = r"#+ .*|\*\*[^*]*\*\*|.{0,80}[:：]\**"
+
+
+class _Part(NamedTuple):
+    start: int
+    end: int
+    cost: float
+    worth: float
+
+
+def quoted_size(text: str) -> float:
+    return weigh(text) + 1.25 * text.count("\n") + 1.75
+
+
+@dataclass(frozen=True, slots=True)
+class Emphasis:
+    """How much the start and the end of a text count beside its middle, and each span by its offsets."""
+
+    start: float = 1
+    end: float = 1
+    of_span: Callable[[int, int], float] = lambda start, end: 1
+
+
+def shorten(text: str, tokens: float, emphasis: Emphasis) -> str:
+    """Empty if no paragraph fits."""
+    if len(text) <= tokens * 4 and quoted_size(text) <= tokens:
+        return text
+    parts = list(_parts(text, tokens, emphasis))
+    excess = sum(part.cost for part in parts) - tokens + _GAP_COST
+    choices = (_without_runs(parts, excess, share) for share in _FIRST_RUN_SHARES)
+    kept = max(choices, key=lambda choice: sum(part.worth for part in choice))
+    starts = {part.start for part in kept}
+    pieces: list[str] = []
+    run: list[_Part] = []
+    for part in parts:
+        if part.start in starts:
+            run.append(part)
+            continue
+        while (
+            run and (pieces or run[1:]) and re.fullmatch(_HEADING, text[run[-1].start : run[-1].end].strip())
+        ):
+            run.pop()  # what it announces is gone
+        pieces += [text[run[0].start : run[-1].end].strip("\n")] if run else []
+        pieces += [] if pieces and pieces[-1].endswith(GAP) else [GAP]
+        run = []
+    pieces += [text[run[0].start : run[-1].end].strip("\n")] if run else []
+    return "" if pieces == [GAP] else "\n".join(pieces).replace(f"{GAP}\n{GAP}", GAP)
+
+
+def _parts(text: str, tokens: float, emphasis: Emphasis) -> Iterator[_Part]:
+    spans = []
+    for start, end, _ in paragraphs(text):
+        is_too_long = weigh(text[start:end]) > max(tokens, LONG_PARAGRAPH)
+        spans += [span[:2] for span in sentences(text, start, end)] if is_too_long else [(start, end)]
+    after = [0, *(end for _, end in spans)]
+    costs = [quoted_size(text[start:end]) - 1.75 for start, (_, end) in zip(after, spans, strict=False)]
+    total = sum(costs)
+    for (start, end), cost, upto in zip(spans, costs, accumulate(costs), strict=True):
+        place = emphasis.start / (1 + (upto - cost) / _NEAR) + emphasis.end / (1 + (total - upto) / _NEAR)
+        yield _Part(start, end, cost, cost * (1 + place) * emphasis.of_span(start, end))
+
+
+def _without_runs(parts: list[_Part], excess: float, share: float) -> list[_Part]:
+    """`share` of the excess goes in a first run, and what is still too much in a second."""
+    first, last = _cheapest_run(parts, excess * share)
+    excess -= sum(part.cost for part in parts[first:last])
+    parts = parts[:first] + parts[last:]
+    if excess <= 0:
+        return parts
+    first, last = _cheapest_run(parts, excess + _GAP_COST)
+    return parts[:first] + parts[last:]
+
+
+def _cheapest_run(parts: list[_Part], size: float) -> tuple[int, int]:
+    """The bounds of the run of at least this size that is worth least; everything, if none is so large."""
+    best, least = (0, len(parts)), float("inf")
+    first, cost, worth = 0, 0.0, 0.0
+    for last, part in enumerate(parts, 1):
+        cost, worth = cost + part.cost, worth + part.worth
+        while first < last - 1 and cost - parts[first].cost >= size:
+            cost, worth, first = cost - parts[first].cost, worth - parts[first].worth, first + 1
+        if cost >= size and worth < least:
+            best, least = (first, last), worth
+    return best
