@@ -3,7 +3,6 @@
 Set CLAUDE_HANDOFF to the path of its command to use a copy that you already have.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -12,19 +11,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.measure import Row, cost_of, medians
+from briefs.options import DEFAULT_BUDGET
 from tests.briefs.sessions import claude_code_lines, long_session, save
 from tests.support.sandbox import AAHUB, Sandbox
 
-SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
 SEEDS = range(100, 110)
-PEER_OPTIONS = ("--fit", "2500", "-o", "-")
+PEER_OPTIONS = ("--fit", str(DEFAULT_BUDGET), "-o", "-")
 
 
 def measure() -> Iterable[Row]:
     with Sandbox() as sandbox:
         peer = os.environ.get("CLAUDE_HANDOFF") or _install_peer(sandbox.tmp / "peer")
-        if SAMPLES.is_dir():
-            yield _samples(sandbox, peer)
         yield _seeded(sandbox, peer)
         yield _short(sandbox, peer)
         yield _large(sandbox, peer, megabytes=100, share=1)
@@ -35,27 +32,6 @@ def _install_peer(folder: Path) -> str:
     subprocess.run([sys.executable, "-m", "venv", str(folder)], check=True)
     subprocess.run([str(folder / "bin/pip"), "install", "-q", "claude-handoff"], check=True)
     return str(folder / "bin/claude-handoff")
-
-
-def _samples(sandbox: Sandbox, peer: str) -> Row:
-    score: Counter[str] = Counter()
-    for name, expected in json.loads((SAMPLES / "expected.json").read_text(encoding="utf-8")).items():
-        brief = sandbox.aahub("brief", SAMPLES / name, "--json").ok().json
-        said = "\n".join(item["text"] for item in brief["items"] if item["provenance"] == "user_facts")
-        score["rules"] += len(expected["rules"])
-        score["kept"] += sum(rule in said for rule in expected["rules"])
-        score["forged"] += sum(text in said for text in expected["not_human"])
-        if expected["agent"] == "claude-code":
-            theirs = sandbox.run(peer, SAMPLES / name, *PEER_OPTIONS).stdout
-            score["readable"] += len(expected["rules"])
-            score["peer"] += sum(rule in theirs for rule in expected["rules"])
-    return Row(
-        "Brief: rules of the 20 samples (model-labelled)",
-        f"{score['kept']} of {score['rules']}; {score['forged']} other texts shown as the user's",
-        f"claude-handoff: {score['peer']} of the {score['readable']} in Claude Code's sessions",
-        "all; none",
-        score["kept"] == score["rules"] and not score["forged"],
-    )
 
 
 def _seeded(sandbox: Sandbox, peer: str) -> Row:

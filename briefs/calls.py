@@ -79,7 +79,8 @@ def _commands(session: Session, steps: list[Step]) -> Iterator[Offer]:
     """The latest use of each program, so that what worked, and what did not, need not be found out again."""
     latest: dict[tuple[str, ...], Step] = {}
     for step in reversed(steps):
-        if len(latest) < _MOST_COMMANDS and (program := _program(step.call.command or "")):
+        is_wanted = len(latest) < _MOST_COMMANDS and step.outcome != "rejected"
+        if is_wanted and (program := _program(step.call.command or "")):
             latest.setdefault(program, step)
     kept = list(latest.values())[::-1]
     heading = _heading("Earlier commands, the latest of each kind:", kept, Why.COMMAND)

@@ -93,7 +93,9 @@ def _thread(requests: list[Message], history: History) -> list[Message]:
             break
         start -= 1
     thread = requests[start:]
-    return thread[-1 - _NEAREST :] + (thread[:1] if len(thread) < _LONGEST_THREAD else [])
+    is_fresh = wording.starts_afresh(thread[0].text)
+    related = [each for each in requests[:start] if not is_fresh and _is_related(thread[0], each, history)]
+    return thread[-1 - _NEAREST :] + ([*related, *thread][:1] if len(thread) < _LONGEST_THREAD else [])
 
 
 def _goes_on_from(later: Message, earlier: Message, history: History) -> bool:
@@ -101,11 +103,14 @@ def _goes_on_from(later: Message, earlier: Message, history: History) -> bool:
         return earlier.came_under("User Goal")  # the session was opened for this
     turn = history.turn(None if earlier.carried else earlier.turn)
     discussed = not turn.edited and (closing_question(turn.reply) or re.search("[?？]", earlier.text[-200:]))
-    if later.carried or discussed or _is_left_open(earlier, later, history) or _leans_on_earlier(later):
-        return True
+    leans = later.carried or discussed or _is_left_open(earlier, later, history) or _leans_on_earlier(later)
+    return bool(leans) or _is_related(later, earlier, history)
+
+
+def _is_related(later: Message, earlier: Message, history: History) -> bool:
     ours, theirs = wording.topics(later.text[:1000]), wording.topics(earlier.text[:1000])
     fewest = min(len(ours), len(theirs))
-    same_files = set(history.turn(later.turn).edited) & set(turn.edited)
+    same_files = set(history.turn(later.turn).edited) & set(history.turn(earlier.turn).edited)
     return len(ours & theirs) >= (1 if same_files or fewest <= 4 else max(2, fewest / 5))
 
 

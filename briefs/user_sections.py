@@ -107,7 +107,7 @@ def _answered(whole: dict[Message, Offer], session: Session) -> Iterator[Offer]:
         asked = is_choice or closing_question(before.text)
         if asked or (len(before.text) >= _SAYS_NOTHING and not starts_afresh(message.text)):
             why = Why.REFERENT if message in referring else Why.PROPOSAL
-            note = "It asked:" if is_choice else "It had just said:"
+            note = "The assistant asked:" if is_choice else "The assistant had just said:"
             offer = session.model_text(before.text, before.turn, note, why, own.item.section)
             offer.order, offer.needs = (message.place[0], 0), [own]
             offer.emphasis = _proposal(offer.item.text, message.text)

@@ -34,6 +34,15 @@ def test_a_finished_unrelated_request_is_context_with_no_verdict():
     assert [(i.section, i.note) for i in made.items if "login" in i.text] == [("User-Provided Context", "")]
 
 
+def test_a_request_finds_the_one_on_its_subject_across_another():
+    made = brief(
+        done("Add a CSV export."),
+        done("Bump the version number.", "v"),
+        user("The export dies on big accounts"),
+    )
+    assert "CSV" in text_of(made, GOAL) and "Bump" not in text_of(made, GOAL)
+
+
 def test_a_few_words_follow_up_the_last_request_of_substance():
     request = "The importer drops rows when a sheet has merged cells, and totals come out wrong. " * 3
     made = brief(done(request), done("Write unit tests", "a.py"), user("/review-loop strict", kind="command"))
