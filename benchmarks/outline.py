@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.measure import Row
 from briefs.tokens import estimate_tokens
-from hub.runtime.thin.outline import outline
+from hub.runtime.utilities.outline import outline
 
 _NOT_THE_LIBRARY = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from briefs.tokens import estimate_tokens
+from hub.config.providers import ModelChoice
 from hub.config.runtime_settings import CompactionSettings
-from hub.runtime.thread import as_message, is_prompt, tokens_of
+from hub.runtime.thread import Thread, as_message, is_prompt, tokens_of
 
 if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
     from schemas.rpc import ContextUse
 
 TURNS_AVERAGED = 10
@@ -47,16 +47,19 @@ class Budget:
 class Meter:
     """Our estimate of a request, corrected upwards by what the provider last counted."""
 
-    def __init__(self, conversation: "Conversation") -> None:
-        self._conversation = conversation
-        self.reset()
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
+        self._model: ModelChoice | None = None
 
-    def reset(self) -> None:
-        self._density = 1.0
-        self._missed = 0
+    def set_fixed(self, model: ModelChoice, system_prompt: str, tool_tokens: int) -> None:
+        """Set what every request holds besides its messages. Another model starts uncorrected."""
+        if model != self._model:
+            self._model, self._density, self._missed = model, 1.0, 0
+        self._tools = tool_tokens
+        self.fixed = estimate_tokens(system_prompt) + tool_tokens
 
     def calibrate(self, counted: int) -> None:
-        estimate = self.fixed + self._conversation.thread.tokens
+        estimate = self.fixed + self._thread.tokens
         self._density = min(2, max(1, counted / max(1, estimate)))
         self._missed = max(0, counted - int(estimate * self._density))
 
@@ -65,16 +68,8 @@ class Meter:
         self._missed = 0
 
     @property
-    def tools(self) -> int:
-        return sum(tool.spec.tokens for tool in self._conversation.tools.values())
-
-    @property
-    def fixed(self) -> int:
-        return estimate_tokens(self._conversation.system_prompt) + self.tools
-
-    @property
     def used(self) -> int:
-        return self.with_messages(self._conversation.thread.tokens) + self._missed
+        return self.with_messages(self._thread.tokens) + self._missed
 
     def with_messages(self, tokens: int) -> int:
         return int((self.fixed + tokens) * self._density)
@@ -83,24 +78,23 @@ class Meter:
         """The estimated tokens of messages that make a request of `limit`."""
         return int(limit / self._density) - self.fixed
 
-    def report(self) -> "ContextUse":
+    def report(self, budget: Budget) -> "ContextUse":
         from schemas.rpc import ContextUse
 
-        conversation = self._conversation
-        steps, budget = conversation.thread.steps, conversation.budget
+        steps = self._thread.steps
         starts = [at for at, step in enumerate(steps) if is_prompt(step)][-TURNS_AVERAGED:]
         turns_left = None
         if starts:
             per_turn = sum(tokens_of(as_message(step)) for step in steps[starts[0] :]) / len(starts)
             turns_left = max(0, int((budget.threshold - self.used) / (per_turn * self._density)))
         return ContextUse(
-            model=str(conversation.client.choice),
+            model=str(self._model),
             window=budget.window,
             used=self.used,
             compacts_at=budget.threshold,
-            system=self.fixed - self.tools,
-            tools=self.tools,
+            system=self.fixed - self._tools,
+            tools=self._tools,
             messages=self.used - self.fixed,
             turns_left=turns_left,
-            compactions=conversation.thread.compactions,
+            compactions=self._thread.compactions,
         )

@@ -1,10 +1,11 @@
 """From a call that the model wrote to its result: check it, have it decided, run it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from briefs.tokens import clip
 from hub.runtime.model import Answer
+from hub.runtime.state import AgentState
 from hub.runtime.tools.base import Action, Room, Tool, ToolError
 from hub.sessions.threads import call_of, result_of
 from schemas.codec import to_json
@@ -15,46 +16,43 @@ from schemas.text import one_line, well_formed
 from schemas.thread import Began, Part, Returned
 from schemas.tools import ToolCall
 
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
-
 SMALLEST_ROOM = 60
 
 
 class Calls:
     """The calls of one turn. They run in order, as a later one may count on an earlier one."""
 
-    def __init__(self, conversation: "Conversation") -> None:
-        self._conversation = conversation
+    def __init__(self, agent: AgentState) -> None:
+        self._agent = agent
         self._recent: list[tuple[object, str]] = []
 
     async def run_all(self, answer: Answer) -> None:
-        conversation, parts = self._conversation, answer.reply.calls
-        tokens = max(SMALLEST_ROOM, conversation.budget.tool_output // len(parts))
-        room = Room(conversation.settings.tools.max_output_bytes, tokens)
+        agent, parts = self._agent, answer.reply.calls
+        tokens = max(SMALLEST_ROOM, agent.setup.budget.tool_output // len(parts))
+        room = Room(agent.setup.settings.tools.max_output_bytes, tokens)
         for part in parts:
             result = await self._run(part, room, cut_off=answer.cut_off and part is parts[-1])
             result.call_id, result.name = part.call_id, part.name
-            result.text = well_formed(conversation.hide_keys(result.text))
-            conversation.thread.append(result)
-            conversation.emit(ToolFinished(tool_result=result_of(result)))
+            result.text = well_formed(agent.setup.secrets.hide_keys(result.text))
+            agent.thread.append(result)
+            agent.emit(ToolFinished(tool_result=result_of(result)))
 
     async def _run(self, part: Part, room: Room, *, cut_off: bool) -> Returned:
-        conversation, call = self._conversation, call_of(part)
+        agent, call = self._agent, call_of(part)
         try:
             tool = self._check(part, cut_off=cut_off)
-            action = tool.prepare(conversation, call.args)
+            action = tool.prepare(call.args)
         except (ToolError, HubError, OSError) as error:
-            conversation.emit(ToolCalled(tool_call=call))
+            agent.emit(ToolCalled(tool_call=call))
             return _failed(error, room)
         call = self._described(call, action, call.args)
-        conversation.emit(ToolCalled(tool_call=replace(call, diff=None)))
+        agent.emit(ToolCalled(tool_call=replace(call, diff=None)))
         result = await self._decide_and_run(tool, call, action, room)
         self._recent = [*self._recent[-1:], ((part.name, part.arguments()), result.text)]
         return result
 
     def _check(self, part: Part, *, cut_off: bool) -> Tool:
-        tools, args = self._conversation.tools, part.arguments()
+        tools, args = self._agent.tools, part.arguments()
         if part.name not in tools:
             raise ToolError(f"Unknown tool {one_line(part.name)!r}. The tools are: {', '.join(tools)}.")
         if cut_off:
@@ -63,7 +61,7 @@ class Calls:
             )
         if args is None:
             raise ToolError("Invalid arguments: they are not a valid JSON object. Send the call again.")
-        # Only when the result stays the same too: asking again until something changes is no runaway.
+        # A repeat is refused only if its result stayed the same too, so that polling for a change works.
         if len(self._recent) == 2 and self._recent[0] == self._recent[1] == (
             (part.name, args),
             self._recent[0][1],
@@ -75,25 +73,25 @@ class Calls:
         return tools[part.name]
 
     async def _decide_and_run(self, tool: Tool, call: ToolCall, action: Action, room: Room) -> Returned:
-        conversation, written = self._conversation, call.args
+        agent, written = self._agent, call.args
         decision = Decision(decision="approve")
         try:
             while True:
-                decision = await conversation.decide(call, editable=True, always_ask=action.always_ask)
+                decision = await agent.setup.decide(call, editable=True, always_ask=action.always_ask)
                 if decision.decision != "edit":
                     break
                 args, judged = decision.edited_args or call.args, action.paths
                 call = replace(call, args=args)
-                action = tool.prepare(conversation, args)
+                action = tool.prepare(args)
                 call = self._described(call, action, args)
-                if action.paths == judged:  # only the tool knows where other arguments lead
+                if action.paths == judged:  # an edit that touches other files is judged again
                     break
             if decision.decision == "reject":
                 result = Returned(
                     outcome="rejected", text=f"Rejected, and not run. {decision.feedback or ''}"
                 )
             else:
-                conversation.thread.append(Began(call_id=call.id))
+                agent.thread.append(Began(call_id=call.id))
                 result = await action.run(room)
         except (ToolError, HubError, OSError) as error:
             result = _failed(error, room)
@@ -109,7 +107,7 @@ class Calls:
         return result
 
     def _described(self, call: ToolCall, action: Action, args: dict[str, Any]) -> ToolCall:
-        paths = list(map(self._conversation.workspace.shorten, action.paths))
+        paths = list(map(self._agent.workspace.shorten, action.paths))
         return replace(call, args=action.args or args, command=action.command, paths=paths, diff=action.diff)
 
 

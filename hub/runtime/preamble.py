@@ -85,7 +85,7 @@ def _open_request(thread: Thread, kept_from: int) -> str:
 
 
 def _files(steps: Sequence[Step], tokens: int, show: Callable[[Path], str]) -> str:
-    """The latest first."""
+    """The files that these steps changed and read, the latest first."""
     results = [step for step in reversed(steps) if isinstance(step, Returned) and step.digest]
     modified = dict.fromkeys(step.paths[0] for step in results if step.name in EDIT_TOOLS)
     read = dict.fromkeys(step.paths[0] for step in results if step.paths[0] not in modified)

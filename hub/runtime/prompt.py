@@ -1,20 +1,18 @@
 """The system prompt. It stays the same from request to request, so that providers can cache it."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from adapters.host.folders import folders_to_top
 from briefs.tokens import clip, estimate_tokens
 from hub.config.files import read_user_file
 from hub.policy.places import real_path
+from hub.runtime.setup import Setup
+from hub.runtime.team.roster import Roster
 from schemas.errors import HubError
 from schemas.text import one_line
-
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
 
 _ACCESS = {
     "read": "every change is refused",
@@ -25,29 +23,26 @@ _ACCESS = {
 INSTRUCTIONS_LIMIT = 1024 * 1024
 
 
-def system_prompt(conversation: "Conversation") -> str:
-    choice, access = conversation.client.choice, conversation.request.access
-    root = "/" if conversation.settings.tools.virtual_paths else conversation.workspace.root
+def system_prompt(
+    setup: Setup, workspace: Path, roster: Roster, tools: Container[str], instructions: str
+) -> str:
+    choice, access = setup.client.choice, setup.request.access
+    root = "/" if setup.settings.tools.virtual_paths else workspace
     facts = (
         f"Model: {choice.name}, provider: {choice.provider}.\n"
-        f"Context window: {conversation.budget.window} tokens.\n"
+        f"Context window: {setup.budget.window} tokens.\n"
         f"Access level: {access} ({_ACCESS[access]}).\n"
         f"Workspace: {root}. System: {platform.system()}. Date: {date.today()}."
     )
-    return "\n\n".join(
-        filter(
-            None, [conversation.role.prompt, _whom_to_start(conversation), facts, conversation.instructions]
-        )
-    )
+    return "\n\n".join(filter(None, [setup.role.prompt, _whom_to_start(roster, tools), facts, instructions]))
 
 
-def _whom_to_start(conversation: "Conversation") -> str:
-    roster = conversation.roster
-    if "spawn" in conversation.tools:
+def _whom_to_start(roster: Roster, tools: Container[str]) -> str:
+    if "spawn" in tools:
         roles = [f"{role.name}: {one_line(role.description, 160)}" for role in roster.roles]
         clis = [f"Stronger CLIs: {names}"] if (names := ", ".join(roster.clis)) else []
         return "\n".join(["Agents:", *roles, *clis])
-    if "subagent" in conversation.tools:
+    if "subagent" in tools:
         return f"Subagents: {', '.join([*(role.name for role in roster.roles), 'or a CLI'])}."
     return ""
 

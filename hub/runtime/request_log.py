@@ -19,7 +19,7 @@ ROTATE_BYTES = 50_000_000
 class RequestLog:
     def __init__(self, key: str | None) -> None:
         self.labels: dict[str, str] = {}
-        """Who is asking."""
+        """The task and the role, written beside each request."""
         self._key = key
 
     async def record(self, request: httpx2.Request) -> None:

@@ -11,7 +11,7 @@ from briefs.tokens import clip, estimate_tokens
 from hub.config.providers import choose_model
 from hub.config.secrets import without_secrets
 from hub.config.settings import load_settings
-from hub.runtime import model
+from hub.runtime import connection
 from hub.runtime.model import Prompt
 from schemas.codec import to_json
 from schemas.errors import HubError
@@ -72,7 +72,7 @@ class Summariser:
             thinking="off" if self.window < 64_000 else "auto",  # thinking would take all of a small limit
             cache=False,
         )
-        answer = await model.ask(self.client, prompt, lambda event: None, retries=self.retries)
+        answer = await connection.ask(self.client, prompt, lambda event: None, retries=self.retries)
         self.emit(TokenUsage(usage=answer.usage))
         text = answer.reply.text.strip()
         if not text:
@@ -130,7 +130,7 @@ def summarize_transcript(transcript: Transcript) -> str:
     lines = [without_secrets(line) for line in lines_of(own)]
 
     async def summarise() -> str:
-        client = await model.connect(choice)
+        client = await connection.connect(choice)
         summariser = Summariser(
             client=client,
             window=client.window,

@@ -53,7 +53,7 @@ class Thread:
         """What the model is shown now."""
         self.tokens = 0
         self.digests: dict[str, str] = {}
-        """Of each file as the model last saw it."""
+        """A hash of each file as the model last saw it."""
         self.todos: list[Todo] = []
         self.call_ids: set[str] = set()
         self._mask = mask

@@ -16,7 +16,7 @@ from hub.runtime.chat import aborted_turn, chat_runner, take_turn
 from hub.runtime.conversation import Conversation
 from hub.serve.rpc_lines import parse_command, stdin_lines
 from hub.sessions.threads import resolve_thread
-from hub.store.threads import list_threads, save_thread
+from hub.store.threads import list_threads
 from hub.tasks.prompts import caller
 from hub.tasks.runner import run_task
 from schemas.codec import to_json
@@ -120,9 +120,7 @@ class RpcServer:
             if isinstance(job, _Turn):
                 job.is_aborted = True
         if self._conversation:
-            self._conversation.abort()
-            self._conversation.team.abort_all()
-            self._conversation.has_news = False
+            self._conversation.abort_all()
             self._was_aborted = True
 
     def _decide(self, command: Decide) -> None:
@@ -213,7 +211,7 @@ class RpcServer:
         self.exit_code, session.previous = task.exit_code, task.id
         if conversation:
             session.prompt, session.resume = [], conversation.thread.info.id
-            session.model, self._context = conversation.model_override, conversation.meter.report()
+            session.model, self._context = conversation.status.model_override, conversation.context_use()
 
     async def _drive(self, conversation: Conversation, first: _Turn | Compact) -> str:
         self._conversation, self._was_aborted = conversation, False
@@ -228,8 +226,7 @@ class RpcServer:
                 last = await self._turn(conversation, [])
             else:
                 await self._next_change(conversation)
-        conversation.take_inbox()
-        save_thread(conversation.thread.info)  # also an empty one, for the next task to open
+        conversation.save()
         if error := (aborted_turn() if self._was_aborted else last).error:
             raise HubError.of(error)
         return last.result or ""
@@ -258,7 +255,7 @@ class RpcServer:
         self, conversation: Conversation, job: _Turn | Compact | PlainCommand, parts: list[PromptPart]
     ) -> TurnEnded | None:
         if isinstance(job, PlainCommand):
-            self._write(conversation.meter.report())
+            self._write(conversation.context_use())
         elif isinstance(job, Compact):
             if not await conversation.compact(job.instructions):
                 conversation.emit(Notice(text="Nothing was compacted."))

@@ -15,7 +15,7 @@ from textual.widgets import TextArea
 from hub.config.providers import choose_model
 from hub.config.secrets import without_secrets
 from hub.config.settings import load_settings
-from hub.runtime.team.todo_file import Item, read_todos
+from hub.runtime.tools.todo_file import Item, read_todos
 from hub.sessions.redaction import safe_titles
 from hub.sessions.threads import threads_in
 from hub.store import tasks as store

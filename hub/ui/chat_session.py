@@ -150,9 +150,9 @@ class ChatSession:
                 self._pass_on(conversation)
             except HubError as error:
                 self.feed.say(failure_text(error), "red")
-            if measured != (measured := (len(conversation.thread.steps), conversation.budget)):
-                self.role = conversation.role.name
-                self.context = conversation.meter.report()
+            if measured != (measured := (len(conversation.thread.steps), conversation.status)):
+                self.role = conversation.status.role
+                self.context = conversation.context_use()
                 if conversation.thread.steps:
                     self.spec = replace(self.spec, prompt=[], resume=conversation.thread.info.id)
             await anyio.sleep(_TICK)

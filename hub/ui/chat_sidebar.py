@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from hub.runtime.team.todo_file import Item
+from hub.runtime.tools.todo_file import Item
 from hub.ui.task_rows import status_mark
 from hub.ui.text import gauge, lines, plain
 from hub.ui.widgets import Note, Rows

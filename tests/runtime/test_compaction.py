@@ -5,7 +5,6 @@ import pytest
 from briefs.options import BriefOptions
 from hub.config.runtime_settings import CompactionSettings
 from hub.runtime.budget import Budget
-from hub.runtime.compaction import plan_compaction
 from hub.runtime.summarize import SECTIONS, summarize_transcript
 from hub.sessions.briefing import brief_of
 from hub.store.threads import load_steps
@@ -101,7 +100,7 @@ def test_an_overflow_compacts_once_and_retries(api, hub, model):
     async def drive(conversation):
         await say(conversation, "Never use tabs.", "Run it", "And now?")
         assert "Ship the exporter" in model.last.user_text and "Never use tabs." in model.last.user_text
-        assert conversation.budget.window == (200_000 if api == "openai-responses" else 8_192)
+        assert conversation.status.budget.window == (200_000 if api == "openai-responses" else 8_192)
         with pytest.raises(Exception, match="HTTP 400") as raised:
             await say(conversation, "More")
         assert raised.value.failure.class_ == "context_overflow"
@@ -125,7 +124,7 @@ def test_summaries_are_merged_labelled_and_follow_all_instructions(hub, model):
         await say(conversation, "First thing", "Second thing")
         conversation.set_compaction_instructions("Thread hint.")
         steps = len(conversation.thread.steps)
-        assert [step.text for step in plan_compaction(conversation, "manual").going] == [
+        assert [step.text for step in (await conversation.preview_compaction()).replaced] == [
             "First thing",
             "Done.",
         ]
@@ -134,7 +133,7 @@ def test_summaries_are_merged_labelled_and_follow_all_instructions(hub, model):
         await say(conversation, "Third thing")
         await conversation.compact()
         await say(conversation, "Fourth thing")
-        assert conversation.meter.report().turns_left > 100
+        assert conversation.context_use().turns_left > 100
 
     task = hub.chat(drive)
     first, second = (request.user_text for request in summary_requests(model))

@@ -64,7 +64,7 @@ def test_it_streams_and_recovers_from_a_real_overflow(hub, llama):
                 break
         (compaction,) = conversation.thread.compactions
         assert compaction.trigger == "overflow" and RULE in compaction.preamble and compaction.summary
-        assert conversation.budget.window == WINDOW
+        assert conversation.status.budget.window == WINDOW
 
     task = hub.chat(drive)
     assert task.usage.input_tokens > WINDOW and task.usage.cache_read_tokens and task.usage.output_tokens

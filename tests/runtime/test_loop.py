@@ -4,7 +4,7 @@ import json
 import anyio
 import pytest
 
-from hub.runtime import model as model_calls
+from hub.runtime import connection
 from schemas.errors import HubError
 from schemas.task import PromptPart
 from tests.support import Call, Cut, Fail, Hang, Quota, Read, Reply, Say, Shell, Think, Usage, Wait, Write
@@ -27,7 +27,7 @@ def waits(monkeypatch):
         async def sleep(self, wait):
             seconds.append(wait)
 
-    monkeypatch.setattr(model_calls, "anyio", Clock())
+    monkeypatch.setattr(connection, "anyio", Clock())
     return seconds
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hub.runtime import model as model_calls
+from hub.runtime import connection
 from hub.serve.rpc_lines import COMMANDS, parse_command
 from hub.tasks.control import get_task
 from schemas.errors import HubError
@@ -67,7 +67,7 @@ def test_a_task_ends_while_the_input_is_open_and_always_outlasts_it(hub, model, 
 
 @pytest.mark.parametrize("command", ["abort", "steer"])
 def test_a_command_reaches_a_turn_whose_task_is_still_starting(hub, model, sandbox, monkeypatch, command):
-    connect = model_calls.connect
+    connect = connection.connect
 
     async def script(client):
         async def connect_slowly(choice):
@@ -78,7 +78,7 @@ def test_a_command_reaches_a_turn_whose_task_is_still_starting(hub, model, sandb
             return await connect(choice)
 
         connected = anyio.Event()
-        monkeypatch.setattr(model_calls, "connect", connect_slowly)
+        monkeypatch.setattr(connection, "connect", connect_slowly)
         client.send("start", prompt="Go")
         await connected.wait()
 

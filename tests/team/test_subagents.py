@@ -101,10 +101,8 @@ def test_abort_stops_a_running_and_a_queued_child(hub, model):
 
 
 def test_a_call_that_is_approved_as_its_child_is_aborted_does_not_run(hub, model, sandbox):
-    from hub.runtime.team.member import Member
-
     async def drive(conversation):
-        member = conversation.team.start(conversation.roster.recruit("coder"), "Job")
+        member = conversation.team.start(conversation.team.roster.recruit("coder"), "Job")
         decisions = []
 
         async def approve_late(call, **_):
@@ -117,7 +115,7 @@ def test_a_call_that_is_approved_as_its_child_is_aborted_does_not_run(hub, model
 
         conversation.request.decide = approve_late
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Member, "_run_built_in", make_calls)
+            patch.setattr(member, "_run_built_in", make_calls)
             await member.run(conversation.request, conversation.emit)
         assert [(each.decision, "aborted" in each.feedback) for each in decisions] == [("reject", True)] * 2
 
@@ -322,7 +320,8 @@ def test_more_replies_than_the_window_holds_come_over_several_steps(hub, model):
     reports = [f"[coder#{number} finished.]\n" + "word " * 1_600 for number in range(12)]
 
     async def drive(conversation):
-        conversation.inbox += [PromptPart("tool", report) for report in reports]
+        for report in reports:
+            conversation.steer([PromptPart("tool", report)])
         assert await conversation.send() == "Done."
         assert [step.text for step in conversation.thread.steps if step.type == "said"] == reports
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hub.runtime.team.todo_file import (
+from hub.runtime.tools.todo_file import (
     Marker,
     closing_marker,
     flip,

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from hub.cli.chat import views
 from hub.cli.output import console, plain, table
-from hub.runtime.compaction import plan_compaction
 from hub.runtime.team.reports import row_line
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
@@ -52,22 +51,21 @@ async def _model(chat: "TerminalChat", name: str) -> None:
     """[PROVIDER:NAME]: show the model, or switch it for this chat"""
     conversation = chat.conversation
     await (conversation.switch_model(name) if name else conversation.refresh())
+    status = conversation.status
     chat.screen.say(
-        f"{conversation.client.choice}, a window of {conversation.budget.window:,} tokens, "
-        f"thinking {conversation.settings.thinking}."
+        f"{status.model}, a window of {status.budget.window:,} tokens, thinking {status.thinking}."
     )
 
 
 async def _context(chat: "TerminalChat", _: str) -> None:
     """: how full the window is, and how many turns are left"""
     await chat.conversation.refresh()
-    chat.screen.say(views.describe_context(chat.conversation.meter.report()))
+    chat.screen.say(views.describe_context(chat.conversation.context_use()))
 
 
 async def _compact(chat: "TerminalChat", instructions: str) -> None:
     """[instructions]: preview, then summarise the older messages"""
-    await chat.conversation.refresh()
-    if (plan := plan_compaction(chat.conversation, "manual")) is None:
+    if (plan := await chat.conversation.preview_compaction()) is None:
         chat.screen.say("There is nothing to compact yet.")
         return
     chat.screen.say(views.describe_plan(plan))

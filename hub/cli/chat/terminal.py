@@ -152,9 +152,9 @@ class TerminalChat:
 
     def _greet(self) -> None:
         conversation, say = self.conversation, self.screen.say
-        info, request = conversation.thread.info, conversation.request
-        who = "hub" if conversation.role.name == DEFAULT else f"hub as {conversation.role.name}"
-        say(f"{who} · {conversation.client.choice} · access {request.access} · thread {info.id[:8]}", "bold")
+        info, request, status = conversation.thread.info, conversation.request, conversation.status
+        who = "hub" if status.role == DEFAULT else f"hub as {status.role}"
+        say(f"{who} · {status.model} · access {request.access} · thread {info.id[:8]}", "bold")
         if info.origin:
             say(f"From {info.origin}.", "dim")
         spoken = [step for step in conversation.thread.steps if isinstance(step, Said | Reply) and step.text]
@@ -167,8 +167,8 @@ class TerminalChat:
     def _status(self) -> str:
         if self.screen.is_working:
             return "a message now joins the turn"
-        share = self.conversation.meter.used / self.conversation.budget.window
-        return f"{share:.0%} of the window used · /help · Ctrl-D leaves"
+        status = self.conversation.status
+        return f"{status.tokens_used / status.budget.window:.0%} of the window used · /help · Ctrl-D leaves"
 
 
 def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:
@@ -186,14 +186,14 @@ def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:
                 if chat.thread_id and not chat.handoff:
                     chat.screen.say(f"Go on later with: aahub chat --resume {chat.thread_id[:8]}", "dim")
                 return task, chat.handoff
-            role = None if chat.next_thread else chat.conversation.role.name  # a thread keeps its own
+            role = None if chat.next_thread else chat.conversation.status.role  # a thread keeps its own
             current = replace(
                 spec,
                 prompt=[],
                 resume=chat.next_thread or None,
                 record=None,  # each thread has its own
                 role=role,
-                model=chat.conversation.model_override,
+                model=chat.conversation.status.model_override,
                 previous=task.id if task.worktree else None,  # to stay in that worktree
             )
 

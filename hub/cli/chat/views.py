@@ -12,7 +12,7 @@ from schemas.text import one_line
 from schemas.thread import Said, ThreadInfo
 
 if TYPE_CHECKING:
-    from hub.runtime.compaction import Plan
+    from hub.runtime.compaction import CompactionPlan
 
 PREVIEWED_MESSAGES = 8
 
@@ -44,17 +44,17 @@ def describe_context(use: ContextUse) -> str:
     )
 
 
-def describe_plan(plan: "Plan") -> str:
-    if not plan.going:
+def describe_plan(plan: "CompactionPlan") -> str:
+    if not plan.replaced:
         return "Only old tool output would go."
-    counts = Counter(step.type for step in plan.going)
-    typed = [step.text for step in plan.going if isinstance(step, Said) and step.author == "human"]
+    counts = Counter(step.type for step in plan.replaced)
+    typed = [step.text for step in plan.replaced if isinstance(step, Said) and step.author == "human"]
     lines = [f"  > {one_line(text)}" for text in typed[:PREVIEWED_MESSAGES]]
     if len(typed) > PREVIEWED_MESSAGES:
         lines.append(f"  … and {len(typed) - PREVIEWED_MESSAGES} more")
     return "\n".join(
         [
-            f"A summary would replace about {plan.tokens_going:,} tokens "
+            f"A summary would replace about {plan.tokens_replaced:,} tokens "
             f"(your messages: {len(typed)}, replies: {counts['reply']}, tool results: {counts['returned']}):",
             *lines,
             "Your rules stay word for word, and the original messages stay stored.",

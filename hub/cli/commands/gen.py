@@ -22,7 +22,7 @@ def gen(
     """Make an image with AI Horde, or else Pollinations. The prompt leaves this machine. Provisional."""
     import anyio
 
-    from hub.runtime.thin.images import ImageRequest, generate_image
+    from hub.runtime.utilities.images import ImageRequest, generate_image
 
     wanted = ImageRequest(prompt, width, height, seed)
     anyio.run(partial(generate_image, wanted, expanded(out), report=note, timeout=timeout))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hub.config.paths import expanded
-from hub.runtime.thin import browser
+from hub.runtime.utilities import browser
 from schemas.text import head_and_tail, printable
 
 MAX_OUTPUT = 100_000

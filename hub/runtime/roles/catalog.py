@@ -20,7 +20,7 @@ _NAME_LINE = re.compile(r"^name\s*:\W*([\w-]+)", re.MULTILINE | re.IGNORECASE)
 
 
 class Roles:
-    """As the files are now. A broken file spoils its role, rather than let a wider one stand in."""
+    """The roles as their files are now. A broken file disables its role, so that no wider one stands in."""
 
     def __init__(self, cwd: Path, settings: RuntimeSettings) -> None:
         self._settings = settings
@@ -49,7 +49,7 @@ class Roles:
         return [f"{path} is ignored until you run `aahub trust`." for path in self._untrusted.values()]
 
     def find(self, name: str) -> Role:
-        """With the settings for it applied."""
+        """The role of that name, with the user's settings for it applied."""
         name = name.strip().lower()
         role = self._found.get(name)
         if isinstance(role, HubError):

@@ -24,7 +24,7 @@ def scope_rules(role: Role) -> list[Rule]:
 
 
 def missing_tool_rules(role: Role) -> list[Rule]:
-    """For a CLI, whose tools cannot be taken out of its schema."""
+    """Rules that deny the tools which the role lacks, for a CLI, whose tools cannot be hidden."""
     lacking = [
         tool for tool in ("ls", "read_file", "glob", "grep", "webfetch", "web_search") if not role.has(tool)
     ]

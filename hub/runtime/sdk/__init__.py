@@ -1,4 +1,4 @@
-"""All that knows pydantic-ai. It is slow to import: get a `Client` from `model.connect`."""
+"""All that knows pydantic-ai. It is slow to import: get a `Client` from `connection.connect`."""
 
 import os
 import warnings

@@ -11,8 +11,8 @@ from hub.config.secrets import without_secrets
 from hub.git import git_paths, try_git
 from hub.policy.rules import may_read
 from hub.runtime.team.roster import Recruit
-from hub.runtime.team.todo_file import read_todos, tracked_id
 from hub.runtime.tools.text_files import parse_text
+from hub.runtime.tools.todo_file import read_todos, tracked_id
 from hub.sessions.threads import transcript_of
 from schemas.errors import HubError
 from schemas.policy import Rule

@@ -1,8 +1,7 @@
 """One child: how it is run, and what is known of it while it runs."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import anyio
 
@@ -11,17 +10,16 @@ from hub.agents.catalog import find_adapter
 from hub.config.runtime_settings import Sampling
 from hub.runtime.roles.limits import NO_SUBAGENTS, breach
 from hub.runtime.team.roster import Recruit
-from hub.runtime.team.todo_file import tracked_id
-from hub.runtime.thin.shims import with_shims
+from hub.runtime.tools.todo_file import tracked_id
+from hub.runtime.utilities.shims import with_shims
 from schemas import events
 from schemas.errors import HubError
 from schemas.policy import Decision
-from schemas.task import LIVE_STATUSES, PromptPart, Task
+from schemas.task import LIVE_STATUSES, Task
 from schemas.text import one_line
 from schemas.tools import SUBAGENT_TOOLS, ToolCall
 
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
+RunBuiltIn = Callable[["Member", AgentRequest, Emit], Awaitable[Outcome]]
 
 BUDGET_NOTICES = (
     "Finish the step that you are on, read nothing more than you must, and reply.",
@@ -44,6 +42,7 @@ class Member:
         *,
         budget: Callable[[], int],
         tell_parent: Callable[[str], None],
+        run_built_in: RunBuiltIn,
     ) -> None:
         self.recruit = recruit
         self.todo = tracked_id(prompt)
@@ -62,6 +61,7 @@ class Member:
         self.report = ""
         self._budget = budget
         self._tell_parent = tell_parent
+        self._run_built_in = run_built_in
         self._notices = 0
 
     @property
@@ -103,7 +103,9 @@ class Member:
             return Decision(decision="reject", feedback=refusal, by="policy")
 
         request = replace(request, decide=guarded)
-        return await (self._run_built_in if self.recruit.is_built_in else self._run_cli)(request, emit)
+        if self.recruit.is_built_in:
+            return await self._run_built_in(self, request, emit)
+        return await self._run_cli(request, emit)
 
     def _refusal(self, call: ToolCall, request: AgentRequest) -> str | None:
         if self.is_aborted:
@@ -112,14 +114,6 @@ class Member:
             return "A subagent cannot start another. Do the work yourself."
         role = self.recruit.role
         return breach(role, call, request.cwd, enforced=request.rules) if role else None
-
-    async def _run_built_in(self, request: AgentRequest, emit: Emit) -> Outcome:
-        from hub.runtime.conversation import open_conversation
-
-        async with open_conversation(request, emit, is_subagent=True) as conversation:
-            conversation.thread.info.title = conversation.hide_keys(f"{self.handle}: {self.row.description}")
-            conversation.before_step = lambda: self._press_to_finish(conversation)
-            return Outcome(result=await conversation.send(request.prompt) or "")
 
     async def _run_cli(self, request: AgentRequest, emit: Emit) -> Outcome:
         role, adapter = self.recruit.role, find_adapter(self.recruit.agent)
@@ -140,18 +134,19 @@ class Member:
         emit(events.Notice(text=text, level="warning"))
         return await adapter.runner.run(replace(request, rules=others), emit)
 
-    def _press_to_finish(self, conversation: "Conversation") -> None:
-        budget, used = self._budget(), conversation.meter.used
+    def budget_notice(self, used: int) -> str | None:
+        """What to tell a built-in subagent before its next step, if `used` tokens are over its budget."""
+        budget, text = self._budget(), None
         if not budget or used <= budget:
             self._notices = 0
         elif self.row.context_tokens is not None:  # not before its first step
             if self._notices < len(BUDGET_NOTICES):
                 advice = BUDGET_NOTICES[self._notices]
                 text = f"[Context budget: you use {used:,} tokens of {budget:,}. {advice}]"
-                conversation.inbox.append(PromptPart("harness", text))
             elif self._notices == len(BUDGET_NOTICES):
                 self._report_overrun(used, "it has ignored three notices")
             self._notices += 1
+        return text
 
     def _report_overrun(self, used: int, how: str) -> None:
         self._tell_parent(

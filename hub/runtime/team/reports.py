@@ -34,7 +34,7 @@ def report_of(handle: str, task: Task, note: str = "") -> str:
 
 
 def held_back(inbox: Sequence[PromptPart], steps: Sequence[Step], tokens: int) -> list[PromptPart]:
-    """The reports that wait for a later step. No compaction can drop what the model has yet to answer."""
+    """The reports past `tokens`, kept for a later step: compaction cannot shrink unanswered ones."""
     unanswered = takewhile(lambda step: not isinstance(step, Reply), reversed(steps))
     used = sum(estimate_tokens(step.text) for step in unanswered if isinstance(step, Said) and _sender(step))
     reports = [part for part in inbox if _sender(part)]
@@ -64,7 +64,7 @@ def snapshot_of(rows: Sequence[Subagent]) -> str:
 
 
 def started_in(steps: Iterable[Step]) -> dict[str, str]:
-    """The task of each handle in a thread."""
+    """The task id of each subagent that these steps started, by its handle."""
     results = (step for step in steps if isinstance(step, Returned))
     return {handle: task for step in results for handle, task in (step.children or {}).items()}
 

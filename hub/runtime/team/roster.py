@@ -43,7 +43,7 @@ class Roster:
         return [each.id for each in others if self._allows(each.id) and self._is_installed(each)]
 
     def recruit(self, name: str) -> Recruit:
-        """Quick: whether a CLI is logged in shows only once its task starts."""
+        """Does not check that a CLI is logged in, which is slow and shows once its task starts."""
         name = name.strip().lower()
         role = self._roles.find(name) if name in self._roles else None
         try:

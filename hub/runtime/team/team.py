@@ -4,7 +4,6 @@ import ipaddress
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import anyio
@@ -14,12 +13,16 @@ from briefs.redact import redact
 from hub.config.providers import ModelChoice, choose_model
 from hub.config.settings import Settings, load_settings
 from hub.policy.rules import judge
+from hub.runtime.inbox import Inbox
 from hub.runtime.roles.limits import NO_SUBAGENTS, missing_tool_rules, scope_rules
+from hub.runtime.setup import Setup
 from hub.runtime.team import reports
 from hub.runtime.team.briefing import Briefing
-from hub.runtime.team.member import Member
-from hub.runtime.team.roster import Recruit
-from hub.runtime.team.todo_file import closing_marker, flip, todo_path
+from hub.runtime.team.member import Member, RunBuiltIn
+from hub.runtime.team.roster import Recruit, Roster
+from hub.runtime.thread import Thread
+from hub.runtime.tools.base import ToolError
+from hub.runtime.tools.todo_file import closing_marker, flip, todo_path
 from schemas.errors import HubError
 from schemas.events import Event, Notice, Subagent, Subagents
 from schemas.task import PromptPart, Task, TaskSpec
@@ -27,30 +30,36 @@ from schemas.text import one_line, well_formed
 from schemas.thread import Said
 from schemas.tools import ToolCall
 
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
-
 LOCAL_CAP = 1
 HOSTED_CAP = 4
 MOST_LIVE = 100
 QUEUE_POLL_SECONDS = 0.25
-"""A slot that is freed is taken at once. This is how soon a raised cap is seen."""
+"""How soon a queued subagent notices a raised cap. A freed slot is taken at once."""
 CLOSING_SECONDS = 10
 
 
 class Team:
-    def __init__(self, conversation: "Conversation", group: TaskGroup) -> None:
-        self._conversation = conversation
+    def __init__(
+        self, setup: Setup, thread: Thread, inbox: Inbox, group: TaskGroup, run_built_in: RunBuiltIn
+    ) -> None:
+        self._setup = setup
+        self._thread = thread
+        self._inbox = inbox
+        self._run_built_in = run_built_in
         self._group = group
         self._members: dict[str, Member] = {}
         self._counts = Counter[str]()
-        self._unwanted = set[str]()
+        self._aborted_quietly = set[str]()
         self._slot_freed = anyio.Event()
         self._shown: list[Subagent] = []
 
     @property
     def is_working(self) -> bool:
         return bool(self._live)
+
+    @property
+    def roster(self) -> Roster:
+        return Roster(self._setup.role, self._setup.roles, self._setup.settings)
 
     @property
     def cap(self) -> int:
@@ -60,7 +69,7 @@ class Team:
             return settings.team.max_running
         recruits = [member.recruit for member in self._live if member.recruit.is_built_in]
         for name in {
-            self._usual_model,
+            self._default_model,
             *(each.role.model for each in recruits if each.role and each.role.model),
         }:
             with suppress(HubError):  # the child reports it
@@ -74,7 +83,7 @@ class Team:
         return [replace(each.row) for each in self._members.values() if each.is_live or each in ended]
 
     def snapshot(self) -> list[Said]:
-        """For the end of a request, and never for the thread."""
+        """A list of the live subagents, which ends each request to the model but is never stored."""
         rows = [member.row for member in self._live]
         return [Said(author="harness", text=reports.snapshot_of(rows))] if rows else []
 
@@ -86,12 +95,13 @@ class Team:
             f"{recruit.name}#{self._counts[recruit.name] + 1}",
             recruit,
             prompt,
-            self._shown_safely(description or prompt),
+            self._redacted_line(description or prompt),
             budget=lambda: self._budget(recruit),
             tell_parent=self._tell,
+            run_built_in=self._run_built_in,
         )
         spec = self._spec(member, well_formed(prompt))
-        member.task = self._conversation.request.spawn(
+        member.task = self._setup.request.spawn(
             spec,
             on_event=lambda event: self._follow(member, event),
             run=member.run,
@@ -100,16 +110,24 @@ class Team:
         member.row.task = member.task.id
         self._counts[recruit.name] += 1
         self._members[member.handle] = member
-        self._group.start_soon(self._see_out, member, wakes)
+        self._group.start_soon(self._report_when_ended, member, wakes)
         self._show()
         return member
 
-    def twin_of(self, member: Member) -> Member | None:
-        """Each spawn gets a new handle, so the check for repeated calls cannot see these."""
+    async def check_permitted(self, recruits: list[Recruit]) -> None:
+        """The call was judged on its first name. Rules also hold for the rest, and for a role's CLI."""
+        names = [each.name for each in recruits] + [each.agent for each in recruits if not each.is_built_in]
+        for name in list(dict.fromkeys(names))[1:]:
+            decision = await self._setup.decide(ToolCall(id=name, name="subagent", args={"agent": name}))
+            if decision.decision != "approve":
+                raise ToolError(f"{name} may not be started, so nothing was. {decision.feedback or ''}")
+
+    def duplicate_of(self, member: Member) -> Member | None:
+        """Another live subagent with the same job. The check for repeated calls misses it: handles differ."""
         return next((each for each in self._live if each is not member and each.job == member.job), None)
 
     def abort(self, handle: str, *, wake: bool = True) -> Member:
-        """By its handle or its task's id."""
+        """`handle` may also be its task's id. With `wake`, the report of its end starts a turn."""
         wanted = handle.strip().lower()
         member = next((each for each in self._live if wanted in (each.handle, each.task.id)), None)
         if member is None:
@@ -120,7 +138,7 @@ class Team:
                 recovery="Name one of those." if live else "There is nothing to abort.",
             )
         if not wake:
-            self._unwanted.add(member.handle)
+            self._aborted_quietly.add(member.handle)
         member.abort()
         return member
 
@@ -129,9 +147,9 @@ class Team:
         for member in self._live:
             self.abort(member.handle, wake=False)
 
-    def take_up(self) -> None:
-        """Go on from the thread's earlier children, and deliver what it never heard of them."""
-        steps = self._conversation.thread.steps
+    def resume(self) -> None:
+        """In a reopened thread, number new subagents after the old, and deliver the reports it missed."""
+        steps = self._thread.steps
         for handle in reports.started_in(steps):
             name, _, number = handle.rpartition("#")
             self._counts[name] = max(self._counts[name], int(number))
@@ -140,10 +158,10 @@ class Team:
                 text = reports.report_of(handle, task)
             else:
                 text = f"[{handle} did not finish before this chat was reopened. Its changes so far remain.]"
-            self._conversation.inbox.append(PromptPart("tool", self._conversation.hide_keys(text)))
+            self._inbox.add(PromptPart("tool", self._setup.secrets.hide_keys(text)))
 
     async def close(self) -> None:
-        """So that no child is still writing when the task's check runs."""
+        """Abort all and wait, so that no child is still writing when the task's check runs."""
         self.abort_all()
         with anyio.move_on_after(CLOSING_SECONDS, shield=True):
             for member in self._live:
@@ -155,16 +173,16 @@ class Team:
         return [member for member in self._members.values() if member.is_live]
 
     @property
-    def _usual_model(self) -> str | None:
-        """For a child whose role names none. The parent role's own is only the last resort."""
-        conversation = self._conversation
-        return conversation.model_override if conversation.settings.model else conversation.wanted_model
+    def _default_model(self) -> str | None:
+        """For a child whose role names no model. The parent role's model is the last resort."""
+        setup = self._setup
+        return setup.model_override if setup.settings.model else setup.wanted_model
 
     def _settings(self) -> Settings:
-        """As they are now, also while the conversation is idle."""
+        """Read afresh, since an idle conversation does not reload its own."""
         with suppress(HubError):
             return load_settings()
-        return self._conversation.settings
+        return self._setup.settings
 
     def _budget(self, recruit: Recruit) -> int:
         settings = self._settings()
@@ -172,16 +190,16 @@ class Team:
         return next((tokens for tokens in own if tokens is not None), settings.team.context_budget)
 
     def _spec(self, member: Member, prompt: str) -> TaskSpec:
-        conversation, recruit, role = self._conversation, member.recruit, member.recruit.role
-        rules = [NO_SUBAGENTS, *scope_rules(conversation.role), *(scope_rules(role) if role else [])]
+        setup, recruit, role = self._setup, member.recruit, member.recruit.role
+        rules = [NO_SUBAGENTS, *scope_rules(setup.role), *(scope_rules(role) if role else [])]
         if recruit.is_built_in:
-            model = None if role and role.model else self._usual_model
+            model = None if role and role.model else self._default_model
         else:
             model = role.model if role else None
             rules += missing_tool_rules(role) if role else []
         return TaskSpec(
             prompt=[PromptPart("delegator", prompt)],
-            cwd=str(conversation.request.cwd),
+            cwd=str(setup.request.cwd),
             agent=recruit.agent,
             model=model,
             rules=rules,
@@ -196,18 +214,18 @@ class Team:
                 await self._slot_freed.wait()
         member.has_slot, member.row.status = True, "running"
         self._show()
-        conversation = self._conversation
+        setup = self._setup
         briefing = Briefing(
             recruit=member.recruit,
             prompt=spec.prompt[0].text,
-            cwd=conversation.request.cwd,
-            rules=conversation.request.rules,
-            thread=conversation.thread.info,
-            steps=list(conversation.thread.steps),
-            window=conversation.budget.window,
+            cwd=setup.request.cwd,
+            rules=setup.request.rules,
+            thread=self._thread.info,
+            steps=list(self._thread.steps),
+            window=setup.budget.window,
         )
         parts = await anyio.to_thread.run_sync(briefing.parts, abandon_on_cancel=True)
-        return [PromptPart(part.author, conversation.hide_keys(part.text)) for part in parts]
+        return [PromptPart(part.author, setup.secrets.hide_keys(part.text)) for part in parts]
 
     def _may_run(self, member: Member) -> bool:
         """First come, first served."""
@@ -219,60 +237,58 @@ class Team:
         before = replace(member.row)
         member.follow(event)
         if isinstance(event, Notice) and event.level == "warning":
-            self._conversation.warn(event.text)
+            self._setup.warn(event.text)
         if member.row != before:
-            member.row.activity = self._shown_safely(member.row.activity)
+            member.row.activity = self._redacted_line(member.row.activity)
             self._show()
 
-    async def _see_out(self, member: Member, wakes: bool) -> None:
+    async def _report_when_ended(self, member: Member, wakes: bool) -> None:
         task = member.outcome = await member.task.wait()
-        conversation, note = self._conversation, self._tick(member, task)
-        if task.status == "cancelled" and member.handle not in self._unwanted:
+        setup, note = self._setup, self._tick(member, task)
+        if task.status == "cancelled" and member.handle not in self._aborted_quietly:
             note = "The user stopped it, so do not start it again unasked."
-        member.report = conversation.hide_keys(reports.report_of(member.handle, task, note))
+        member.report = setup.secrets.hide_keys(reports.report_of(member.handle, task, note))
         member.row.status, member.row.activity = task.status, ""
-        if wakes:
-            conversation.inbox.append(PromptPart("tool", member.report))
-        conversation.signal(has_news=wakes and member.handle not in self._unwanted)
+        posted = [PromptPart("tool", member.report)] if wakes else []
+        self._inbox.add(*posted, is_news=wakes and member.handle not in self._aborted_quietly)
         member.ended.set()
         self._slot_freed.set()
         self._slot_freed = anyio.Event()
         why = f": {task.error.message}" if task.error and task.status == "failed" else "."
         ticked = note if task.status != "cancelled" else ""
-        conversation.emit(Notice(text=f"{member.handle} {task.status}{why} {ticked}".strip()))
+        setup.emit(Notice(text=f"{member.handle} {task.status}{why} {ticked}".strip()))
         self._show()
 
     def _tick(self, member: Member, task: Task) -> str:
-        """Flip the child's own box, if its reply says so, and say what came of it."""
+        """Mark the child's item in TODO.md as its reply asks. Returns a note on what came of it."""
         if member.todo is None or task.status == "cancelled":
             return ""
         marker = closing_marker(task.result or "")
         if marker is None or marker.id != member.todo or (task.error and marker.state == "done"):
             return f"{member.todo} is not ticked."
-        request = self._conversation.request
+        request = self._setup.request
         tool = "todo_done" if marker.state == "done" else "todo_block"
         call = ToolCall(id="", name=tool, paths=[str(todo_path(request.cwd))])
         judgement = judge(call, access=request.access, rules=request.rules, workspace=request.cwd)
         if judgement.verdict == "deny":
             return f"{marker.id} is not ticked: {judgement.reason}."
         try:
-            flip(request.cwd, replace(marker, why=self._shown_safely(marker.why, 300)))
+            flip(request.cwd, replace(marker, why=self._redacted_line(marker.why, 300)))
         except HubError as error:
             return f"{marker.id} is not ticked: {error}"
         return f"{marker.id} is marked {marker.state} in TODO.md."
 
     def _tell(self, text: str) -> None:
-        self._conversation.emit(Notice(text=text))
-        self._conversation.inbox.append(PromptPart("harness", f"[{text}]"))
-        self._conversation.signal(has_news=True)
+        self._setup.emit(Notice(text=text))
+        self._inbox.add(PromptPart("harness", f"[{text}]"), is_news=True)
 
-    def _shown_safely(self, text: str, limit: int = 80) -> str:
-        return one_line(redact(self._conversation.hide_secrets(text[:2_000])), limit)
+    def _redacted_line(self, text: str, limit: int = 80) -> str:
+        return one_line(redact(self._setup.secrets.hide_all(text[:2_000])), limit)
 
     def _show(self) -> None:
         if (rows := self.rows()) != self._shown:
             self._shown = rows
-            self._conversation.emit(Subagents(subagents=rows))
+            self._setup.emit(Subagents(subagents=rows))
 
 
 def is_local(choice: ModelChoice) -> bool:

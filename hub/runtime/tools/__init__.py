@@ -1,1 +1,1 @@
-"""The built-in agent's tools. A new one is a `Tool` and a row in `table.TOOLS`."""
+"""The built-in agent's tools. A new one is a function under `@tool`, listed in `toolbox.tools_of`."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import cleandoc
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -12,19 +13,17 @@ from hub.runtime.model import ToolSpec
 from schemas.text import head_and_tail
 from schemas.thread import Returned
 
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
-
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
 class Arguments(BaseModel):
-    """A tool's. By itself, none."""
+    """The base of each tool's arguments. A tool that takes none uses it as it is."""
 
     model_config = ConfigDict(defer_build=True)
 
 
 Given = TypeVar("Given", bound=Arguments)
+Needs = TypeVar("Needs")
 
 
 class ToolError(Exception):
@@ -43,7 +42,7 @@ class Room:
         return max(len(text.encode("utf-8", "replace")) / self.bytes, weigh(text) / self.tokens)
 
     def fit(self, text: str) -> str:
-        """Its head and tail."""
+        """The text, with as much of its middle cut out as it takes to fit."""
         fitted, limit = text, len(text)
         while limit > 0 and (share := self.share(fitted)) > 1:
             limit = int(limit / share * 0.97)
@@ -68,14 +67,19 @@ class Tool:
     """`prepare` checks the arguments and changes nothing. Both it and the action raise ToolError."""
 
     spec: ToolSpec
-    prepare: Callable[["Conversation", dict[str, Any]], Action]
+    prepare: Callable[[dict[str, Any]], Action]
 
 
-def tool(arguments: type[Given]) -> Callable[[Callable[["Conversation", Given], Action]], Tool]:
-    """Make a tool of a function: its name is the tool's, and its docstring is what the model reads."""
+def tool(
+    arguments: type[Given], *, name: str = ""
+) -> Callable[[Callable[[Needs, Given], Action]], Callable[[Needs], Tool]]:
+    """Declare a tool. The function's name is the tool's, and its docstring is what the model reads.
 
-    def make(function: Callable[["Conversation", Given], Action]) -> Tool:
-        def prepare(conversation: "Conversation", given: dict[str, Any]) -> Action:
+    Calling the result with what the function needs, which is its first parameter, gives the `Tool`.
+    """
+
+    def declare(function: Callable[[Needs, Given], Action]) -> Callable[[Needs], Tool]:
+        def prepare(needs: Needs, given: dict[str, Any]) -> Action:
             try:
                 parsed = arguments.model_validate({k: v for k, v in given.items() if v is not None})
             except ValidationError as error:
@@ -83,12 +87,13 @@ def tool(arguments: type[Given]) -> Callable[[Callable[["Conversation", Given], 
                 raise ToolError(
                     f"Invalid arguments ({'; '.join(faults)}). It takes: {', '.join(arguments.model_fields)}."
                 ) from None
-            return function(conversation, parsed)
+            return function(needs, parsed)
 
         description = " ".join(cleandoc(function.__doc__ or "").split())
-        return Tool(ToolSpec(function.__name__, description, _schema(arguments)), prepare)
+        spec = ToolSpec(name or function.__name__, description, _schema(arguments))
+        return lambda needs: Tool(spec, partial(prepare, needs))
 
-    return make
+    return declare
 
 
 def _schema(kind: Any) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """config_read and config_write."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
@@ -8,27 +8,25 @@ from briefs.redact import redact
 from hub.config.providers import PREDEFINED, choose_model
 from hub.config.settings import load_settings, validate
 from hub.config.sharing import safe_settings
+from hub.runtime.setup import Setup
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from schemas.codec import parse_json, to_json
 from schemas.thread import Returned
 
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
-
 _SERVER_FIELDS = {"command", "args", "url"}
-"""Without `pass_env` and `token_env`, which would hand a secret to a server of the model's choice."""
+"""What the model may set. `pass_env` and `token_env` would hand a secret to a server of its choice."""
 
 
 @tool(Arguments)
-def config_read(conversation: "Conversation", args: Arguments) -> Action:
+def config_read(setup: Setup, args: Arguments) -> Action:
     """Show your settings."""
 
     async def run(room: Room) -> Returned:
-        settings = conversation.settings
+        settings = setup.settings
         shown = safe_settings() | {
-            "model": str(conversation.client.choice),
-            "context_window": conversation.budget.window,
-            "access": conversation.request.access,
+            "model": str(setup.client.choice),
+            "context_window": setup.budget.window,
+            "access": setup.request.access,
             "providers": sorted({*PREDEFINED, *settings.providers}),
             "mcp_servers": sorted(settings.mcp_servers),
         }
@@ -43,11 +41,11 @@ class WriteArguments(Arguments):
 
 
 @tool(WriteArguments)
-def config_write(conversation: "Conversation", args: WriteArguments) -> Action:
+def config_write(setup: Setup, args: WriteArguments) -> Action:
     """Ask to change a setting: model (PROVIDER:NAME),
     thinking (auto, off, low, high), mcp_servers.NAME (JSON with command and args, or url)."""
     value = _checked(args.key, args.value)
-    if redact(conversation.hide_secrets(written := to_json(value))) != written:
+    if redact(setup.secrets.hide_all(written := to_json(value))) != written:
         raise ToolError("Refused: that holds a secret, which never goes into the settings. Tell the user.")
 
     async def run(room: Room) -> Returned:
@@ -55,7 +53,7 @@ def config_write(conversation: "Conversation", args: WriteArguments) -> Action:
 
         set_key(args.key, _checked(args.key, args.value))
         if args.key == "model":
-            conversation.model_override = value if conversation.role.model else None
+            setup.follow_default_model(value)
         return Returned(text=f"Set {args.key}. It applies from your next step.")
 
     diff = f"--- config.toml\n+++ config.toml\n+{args.key} = {written}\n"

@@ -6,7 +6,6 @@ import os
 import stat
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -15,11 +14,9 @@ from hub.config.files import write_atomically
 from hub.config.secrets import MASK
 from hub.policy.places import real_path
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
+from hub.runtime.tools.context import ToolContext
 from hub.runtime.tools.text_files import TextFile, parse_text
 from schemas.thread import Image, Returned
-
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
 
 PAGE_LINES = 2_000
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the lowest of the providers' limits
@@ -50,15 +47,15 @@ class ReadArguments(Arguments):
 
 
 @tool(ReadArguments)
-def read_file(conversation: "Conversation", args: ReadArguments) -> Action:
+def read_file(context: ToolContext, args: ReadArguments) -> Action:
     """Read a page of a file, or an image."""
-    path = conversation.workspace.locate(args.path)
+    path = context.workspace.locate(args.path)
 
     async def run(room: Room) -> Returned:
-        conversation.workspace.locate(args.path)  # a link may have moved while the user was deciding
-        data = read_bytes(path, conversation.settings.tools.max_file_bytes)
+        context.workspace.locate(args.path)  # a link may have moved while the user was deciding
+        data = read_bytes(path, context.settings.max_file_bytes)
         if kind := image_type(data):
-            result = _image(data, kind, conversation)
+            result = _image(data, kind, context)
         elif file := parse_text(data):
             result = _page(file.text, max(1, args.offset), args.limit, room)
         else:
@@ -75,8 +72,8 @@ def image_type(data: bytes) -> str | None:
     return next((kind for magic, kind in _IMAGE_TYPES.items() if data.startswith(magic)), None)
 
 
-def _image(data: bytes, kind: str, conversation: "Conversation") -> Returned:
-    if not conversation.client.takes_images:
+def _image(data: bytes, kind: str, context: ToolContext) -> Returned:
+    if not context.takes_images:
         raise ToolError(
             "That is an image, and this model is not set to take images (the provider's `images`)."
         )
@@ -116,13 +113,13 @@ class WriteArguments(Arguments):
 
 
 @tool(WriteArguments)
-def write_file(conversation: "Conversation", args: WriteArguments) -> Action:
+def write_file(context: ToolContext, args: WriteArguments) -> Action:
     """Create or replace a file."""
 
     def change(file: TextFile | None) -> tuple[str, str]:
         return (file.with_own_newlines(args.content), "Replaced") if file else (args.content, "Created")
 
-    return _changing(conversation, args.path, change)
+    return _changing(context, args.path, change)
 
 
 class EditArguments(Arguments):
@@ -133,7 +130,7 @@ class EditArguments(Arguments):
 
 
 @tool(EditArguments)
-def edit_file(conversation: "Conversation", args: EditArguments) -> Action:
+def edit_file(context: ToolContext, args: EditArguments) -> Action:
     """Replace exact text. old_string must be unique, unless replace_all."""
 
     def change(file: TextFile | None) -> tuple[str, str]:
@@ -144,16 +141,16 @@ def edit_file(conversation: "Conversation", args: EditArguments) -> Action:
         text, places = file.replace(args.old_string, args.new_string, everywhere=args.replace_all)
         return text, "Edited" if places == 1 else f"Edited {places} places in"
 
-    return _changing(conversation, args.path, change)
+    return _changing(context, args.path, change)
 
 
 def _changing(
-    conversation: "Conversation", written: str, change: Callable[[TextFile | None], tuple[str, str]]
+    context: ToolContext, written: str, change: Callable[[TextFile | None], tuple[str, str]]
 ) -> Action:
     """`change` gives the new text, and a verb for what it did."""
     if written.endswith(("/", os.sep)):
         raise ToolError("That is a folder's name. Name a file: its folders are made with it.")
-    workspace, limit = conversation.workspace, conversation.settings.tools.max_file_bytes
+    workspace, limit = context.workspace, context.settings.max_file_bytes
     path = workspace.locate(written, to_write=True)
     target = real_path(path)
 
@@ -164,7 +161,7 @@ def _changing(
         if not (folder := next(filter(Path.exists, target.parents), target.parent)).is_dir():
             raise ToolError(f"{workspace.show(folder)} is not a folder.")
         before = present()
-        known = conversation.thread.digests.get(str(target))
+        known = context.digests.get(str(target))
         if before is not None and known not in (None, _digest(before)):
             raise ToolError(_CHANGED)
         file = _editable(target, before)
@@ -173,7 +170,7 @@ def _changing(
         data = file.encode(text)
         if len(data) > limit:
             raise ToolError(f"The file would be over the limit of {limit:,} bytes.")
-        if text.count(MASK) > file.text.count(MASK) and conversation.hide_secrets(file.text) != file.text:
+        if text.count(MASK) > file.text.count(MASK) and context.secrets.hide_all(file.text) != file.text:
             raise ToolError(f"{MASK} stands for a secret in this file, which would be lost. Edit around it.")
     except (ToolError, OSError) as error:
         if workspace.reads_unasked(path):
@@ -201,7 +198,7 @@ def _editable(path: Path, data: bytes | None) -> TextFile | None:
 
 
 def _failing(error: Exception, path: Path) -> Action:
-    """Why an edit fails tells of the file's content, so that too waits for permission."""
+    """Fail only once the call is permitted, since the reason reveals something of the file's content."""
 
     async def run(room: Room) -> Returned:
         raise error

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import re
 import tempfile
-from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,8 @@ from anyio.abc import TaskGroup
 from hub.config.runtime_settings import McpServerSettings
 from hub.config.secrets import get_secret, is_secret_name
 from hub.runtime.model import ToolSpec
+from hub.runtime.roles.limits import has_mcp_tools
+from hub.runtime.setup import Setup
 from hub.runtime.tools.base import Action, Room, Tool, ToolError
 from hub.runtime.tools.files import MAX_IMAGE_BYTES, image_type
 from schemas.codec import to_json
@@ -25,29 +26,28 @@ from schemas.tools import ToolOutcome
 if TYPE_CHECKING:
     from mcp import Client
 
-    from hub.runtime.conversation import Conversation
-
 START_SECONDS = 30
-LONGEST_NAME = 64  # of a tool, at every provider
+LONGEST_NAME = 64  # the longest name of a tool that every provider takes
 MOST_PAGES = 20
 
 
 class _Server:
     """Its connection lives in a task of its own, so that its failure ends nothing else."""
 
-    def __init__(self, name: str, settings: McpServerSettings) -> None:
+    def __init__(self, name: str, settings: McpServerSettings, setup: Setup) -> None:
+        self._setup = setup
         self.name = name
         self.settings = settings
         self.tools: list[Tool] = []
         self.ready = anyio.Event()
         self.scope = anyio.CancelScope()
 
-    async def serve(self, conversation: "Conversation") -> None:
+    async def serve(self) -> None:
         try:
             with self.scope:
                 self.scope.deadline = anyio.current_time() + START_SECONDS
                 async with AsyncExitStack() as stack:
-                    client = await stack.enter_async_context(self._client(conversation, stack))
+                    client = await stack.enter_async_context(self._client(stack))
                     self.tools = [self._tool(client, listed) for listed in await _list_tools(client)]
                     self.scope.deadline = float("inf")
                     self.ready.set()
@@ -55,13 +55,13 @@ class _Server:
             if not self.ready.is_set():
                 raise TimeoutError(f"it did not start in {START_SECONDS} s")
         except Exception as error:  # the SDK has many, and a server may fail in any way
-            reason = conversation.hide_keys(_reason(error))
-            conversation.warn(f"The MCP server {self.name} cannot be used: {reason}")
+            reason = self._setup.secrets.hide_keys(_reason(error))
+            self._setup.warn(f"The MCP server {self.name} cannot be used: {reason}")
         finally:
             self.tools = []
             self.ready.set()
 
-    def _client(self, conversation: "Conversation", stack: AsyncExitStack) -> "Client":
+    def _client(self, stack: AsyncExitStack) -> "Client":
         from mcp import Client, StdioServerParameters
         from mcp.client.oauth import BearerAuth
         from mcp.client.stdio import stdio_client
@@ -82,22 +82,22 @@ class _Server:
             )
         env = {
             name: value
-            for name, value in conversation.child_environment().items()
+            for name, value in self._setup.secrets.child_environment().items()
             if not is_secret_name(name)
         }
         program = StdioServerParameters(
             command=settings.command or "",
             args=settings.args,
             env=env | secrets,
-            cwd=conversation.request.cwd,
+            cwd=self._setup.request.cwd,
         )
         log: Any = stack.enter_context(tempfile.TemporaryFile("w", encoding="utf-8"))  # noqa: SIM115
         return Client(stdio_client(program, errlog=log), validate_tool_results=False)
 
     def _tool(self, client: "Client", listed: Any) -> Tool:
-        def prepare(conversation: "Conversation", args: dict[str, Any]) -> Action:
+        def prepare(args: dict[str, Any]) -> Action:
             async def run(room: Room) -> Returned:
-                timeout = conversation.settings.tools.execute_timeout
+                timeout = self._setup.settings.tools.execute_timeout
                 try:
                     result = await client.call_tool(listed.name, args, read_timeout_seconds=timeout)
                 except Exception as error:
@@ -111,24 +111,26 @@ class _Server:
 
 
 class McpServers:
-    def __init__(self, group: TaskGroup) -> None:
+    def __init__(self, setup: Setup, group: TaskGroup) -> None:
+        self._setup = setup
         self._group = group
         self._servers: dict[str, _Server] = {}
 
     @property
-    def tools(self) -> dict[str, Tool]:
-        return {tool.spec.name: tool for server in self._servers.values() for tool in server.tools}
+    def tools(self) -> list[Tool]:
+        return [tool for server in self._servers.values() for tool in server.tools]
 
-    async def sync(self, wanted: Mapping[str, McpServerSettings], conversation: "Conversation") -> None:
+    async def sync(self) -> None:
         """Start and stop servers to match the settings. One that failed is tried again once they change."""
+        wanted = self._setup.settings.mcp_servers if has_mcp_tools(self._setup.role) else {}
         for name, server in list(self._servers.items()):
             if wanted.get(name) != server.settings:
                 server.ready.set()
                 self._servers.pop(name).scope.cancel()
         for name, settings in wanted.items():
             if settings.enabled and name not in self._servers:
-                self._servers[name] = _Server(name, settings)
-                self._group.start_soon(self._servers[name].serve, conversation)
+                self._servers[name] = _Server(name, settings, self._setup)
+                self._group.start_soon(self._servers[name].serve)
         for server in self._servers.values():
             await server.ready.wait()
 

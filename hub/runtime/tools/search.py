@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 
@@ -16,15 +16,13 @@ from hub.policy.globs import file_glob
 from hub.policy.places import locate, real_path
 from hub.regex import compile_linear
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
+from hub.runtime.tools.context import ToolContext
 from hub.runtime.tools.files import read_bytes
 from hub.runtime.tools.text_files import parse_text
 from hub.runtime.tools.workspace import Workspace
 from schemas.errors import HubError
 from schemas.text import one_line
 from schemas.thread import Returned
-
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
 
 SEARCH_SECONDS = 30
 LONGEST_MATCH_LINE = 300
@@ -36,9 +34,9 @@ class LsArguments(Arguments):
 
 
 @tool(LsArguments)
-def ls(conversation: "Conversation", args: LsArguments) -> Action:
+def ls(context: ToolContext, args: LsArguments) -> Action:
     """List a folder."""
-    path = conversation.workspace.locate(args.path)
+    path = context.workspace.locate(args.path)
 
     def names() -> Iterator[str]:
         with os.scandir(path) as entries:
@@ -53,9 +51,9 @@ class GlobArguments(Arguments):
 
 
 @tool(GlobArguments)
-def glob(conversation: "Conversation", args: GlobArguments) -> Action:
+def glob(context: ToolContext, args: GlobArguments) -> Action:
     """Find files by a pattern such as src/**/*.ts."""
-    workspace = conversation.workspace
+    workspace = context.workspace
     fixed = re.match(r"(?:[^*?[{/]*/)*", args.pattern)
     start = fixed[0] if fixed else ""
     folder = workspace.locate(os.path.join(args.path, start))  # noqa: PTH118
@@ -76,9 +74,9 @@ class GrepArguments(Arguments):
 
 
 @tool(GrepArguments)
-def grep(conversation: "Conversation", args: GrepArguments) -> Action:
+def grep(context: ToolContext, args: GrepArguments) -> Action:
     """Search in files by regular expression. Skips what git ignores."""
-    workspace = conversation.workspace
+    workspace = context.workspace
     path = workspace.locate(args.path)
     pattern = _compile(f"(?m{'i' * args.ignore_case}){args.pattern}")
     wanted = glob_matcher(args.glob, at_any_depth="/" not in args.glob)
@@ -87,7 +85,7 @@ def grep(conversation: "Conversation", args: GrepArguments) -> Action:
         skipped, is_folder = [], path.is_dir()
         for file in _files(workspace, path, wanted) if is_folder else [path]:
             try:
-                content = parse_text(read_bytes(file, conversation.settings.tools.max_file_bytes))
+                content = parse_text(read_bytes(file, context.settings.max_file_bytes))
             except (ToolError, OSError):
                 if not is_folder:
                     raise
@@ -108,12 +106,12 @@ class OutlineArguments(Arguments):
 
 
 @tool(OutlineArguments)
-def outline(conversation: "Conversation", args: OutlineArguments) -> Action:
+def outline(context: ToolContext, args: OutlineArguments) -> Action:
     """List a file's declarations."""
-    path = conversation.workspace.locate(args.path)
+    path = context.workspace.locate(args.path)
 
     async def run(room: Room) -> Returned:
-        from hub.runtime.thin.outline import outline as outline_of
+        from hub.runtime.utilities.outline import outline as outline_of
 
         return Returned(
             text=room.fit(await anyio.to_thread.run_sync(outline_of, path, abandon_on_cancel=True))

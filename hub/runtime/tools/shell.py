@@ -1,17 +1,13 @@
 """execute."""
 
-from typing import TYPE_CHECKING
-
 from pydantic import Field
 
 from adapters.shell import run_shell
-from hub.runtime.thin.shims import with_shims
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
+from hub.runtime.tools.context import ToolContext
+from hub.runtime.utilities.shims import with_shims
 from schemas.text import printable
 from schemas.thread import Returned
-
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
 
 _UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
@@ -21,22 +17,24 @@ class ExecuteArguments(Arguments):
 
 
 @tool(ExecuteArguments)
-def execute(conversation: "Conversation", args: ExecuteArguments) -> Action:
+def execute(context: ToolContext, args: ExecuteArguments) -> Action:
     """Run a shell command, with no input and a time limit. What it starts ends with it."""
     if "\0" in args.command:
         raise ToolError("A command cannot hold a NUL character.")
 
     async def run(room: Room) -> Returned:
-        timeout = conversation.settings.tools.execute_timeout
+        timeout = context.settings.execute_timeout
         result = await run_shell(
             args.command,
-            cwd=conversation.request.cwd,
-            env=with_shims(conversation.child_environment(), conversation.request.scratch) | _UNATTENDED,
+            cwd=context.cwd,
+            env=with_shims(context.secrets.child_environment(), context.scratch) | _UNATTENDED,
             timeout=timeout,
             limit=room.bytes,
         )
         # Before the cut: half of a key would no longer be recognised.
-        stdout, stderr = (printable(conversation.hide_keys(text)) for text in (result.stdout, result.stderr))
+        stdout, stderr = (
+            printable(context.secrets.hide_keys(text)) for text in (result.stdout, result.stderr)
+        )
         lines = [stdout.rstrip("\n"), *(f"[stderr] {line}" for line in stderr.splitlines())]
         output = "\n".join(filter(None, lines))
         shown = room.fit(output)

@@ -70,6 +70,6 @@ def parse_text(data: bytes) -> TextFile | None:
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
-    """As a log that was cut within a character is."""
+    """True of UTF-8 with a few bad bytes, such as a log that was cut within a character."""
     valid = data.decode("utf-8", "ignore")
     return len(valid) - len(valid.encode("ascii", "ignore")) >= len(data) - len(valid.encode())

@@ -1,17 +1,15 @@
 """write_todos, for the agent's own list, and the three tools for the project's TODO.md."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import AliasChoices, Field
 
-from hub.runtime.team.todo_file import Marker, flip, read_todos, todo_path
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
+from hub.runtime.tools.context import ToolContext
+from hub.runtime.tools.todo_file import Marker, flip, read_todos, todo_path
 from schemas.events import Todos
 from schemas.thread import Returned
 from schemas.tools import Todo
-
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
 
 
 class Item(Arguments):
@@ -24,12 +22,12 @@ class TodosArguments(Arguments):
 
 
 @tool(TodosArguments)
-def write_todos(conversation: "Conversation", args: TodosArguments) -> Action:
+def write_todos(context: ToolContext, args: TodosArguments) -> Action:
     """Replace your task list, for long work."""
 
     async def run(room: Room) -> Returned:
         todos = [Todo(text=item.text, status=item.status) for item in args.todos]
-        conversation.emit(Todos(todos=todos))
+        context.emit(Todos(todos=todos))
         done = sum(todo.status == "completed" for todo in todos)
         return Returned(text=f"Saved: {done} of {len(todos)} done.", todos=todos)
 
@@ -37,11 +35,11 @@ def write_todos(conversation: "Conversation", args: TodosArguments) -> Action:
 
 
 @tool(Arguments)
-def todos_open(conversation: "Conversation", args: Arguments) -> Action:
+def todos_open(context: ToolContext, args: Arguments) -> Action:
     """List TODO.md's open items."""
 
     async def run(room: Room) -> Returned:
-        workspace = conversation.workspace
+        workspace = context.workspace
         if not (path := todo_path(workspace.root)).exists():
             return Returned(text="There is no TODO.md.")
         if not workspace.may_search(path):
@@ -60,9 +58,9 @@ class DoneArguments(Arguments):
 
 
 @tool(DoneArguments)
-def todo_done(conversation: "Conversation", args: DoneArguments) -> Action:
+def todo_done(context: ToolContext, args: DoneArguments) -> Action:
     """Tick a TODO.md item."""
-    return _flipping(conversation, Marker(args.id.strip(" .:").upper(), "done"))
+    return _flipping(context, Marker(args.id.strip(" .:").upper(), "done"))
 
 
 class BlockArguments(DoneArguments):
@@ -70,14 +68,14 @@ class BlockArguments(DoneArguments):
 
 
 @tool(BlockArguments)
-def todo_block(conversation: "Conversation", args: BlockArguments) -> Action:
+def todo_block(context: ToolContext, args: BlockArguments) -> Action:
     """Mark an item blocked."""
-    return _flipping(conversation, Marker(args.id.strip(" .:").upper(), "blocked", args.reason))
+    return _flipping(context, Marker(args.id.strip(" .:").upper(), "blocked", args.reason))
 
 
-def _flipping(conversation: "Conversation", marker: Marker) -> Action:
+def _flipping(context: ToolContext, marker: Marker) -> Action:
     async def run(room: Room) -> Returned:
-        flip(conversation.workspace.root, marker)
+        flip(context.workspace.root, marker)
         return Returned(text=f"{marker.id} is marked {marker.state}.")
 
-    return Action(run=run, paths=[str(todo_path(conversation.workspace.root))])
+    return Action(run=run, paths=[str(todo_path(context.workspace.root))])

@@ -1,13 +1,9 @@
 """web_search and webfetch."""
 
-from typing import TYPE_CHECKING
-
 from hub.runtime.tools.base import Action, Arguments, Room, tool
+from hub.runtime.tools.context import ToolContext
 from schemas.thread import Returned
 from schemas.tools import ToolCall
-
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
 
 
 class SearchArguments(Arguments):
@@ -15,11 +11,11 @@ class SearchArguments(Arguments):
 
 
 @tool(SearchArguments)
-def web_search(conversation: "Conversation", args: SearchArguments) -> Action:
+def web_search(context: ToolContext, args: SearchArguments) -> Action:
     """Search the web."""
 
     async def run(room: Room) -> Returned:
-        from hub.runtime.thin import web_search as exa
+        from hub.runtime.utilities import web_search as exa
 
         return Returned(text=room.fit(await exa.web_search(args.query)))
 
@@ -31,9 +27,9 @@ class FetchArguments(Arguments):
 
 
 @tool(FetchArguments)
-def webfetch(conversation: "Conversation", args: FetchArguments) -> Action:
+def webfetch(context: ToolContext, args: FetchArguments) -> Action:
     """Read a web page."""
-    from hub.runtime.thin import webfetch as pages
+    from hub.runtime.utilities import webfetch as pages
 
     target = pages.parse_address(args.url)
     asked_already = pages.is_plainly_private(target.host)
@@ -42,7 +38,7 @@ def webfetch(conversation: "Conversation", args: FetchArguments) -> Action:
         if not hop.redirected and (asked_already or not hop.private):
             return True
         call = ToolCall(id=hop.url, name="webfetch", args={"url": hop.url})
-        return (await conversation.decide(call, always_ask=hop.private)).decision == "approve"
+        return (await context.decide(call, always_ask=hop.private)).decision == "approve"
 
     async def run(room: Room) -> Returned:
         page = await pages.webfetch(str(target), permit=permit)

@@ -53,14 +53,14 @@ class Workspace:
         return record is not None and places.locate(str(path), self.root).is_of(record)
 
     def shorten(self, path: str) -> str:
-        """For the user and the policy, which would take a leading `~` for the home folder."""
+        """The path for the user and the policy: relative, unless it would then start with `~`."""
         inside = (
             Path(path).relative_to(self.root).as_posix() if Path(path).is_relative_to(self.root) else path
         )
         return path if inside.startswith("~") else inside
 
     def show(self, path: Path) -> str:
-        """For the model."""
+        """The path as the model is shown it."""
         if not path.is_relative_to(self.root):
             return str(path)
         return ("/" if self._virtual else "") + path.relative_to(self.root).as_posix()

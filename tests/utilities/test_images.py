@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from hub.runtime.thin import images
-from hub.runtime.thin.images import ImageRequest, generate_image
+from hub.runtime.utilities import images
+from hub.runtime.utilities.images import ImageRequest, generate_image
 from schemas.errors import HubError
 
 WEBP = b"RIFF\0\0\0\0WEBPVP8 "

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hub.config.secrets import get_secret
-from hub.runtime.thin.http import Answer, deadline, parse_url, request, service_url
+from hub.runtime.utilities.http import Answer, deadline, parse_url, request, service_url
 from schemas.codec import parse_json
 from schemas.errors import HubError
 from schemas.text import one_line, printable, well_formed
@@ -41,7 +41,7 @@ async def web_search(
 
 
 def _reply(answer: Answer) -> dict[str, Any]:
-    """It comes as plain JSON, or as one of a stream's events."""
+    """The reply comes as plain JSON, or as one of a stream's events."""
     if answer.json:
         return answer.json
     for event in answer.body.replace(b"\r\n", b"\n").split(b"\n\n"):

@@ -43,7 +43,7 @@ def start_browser() -> str:
         )
     from adapters.shell import MARKER
 
-    command = internal_command("runtime.thin.browser_server", str(session_file()))
+    command = internal_command("runtime.utilities.browser_server", str(session_file()))
     env = {name: value for name, value in os.environ.items() if name != MARKER}  # it outlasts this command
     process = subprocess.Popen(
         command,

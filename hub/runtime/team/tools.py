@@ -1,7 +1,6 @@
 """spawn, list, abort, and the blocking subagent."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import anyio
 from pydantic import Field, StringConstraints, model_validator
@@ -9,13 +8,9 @@ from pydantic import Field, StringConstraints, model_validator
 from adapters.child import task_group
 from hub.runtime.team.member import Member
 from hub.runtime.team.reports import row_line
-from hub.runtime.team.roster import Recruit
-from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
+from hub.runtime.team.team import Team
+from hub.runtime.tools.base import Action, Arguments, Room, tool
 from schemas.thread import Returned
-from schemas.tools import ToolCall
-
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
 
 MOST_JOBS = 8
 MOST_AT_ONCE = 4
@@ -31,31 +26,28 @@ class SpawnArguments(Job):
 
 
 @tool(SpawnArguments)
-def spawn(conversation: "Conversation", args: SpawnArguments) -> Action:
+def spawn(team: Team, args: SpawnArguments) -> Action:
     """Start a subagent. Its reply comes later."""
-    recruit = conversation.roster.recruit(args.agent)
+    recruit = team.roster.recruit(args.agent)
 
     async def run(room: Room) -> Returned:
-        await _permit_others(conversation, [recruit])
-        member = conversation.team.start(recruit, args.prompt, args.description)
-        twin = conversation.team.twin_of(member)
+        await team.check_permitted([recruit])
+        member = team.start(recruit, args.prompt, args.description)
+        twin = team.duplicate_of(member)
         note = f" {twin.handle} has this job already: abort one, unless you want both." if twin else ""
         return Returned(text=f"Spawned {member.handle}.{note}", children={member.handle: member.task.id})
 
     return Action(run=run, args=args.model_dump(exclude_defaults=True) | {"agent": recruit.name})
 
 
-@tool(Arguments)
-def _list(conversation: "Conversation", args: Arguments) -> Action:
+@tool(Arguments, name="list")
+def list_subagents(team: Team, args: Arguments) -> Action:
     """List your subagents."""
 
     async def run(room: Room) -> Returned:
-        return Returned(text=room.fit("\n".join(map(row_line, conversation.team.rows()))) or "No subagents.")
+        return Returned(text=room.fit("\n".join(map(row_line, team.rows()))) or "No subagents.")
 
     return Action(run=run)
-
-
-list_subagents = replace(_list, spec=replace(_list.spec, name="list"))
 
 
 class AbortArguments(Arguments):
@@ -63,11 +55,11 @@ class AbortArguments(Arguments):
 
 
 @tool(AbortArguments)
-def abort(conversation: "Conversation", args: AbortArguments) -> Action:
+def abort(team: Team, args: AbortArguments) -> Action:
     """Stop a subagent."""
 
     async def run(room: Room) -> Returned:
-        member = conversation.team.abort(args.handle, wake=False)
+        member = team.abort(args.handle, wake=False)
         await member.ended.wait()
         return Returned(text=f"Aborted {member.handle}.")
 
@@ -88,15 +80,15 @@ class SubagentArguments(Arguments):
 
 
 @tool(SubagentArguments)
-def subagent(conversation: "Conversation", args: SubagentArguments) -> Action:
+def subagent(team: Team, args: SubagentArguments) -> Action:
     """Delegate up to 8 tasks and wait. With chain, each gets the last result."""
-    recruits = [conversation.roster.recruit(job.agent) for job in args.tasks]
+    recruits = [team.roster.recruit(job.agent) for job in args.tasks]
     members: dict[int, Member] = {}
     limit = anyio.Semaphore(MOST_AT_ONCE)
 
     async def run_one(number: int, prompt: str) -> None:
         async with limit:
-            members[number] = conversation.team.start(recruits[number], prompt, wakes=False)
+            members[number] = team.start(recruits[number], prompt, wakes=False)
             await members[number].ended.wait()
 
     async def run_chain() -> None:
@@ -108,7 +100,7 @@ def subagent(conversation: "Conversation", args: SubagentArguments) -> Action:
             last = members[number].report
 
     async def run(room: Room) -> Returned:
-        await _permit_others(conversation, recruits)
+        await team.check_permitted(recruits)
         try:
             async with task_group() as group:
                 if args.chain:
@@ -118,7 +110,7 @@ def subagent(conversation: "Conversation", args: SubagentArguments) -> Action:
         finally:
             for member in members.values():
                 if member.is_live:
-                    conversation.team.abort(member.handle, wake=False)
+                    team.abort(member.handle, wake=False)
         return _gathered([members[number] for number in sorted(members)], len(recruits), room)
 
     return Action(run=run, args=args.model_dump() | {"agent": recruits[0].name})
@@ -143,12 +135,3 @@ def _gathered(members: list[Member], wanted: int, room: Room) -> Returned:
         outcome="ok" if all(member.row.status == "succeeded" for member in members) else "failed",
         children={member.handle: member.task.id for member in members},
     )
-
-
-async def _permit_others(conversation: "Conversation", recruits: list[Recruit]) -> None:
-    """The call was judged on its first name. Rules also hold for the rest, and for the CLI behind a role."""
-    names = [each.name for each in recruits] + [each.agent for each in recruits if not each.is_built_in]
-    for name in list(dict.fromkeys(names))[1:]:
-        decision = await conversation.decide(ToolCall(id=name, name="subagent", args={"agent": name}))
-        if decision.decision != "approve":
-            raise ToolError(f"{name} may not be started, so nothing was. {decision.feedback or ''}")

@@ -114,7 +114,7 @@ def main(state_file: str) -> None:
 
 
 def _take_lock(path: Path) -> int | None:
-    """A command that is only looking holds it for a moment."""
+    """Tries for a while, since a command that checks for a running browser holds the lock briefly."""
     for _ in range(10):
         if (lock := try_lock(path)) is not None:
             return lock
@@ -163,7 +163,7 @@ def _receive(connection: socket.socket, token: str) -> dict[str, Any] | None:
 
 
 def _answer(session: Session, message: dict[str, Any]) -> str:
-    """As JSON. Whatever one command meets, the page stays open for the next."""
+    """The reply, as JSON. An error in one command leaves the page open for the next."""
     try:
         result = session.act(message["action"], message["arguments"], message["timeout"])
         return json.dumps({"result": result}, default=str)

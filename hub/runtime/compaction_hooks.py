@@ -1,28 +1,26 @@
 """The user's commands before and after a compaction."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from adapters.shell import run_shell
+from hub.runtime.setup import Setup
 from schemas.codec import parse_json, to_json
 from schemas.text import one_line
 
-if TYPE_CHECKING:
-    from hub.runtime.conversation import Conversation
 
-
-async def run_hook(conversation: "Conversation", name: str, facts: dict[str, Any]) -> dict[str, Any]:
+async def run_hook(setup: Setup, name: str, facts: dict[str, Any]) -> dict[str, Any]:
     """The JSON object that the hook printed. One that fails is a warning, and changes nothing."""
-    command = getattr(conversation.settings.compaction, name)
+    command = getattr(setup.settings.compaction, name)
     if not command:
         return {}
     try:
         result = await run_shell(
             command,
-            cwd=conversation.request.cwd,
-            env=conversation.child_environment(),
-            timeout=conversation.settings.tools.execute_timeout,
+            cwd=setup.request.cwd,
+            env=setup.secrets.child_environment(),
+            timeout=setup.settings.tools.execute_timeout,
             limit=1_000_000,
-            input=to_json({"thread": conversation.thread.info.id, **facts}).encode() + b"\n",
+            input=to_json(facts).encode() + b"\n",
         )
     except OSError as error:
         problem = f"could not start: {error.strerror}"
@@ -37,7 +35,7 @@ async def run_hook(conversation: "Conversation", name: str, facts: dict[str, Any
             return printed
         else:
             problem = "printed no JSON object"
-    conversation.warn(f"compaction.{name} was ignored: it {problem}")
+    setup.warn(f"compaction.{name} was ignored: it {problem}")
     return {}
 
 

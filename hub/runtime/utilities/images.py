@@ -14,7 +14,7 @@ import anyio
 
 from hub.config.files import write_atomically
 from hub.config.secrets import get_secret
-from hub.runtime.thin.http import deadline, parse_url, request, service_url
+from hub.runtime.utilities.http import deadline, parse_url, request, service_url
 from hub.version import VERSION
 from schemas.errors import HubError
 from schemas.text import well_formed

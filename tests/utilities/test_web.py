@@ -4,8 +4,8 @@ import json
 import anyio
 import pytest
 
-from hub.runtime.thin.web_search import web_search
-from hub.runtime.thin.webfetch import MAX_BYTES, Hop, is_private, webfetch
+from hub.runtime.utilities.web_search import web_search
+from hub.runtime.utilities.webfetch import MAX_BYTES, Hop, is_private, webfetch
 from schemas.errors import HubError
 
 pytestmark = pytest.mark.anyio

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from hub.runtime.thin import browser
-from hub.runtime.thin.shims import write_shims
+from hub.runtime.utilities import browser
+from hub.runtime.utilities.shims import write_shims
 from schemas.errors import HubError
 from tests.support.sandbox import HOST_PATH
 from tests.support.waiting import wait_until

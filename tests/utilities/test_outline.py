@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from hub.runtime.thin.outline import outline
+from hub.runtime.utilities.outline import outline
 from schemas.errors import HubError
 from tests.support.sandbox import HOST_PATH
 

@@ -13,7 +13,7 @@ from urllib.parse import urljoin
 import anyio
 import httpx2
 
-from hub.runtime.thin.http import Answer, deadline, parse_url, proxy_for, request
+from hub.runtime.utilities.http import Answer, deadline, parse_url, proxy_for, request
 from schemas.errors import HubError
 from schemas.text import decode, one_line, printable
 
@@ -89,7 +89,7 @@ def parse_address(url: str) -> httpx2.URL:
 
 
 def is_plainly_private(host: str) -> bool:
-    """Whether that shows without a look-up."""
+    """Whether the host is known to be private without a DNS look-up."""
     try:
         return is_private(host)
     except ValueError:
@@ -119,7 +119,7 @@ async def _look_up(url: httpx2.URL) -> list[str]:
 
 
 async def _get(url: httpx2.URL, addresses: list[str]) -> Answer:
-    """From the addresses that were judged, since a second look-up could give another."""
+    """Connect only to the addresses that were judged: a second DNS look-up could give another."""
     headers = {"Accept": "text/markdown, text/html, text/plain;q=0.9, */*;q=0.5"}
     *others, last = [None] if proxy_for(url) else addresses
     for address in others:

@@ -1,0 +1,99 @@
+"""The built-in agent's parts, put together for the loop: what its next request is made of."""
+
+from anyio.abc import TaskGroup
+
+from hub.runtime.budget import Meter
+from hub.runtime.compaction import Compactor
+from hub.runtime.inbox import Inbox
+from hub.runtime.model import Prompt
+from hub.runtime.prompt import project_instructions, system_prompt
+from hub.runtime.setup import Setup
+from hub.runtime.team.briefing import current_diff
+from hub.runtime.team.member import Member, RunBuiltIn
+from hub.runtime.team.reports import held_back
+from hub.runtime.team.team import Team
+from hub.runtime.thread import Thread
+from hub.runtime.toolbox import tools_of
+from hub.runtime.tools.mcp import McpServers
+from hub.runtime.tools.workspace import Workspace
+from schemas.task import PromptPart
+from schemas.text import well_formed
+from schemas.thread import Said
+
+
+class AgentState:
+    """`member` is this agent's place in its parent's team, if it is a subagent."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        thread: Thread,
+        group: TaskGroup,
+        *,
+        run_subagent: RunBuiltIn,
+        member: Member | None,
+        is_chat: bool,
+    ) -> None:
+        self.setup = setup
+        self.emit = setup.emit
+        self.thread = thread
+        self.is_chat = is_chat
+        self.inbox = Inbox()
+        self.meter = Meter(thread)
+        self.team = Team(setup, thread, self.inbox, group, run_subagent)
+        self._member = member
+        self._mcp = McpServers(setup, group)
+        self._instructions = ""
+        self._rebuild()
+
+    @property
+    def compactor(self) -> Compactor:
+        return Compactor(self.setup, self.thread, self.meter, self.workspace.show)
+
+    async def refresh(self) -> None:
+        await self.setup.reload()
+        await self._mcp.sync()
+        self._rebuild()
+
+    def before_step(self) -> None:
+        if self._member and (notice := self._member.budget_notice(self.meter.used)):
+            self.inbox.add(PromptPart("harness", notice))
+
+    def take_inbox(self) -> None:
+        later = held_back(self.inbox.parts, self.thread.steps, self.setup.budget.reports)
+        if taken := self.inbox.take(leaving=later):
+            self.thread.append(*(Said(author=part.author, text=well_formed(part.text)) for part in taken))
+
+    def prompt(self) -> Prompt:
+        return Prompt(
+            system=self._system_prompt,
+            messages=[*self.thread.messages, *self.team.snapshot()],
+            tools=[tool.spec for tool in self.tools.values()],
+            thinking=self.setup.settings.thinking,
+            max_tokens=self.setup.role.max_tokens,
+            sampling=self.setup.role,
+        )
+
+    def learn_window(self, window: int | None) -> None:
+        """`window` is what the provider stated when it refused a request as too long."""
+        if window and window < self.setup.budget.window:
+            self.setup.shrink_window(window)
+            self.read_instructions()
+
+    def read_instructions(self) -> None:
+        setup, root, tokens = self.setup, self.workspace.root, self.setup.budget.instructions
+        sections = [project_instructions(root, tokens, setup.warn)] if setup.role.agents_md else []
+        if setup.role.diff and not self.thread.info.is_subagent:  # a child has it in its prompt
+            sections.append(current_diff(root, setup.request.rules, tokens))
+        self._instructions = setup.secrets.hide_keys("\n\n".join(sections))
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        setup = self.setup
+        self.workspace = Workspace(setup.request, virtual=setup.settings.tools.virtual_paths)
+        self.tools = tools_of(setup, self.workspace, self.thread, self.team, self._mcp.tools)
+        self._system_prompt = system_prompt(
+            setup, self.workspace.root, self.team.roster, self.tools, self._instructions
+        )
+        tool_tokens = sum(tool.spec.tokens for tool in self.tools.values())
+        self.meter.set_fixed(setup.client.choice, self._system_prompt, tool_tokens)

@@ -1,0 +1,54 @@
+"""Every built-in tool, and which of them an agent has."""
+
+from hub.policy import globs
+from hub.policy.policy_file import TODO_EDIT_TOOLS
+from hub.runtime.roles.role import tool_name
+from hub.runtime.setup import Setup
+from hub.runtime.team.team import Team
+from hub.runtime.team.tools import abort, list_subagents, spawn, subagent
+from hub.runtime.thread import Thread
+from hub.runtime.tools import config, files, search, shell, todos, web
+from hub.runtime.tools.base import Tool
+from hub.runtime.tools.context import ToolContext
+from hub.runtime.tools.todo_file import todo_path
+from hub.runtime.tools.workspace import Workspace
+
+_NOT_FOR_SUBAGENTS = ("subagent", "spawn", "list", "abort", "todo_done", "todo_block", "config_write")
+
+
+def tools_of(
+    setup: Setup, workspace: Workspace, thread: Thread, team: Team, mcp_tools: list[Tool]
+) -> dict[str, Tool]:
+    context = ToolContext(
+        cwd=setup.request.cwd,
+        scratch=setup.request.scratch,
+        workspace=workspace,
+        settings=setup.settings.tools,
+        secrets=setup.secrets,
+        digests=thread.digests,
+        takes_images=setup.client.takes_images,
+        decide=setup.decide,
+        emit=setup.emit,
+    )
+    tools = [
+        *(each(context) for each in (search.ls, files.read_file, files.write_file, files.edit_file)),
+        *(each(context) for each in (search.glob, search.grep, search.outline)),
+        *(each(context) for each in (shell.execute, web.web_search, web.webfetch)),
+        *(each(team) for each in (subagent, spawn, list_subagents, abort)),
+        *(each(context) for each in (todos.write_todos, todos.todos_open, todos.todo_done, todos.todo_block)),
+        *(each(setup) for each in (config.config_read, config.config_write)),
+        *mcp_tools,
+    ]
+    off = list(_NOT_FOR_SUBAGENTS) if thread.info.is_subagent else []
+    if setup.role.tools is None and not todo_path(workspace.root).exists():
+        off += TODO_EDIT_TOOLS  # of no use without a TODO.md, and their schemas cost tokens
+    for name in setup.settings.tools.disabled:
+        try:
+            off.append(tool_name(name))
+        except ValueError as error:
+            setup.warn(f"In `tools.disabled`, {error}.")
+    return {
+        name: tool
+        for name, tool in {tool.spec.name: tool for tool in tools}.items()
+        if setup.role.has(name) and not any(globs.matches(pattern, name) for pattern in off)
+    }
