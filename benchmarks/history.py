@@ -15,10 +15,11 @@ from hub.store import authorship, db, threads
 from hub.store import tasks as store
 from hub.store.watch_checks import CHECKS_KEPT
 from hub.tasks.control import live_tasks
+from hub.tasks.record import new_task
 from hub.ui.sessions import LISTED
 from hub.ui.task_rows import TaskRows
 from schemas.events import ToolFinished
-from schemas.task import WATCH_CHECK, TaskSpec
+from schemas.task import TaskSpec
 from schemas.tools import ToolResult
 from tests.support import Hang, ModelServer, Sandbox, wait_until
 from tests.support.sandbox import AAHUB
@@ -145,7 +146,7 @@ def _checks(box: Sandbox, model: ModelServer, size: int) -> Figures:
     if checked["consecutive_unchanged"] != CHECKS:
         raise RuntimeError(f"Not every check was made: {checked['last_error']}")
     return {
-        "checks": count(f"tasks WHERE name = '{WATCH_CHECK}'"),
+        "checks": count("tasks WHERE kind = 'check'"),
         "check threads": count("threads"),
         "check rows": count("task_events", "task_prompts", "prompt_authors", "thread_steps"),
     }
@@ -161,7 +162,9 @@ def _repeat_last_task(times: int, *, outputs: int, spec: TaskSpec | None = None)
     thread, steps = threads.find_thread(real.session_id), threads.load_steps(real.session_id)
     with db.transaction():
         for _ in range(times):
-            task = replace(real, id=store.new_task_id(), name=spec.name, session_id=str(uuid.uuid4()))
+            task = replace(
+                real, id=store.new_task_id(), name=new_task(spec).name, session_id=str(uuid.uuid4())
+            )
             store.insert(task, spec, None)
             store.save(task)
             store.append_events(replace(each, task=task.id, seq=seq) for seq, each in enumerate(events, 1))

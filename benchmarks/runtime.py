@@ -16,7 +16,7 @@ from hub.runtime.chat import chat_runner
 from hub.runtime.conversation import Conversation
 from hub.store.db import connect
 from hub.tasks.runner import run_task
-from schemas.task import CHAT, PromptPart, TaskSpec
+from schemas.task import PromptPart, TaskSpec
 from tests.runtime import long_chat
 from tests.support import ModelServer, Sandbox, Say
 
@@ -37,7 +37,7 @@ def _chat(sandbox: Sandbox, drive: Callable[[Conversation], Awaitable[None]]) ->
         await drive(conversation)
         return ""
 
-    spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", name=CHAT)
+    spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", kind="chat")
     task = anyio.run(lambda: run_task(spec, run=chat_runner(hold)))
     if task.error:
         raise RuntimeError(task.error.message)

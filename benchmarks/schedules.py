@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks.measure import Row, cost_of, seconds_of
 from hub.schedules import manage, scheduler
-from hub.schedules.plan import Plan
+from hub.schedules.plan import ScheduleDraft
 from hub.schedules.presence import scheduler_is_running
 from hub.store import schedules as store
 from hub.store.db import connect
@@ -54,7 +54,9 @@ def _tick(box: Sandbox, model: ModelServer, site: Site) -> Row:
     urls = [site.serve(f"/{number}", f"<p>Page {number}</p>" * 1_000) for number in range(WATCHES)]
     for url in urls:
         watch = WatchConfig(kind="http", target=url)
-        manage.add_schedule(Plan(spec=_spec(box), timing=Timing("every", "1h"), zone="UTC", watch=watch))
+        manage.add_schedule(
+            ScheduleDraft(spec=_spec(box), timing=Timing("every", "1h"), zone="UTC", watch=watch)
+        )
     costs = []
     for _ in ("baseline", "unchanged"):
         connect().execute("UPDATE schedules SET next_run_at = ?", (time.time(),))
@@ -98,7 +100,7 @@ def _year(box: Sandbox) -> Row:
         for timing, is_wanted in TIMINGS.items():
             title = f"{zone} {timing}"
             manage.add_schedule(
-                Plan(spec=_spec(box), timing=Timing(*timing), zone=zone, title=title), now=now
+                ScheduleDraft(spec=_spec(box), timing=Timing(*timing), zone=zone, title=title), now=now
             )
             expected.update((title, day) for day in days if is_wanted(day))
             zones[title] = ZoneInfo(zone)

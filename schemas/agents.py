@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 from schemas.codec import Record
 
+BUILT_IN = "hub"
+"""The id of aahub's own agent."""
+
 State = Literal["selected", "available", "degraded", "blocked", "disabled"]
 Login = Literal["present", "missing", "unknown"]
 Billing = Literal["subscription", "api_key", "unknown"]
@@ -116,3 +119,13 @@ class Diagnostics(Record):
 class ConfigReport(Record):
     path: str
     settings: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BillingQuestion:
+    """`subscription` and `api_key` say where each was found; `would_use` is one of them."""
+
+    label: str
+    subscription: str
+    api_key: str
+    would_use: str

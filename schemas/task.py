@@ -12,11 +12,8 @@ from schemas.tools import ToolCall
 from schemas.transcript import Author
 
 Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
-REVIEW = "review"
-CHAT = "chat"
-"""The `name` of a task that is a whole conversation with the built-in agent."""
-WATCH_CHECK = "watch check"
-"""The `name` of the task in which an agent answers a watch's question."""
+Kind = Literal["run", "chat", "review", "check"]
+"""A `chat` is a whole conversation with the built-in agent. A `check` answers a watch's question."""
 LIVE_STATUSES = ("queued", "running", "waiting")
 
 
@@ -58,12 +55,14 @@ class TaskSpec(Record):
     """What to run. `agent` and `access` left out mean the defaults; `resume` is the agent's session id.
 
     A task with `previous` starts when that one has ended, in its workspace. A `reply` goes on in its session.
+    The new worktree of one that `copies` a task starts with that task's work.
     A task with `after` only queues behind that one. With `user_approves`, no agent's shell may approve.
     `record` is the file of an earlier session that it may read. With `no_record`, a failover writes none.
     """
 
     prompt: list[PromptPart]
     cwd: str
+    kind: Kind = "run"
     agent: str | None = None
     model: str | None = None
     access: Access | None = None
@@ -80,6 +79,7 @@ class TaskSpec(Record):
     name: str | None = None
     parent: str | None = None
     previous: str | None = None
+    copies: str | None = None
     reply: bool = False
     user_approves: bool = False
     keep_session: bool = True
@@ -155,6 +155,12 @@ class Task(Record):
     def closed_worktree(self) -> Worktree | None:
         """Its worktree if that was accepted, discarded or empty, which removed the task's folder."""
         return None if self.open_worktree else self.worktree
+
+    @property
+    def project_folder(self) -> str:
+        """`cwd`, or for a task in a worktree, the user's folder that it stands for."""
+        worktree = self.worktree
+        return worktree.repository + self.cwd.removeprefix(worktree.path) if worktree else self.cwd
 
     @property
     def open_worktree(self) -> Worktree | None:

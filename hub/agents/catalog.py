@@ -1,8 +1,9 @@
 """Every agent: the four CLIs, those of other packages, ACP agents from the settings, and the built-in one."""
 
 from adapters.registry import CLIS, Adapter
-from hub.config.agent_names import BUILT_IN, agent_hint, agent_id, plugin_adapters
+from hub.config.agent_names import agent_hint, agent_id, plugin_adapters
 from hub.config.settings import load_settings
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.text import one_line
 

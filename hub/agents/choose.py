@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.protocol import Launch
@@ -10,20 +9,10 @@ from hub.agents.catalog import all_adapters, find_adapter
 from hub.agents.inspection import Inspection, inspect
 from hub.agents.status import best_of, mark_shown, shown_ids, state_of, statuses_of
 from hub.config.settings import load_settings
-from schemas.agents import AgentStatus
+from schemas.agents import AgentStatus, BillingQuestion
 from schemas.errors import HubError
 
 OFFER_BRIEF = "`aahub brief --copy` gives a brief that you can paste into any agent."
-
-
-@dataclass(frozen=True, kw_only=True)
-class BillingQuestion:
-    """`subscription` and `api_key` say where each was found; `would_use` is one of them."""
-
-    label: str
-    subscription: str
-    api_key: str
-    would_use: str
 
 
 AskBilling = Callable[[BillingQuestion], str]

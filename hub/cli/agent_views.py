@@ -12,7 +12,7 @@ from schemas.agents import AgentStatus
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from hub.agents.choose import BillingQuestion
+    from schemas.agents import BillingQuestion
 
 
 def state_table(agents: list[AgentStatus]) -> "Table":

@@ -9,7 +9,7 @@ import typer
 from hub.cli.approval import can_ask
 from hub.cli.output import console, note, plain, print_json, table
 from hub.cli.progress import Progress
-from hub.cli.running import check_mode, choose_with_user, print_event
+from hub.cli.running import check_mode, chosen_agent, print_event
 from hub.cli.streams import stop_with_user
 from hub.config.settings import load_settings
 from hub.tasks.approvals import Ask
@@ -28,7 +28,7 @@ def compare_and_exit(
 ) -> None:
     """Exits 0 if any agent succeeded, else with the first one's code."""
     check_mode(mode, detach=detach, as_json=as_json)
-    agents = [choose_with_user(agent, Path(spec.cwd)) for agent in agents]
+    agents = [chosen_agent(agent, Path(spec.cwd)) for agent in agents]
     specs = contest(spec, agents, load_settings().tasks.max_parallel if parallel is None else parallel)
     if detach:
         tasks = [start_detached(each, task_id=task_id) for task_id, each in specs.items()]

@@ -16,27 +16,11 @@ if TYPE_CHECKING:
     from schemas.events import Event
 
 
-def choose_with_user(named: str | None, cwd: Path, avoid: Collection[str] = ()) -> str:
-    """On a terminal, also settle what only the user can: a first choice of agent, billing and trust."""
-    from hub.agents.choose import choose_agent
-    from hub.policy.project import project_defaults
+def chosen_agent(named: str | None, cwd: Path, avoid: Collection[str] = ()) -> str:
+    from hub.cli.person import AtTerminal
+    from hub.work.choosing import choose
 
-    if not has_terminal() or not cwd.is_dir():
-        return choose_agent(named or _unless(project_defaults(cwd).agent, avoid), avoid=avoid, cwd=cwd).agent
-    from hub.cli.agent_views import ask_billing, confirm_first
-    from hub.cli.trust_review import offer_trust
-
-    offer_trust(cwd, agent="hub")  # its defaults can name the agent
-    named = named or _unless(project_defaults(cwd).agent, avoid)
-    agent = choose_agent(
-        named, avoid=avoid, ask_billing=ask_billing, confirm_first=confirm_first, cwd=cwd
-    ).agent
-    offer_trust(cwd, agent=agent)
-    return agent
-
-
-def _unless(agent: str | None, avoid: Collection[str]) -> str | None:
-    return None if agent in avoid else agent
+    return choose(named, cwd, AtTerminal(), avoid=avoid).agent
 
 
 def ask_first(spec: TaskSpec) -> None:
@@ -48,10 +32,10 @@ def ask_first(spec: TaskSpec) -> None:
     check_input(spec)
     fallbacks = [name for name in fallback_ids(spec) if name != WAIT]
     if has_terminal():
-        spec.agent = choose_with_user(spec.agent, Path(spec.cwd))
+        spec.agent = chosen_agent(spec.agent, Path(spec.cwd))
     for name in fallbacks:
         try:
-            choose_with_user(name, Path(spec.cwd))
+            chosen_agent(name, Path(spec.cwd))
         except HubError as error:
             warn(f"The fallback `{name}` cannot be used now: {error}")
 

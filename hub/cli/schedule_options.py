@@ -15,7 +15,7 @@ from schemas.schedule import Missed, Timing, TimingKind, WatchConfig, WatchKind
 from schemas.task import PromptPart, TaskSpec
 
 if TYPE_CHECKING:
-    from hub.schedules.plan import Plan
+    from hub.schedules.plan import ScheduleDraft
 
 
 def _when(metavar: str, text: str) -> Any:
@@ -69,7 +69,7 @@ class Flags:
     fallback: run.FallbackOption = None
     timeout: run.TimeoutOption = None
 
-    def applied_to(self, plan: "Plan", prompt: list[PromptPart] | None) -> "Plan":
+    def applied_to(self, plan: "ScheduleDraft", prompt: list[PromptPart] | None) -> "ScheduleDraft":
         """The plan with what was given, and the rest as it was."""
         timing = self._one_of({f"--{kind}": kind for kind in get_args(TimingKind)})
         given = self._given("title", "zone", "missed", "max_per_day")

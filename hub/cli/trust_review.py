@@ -7,6 +7,7 @@ from hub.policy.project_files import HashedFile, files_needing_trust, read_conte
 from hub.policy.restrictions import removed
 from hub.policy.trust import grant, state_of, untrusted_files
 from hub.task_marker import calling_tasks
+from schemas.agents import BUILT_IN
 from schemas.text import decode, visible, visible_line
 
 SHOWN_CHARACTERS = 20_000
@@ -22,7 +23,7 @@ def offer_trust(cwd: Path, *, agent: str | None = None) -> None:
     """
     if not has_terminal() or calling_tasks() or cwd in _offered:
         return
-    if agent is None or untrusted_files(cwd, agent=agent) or untrusted_files(cwd, agent="hub"):
+    if agent is None or untrusted_files(cwd, agent=agent) or untrusted_files(cwd, agent=BUILT_IN):
         _offered.add(cwd)
         review_trust(cwd, yes=False, ask=True)
 

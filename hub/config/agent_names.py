@@ -7,9 +7,9 @@ from typing import Any
 
 from adapters.registry import CLIS, Adapter
 from hub.config.keys import Key, SettingError, folded, nearest
+from schemas.agents import BUILT_IN
 from schemas.text import one_line
 
-BUILT_IN = "hub"
 ENTRY_POINTS = "aahub.adapters"
 
 _SHIPPED = {folded(name): cli.id for cli in CLIS for name in (cli.id, *cli.aliases)} | {BUILT_IN: BUILT_IN}

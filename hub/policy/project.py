@@ -12,6 +12,7 @@ from hub.policy.policy_file import allow_rule, parse_rules
 from hub.policy.project_files import CONFIG_NAME, describe, project_folders, project_of, read_content
 from hub.policy.trust import grant, state_of
 from hub.task_marker import refuse_inside_a_task
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.policy import ACCESS_LEVELS, Access, Rule, lower_access
 from schemas.text import decode
@@ -49,7 +50,7 @@ def project_defaults(cwd: Path) -> ProjectDefaults:
 def trusted_text(path: Path, folder: Path) -> str | None:
     """The text of a file in `folder`'s `.aahub/`, read once, or None if that content is not trusted."""
     content = read_content(path)
-    if state_of(describe(path, folder, "hub", content)) != "trusted":
+    if state_of(describe(path, folder, BUILT_IN, content)) != "trusted":
         return None
     return decode(content).replace("\r\n", "\n")
 
@@ -93,7 +94,7 @@ def save_defaults(cwd: Path, values: dict[str, str], allow: list[str]) -> Path:
     _parse(text, path)
     path.parent.mkdir(exist_ok=True)
     write_atomically(path, text, new_mode=0o666)
-    grant(cwd, [describe(path, folder, "hub", text.encode())])
+    grant(cwd, [describe(path, folder, BUILT_IN, text.encode())])
     return path
 
 

@@ -11,6 +11,7 @@ from adapters.registry import CLIS
 from hub.config.paths import config_dir, data_dir
 from hub.policy import globs
 from hub.policy.places import real_path
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 
 MAX_FILES = 5_000
@@ -64,7 +65,7 @@ def checkout_folders(cwd: Path) -> list[Path]:
 
 
 def files_needing_trust(cwd: Path) -> list[HashedFile]:
-    patterns = [("hub", OWN_FOLDER)]
+    patterns = [(BUILT_IN, OWN_FOLDER)]
     patterns += [(each.id, pattern) for each in CLIS if each.project for pattern in each.project.PATTERNS]
     found: dict[Path, HashedFile] = {}
     shared = [(each.id, name) for each in CLIS for name in getattr(each.project, "FROM_MAIN_CHECKOUT", ())]

@@ -15,6 +15,7 @@ from hub.policy import globs
 from hub.policy.policy_file import MAX_PATTERN_LENGTH, MAX_RULES, parse_rules
 from hub.policy.project_files import CONFIG_NAME, checkout_folders, matching_files, project_of, read_content
 from hub.store.db import connect, database_path
+from schemas.agents import BUILT_IN
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
 from schemas.policy import Rule, with_restrictions
@@ -71,7 +72,7 @@ def removed(cwd: Path) -> list[Restriction]:
 
 
 def _in_files(folder: Path) -> Iterator[Restriction]:
-    files = [("hub", CONFIG_NAME)]
+    files = [(BUILT_IN, CONFIG_NAME)]
     files += [(each.id, name) for each in CLIS if each.restrictions for name in each.restrictions.FILES]
     for agent, pattern in files:
         for path in matching_files(folder, pattern):
@@ -141,7 +142,7 @@ def _always_asks(rule: Rule) -> bool:
 
 def _binding(rule: Rule, agent: str, source: str, folder: Path) -> Rule:
     """The rule of an agent's file as it binds a task, which may start in another folder."""
-    if agent == "hub":
+    if agent == BUILT_IN:
         return replace(rule, source=source)
     # To ask before every use of a tool is one CLI's access level, which says nothing about the others.
     is_shared = load_settings().tasks.share_restrictions and not _always_asks(rule)

@@ -56,7 +56,7 @@ def damage(row: StoredSchedule) -> str | None:
 
 
 @dataclass
-class Turn:
+class DueSchedule:
     """`forced` is `schedule run`: the same steps, whether or not they are due.
 
     `events` is what it did. `given_up` is why a firing that will not be tried again could not start.

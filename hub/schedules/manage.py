@@ -9,7 +9,7 @@ from typing import Any
 from hub.schedules.firing import damage, lock_path, real_time
 from hub.schedules.last_task import last_of
 from hub.schedules.limits import refuse_if_limited
-from hub.schedules.plan import Plan, checked_task, daily_cap, title_of
+from hub.schedules.plan import ScheduleDraft, checked_task, daily_cap, title_of
 from hub.schedules.timing import find_zone, next_time, parse_timing
 from hub.schedules.watches import same_subject
 from hub.store import schedules as store
@@ -27,7 +27,7 @@ ConfirmCommand = Callable[[str, str], bool]
 
 
 def add_schedule(
-    plan: Plan, *, confirm_command: ConfirmCommand | None = None, now: datetime | None = None
+    plan: ScheduleDraft, *, confirm_command: ConfirmCommand | None = None, now: datetime | None = None
 ) -> Schedule:
     """A watch is due at once, so that its baseline is of now and not of one interval later."""
     now, zone = now or real_time(), find_zone(plan.zone)
@@ -41,11 +41,11 @@ def add_schedule(
     return get_schedule(schedule_id)
 
 
-def plan_of(reference: str) -> Plan:
+def plan_of(reference: str) -> ScheduleDraft:
     """The schedule as a plan, to be changed and given to `edit_schedule`."""
     row = _find(reference)
-    is_own_title = row.spec is None or row.title != title_of(Plan(spec=None, timing=None), row.spec)
-    return Plan(
+    is_own_title = row.spec is None or row.title != title_of(ScheduleDraft(spec=None, timing=None), row.spec)
+    return ScheduleDraft(
         spec=row.spec,
         timing=row.timing,
         watch=row.watch_config,
@@ -58,7 +58,9 @@ def plan_of(reference: str) -> Plan:
     )
 
 
-def edit_schedule(reference: str, plan: Plan, *, confirm_command: ConfirmCommand | None = None) -> Schedule:
+def edit_schedule(
+    reference: str, plan: ScheduleDraft, *, confirm_command: ConfirmCommand | None = None
+) -> Schedule:
     refuse_if_limited("edit a schedule")
     old, now, zone = _find(reference), real_time(), find_zone(plan.zone)
     timing = _required(plan.timing)
@@ -116,7 +118,7 @@ def _required(timing: Timing | None) -> Timing:
     return timing
 
 
-def _columns(plan: Plan, spec: TaskSpec, watch: WatchConfig | None) -> dict[str, Any]:
+def _columns(plan: ScheduleDraft, spec: TaskSpec, watch: WatchConfig | None) -> dict[str, Any]:
     return {
         "title": title_of(plan, spec),
         "spec": spec,

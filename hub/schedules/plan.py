@@ -16,7 +16,7 @@ WATCH_CAP = 24
 
 
 @dataclass(kw_only=True)
-class Plan:
+class ScheduleDraft:
     """`timing.value` is as typed. `zone` None is this machine's. `max_per_day` None is the default, 0 no cap.
 
     `revision` and `damaged` come from `plan_of`, which also leaves a damaged `spec` or `timing` None.
@@ -33,7 +33,7 @@ class Plan:
     damaged: list[str] = field(default_factory=list)
 
 
-def checked_task(plan: Plan, timing: Timing) -> tuple[TaskSpec, WatchConfig | None]:
+def checked_task(plan: ScheduleDraft, timing: Timing) -> tuple[TaskSpec, WatchConfig | None]:
     """What is wrong is said now, and not at a firing that nobody is there to see."""
     if plan.watch is None and "watch_config" in plan.damaged:
         raise HubError(
@@ -78,11 +78,11 @@ def _agent_id(name: str) -> str:
     return find_adapter(name).id
 
 
-def title_of(plan: Plan, spec: TaskSpec) -> str:
+def title_of(plan: ScheduleDraft, spec: TaskSpec) -> str:
     return one_line(plan.title or "", 200) or one_line(prompt_text(spec.prompt), 60)
 
 
-def daily_cap(plan: Plan) -> int:
+def daily_cap(plan: ScheduleDraft) -> int:
     if plan.missed not in ("once", "skip"):
         raise HubError(f"--missed cannot be {plan.missed!r}.", recovery="Use once or skip.")
     if plan.max_per_day is None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from schemas.task import CHAT, REVIEW, WATCH_CHECK, PromptPart, TaskSpec
+from schemas.task import PromptPart, TaskSpec
 
 _CHANGES_KEPT = 5
 _MORE = "(More changes followed; they are left out.)"
@@ -25,6 +25,4 @@ def firing_spec(spec: TaskSpec, title: str, changes: list[str]) -> TaskSpec:
     if changes:
         what = "A watch started this task, because it saw a change."
         prompt.append(PromptPart("tool", quoted(what, "\n\n".join(changes))))
-    # These names mark kinds of task: a chat skips the project's check, and `last` passes over the others.
-    name = title.title() if title in (CHAT, REVIEW, WATCH_CHECK) else title
-    return replace(spec, prompt=prompt, name=spec.name or name)
+    return replace(spec, prompt=prompt, name=spec.name or title)

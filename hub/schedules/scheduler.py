@@ -11,7 +11,7 @@ from adapters.child import task_group
 from adapters.host import system
 from hub.failures import explain
 from hub.schedules import presence, wrong_clock
-from hub.schedules.firing import Clock, Turn, real_time
+from hub.schedules.firing import Clock, DueSchedule, real_time
 from hub.schedules.limits import refuse_if_limited
 from hub.schedules.manage import resolve_id
 from hub.store import schedules as store
@@ -72,7 +72,7 @@ class _Dispatcher:
                 await done.wait()
 
     async def _take_turn(self, schedule_id: str, done: anyio.Event) -> None:
-        turn = Turn(schedule_id, clock=self.clock)
+        turn = DueSchedule(schedule_id, clock=self.clock)
         try:
             await turn.take()
         except Exception as error:  # nothing was committed, so the schedule is still due
@@ -114,7 +114,7 @@ async def serve(stop: threading.Event, *, report: Report | None = None) -> None:
 async def run_now(reference: str, *, clock: Clock = real_time) -> list[HistoryEntry]:
     """Take a schedule's turn at once, after any that is under way. Returns what happened."""
     refuse_if_limited("run a schedule")
-    turn = Turn(resolve_id(reference), forced=True, clock=clock)
+    turn = DueSchedule(resolve_id(reference), forced=True, clock=clock)
     while not await turn.take():
         await anyio.sleep(0.1)
     if turn.given_up:

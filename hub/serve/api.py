@@ -155,8 +155,6 @@ def run_task(
 
     def make_spec() -> TaskSpec:
         from hub.policy.policy_file import allow_rule, load_policy_file
-        from hub.sessions.handover import Handover
-        from hub.tasks.briefed import with_brief
         from hub.tasks.prompts import caller
 
         author = caller()
@@ -176,11 +174,11 @@ def run_task(
             fallback=_each(fallback),
             no_record=no_record,
         )
-        return (
-            with_brief(spec, Handover(brief), author="harness" if author == "human" else author)
-            if brief
-            else spec
-        )
+        if brief is None:
+            return spec
+        from hub.work.takeover import take_over_from_brief
+
+        return take_over_from_brief(spec, brief)
 
     return running(make_spec, decide)
 

@@ -73,29 +73,34 @@ class Delegations:
         prompt: str,
         brief: str | None = None,
         access: Access | None = None,
-        cwd: str = ".",
+        cwd: str | None = None,
         worktree: bool = False,
         check: str | None = None,
         record: bool = True,
     ) -> Task:
-        from briefs.options import BriefOptions
-        from hub.sessions.handover import prepare
-        from hub.sessions.reading import read_session
-        from hub.tasks.briefed import with_brief
-
         ceiling = self.ceiling()
         spec = TaskSpec(
             prompt=[PromptPart("delegator", prompt)],
-            cwd=str(self._workspace / expanded(cwd)),
+            cwd=str(self._workspace / expanded(cwd or ".")),
             agent=agent,
             access=access or ceiling.access,
             worktree=worktree,
             check=check,
+            no_record=not record,
         )
         if brief:
-            ref = self._ref(brief)
-            source, options = read_session(ref, self._workspace), BriefOptions(target=agent)
-            spec = with_brief(spec, prepare(source, self._workspace, options, ref=ref, with_record=record))
+            from hub.work.person import Person
+            from hub.work.takeover import Takeover
+
+            takeover = Takeover(self._ref(brief), self._workspace, Person())
+            # It never leaves this server's folder, nor queues behind a task that may be its caller.
+            is_here = takeover.project and takeover.project.resolve().is_relative_to(self._workspace)
+            follows = is_here and not cwd and not (takeover.task and takeover.task.is_live)
+            spec = takeover.prepare(
+                spec, workspace=("copy" if worktree else "same") if follows else "given", chooses_agent=False
+            )
+            if spec.previous:
+                ceiling.workspace = Path(spec.cwd)
         return self._start(spec, ceiling)
 
     def look(self, task: str) -> Task:
@@ -139,9 +144,7 @@ class Delegations:
     def _require_reach(self, task: Task, ceiling: Ceiling) -> None:
         if task.id in ceiling.ancestors:
             raise _denied(f"You are running in the task {task.id}.", "Name a task that you delegated.")
-        folder = Path(task.cwd)
-        if task.worktree:
-            folder = task.worktree.repository / folder.relative_to(task.worktree.path)
+        folder = Path(task.project_folder)
         if ceiling.access != "full" and not folder.resolve().is_relative_to(self._workspace):
             raise _denied(
                 f"The task {task.id} works in {folder}, outside this server's folder.",

@@ -7,7 +7,6 @@ from pathlib import Path
 from briefs.carry import last_brief_from, last_turn_told
 from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
-from hub.agents.status import agent_status
 from hub.config.settings import load_settings
 from hub.sessions.briefing import project_folder
 from hub.sessions.handoff_files import follow_pointers
@@ -38,27 +37,33 @@ class Continuation:
 
 def continuation(
     source: Transcript,
-    target_agent: str,
+    target_agent: str | None,
     cwd: Path,
     options: BriefOptions | None = None,
     *,
     new: bool = False,
     ref: str | None = None,
     with_record: bool = True,
+    stays: bool = False,
 ) -> Continuation:
-    """How `target_agent` takes the work over: in the session that it came from, if there is one."""
-    target = find_adapter(target_agent)
-    options = replace(options or BriefOptions(), target=target.id)
-    folder = project_folder(source) or cwd
-    goes_back = not new and source.agent != target.id and load_settings().keep_session_refs
+    """How `target_agent` takes the work over: in the session that it came from, if there is one.
+
+    The work goes on in the session's folder, unless that is gone or the work `stays` in `cwd`.
+    """
+    target = find_adapter(target_agent).id if target_agent else None
+    options = replace(options or BriefOptions(), target=target)
+    folder = cwd if stays else project_folder(source) or cwd
+    goes_back = not new and source.agent != target and load_settings().keep_session_refs
     earlier = lineage(source) if goes_back else []
-    own = [name for name in earlier if name.partition(":")[0] == target.id]
-    warnings = []
-    if own:
+    own = [name for name in earlier if name.partition(":")[0] == target]
+    warnings = _warnings(source, folder)
+    if target and own:
         try:
-            original = _resumable(own[0], folder)
+            original = _resumable(own[0], folder, exactly_there=stays)
         except HubError as error:
-            warnings.append(f"A new {target.label} session is started, since {error.failure.message}")
+            warnings.append(
+                f"A new {find_adapter(target).label} session is started, since {error.failure.message}"
+            )
         else:
             told = lineage(original)
             same = [name for name in own if resumable_id(name) == resumable_id(own[0])]
@@ -69,13 +74,14 @@ def continuation(
             )
             options, news = replace(options, known_to=known), _since(source, original, same)
             handover = prepare(source, cwd, options, ref=ref, with_record=with_record, news=news)
+            handover.draft.warnings += warnings
             return Continuation(handover, original.id, project_folder(original) or folder)
     handover = prepare(source, cwd, options, ref=ref, with_record=with_record)
     handover.draft.warnings += warnings
     return Continuation(handover, None, folder)
 
 
-def _resumable(name: str, folder: Path) -> Transcript:
+def _resumable(name: str, folder: Path, *, exactly_there: bool) -> Transcript:
     from hub.sessions.reading import read_session
 
     agent = name.partition(":")[0]
@@ -86,7 +92,8 @@ def _resumable(name: str, folder: Path) -> Transcript:
     if resumable_id(name_of(original)) != original.id:
         raise HubError(f"the task {original.id} left no session to resume.", recovery="")
     then, now = project_folder(original), folder.resolve()
-    if then is None or not (now.is_relative_to(then.resolve()) or then.resolve().is_relative_to(now)):
+    overlaps = (now.is_relative_to(then.resolve()), then.resolve().is_relative_to(now)) if then else (False,)
+    if not (all(overlaps) if exactly_there else any(overlaps)):
         raise HubError(f"its earlier one, {name}, worked in another folder.", recovery="")
     if _is_open(original):
         raise HubError(
@@ -112,7 +119,7 @@ def _is_open(transcript: Transcript) -> bool:
     return native is not None and native.is_open(transcript.id, os.environ)
 
 
-def handover_warnings(source: Transcript, folder: Path) -> list[str]:
+def _warnings(source: Transcript, folder: Path) -> list[str]:
     """What to know before the work of `source` goes on in `folder`."""
     task = tasks.get(source.id)
     warnings = (_open_session_warning(source, task), _moved_warning(source, task, folder))
@@ -138,16 +145,3 @@ def _open_session_warning(transcript: Transcript, task: Task | None) -> str | No
             f"first. {_JUST_CLOSED}"
         )
     return None
-
-
-def unfit_targets(source: Transcript) -> list[str]:
-    """The agents that a handoff goes to only if they are named."""
-    return [each.id for each in all_adapters() if each.id == source.agent or each.native is None]
-
-
-def came_from(source: Transcript) -> str | None:
-    """The agent that handed this work over, if it can take it back."""
-    agent = next(iter(lineage(source)), "").partition(":")[0]
-    if agent not in {each.id for each in all_adapters()}.difference(unfit_targets(source)):
-        return None
-    return agent if agent_status(agent).state in ("selected", "available") else None

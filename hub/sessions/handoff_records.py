@@ -17,7 +17,7 @@ _LONGEST_LINEAGE = 50
 
 def record_handoff(
     source: Transcript,
-    target_agent: str,
+    target_agent: str | None,
     *,
     cwd: Path | str,
     target_session: str | None = None,
@@ -26,7 +26,14 @@ def record_handoff(
     if not load_settings().keep_session_refs:
         return
     name = name_of(source)
-    row = (name, resumable_id(name), json.dumps(lineage(source)), target_agent, target_session, str(cwd))
+    row = (
+        name,
+        resumable_id(name),
+        json.dumps(lineage(source)),
+        target_agent or "",
+        target_session,
+        str(cwd),
+    )
     with transaction() as db:
         db.execute(
             "INSERT INTO handoffs (source, source_session, earlier, target_agent, target_session, "

@@ -11,7 +11,8 @@ from briefs.title import title_line
 from hub.sessions.briefing import brief_of
 from hub.sessions.record_files import Record, record_named_in
 from schemas.brief import Brief
-from schemas.transcript import Transcript
+from schemas.task import PromptPart, TaskSpec
+from schemas.transcript import Author, Transcript
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,15 @@ class Handover:
         brief = self.brief
         named = record_named_in(brief.opening)
         return Message(title_line(brief), brief.markdown, named if named and named.is_file() else None)
+
+    def before(self, spec: TaskSpec, author: Author = "harness") -> TaskSpec:
+        """Send it as the start of a task's prompt."""
+        message = self.send()
+        return replace(
+            spec,
+            prompt=[PromptPart("harness", message.title), PromptPart(author, message.brief), *spec.prompt],
+            record=str(message.record) if message.record and not spec.no_record else None,
+        )
 
 
 def prepare(

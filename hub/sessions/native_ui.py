@@ -9,7 +9,6 @@ from adapters.host.system import WINDOWS
 from adapters.protocol import Launch, NativeUI
 from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
-from hub.agents.choose import choose_agent
 from hub.sessions.handoff_files import store_message
 from schemas.errors import HubError
 
@@ -32,23 +31,21 @@ def native_ui_of(agent: str) -> NativeUI:
 
 
 def open_native_ui(
-    agent: str,
+    launch: Launch,
     cwd: Path,
     message: str | None = None,
     resume: str | None = None,
     *,
     title: str = "",
     record: Path | str | None = None,
-    launch: Launch | None = None,
-    on_paste_needed: Callable[[str], None] | None = None,
+    on_paste_needed: Callable[[str], None] = print,
 ) -> int:
     """Run the agent's own UI on this terminal until it ends, and return its exit code.
 
     Where the UI cannot safely be given the message, `on_paste_needed` gets it first.
     `title` is its first line, also where it only points to a file. The agent may read `record`.
     """
-    native = native_ui_of(agent)
-    launch = launch or choose_agent(agent, cwd=cwd, for_task=False)
+    native = native_ui_of(launch.agent)
     folders = [Path(record).parent] if record and Path(record).is_file() else []
     if message:
         to_paste = bool(resume) and not native.MESSAGE_ON_RESUME
@@ -57,10 +54,6 @@ def open_native_ui(
             folders.append(folder)
         message = f"{title}\n\n{message}" if title else message
         if to_paste or not native.takes_as_text(message):
-            if on_paste_needed is None:
-                raise HubError(
-                    f"{agent} cannot be given this message safely.", recovery="Use `aahub handoff`."
-                )
             on_paste_needed(message)
             message = None
     env = without_outer_sessions(launch.env)

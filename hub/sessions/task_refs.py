@@ -7,11 +7,11 @@ from pathlib import Path
 from hub.config.paths import closings_dir
 from hub.sessions.projects import Project
 from hub.store import tasks as store
-from schemas.task import REVIEW, Task
+from schemas.task import Task
 
 LAST = "last"
 
-_OWN = f"name IS NOT '{REVIEW}'"
+_OWN = "+kind != 'review'"
 _STATE = "json_extract(task, '$.worktree.state')"
 
 

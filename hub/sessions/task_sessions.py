@@ -7,7 +7,7 @@ from hub.config.secrets import without_secrets
 from hub.sessions.task_refs import READ_WORK, find_tasks
 from hub.store import tasks as store
 from schemas import events
-from schemas.task import CHAT, PromptPart, Task
+from schemas.task import PromptPart, Task
 from schemas.text import one_line
 from schemas.tools import ToolCall, ToolResult
 from schemas.transcript import Entry, EntryKind, Transcript, number_turns
@@ -21,7 +21,7 @@ def find_task_transcript(reference: str) -> Transcript | None:
 
 def task_transcript(task: Task) -> Transcript:
     """With the tasks before it in the same session."""
-    if task.name == CHAT and task.session_id:
+    if store.kind_of(task.id) == "chat" and task.session_id:
         from hub.sessions.threads import transcript_of
         from hub.store.threads import find_thread, load_steps
 
@@ -61,8 +61,6 @@ def _transcript(task: Task, entries: Iterable[Entry]) -> Transcript:
 
 
 def title_of(task: Task) -> str:
-    if task.name == CHAT and not task.prompt:
-        return "(chat)"
     parts = store.spec_of(task.id).prompt
     request = next((part.text for part in parts if part.author in ("human", "delegator")), None)
     if request is None and parts and parts[0].text.startswith("Handoff: "):

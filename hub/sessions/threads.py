@@ -7,6 +7,7 @@ from adapters.reading import detail
 from adapters.stored import StoredSession
 from adapters.tool_calls import excerpt
 from hub.store.threads import find_thread, list_threads, load_steps, newest_threads
+from schemas.agents import BUILT_IN
 from schemas.thread import Compacted, Part, Reply, Returned, Said, Step, Stopped, ThreadInfo
 from schemas.tools import EXCERPT_LIMIT, ToolCall, ToolResult
 from schemas.transcript import Entry, SessionSummary, Transcript, number_turns
@@ -19,7 +20,7 @@ def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSess
 def newest_first(prefix: str) -> Iterator[StoredSession]:
     for info in newest_threads(prefix):
         summary = SessionSummary(
-            agent="hub",
+            agent=BUILT_IN,
             id=info.id,
             title=info.title,
             cwd=info.cwd,
@@ -45,13 +46,13 @@ def threads_in(folder: Path) -> list[ThreadInfo]:
 
 def resolve_thread(ref: str, cwd: Path) -> ThreadInfo:
     """By its id or a prefix, by the id of a task that ran in it, or `hub` for the newest here."""
-    if ref.lower() == "hub" and (here := threads_in(cwd)):
+    if ref.lower() == BUILT_IN and (here := threads_in(cwd)):
         return here[0]
-    if ref and not list_threads(ref.lower().removeprefix("hub:")):
+    if ref and not list_threads(ref.lower().removeprefix(f"{BUILT_IN}:")):
         from hub.store.tasks import matching
 
         match matching(ref):
-            case [task] if task.agent == "hub" and task.session_id:
+            case [task] if task.agent == BUILT_IN and task.session_id:
                 ref = task.session_id
     return find_thread(ref)
 
@@ -66,7 +67,7 @@ def transcript_of(info: ThreadInfo, steps: Sequence[Step]) -> Transcript:
             entries.append(entry)
     number_turns(entries)
     return Transcript(
-        agent="hub",
+        agent=BUILT_IN,
         id=info.id,
         title=info.title,
         cwd=info.cwd,

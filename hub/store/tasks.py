@@ -7,9 +7,11 @@ from hub.store.db import connect, transaction
 from schemas.codec import from_json, parse_json, to_json
 from schemas.events import EVENT_TYPES, Event
 from schemas.policy import Decision
-from schemas.task import CHAT, WATCH_CHECK, PromptPart, Task, TaskSpec, Worktree
+from schemas.task import PromptPart, Task, TaskSpec, Worktree
 
 LIVE = "status IN ('queued', 'running', 'waiting')"
+FORGOTTEN_CHECK = "watch check"
+"""Stands for the task's id in the rows that outlive a check."""
 _PAGE = 500
 
 
@@ -21,10 +23,10 @@ def new_task_id() -> str:
 def insert(task: Task, spec: TaskSpec, worker_started: float | None) -> None:
     with transaction() as db:
         db.execute(
-            "INSERT INTO tasks (id, agent, status, name, parent, previous, worker_started, task, spec)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO tasks (id, agent, status, name, kind, parent, previous, worker_started, task, spec)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                *(task.id, task.agent, task.status, task.name, task.parent, task.previous),
+                *(task.id, task.agent, task.status, task.name, spec.kind, task.parent, task.previous),
                 *(worker_started, to_json(task), to_json(spec)),
             ),
         )
@@ -67,8 +69,7 @@ def top_level(condition: str = "1") -> Iterator[tuple[str, str, str | None]]:
     folder = "coalesce(json_extract(task, '$.worktree.repository'), json_extract(task, '$.cwd'))"
     yield from connect().execute(
         f"SELECT id, {folder}, json_extract(task, '$.worktree.path') FROM tasks"
-        f" WHERE +parent IS NULL AND +name IS NOT ? AND ({condition}) ORDER BY rowid DESC",
-        (WATCH_CHECK,),
+        f" WHERE +parent IS NULL AND +kind != 'check' AND ({condition}) ORDER BY rowid DESC"
     )
 
 
@@ -78,6 +79,13 @@ def newest(limit: int | None = None) -> list[Task]:
 
 def live(besides: str = "") -> list[Task]:
     return _select(f"{LIVE} AND id != ?", besides)
+
+
+def newest_in_session(agent: str, session_id: str) -> Task | None:
+    """The task of this id, or else the last one that ran in the agent's session of this id."""
+    return get(session_id) or next(
+        iter(_select("agent = ? AND session_id = ?", agent, session_id, limit=1)), None
+    )
 
 
 def continuations(task_id: str) -> list[Task]:
@@ -105,10 +113,10 @@ def save_worktree(worktree: Worktree) -> None:
 def is_tasks_session(agent: str, session_id: str) -> bool:
     """Whether a task began it, chats apart. An old check's task is forgotten, and its prompt's row is not."""
     rows = connect().execute(
-        "SELECT 1 FROM tasks WHERE agent = ?1 AND session_id = ?2 AND +name IS NOT ?3"
+        "SELECT 1 FROM tasks WHERE agent = ?1 AND session_id = ?2 AND +kind != 'chat'"
         " AND json_extract(spec, '$.resume') IS NULL AND NOT json_extract(spec, '$.reply')"
-        " UNION ALL SELECT 1 FROM prompt_authors WHERE agent = ?1 AND session_id = ?2 AND +task = ?4",
-        (agent, session_id, CHAT, WATCH_CHECK),
+        " UNION ALL SELECT 1 FROM prompt_authors WHERE agent = ?1 AND session_id = ?2 AND +task = ?3",
+        (agent, session_id, FORGOTTEN_CHECK),
     )
     return bool(rows.fetchall())
 
@@ -120,6 +128,10 @@ def _column(task_id: str, name: str) -> str | float | None:
 
 def spec_of(task_id: str) -> TaskSpec:
     return from_json(TaskSpec, str(_column(task_id, "spec")))
+
+
+def kind_of(task_id: str) -> str:
+    return str(_column(task_id, "kind"))
 
 
 def is_live(task_id: str) -> bool:

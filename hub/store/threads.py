@@ -11,6 +11,7 @@ from pathlib import Path
 from adapters.host import system
 from hub.config.paths import private_dir
 from hub.store.db import connect, database_path, transaction
+from schemas.agents import BUILT_IN
 from schemas.codec import from_data, from_json, to_json
 from schemas.errors import HubError
 from schemas.thread import STEP_FORMAT, STEP_TYPES, Step, ThreadInfo
@@ -70,7 +71,7 @@ def newest_threads(prefix: str = "") -> Iterator[ThreadInfo]:
 
 def find_thread(ref: str) -> ThreadInfo:
     """By its id or a unique prefix, with or without `hub:`."""
-    prefix = ref.lower().removeprefix("hub:")
+    prefix = ref.lower().removeprefix(f"{BUILT_IN}:")
     found = list_threads(prefix) if prefix else []
     if len(found) != 1:
         raise HubError(
@@ -101,7 +102,7 @@ def load_steps(thread_id: str) -> list[Step]:
 
 
 def fork_thread(info: ThreadInfo) -> ThreadInfo:
-    fresh = new_thread(Path(info.cwd), origin=f"hub:{info.id}")
+    fresh = new_thread(Path(info.cwd), origin=f"{BUILT_IN}:{info.id}")
     fork = replace(
         fresh, title=info.title, compaction_instructions=info.compaction_instructions, role=info.role
     )

@@ -2,13 +2,13 @@
 
 from hub.store import threads
 from hub.store.db import connect, transaction
-from schemas.task import WATCH_CHECK
+from hub.store.tasks import FORGOTTEN_CHECK
 
 CHECKS_KEPT = 3
 _AT_ONCE = 200  # others wait for the write lock meanwhile
 
-# A watch is known by its folder and question, since its checks never named it. The schema tells a check from
-# the firing of a schedule that 0.1.0 let have the same name. One that has only just ended may be unread.
+# A watch is known by its folder and question, since its checks never named it.
+# One that has only just ended may be unread.
 _OLD = """
 SELECT id FROM (
     SELECT id, task, rowid AS age, row_number() OVER (
@@ -17,13 +17,12 @@ SELECT id FROM (
             WHERE json_extract(value, '$.author') IN ('human', 'delegator')
         ) ORDER BY rowid DESC
     ) AS place
-    FROM tasks WHERE name = ?1 AND json_valid(task) AND json_valid(spec)
-    AND json_extract(spec, '$.schema.required') = '["changed","summary"]'
+    FROM tasks WHERE kind = 'check' AND json_valid(task) AND json_valid(spec)
 ) AS checks
-WHERE place > ?2 AND abs(julianday('now') - julianday(json_extract(task, '$.ended_at'))) * 86400 > 3
+WHERE place > ? AND abs(julianday('now') - julianday(json_extract(task, '$.ended_at'))) * 86400 > 3
 AND NOT EXISTS (
     SELECT 1 FROM tasks AS later WHERE previous = checks.id
-    AND (+name IS NOT ?1 OR +status IN ('queued', 'running', 'waiting'))
+    AND (+kind != 'check' OR +status IN ('queued', 'running', 'waiting'))
 ) ORDER BY age
 """
 _WITH_SUBAGENTS = """
@@ -38,7 +37,7 @@ WHERE tasks.id = ? AND julianday(threads.updated_at) <= julianday(json_extract(t
 
 def forget_old_checks() -> None:
     """One that the user replied to stays, and so does a thread that they went on in."""
-    old = [task_id for (task_id,) in connect().execute(_OLD, (WATCH_CHECK, CHECKS_KEPT))]
+    old = [task_id for (task_id,) in connect().execute(_OLD, (CHECKS_KEPT,))]
     for start in range(0, len(old), _AT_ONCE):
         with transaction() as db:
             for check in old[start : start + _AT_ONCE]:
@@ -52,5 +51,5 @@ def _forget(task_id: str) -> None:
     if thread and threads.delete_unless_open(thread[0]):
         db.execute("DELETE FROM prompt_authors WHERE task = ?", (task_id,))
     else:  # while a CLI still has the session, these rows keep it from passing for the user's
-        db.execute("UPDATE prompt_authors SET task = ? WHERE task = ?", (WATCH_CHECK, task_id))
+        db.execute("UPDATE prompt_authors SET task = ? WHERE task = ?", (FORGOTTEN_CHECK, task_id))
     db.execute("DELETE FROM tasks WHERE id = ?", (task_id,))

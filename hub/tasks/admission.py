@@ -16,7 +16,7 @@ from hub.tasks.record import new_task
 from hub.tasks.structured import check_schema
 from schemas.errors import HubError
 from schemas.policy import with_restrictions
-from schemas.task import CHAT, PromptPart, Task, TaskSpec
+from schemas.task import PromptPart, Task, TaskSpec
 from schemas.text import well_formed
 from schemas.tools import ToolCall
 
@@ -81,7 +81,7 @@ def limit(spec: TaskSpec, ceiling: Ceiling) -> TaskSpec:
 
 def check_input(spec: TaskSpec) -> None:
     size = sum(len(part.text) for part in spec.prompt)
-    if spec.name != CHAT and not any(part.text.strip() for part in spec.prompt):
+    if spec.kind != "chat" and not any(part.text.strip() for part in spec.prompt):
         raise HubError("The prompt is empty.", recovery='Say what to do, such as "fix the failing test".')
     if size > PROMPT_LIMIT:
         raise HubError(
@@ -109,7 +109,7 @@ def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
         spec.agent = spec.agent or defaults.agent
         spec.access = spec.access or defaults.access
         spec.rules = [*spec.rules, *defaults.rules]
-        if spec.access != "read" and spec.name != CHAT:
+        if spec.access != "read" and spec.kind != "chat":
             spec.check = spec.check or defaults.check
     spec.access = spec.access or "ask"
     return spec, defaults.warnings

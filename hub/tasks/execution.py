@@ -27,7 +27,7 @@ from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
 from schemas.policy import binding, with_restrictions
-from schemas.task import WATCH_CHECK, PromptPart, Task
+from schemas.task import PromptPart, Task
 from schemas.text import some_of
 
 _QUEUE_POLL_SECONDS = 0.25
@@ -145,7 +145,7 @@ class Execution:
             spawn=self._spawn,
             on_process=self._on_process,
             on_limits=lambda limits: record_limits(task.agent, limits),
-            ephemeral=spec.name == WATCH_CHECK,
+            ephemeral=spec.kind == "check",
             on_no_session=no_session.set,
         )
         started = datetime.now(UTC)

@@ -11,7 +11,7 @@ from hub.tasks.prompts import whole_request
 from hub.tasks.record import new_task
 from schemas.errors import Failure, HubError
 from schemas.events import Notice
-from schemas.task import REVIEW, Task, TaskSpec
+from schemas.task import Task, TaskSpec
 from schemas.text import some_of
 
 CAUSES = ("quota", "auth", "network")
@@ -20,7 +20,7 @@ _AFTER_RESET = timedelta(seconds=5)
 
 
 @dataclass
-class Plan:
+class Failover:
     spec: TaskSpec | None = None
     notices: list[Notice] = field(default_factory=list)
 
@@ -38,9 +38,9 @@ class Plan:
         return task
 
 
-def plan(task: Task, spec: TaskSpec, failure: Failure, session_id: str | None) -> Plan:
+def plan_failover(task: Task, spec: TaskSpec, failure: Failure, session_id: str | None) -> Failover:
     """The first fallback that can go on. With none, the failure is given the command to do it by hand."""
-    result = Plan()
+    result = Failover()
     if failure.class_ not in CAUSES:
         return result
     if spec.timeout:  # one limit for the whole chain
@@ -63,7 +63,7 @@ def plan(task: Task, spec: TaskSpec, failure: Failure, session_id: str | None) -
             continue
         result.notices.append(Notice(text=f"{task.agent} stopped ({failure.class_}). {how}", level="warning"))
         return result
-    if task.name == REVIEW:  # the next agent in line may be the author
+    if spec.kind == "review":  # the next agent in line may be the author
         failure.recovery += " Or run the same `aahub review` with another --agent."
     elif task.parent is None and (command := _command_to_go_on(task, spec)):
         failure.recovery = f"{failure.recovery} To go on with another agent now: {command}".strip()
@@ -91,21 +91,24 @@ def _after_reset(
 
 
 def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, str]:
+    from hub.sessions.handoff import continuation
+    from hub.sessions.handoff_records import record_handoff
     from hub.sessions.handover import Handover
     from hub.sessions.task_sessions import task_transcript
-    from hub.tasks.briefed import brief_for, with_brief
 
     if agent == task.agent:
         raise HubError("it is the agent that just stopped.", recovery="")
     choose_agent(agent, cwd=Path(task.cwd))
     spec = replace(spec, agent=agent, prompt=whole_request(spec), model=None, resume=None, not_before=None)
     transcript = task_transcript(task)
-    spec, handover = brief_for(spec, transcript)
+    plan = continuation(transcript, agent, Path(task.cwd), with_record=not spec.no_record, stays=True)
+    spec, handover = replace(spec, resume=plan.resume), plan.handover
+    record_handoff(transcript, agent, cwd=spec.cwd, target_session=spec.resume)
     how = f"{agent} goes on from a brief of the work so far"
     try:
-        return with_brief(spec, handover, transcript), f"{how}{' and its record' * bool(handover.record)}."
+        return handover.before(spec), f"{how}{' and its record' * bool(handover.record)}."
     except HubError as error:
-        return with_brief(spec, Handover(handover.brief_alone), transcript), f"{how}. {error.failure.message}"
+        return Handover(handover.brief_alone).before(spec), f"{how}. {error.failure.message}"
 
 
 def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:

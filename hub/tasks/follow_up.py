@@ -35,6 +35,8 @@ def reply_spec(
         after=None,
         not_before=None,
         name=None,
+        kind="run",
+        copies=None,
     )
     return spec, task.is_live
 

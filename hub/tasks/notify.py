@@ -9,9 +9,10 @@ from adapters.host import system
 from hub.config.paths import private_dir
 from hub.config.secrets import without_secrets
 from hub.config.settings import load_settings
+from hub.store import tasks as store
 from hub.task_marker import MARKERS
 from schemas.errors import HubError
-from schemas.task import CHAT, Task
+from schemas.task import Task
 from schemas.text import one_line
 
 
@@ -19,7 +20,7 @@ def notify(task: Task) -> int | None:
     """Start the command and return its pid. A child's end is its parent's news, and a chat has its user."""
     try:
         command = load_settings().notify_command
-        if not command or task.name == CHAT or (task.parent and task.status != "waiting"):
+        if not command or store.kind_of(task.id) == "chat" or (task.parent and task.status != "waiting"):
             return None
         arguments = system.shell_arguments(command)
         process = subprocess.Popen(

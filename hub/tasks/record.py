@@ -23,6 +23,7 @@ from schemas.task import PromptPart, Task, TaskSpec, prompt_text
 from schemas.text import head_and_tail
 from schemas.tools import EXCERPT_LIMIT
 
+_NAMES = {"chat": "chat", "review": "review", "check": "watch check"}
 _MOST_UNWRITTEN = 500
 _MOST_WARNINGS = 50
 # Written at once, with the task, since another process acts on them. The rest waits for the next `flush`.
@@ -44,7 +45,7 @@ def new_task(spec: TaskSpec, task_id: str | None = None) -> Task:
         cwd=spec.cwd,
         created_at=datetime.now(UTC),
         model=spec.model,
-        name=spec.name,
+        name=spec.name or _NAMES.get(spec.kind),
         parent=spec.parent,
         previous=spec.previous,
     )

@@ -17,7 +17,7 @@ from hub.tasks.worktrees import lifecycle
 from schemas.codec import from_data
 from schemas.errors import HubError
 from schemas.policy import Rule, binding, with_restrictions
-from schemas.task import REVIEW, Finding, PromptPart, Review, Task, TaskSpec
+from schemas.task import Finding, PromptPart, Review, Task, TaskSpec
 from schemas.text import some_of
 from schemas.transcript import Transcript
 
@@ -67,7 +67,7 @@ class Subject:
 
 def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subject:
     session = read_session(reference, cwd) if reference else _newest_work(cwd)
-    if session and (task := store.get(session.id)) and task.name == REVIEW:
+    if session and (task := store.get(session.id)) and store.kind_of(task.id) == "review":
         session = _newest_work(cwd)
     cwd, start = _place_of(session, cwd)
     rules = _restrictions_on(session, cwd)
@@ -99,7 +99,7 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
         prompt.append(
             as_data("\n".join(cut[:2_000]), "Changed files that the diff has only in part, or lacks")
         )
-    spec = TaskSpec(prompt=prompt, cwd=str(cwd), access="read", schema=_ANSWER, retries=1, name=REVIEW)
+    spec = TaskSpec(prompt=prompt, cwd=str(cwd), access="read", schema=_ANSWER, retries=1, kind="review")
     spec.rules = rules
     if session is None:
         return Subject(spec, None, None, notes)

@@ -26,7 +26,7 @@ from hub.tasks.workspace import clear_empty_worktree
 from schemas.errors import Failure
 from schemas.events import Event, Notice, TokenUsage
 from schemas.policy import Approval, Decision
-from schemas.task import CHAT, Task, TaskSpec
+from schemas.task import Task, TaskSpec
 
 _TICK_SECONDS = 0.1
 _TICKS_PER_FOLLOW = 10
@@ -72,12 +72,12 @@ async def run_task(
 
 
 async def run_recorded(record: TaskRecord, host: Host) -> Task:
-    while successor := await _Life(record, host).live():
+    while successor := await _TaskRun(record, host).run_to_end():
         record = successor
     return record.task
 
 
-class _Life:
+class _TaskRun:
     """One task from `queued` to its last event, whatever happens in between."""
 
     def __init__(self, record: TaskRecord, host: Host) -> None:
@@ -92,7 +92,7 @@ class _Life:
         self._listener_error: Exception | None = None
         record.listener = self._tell_listener
 
-    async def live(self) -> TaskRecord | None:
+    async def run_to_end(self) -> TaskRecord | None:
         """Returns the task that takes over, if one does."""
         failure: Failure | None = cancelled()  # stands if the caller itself is cancelled
         successor = None
@@ -120,7 +120,7 @@ class _Life:
                 with anyio.CancelScope(shield=True):
                     await self.supervision.end_processes()
                     await self.execution.wrap_up()
-                    if self.record.task.name != CHAT:
+                    if self.record.spec.kind != "chat":
                         warn_of_false_claims(self.record)
         except Exception as error:
             failure = explain(error)
@@ -170,7 +170,7 @@ class _Life:
         record = self.record
         try:
             plan = await anyio.to_thread.run_sync(
-                failover.plan, record.task, record.spec, failure, record.session_id
+                failover.plan_failover, record.task, record.spec, failure, record.session_id
             )
             for notice in plan.notices:
                 record.emit(notice)

@@ -29,6 +29,7 @@ from hub.ui.text import dotted, failure_text, plain
 from hub.ui.threads import change, look
 from hub.ui.widgets import Log, retitle
 from hub.wording.times import relative_time
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.task import LIVE_STATUSES, Task, TaskSpec, prompt_text
 from schemas.text import one_line
@@ -140,7 +141,7 @@ class ChatPage(AnsweringPage):
     async def action_send(self) -> None:
         chat = self.hub.chat
         if self._composer.text.strip() and not chat.is_open:
-            await launching.offer_trust(self.hub, Path(chat.spec.cwd), chat.AGENT)
+            await look(launching.AtDashboard(self.hub).offer_trust, Path(chat.spec.cwd), BUILT_IN)
         if parts := launching.typed(self._composer.text):
             self._composer.clear()
             self._log.follow()
@@ -210,7 +211,7 @@ class ChatPage(AnsweringPage):
                 role=values["role"] or None,
                 access=launching.access_of(values["access"]),
             )
-            await launching.offer_trust(self.hub, self.hub.cwd, chat.AGENT)
+            await look(launching.AtDashboard(self.hub).offer_trust, self.hub.cwd, BUILT_IN)
             await change(chat.start_over, spec)
             self._log.start_over()
 

@@ -18,9 +18,10 @@ from hub.tasks.approvals import ask_later
 from hub.ui.feed import Feed
 from hub.ui.text import failure_text
 from schemas import events
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.rpc import ContextUse
-from schemas.task import CHAT, LIVE_STATUSES, PromptPart, TaskSpec
+from schemas.task import LIVE_STATUSES, PromptPart, TaskSpec
 from schemas.thread import Reply, Said
 
 if TYPE_CHECKING:
@@ -33,15 +34,13 @@ _REPLAYED = 40
 class ChatSession:
     """Its public methods are for other threads. The task starts with the first message."""
 
-    AGENT = "hub"
-
     def __init__(self, cwd: Path) -> None:
         self._thread: threading.Thread | None = None
         self._stop = threading.Event()
         self._reset(TaskSpec(prompt=[], cwd=str(cwd)))
 
     def _reset(self, spec: TaskSpec) -> None:
-        self.spec = replace(spec, agent=self.AGENT, name=CHAT)
+        self.spec = replace(spec, agent=BUILT_IN, kind="chat")
         self.feed = Feed()
         self.task_id: str | None = None
         self.context: ContextUse | None = None

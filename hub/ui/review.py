@@ -12,17 +12,10 @@ from textual.widgets import Static
 
 from briefs.render import SECTIONS, label_of, without_items
 from hub.agents.status import list_agents
-from hub.clipboard import copy_text
 from hub.config.paths import expanded
 from hub.sessions.brief_editing import edit_in_editor, edited_brief, retargeted
 from hub.sessions.brief_files import save_brief
-from hub.sessions.briefing import project_folder
-from hub.sessions.handoff import Continuation, came_from, continuation, handover_warnings, unfit_targets
-from hub.sessions.handoff_records import record_handoff
-from hub.sessions.handover import Handover, prepare
-from hub.sessions.native_ui import native_ui_of, open_native_ui
-from hub.sessions.reading import read_session
-from hub.tasks.briefed import in_workspace_of, with_brief, with_terms_of
+from hub.sessions.handover import Handover
 from hub.ui import launching
 from hub.ui.dialogs import Choose, Confirm, Field, Form, Values, dismiss_when_in_front
 from hub.ui.page import View, background
@@ -32,7 +25,10 @@ from hub.ui.widgets import KeyBar, Note
 from hub.wording.agents import STATE_STYLES
 from hub.wording.briefs import PROVENANCE_STYLES, lead_and_quotation, record_line, size_line
 from hub.wording.sessions import from_home
-from schemas.agents import AgentStatus
+from hub.work.handoff import choose_target, likely_target, open_with_brief
+from hub.work.person import Person
+from hub.work.takeover import Continuation, Takeover
+from schemas.agents import BUILT_IN, AgentStatus
 from schemas.brief import Brief, BriefItem
 from schemas.errors import HubError
 from schemas.task import TaskSpec
@@ -128,8 +124,9 @@ class ReviewScreen(View):
     @background
     async def _open(self) -> None:
         try:
-            self.source = await look(read_session, self._ref, self.hub.cwd)
-            self.target = await look(_likely_target, self.source)
+            self._takeover = await look(Takeover, self._ref, self.hub.cwd, Person())
+            self.source = self._takeover.source
+            self.target = await look(likely_target, self.source)
             self.plan = await look(self._plan_for, self.target)
         except Exception as error:
             self.note("heading").show(plain("There is no brief"))
@@ -138,13 +135,8 @@ class ReviewScreen(View):
         return await self._draw()
 
     def _plan_for(self, target: AgentStatus | None, *, new: bool = False) -> Continuation:
-        source, cwd = self.source, self.hub.cwd
-        if target:
-            plan = continuation(source, target.id, cwd, new=new, ref=self._ref)
-        else:
-            plan = Continuation(prepare(source, cwd, ref=self._ref), None, project_folder(source) or cwd)
-        plan.brief.warnings += handover_warnings(source, plan.cwd)
-        return plan
+        spec = TaskSpec(prompt=[], cwd=str(self.hub.cwd), agent=target.id if target else None)
+        return self._takeover.plan(spec, goes_back=not new, stays=False)
 
     async def _draw(self, place: int = 0) -> None:
         brief, box = self.handover.brief, self.query_one("#items")
@@ -283,29 +275,13 @@ class ReviewScreen(View):
         if self.target is None:
             return await self._choose_target()
         agent, plan, handover = self.target, self.plan, self.handover
-        if agent.id == self.hub.chat.AGENT:
+        if agent.id == BUILT_IN:
             return await self._go_on_in_chat()
-        await look(native_ui_of, agent.id)
-        launch = await launching.choose_with_user(self.hub, agent.id, plan.cwd, for_task=False)
-        sent = await change(handover.send)
-        await change(record_handoff, self.source, agent.id, cwd=plan.cwd, target_session=plan.resume)
-
-        def ask_to_paste(message: str) -> None:
-            print(printable(f"{agent.label} cannot safely take this message as it opens."))
-            print(printable(copy_text(message, name="brief")))
-            input("Paste it as your first message. Press Enter to go on.")
+        person = launching.AtDashboard(self.hub)
+        launch = await look(choose_target, agent.id, self.source, plan.cwd, person)
 
         def went_well() -> bool:
-            code = open_native_ui(
-                agent.id,
-                plan.cwd,
-                sent.brief,
-                plan.resume,
-                title=sent.title,
-                record=sent.record,
-                launch=launch,
-                on_paste_needed=ask_to_paste,
-            )
+            code = open_with_brief(launch, self.source, handover, plan.cwd, plan.resume, person)
             if failed := code not in (0, 130):  # the dashboard would cover its last words
                 input(printable(f"\n{agent.label} exited {code}. Press Enter to go back to the brief."))
             return not failed
@@ -323,7 +299,7 @@ class ReviewScreen(View):
             Confirm("Stop the chat?", plain("It is still working."))
         ):
             return
-        spec = await change(with_brief, await look(self._spec), self.handover, self.source)
+        spec = await change(self._takeover.begin, replace(await look(self._spec), kind="chat"), self.handover)
         await change(chat.start_over, spec)
         await self._leave_for("chat")
 
@@ -339,8 +315,8 @@ class ReviewScreen(View):
             agent=self.target.id,
             resume=self.plan.resume,
         )
-        spec = with_terms_of(self.source, spec)
-        return spec if spec.resume else in_workspace_of(self.source, spec)
+        placed = self._takeover.place(spec, "same")
+        return spec if spec.resume and placed.cwd != spec.cwd else placed  # a session stays in its folder
 
     @background
     async def action_run(self) -> None:
@@ -350,7 +326,7 @@ class ReviewScreen(View):
         async def start(values: Values) -> None:
             spec = await look(self._spec, values["prompt"])
             spec.access, spec.worktree = launching.access_of(values["access"]), bool(values["worktree"])
-            await launching.start_task(self.hub, await change(with_brief, spec, self.handover, self.source))
+            await launching.start_task(self.hub, await change(self._takeover.begin, spec, self.handover))
 
         fields = [
             Field("prompt", "Also say", hint="optional", long=True),
@@ -370,19 +346,3 @@ class ReviewScreen(View):
     async def action_back(self) -> None:
         if not self.unsent or await self.hub.ask(Confirm("Leave the brief?", plain(self.unsent))):
             self.dismiss()
-
-
-def _likely_target(source: Transcript) -> AgentStatus | None:
-    """Where the work came from, else the default, else the first other agent that works."""
-    back, unfit = came_from(source), unfit_targets(source)
-    usable = [agent for agent in list_agents(shown=True) if agent.is_usable]
-    return min(
-        usable,
-        key=lambda agent: (
-            agent.id != back,
-            agent.id == source.agent,
-            agent.id in unfit,
-            not agent.is_default,
-        ),
-        default=None,
-    )

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, cast, get_args
 
 from hub.config.paths import expanded
 from hub.schedules import manage
-from hub.schedules.plan import Plan
+from hub.schedules.plan import ScheduleDraft
 from hub.ui import launching
 from hub.ui.dialogs import Confirm, Field, Form, Values
 from hub.ui.text import lines, plain
 from hub.ui.threads import change, look
 from hub.wording.schedules import sandbox_line
+from hub.work.choosing import choose
 from schemas.errors import HubError
 from schemas.schedule import Compare, Method, Schedule, Timing, TimingKind, WatchConfig, WatchKind
 from schemas.task import PromptPart, TaskSpec, prompt_text
@@ -45,7 +46,7 @@ async def ask_for_schedule(hub: "Dashboard", existing: str | None, *, watch: boo
     if existing:
         plan = await look(manage.plan_of, existing)
     else:
-        plan = Plan(
+        plan = ScheduleDraft(
             spec=None,
             timing=Timing("every", "10m") if watch else Timing("daily", "09:00"),
             watch=WatchConfig(kind="http", target="") if watch else None,
@@ -62,13 +63,13 @@ async def ask_for_schedule(hub: "Dashboard", existing: str | None, *, watch: boo
         if schedule.access != "read" and not schedule.worktree:
             hub.say(f"Its tasks can change {schedule.cwd} while you work there.", "warning")
         try:
-            await launching.choose_with_user(hub, schedule.agent, Path(schedule.cwd))
+            await look(choose, schedule.agent, Path(schedule.cwd), launching.AtDashboard(hub))
         except HubError as error:
             hub.say(f"Its task could not start now. {error} {error.failure.recovery}", "warning")
     return saved[0].id if saved else None
 
 
-async def _save(hub: "Dashboard", existing: str | None, plan: Plan) -> Schedule:
+async def _save(hub: "Dashboard", existing: str | None, plan: ScheduleDraft) -> Schedule:
     agreed: list[tuple[str, ...]] = []
 
     def is_confirmed(command: str, cwd: str) -> bool:
@@ -96,7 +97,7 @@ def _own_words(spec: TaskSpec) -> list[PromptPart]:
     return [part for part in spec.prompt if part.author in ("human", "delegator")]
 
 
-def _fields(plan: Plan, agents: dict[str, str]) -> list[Field]:
+def _fields(plan: ScheduleDraft, agents: dict[str, str]) -> list[Field]:
     assert plan.spec
     spec, timing = plan.spec, plan.timing or Timing("daily", "")
     watch = plan.watch or WatchConfig(kind="http", target="")
@@ -151,7 +152,7 @@ def _fields(plan: Plan, agents: dict[str, str]) -> list[Field]:
     ]
 
 
-def _filled(plan: Plan, values: Values, here: Path) -> Plan:
+def _filled(plan: ScheduleDraft, values: Values, here: Path) -> ScheduleDraft:
     """What the form has no field for stays as it was: a brief, rules, a check, limits."""
     assert plan.spec
     own, prompt = _own_words(plan.spec), plan.spec.prompt

@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from hub.store import db
+from hub.store import db, tasks
+from tests.faults.releases import FIXTURES, restore
 
 
 def test_a_new_database_is_private_and_at_the_last_migration():
@@ -44,3 +45,16 @@ def test_a_database_that_cannot_be_read_is_refused_untouched(sandbox, state, wor
 def test_many_processes_can_be_the_first_at_once(sandbox):
     processes = [sandbox.popen("tasks", "--json") for _ in range(8)]
     assert [process.communicate() for process in processes] == [('{"tasks":[]}\n', "")] * 8
+
+
+def test_a_task_of_the_first_release_gets_its_kind(sandbox, inside):
+    restore(FIXTURES / "release-0.1.0", sandbox)
+    chat, (other, *_) = (
+        sandbox.sql(f"SELECT id FROM tasks WHERE name {test} 'chat'") for test in ("IS", "IS NOT")
+    )
+    sandbox.sql("UPDATE tasks SET name = 'review' WHERE id = ?", *other)  # as a schedule of that title did
+    inside()
+    assert [(tasks.kind_of(each), tasks.spec_of(each).kind) for (each,) in (chat[0], other)] == [
+        ("chat",) * 2,
+        ("run",) * 2,
+    ]

@@ -9,7 +9,7 @@ import tomlkit
 from hub.runtime.chat import chat_runner
 from hub.tasks.runner import run_task
 from schemas.policy import Decision
-from schemas.task import CHAT, PromptPart, TaskSpec
+from schemas.task import PromptPart, TaskSpec
 
 # Each further SDK takes every worker seconds to import.
 APIS = (
@@ -69,7 +69,7 @@ class Hub:
                 faults.append(fault)
             return ""
 
-        task = self.run([], drive=checked, name=CHAT, **options)
+        task = self.run([], drive=checked, kind="chat", **options)
         if faults:
             raise faults[0]
         assert task.error is None

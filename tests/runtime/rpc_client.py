@@ -10,7 +10,7 @@ import anyio
 from hub.serve import rpc
 from hub.tasks.runner import run_task
 from schemas.codec import to_json
-from schemas.task import CHAT, TaskSpec
+from schemas.task import TaskSpec
 from tests.support.contract import validate
 
 
@@ -42,7 +42,7 @@ def talk(sandbox, script):
             yield line
 
     async def run():
-        spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", name=CHAT)
+        spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", kind="chat")
         server = rpc.RpcServer(
             spec, lambda value: client.output.append(json.loads(to_json(value))), threading.Event()
         )

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from hub.schedules import manage, scheduler
-from hub.schedules.plan import Plan
+from hub.schedules.plan import ScheduleDraft
 from schemas.schedule import Timing, WatchConfig
 from schemas.task import PromptPart, TaskSpec, prompt_text
 from tests.schedules.site import Site
@@ -26,7 +26,7 @@ class Bench:
 
     def plan(self, kind="every", value="1m", *, watch=None, access="read", **options):
         spec = TaskSpec(prompt=[PromptPart("human", "Look into it")], cwd=str(self.folder), access=access)
-        return Plan(spec=spec, timing=Timing(kind, value), watch=watch, **{"zone": "UTC"} | options)
+        return ScheduleDraft(spec=spec, timing=Timing(kind, value), watch=watch, **{"zone": "UTC"} | options)
 
     def add(self, *timing, **options):
         plan = self.plan(*timing, **options)

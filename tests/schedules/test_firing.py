@@ -12,7 +12,6 @@ from hub.store.db import connect
 from hub.wording.schedules import status_line
 from schemas.errors import HubError
 from schemas.schedule import Timing, WatchConfig, WatchState
-from schemas.task import CHAT, REVIEW, WATCH_CHECK
 
 
 def kinds(schedule_id):
@@ -78,10 +77,10 @@ def test_a_one_shot_that_was_missed_says_so(bench):
     assert status_line(manage.get_schedule(schedule), bench.now) == "not run yet; missed 0s ago"
 
 
-@pytest.mark.parametrize("kind", [CHAT, REVIEW, WATCH_CHECK])
+@pytest.mark.parametrize("kind", ["chat", "review", "watch check"])
 def test_no_title_makes_a_firing_another_kind_of_task(bench, kind):
     bench.run(bench.add(title=kind))
-    assert bench.started[0].name != kind
+    assert bench.started[0].kind == "run"
 
 
 @pytest.mark.parametrize(("missed", "firings"), [("once", 1), ("skip", 0)])

@@ -13,7 +13,7 @@ from hub.store.db import connect
 from hub.store.watch_checks import CHECKS_KEPT, forget_old_checks
 from hub.tasks.record import new_task
 from schemas.events import Message
-from schemas.task import WATCH_CHECK, PromptPart, TaskSpec
+from schemas.task import PromptPart, TaskSpec
 from schemas.thread import Said
 from tests.support import Fail
 
@@ -21,9 +21,9 @@ ANSWERED = json.dumps({"changed": False, "summary": "None."})
 
 
 def stored(question="Any news?", *, agent="hub", status="succeeded", age=60, **fields):
-    """A task as 0.1.0 left it, with its session."""
+    """A task with its session."""
     prompt = [PromptPart("human", question), PromptPart("harness", "This is a recurring check.")]
-    fields = {"name": WATCH_CHECK, "schema": ANSWER} | fields
+    fields = {"kind": "check", "schema": ANSWER} | fields
     spec = TaskSpec(prompt=prompt, cwd="/project", agent=agent, access="read", **fields)
     ended = datetime.now(UTC) - timedelta(seconds=age) if status == "succeeded" else None
     thread = replace(threads.new_thread(Path(spec.cwd)), updated_at=datetime.now(UTC) - timedelta(hours=1))
@@ -40,7 +40,7 @@ def stored(question="Any news?", *, agent="hub", status="succeeded", age=60, **f
 
 def test_each_watch_keeps_its_latest_checks_and_nothing_of_the_others():
     rare = stored("Is it out yet?")
-    stored(name="researcher", parent=stored().id)
+    stored(kind="run", name="researcher", parent=stored().id)
     checks = [stored() for _ in range(450)]
     forget_old_checks()
     assert {task.id for task in tasks.newest()} == {task.id for task in (rare, *checks[-CHECKS_KEPT:])}
@@ -52,8 +52,8 @@ def test_what_is_the_users_or_still_runs_stays():
     replied_to, chatted_in, on_a_cli = stored(), stored(), stored(agent="codex")
     staying = [
         replied_to,
-        stored(name=None, previous=replied_to.id),
-        stored(schema=None),
+        stored(kind="run", previous=replied_to.id),
+        stored(kind="run", name="watch check"),
         stored(age=0),
         stored(status="running"),
     ]

@@ -163,7 +163,7 @@ def test_a_childs_request_can_be_answered_on_either_task(hub, model, sandbox, an
     from hub.runtime.chat import chat_runner
     from hub.tasks.approvals import ask_later
     from hub.tasks.runner import run_task
-    from schemas.task import CHAT, TaskSpec
+    from schemas.task import TaskSpec
 
     child(model, "Touch", Shell("touch a"))
     model.script(spawn("coder", "Touch"))
@@ -177,7 +177,7 @@ def test_a_childs_request_can_be_answered_on_either_task(hub, model, sandbox, an
         await finish(conversation)
         return ""
 
-    spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", name=CHAT, **LEAD)
+    spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", kind="chat", **LEAD)
     task = anyio.run(lambda: run_task(spec, ask=ask_later, run=chat_runner(drive)))
     assert (task.error, task.changed_files) == (None, ["a"])
 

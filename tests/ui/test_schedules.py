@@ -1,7 +1,7 @@
 import pytest
 
 from hub.schedules.manage import add_schedule, list_schedules, plan_of
-from hub.schedules.plan import Plan
+from hub.schedules.plan import ScheduleDraft
 from schemas.policy import Rule
 from schemas.schedule import Timing
 from schemas.task import PromptPart, TaskSpec
@@ -51,7 +51,9 @@ async def test_an_edit_keeps_what_the_form_has_no_field_for(box):
     spec = TaskSpec(
         prompt=[brief, PromptPart("human", "Old")], cwd=".", access="read", rules=[rule], check="true"
     )
-    added = add_schedule(Plan(spec=spec, timing=Timing("every", "1h"), max_per_day=3, zone="Asia/Tokyo"))
+    added = add_schedule(
+        ScheduleDraft(spec=spec, timing=Timing("every", "1h"), max_per_day=3, zone="Asia/Tokyo")
+    )
     async with dashboard("schedules", (120, 40)) as user:
         await user.click("e Edit")
         await user.submit(prompt="New")

@@ -8,7 +8,6 @@ from hub.sessions import task_refs
 from hub.tasks import follow_up
 from hub.tasks.control import get_task
 from schemas.errors import HubError
-from schemas.task import REVIEW, WATCH_CHECK
 from tests.support import Call, Say, Shell
 from tests.worktrees.rig import ended_task, worktree_task
 
@@ -33,8 +32,8 @@ def test_last_is_this_project_s_newest_that_the_command_applies_to(box):
     follow_up.discard(closed.id)
     opened, _ = worktree_task(box.project)
     plain = ended_task(box.project / "src")
-    for name in (REVIEW, WATCH_CHECK):
-        ended_task(box.project, name=name)
+    for kind in ("review", "check"):
+        ended_task(box.project, kind=kind)
     ended_task(box.project, parent=plain.id)
     ended_task(box.home)
     expected = {task_refs.DIFF: opened, task_refs.CLOSE: opened, task_refs.UNDO: closed}

@@ -12,6 +12,7 @@ from hub.runtime.team.reports import row_line
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
 from hub.wording.chat import describe_compaction
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.text import one_line
 
@@ -106,11 +107,13 @@ async def _brief(chat: "TerminalChat", _: str) -> None:
 
 async def _handoff(chat: "TerminalChat", agent: str) -> None:
     """[AGENT]: end the chat, and go on in another agent"""
-    from hub.agents.choose import choose_agent
+    from hub.work.choosing import choose
+    from hub.work.person import Person
 
     thread = _stored_thread(chat)
-    target = choose_agent(agent or None, avoid=("hub",), for_task=False).agent  # fail while the chat is open
-    if target == "hub":
+    # Chosen now, so that it fails while the chat is open.
+    target = choose(agent or None, Path.cwd(), Person(), avoid=(BUILT_IN,), for_task=False).agent
+    if target == BUILT_IN:
         raise HubError("This chat is with hub already.", recovery="Name another agent; see `aahub agents`.")
     chat.leave(handoff=(thread, target))
 
@@ -169,7 +172,7 @@ async def _exit(chat: "TerminalChat", _: str) -> None:
 def _stored_thread(chat: "TerminalChat") -> str:
     if not chat.conversation.thread.steps:
         raise HubError("This thread is still empty.", recovery="Send a message first.")
-    return f"hub:{chat.conversation.thread.info.id}"
+    return f"{BUILT_IN}:{chat.conversation.thread.info.id}"
 
 
 COMMANDS: dict[str, Callable[["TerminalChat", str], Awaitable[None]]] = {

@@ -1,5 +1,4 @@
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,8 +7,9 @@ import typer
 from hub.cli import run_options as flags
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
-from schemas.task import CHAT, TaskSpec
+from schemas.task import TaskSpec
 
 
 class _Group(Group):
@@ -69,7 +69,7 @@ def chat(
     if resume is not None and source is not None:
         raise _usage("--resume goes on in a thread, and --from starts a new one.")
     spec = flags.spec_from_flags([], locals())
-    spec.agent, spec.name, spec.role = "hub", CHAT, role
+    spec.agent, spec.kind, spec.role = BUILT_IN, "chat", role
     if resume is not None:
         _resume(spec, resume, cwd_given=cwd is not None)
     if mode != "rpc":
@@ -88,7 +88,11 @@ def chat(
                 error_class="usage",
             )
     if source is not None:
-        spec = _start_from(spec, source, yes=yes)
+        from hub.cli.person import AtTerminal
+        from hub.work.takeover import Takeover
+
+        takeover = Takeover(source, Path(spec.cwd), AtTerminal(yes=yes))
+        spec = takeover.prepare(spec, workspace="given" if cwd else "same", chooses_agent=False)
     _start(spec, mode="terminal" if is_interactive else mode, as_json=as_json)
 
 
@@ -122,25 +126,6 @@ def _resume(spec: TaskSpec, ref: str, *, cwd_given: bool) -> None:
         note(f"Working in {info.cwd}, as that thread did.")
 
 
-def _start_from(spec: TaskSpec, ref: str, *, yes: bool) -> TaskSpec:
-    from briefs.options import BriefOptions
-    from hub.cli.brief_review import review_brief
-    from hub.sessions.handover import prepare
-    from hub.sessions.reading import read_session
-    from hub.sessions.record_files import record_of_session
-    from hub.store import threads
-    from hub.tasks.briefed import with_brief
-
-    transcript = read_session(ref, Path(spec.cwd))
-    if transcript.agent == "hub" and (same := threads.list_threads(transcript.id)):
-        spec.resume, spec.role = threads.fork_thread(same[0]).id, spec.role or same[0].role
-        return replace(spec, record=record_of_session("hub", same[0].id))
-    handover = prepare(
-        transcript, Path(spec.cwd), BriefOptions(target="hub"), ref=ref, with_record=not spec.no_record
-    )
-    return with_brief(spec, review_brief(handover, yes=yes))
-
-
 def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:
     from hub.cli.running import ask_first, run_and_exit
 
@@ -159,9 +144,10 @@ def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:
     ask_first(spec)
     task, handoff = chat_on_terminal(spec)
     if handoff and not task.error:
-        from hub.cli.main import run
+        from hub.cli.person import AtTerminal
+        from hub.work.handoff import hand_off
 
-        raise typer.Exit(run(["handoff", handoff[0], "--to", handoff[1]]))
+        raise typer.Exit(hand_off(handoff[0], Path(spec.cwd), AtTerminal(), to=handoff[1]))
     raise typer.Exit(task.exit_code)
 
 
@@ -191,7 +177,7 @@ def roles(cwd: flags.ProjectOption = Path()) -> None:
     found = Roles(cwd.resolve(), load_settings())
     listing = table("Role", "Does", "Runs on", "Tools")
     for role in found.usable:
-        runs_on = " ".join(filter(None, [role.agent or "hub", role.model]))
+        runs_on = " ".join(filter(None, [role.agent or BUILT_IN, role.model]))
         tools = "all" if role.tools is None else ", ".join(role.tools)
         limits = {"Writes": role.writes, "Runs": role.commands, "Starts": role.spawns}
         only = [f"{verb} only: {', '.join(names)}" for verb, names in limits.items() if names is not None]

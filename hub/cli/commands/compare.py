@@ -46,8 +46,10 @@ def compare(
 
     spec = flags.spec_from_flags(read_prompt(prompt), locals() | {"agent": None})
     if source is not None or brief is not None:
-        from hub.cli.briefed_run import with_reviewed_brief
+        from hub.cli.briefed_run import from_flags
 
-        spec = with_reviewed_brief(spec, source=source, file=brief, yes=yes)
+        spec = from_flags(
+            spec, source, brief, yes=yes, workspace="given" if cwd else "copy", chooses_agent=False
+        )
     agents = " ".join(agent or []).replace(",", " ").split()
     compare_and_exit(spec, agents, parallel=parallel, detach=detach, as_json=as_json, mode=mode)

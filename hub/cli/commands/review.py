@@ -28,13 +28,13 @@ def review(
     as_json: AsJson = False,
 ) -> None:
     """Get another agent's opinion on the uncommitted work, against your goal and rules."""
-    from hub.cli.running import choose_with_user, run_here
+    from hub.cli.running import chosen_agent, run_here
     from hub.cli.task_views import print_ending
     from hub.tasks.review import prepare_review, review_of
 
     subject = prepare_review(ref, Path.cwd(), base)
     spec = subject.spec
-    spec.agent = choose_with_user(agent, Path(spec.cwd), avoid=[subject.author] if subject.author else [])
+    spec.agent = chosen_agent(agent, Path(spec.cwd), avoid=[subject.author] if subject.author else [])
     spec.model, spec.timeout = model, timeout
     if spec.agent == subject.author:
         subject.notes.append(f"{spec.agent} wrote this work, so this is no second opinion.")

@@ -43,7 +43,9 @@ def run(
 
     spec = flags.spec_from_flags(read_prompt(prompt, wait_for_stdin=stdin), locals())
     if source is not None or brief is not None:
-        from hub.cli.briefed_run import start_from_brief
+        from hub.cli.briefed_run import from_flags
 
-        spec = start_from_brief(spec, source=source, file=brief, new=new, yes=yes, cwd_given=cwd is not None)
+        spec = from_flags(
+            spec, source, brief, yes=yes, workspace="given" if cwd else "same", goes_back=not new
+        )
     run_and_exit(spec, detach=detach, as_json=as_json, mode=mode)

@@ -52,16 +52,23 @@ def add(
 ) -> None:
     """Add a schedule, or with a --watch-* flag, a watch."""
     from hub.schedules.manage import add_schedule
-    from hub.schedules.plan import Plan
+    from hub.schedules.plan import ScheduleDraft
 
-    plan = flags.applied_to(Plan(spec=None, timing=None), _prompt(prompt))
+    plan = flags.applied_to(ScheduleDraft(spec=None, timing=None), _prompt(prompt))
     if plan.spec:
         plan.spec.no_record = no_record
     if plan.spec and (source is not None or brief is not None):
-        from hub.cli.briefed_run import with_reviewed_brief
+        from hub.cli.briefed_run import from_flags
 
         plan.title = plan.title or one_line(prompt_text(plan.spec.prompt), 60)
-        plan.spec = with_reviewed_brief(plan.spec, source=source, file=brief, yes=yes)
+        plan.spec = from_flags(
+            plan.spec,
+            source,
+            brief,
+            yes=yes,
+            workspace="given" if flags.cwd else "project",
+            chooses_agent=False,
+        )
     added = add_schedule(plan, confirm_command=_confirmer(yes))
     if has_terminal() and not yes:  # nobody can be asked at the firing
         from hub.cli.trust_review import offer_trust
@@ -127,10 +134,10 @@ def _confirmer(yes: bool) -> "ConfirmCommand | None":
 
 
 def _report_saved(saved: Schedule, as_json: bool) -> None:
-    from hub.agents.choose import choose_agent
     from hub.cli.schedule_views import print_schedule, warn_if_nothing_runs
-    from hub.policy.project import project_defaults
     from hub.schedules.checks.file import is_missing, locate
+    from hub.work.choosing import choose
+    from hub.work.person import Person
 
     print_json(saved) if as_json else print_schedule(saved)
     if saved.access != "read" and not saved.worktree:
@@ -144,7 +151,7 @@ def _report_saved(saved: Schedule, as_json: bool) -> None:
     agents = {"task": saved.agent} | ({"check": watch.agent} if watch and watch.agent else {})
     for work, agent in agents.items():
         try:
-            choose_agent(agent or project_defaults(cwd).agent, cwd=cwd)
+            choose(agent, cwd, Person())
         except HubError as error:
             warn(f"Its {work} could not start now. {error} {error.failure.recovery}")
     warn_if_nothing_runs([saved])

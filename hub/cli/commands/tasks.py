@@ -204,15 +204,13 @@ def reply(
 @app.command("open")
 def open_natively(task: TaskArgument) -> None:
     """Take a task's session over in the agent's own UI. A running task is cancelled first, if you agree."""
-    from pathlib import Path
 
     from hub.cli.output import confirm, has_terminal
-    from hub.sessions.native_ui import open_native_ui
-    from hub.sessions.record_files import record_of_session
+    from hub.cli.person import AtTerminal
     from hub.sessions.task_refs import GO_ON
     from hub.tasks import control
     from hub.tasks.follow_up import end_of_conversation
-    from hub.tasks.worktrees.lifecycle import make_ready
+    from hub.work.handoff import open_task
     from schemas.errors import HubError
 
     found = end_of_conversation(control.get_task(task, GO_ON))
@@ -224,14 +222,9 @@ def open_natively(task: TaskArgument) -> None:
         raise HubError(
             "An agent's own UI needs a terminal.", recovery=f"Use `aahub tasks reply {found.id} TEXT`."
         )
-    if found.is_live:
-        if not confirm(f"The task {found.id} is {found.status}. Cancel it and take over?"):
-            raise typer.Abort
-        control.cancel(found.id)
-    if found.worktree:
-        make_ready(found)
-    record = record_of_session(found.agent, session_id)
-    raise typer.Exit(open_native_ui(found.agent, Path(found.cwd), resume=session_id, record=record))
+    if found.is_live and not confirm(f"The task {found.id} is {found.status}. Cancel it and take over?"):
+        raise typer.Abort
+    raise typer.Exit(open_task(found, session_id, AtTerminal()))
 
 
 @app.command()

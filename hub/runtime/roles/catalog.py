@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from hub.config.agent_names import BUILT_IN
 from hub.config.files import read_user_file
 from hub.config.keys import nearest
 from hub.config.paths import config_dir
@@ -13,6 +12,7 @@ from hub.config.runtime_settings import RuntimeSettings
 from hub.policy.project import trusted_text
 from hub.policy.project_files import OWN_FOLDER, project_folders
 from hub.runtime.roles.role import DEFAULT, SIZE_LIMIT, Role, parse_role
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.text import one_line
 

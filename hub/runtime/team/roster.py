@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from adapters.discovery.locating import locate
 from adapters.registry import Adapter
-from hub.agents.catalog import HUB, all_adapters, find_adapter
+from hub.agents.catalog import all_adapters, find_adapter
 from hub.config.settings import Settings
 from hub.runtime.roles.catalog import Roles
 from hub.runtime.roles.role import DEFAULT, Role
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.text import one_line
 
@@ -23,7 +24,7 @@ class Recruit:
 
     @property
     def is_built_in(self) -> bool:
-        return self.agent == HUB.id
+        return self.agent == BUILT_IN
 
 
 class Roster:
@@ -39,7 +40,7 @@ class Roster:
 
     @property
     def clis(self) -> list[str]:
-        others = (adapter for adapter in all_adapters() if adapter.id != HUB.id)
+        others = (adapter for adapter in all_adapters() if adapter.id != BUILT_IN)
         return [each.id for each in others if self._allows(each.id) and self._is_installed(each)]
 
     def recruit(self, name: str) -> Recruit:
@@ -47,12 +48,12 @@ class Roster:
         name = name.strip().lower()
         role = self._roles.find(name) if name in self._roles else None
         try:
-            adapter = find_adapter((role.agent or HUB.id) if role else name)
+            adapter = find_adapter((role.agent or BUILT_IN) if role else name)
         except HubError:
             if role:
                 raise
             raise self._refusal(f"There is no role or agent `{one_line(name)}`.") from None
-        if role is None and adapter.id == HUB.id:
+        if role is None and adapter.id == BUILT_IN:
             role = self._roles.find(DEFAULT)
         recruit = Recruit(name if name in self._roles else adapter.id, adapter.id, role)
         if not self._allows(recruit.name):

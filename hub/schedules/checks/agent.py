@@ -12,7 +12,7 @@ from hub.store.watch_checks import forget_old_checks
 from hub.tasks import control, detach
 from schemas.errors import HubError
 from schemas.schedule import WatchState
-from schemas.task import WATCH_CHECK, PromptPart, Task, TaskSpec
+from schemas.task import PromptPart, Task, TaskSpec
 from schemas.tools import WEB_TOOLS
 
 ANSWER = {
@@ -74,7 +74,7 @@ def _spec(probe: Probe) -> TaskSpec:
         timeout=probe.timeout,
         schema=ANSWER,
         fallback=[] if other_agent else spec.fallback,
-        name=WATCH_CHECK,
+        kind="check",
     )
 
 

@@ -1,0 +1,32 @@
+"""Choose an agent, and settle what only the user can: a first choice, billing and trust."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from adapters.protocol import Launch
+from hub.agents.choose import choose_agent
+from hub.policy.project import project_defaults
+from hub.work.person import Person
+from schemas.agents import BUILT_IN
+
+
+def choose(
+    named: str | None, cwd: Path, person: Person, *, avoid: Collection[str] = (), for_task: bool = True
+) -> Launch:
+    """Without `for_task` its own UI is wanted, to which trust and project defaults do not apply."""
+    in_project = for_task and cwd.is_dir()
+    if in_project:
+        person.offer_trust(cwd, BUILT_IN)  # the project's defaults can name the agent
+        default = project_defaults(cwd).agent
+        named = named or (None if default in avoid else default)
+    launch = choose_agent(
+        named,
+        avoid=avoid,
+        ask_billing=person.ask_billing,
+        confirm_first=person.confirm_first,
+        cwd=cwd,
+        for_task=for_task,
+    )
+    if in_project:
+        person.offer_trust(cwd, launch.agent)
+    return launch

@@ -1,0 +1,121 @@
+"""Hand a session's work to an agent's own UI."""
+
+from pathlib import Path
+
+from adapters.protocol import Launch
+from briefs.options import BriefOptions
+from hub.agents.catalog import all_adapters, find_adapter
+from hub.agents.status import agent_status, list_agents
+from hub.sessions.handoff import continuation
+from hub.sessions.handoff_records import lineage, record_handoff
+from hub.sessions.handover import Handover
+from hub.sessions.native_ui import native_ui_of, open_native_ui
+from hub.sessions.reading import read_session
+from hub.sessions.record_files import record_of_session
+from hub.store import tasks as store
+from hub.tasks import control
+from hub.tasks.worktrees.lifecycle import make_ready
+from hub.work.choosing import choose
+from hub.work.person import Person
+from schemas.agents import AgentStatus
+from schemas.task import Task
+from schemas.transcript import Transcript
+
+
+def hand_off(
+    ref: str | None,
+    here: Path,
+    person: Person,
+    *,
+    to: str | None = None,
+    options: BriefOptions | None = None,
+    new: bool = False,
+    with_record: bool = True,
+) -> int:
+    """Returns the UI's exit code."""
+    source = read_session(ref, here, on_choice=person.tell)
+    launch = choose_target(to, source, here, person)
+    plan = continuation(source, launch.agent, here, options, new=new, ref=ref, with_record=with_record)
+    plan.brief.warnings += launch.warnings
+    label = find_adapter(launch.agent).label
+    how = f"{label}, resuming its session {plan.resume}" if plan.resume else f"a new {label} session"
+    handover = person.review(plan.handover, f"Hand it to {how}?")
+    person.tell(f"Opening {how}, in {plan.cwd}." + (" `--new` would start afresh." if plan.resume else ""))
+    return open_with_brief(launch, source, handover, plan.cwd, plan.resume, person)
+
+
+def choose_target(named: str | None, source: Transcript, here: Path, person: Person) -> Launch:
+    """The named agent, else the one that the work came from if it is usable, else the best other one."""
+    require_own_ui(named)
+    launch = choose(named or _came_from(source), here, person, avoid=_unfit_targets(source), for_task=False)
+    launch.warnings.extend(_rules_left_behind(store.newest_in_session(source.agent, source.id)))
+    return launch
+
+
+def require_own_ui(agent: str | None) -> None:
+    if agent:
+        native_ui_of(agent)
+
+
+def likely_target(source: Transcript) -> AgentStatus | None:
+    """What to preselect, with no question asked: as `choose_target`, or else any agent that works."""
+    back, unfit = _came_from(source), _unfit_targets(source)
+    return min(
+        (agent for agent in list_agents(shown=True) if agent.is_usable),
+        key=lambda agent: (
+            agent.id != back,
+            agent.id == source.agent,
+            agent.id in unfit,
+            not agent.is_default,
+        ),
+        default=None,
+    )
+
+
+def open_with_brief(
+    launch: Launch, source: Transcript, handover: Handover, cwd: Path, resume: str | None, person: Person
+) -> int:
+    """The step after the review."""
+    sent, label = handover.send(), find_adapter(launch.agent).label
+    record_handoff(source, launch.agent, cwd=cwd, target_session=resume)
+    return open_native_ui(
+        launch,
+        cwd,
+        sent.brief,
+        resume,
+        title=sent.title,
+        record=sent.record,
+        on_paste_needed=lambda message: person.ask_to_paste(label, message),
+    )
+
+
+def open_task(task: Task, session_id: str, person: Person) -> int:
+    """Go on with a task's session in its agent's own UI. One that still runs is cancelled."""
+    native_ui_of(task.agent)
+    control.cancel(task.id)
+    if task.worktree:
+        make_ready(task)
+    for warning in _rules_left_behind(task):
+        person.tell(warning)
+    launch = choose(task.agent, Path(task.cwd), person, for_task=False)
+    record = record_of_session(task.agent, session_id)
+    return open_native_ui(launch, Path(task.cwd), resume=session_id, record=record)
+
+
+def _rules_left_behind(task: Task | None) -> list[str]:
+    if task and any(rule.decision != "allow" and not rule.agent for rule in store.spec_of(task.id).rules):
+        return [f"The deny and ask rules of the task {task.id} do not hold in an agent's own UI."]
+    return []
+
+
+def _unfit_targets(source: Transcript) -> list[str]:
+    """The agents that a handoff goes to only if they are named."""
+    return [each.id for each in all_adapters() if each.id == source.agent or each.native is None]
+
+
+def _came_from(source: Transcript) -> str | None:
+    """The agent that handed this work over, if it can take it back."""
+    agent = next(iter(lineage(source)), "").partition(":")[0]
+    if agent not in {each.id for each in all_adapters()}.difference(_unfit_targets(source)):
+        return None
+    return agent if agent_status(agent).state in ("selected", "available") else None

@@ -1,0 +1,29 @@
+"""What a use case needs of whoever started it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hub.agents.choose import AskBilling, ConfirmFirst
+    from hub.sessions.handover import Handover
+
+
+class Person:
+    """As it stands, nobody is there: nothing is shown or asked. A front end overrides what it can do."""
+
+    ask_billing: "AskBilling | None" = None
+    confirm_first: "ConfirmFirst | None" = None
+
+    def tell(self, text: str) -> None:
+        pass
+
+    def offer_trust(self, cwd: Path, agent: str) -> None:
+        """Show what the project brings for this agent and is not trusted yet, and ask."""
+
+    def review(self, handover: "Handover", question: str) -> "Handover":
+        """What to send, perhaps edited. Raises HubError if they stop."""
+        return handover
+
+    def ask_to_paste(self, label: str, message: str) -> None:
+        """The agent's own UI cannot be given this message as it opens."""
+        raise NotImplementedError
