@@ -25,6 +25,7 @@ from hub.runtime.team.member import Member
 from hub.runtime.thread import Thread
 from hub.sessions.threads import is_mid_turn, result_of
 from hub.store import threads
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.events import Started, ToolFinished
 from schemas.task import PromptPart
@@ -215,7 +216,7 @@ async def open_conversation(
 
 
 async def _start(agent: AgentState) -> None:
-    agent.emit(Started(agent="hub", session_id=agent.thread.info.id, model=str(agent.setup.client.choice)))
+    agent.emit(Started(agent=BUILT_IN, session_id=agent.thread.info.id, model=str(agent.setup.client.choice)))
     for result in agent.thread.close_open_calls():
         if result.outcome == "interrupted":
             agent.setup.warn(f"A call of {result.name} was cut short and may have run. It was not run again.")

@@ -10,7 +10,7 @@ import anyio
 from adapters.shell import run_shell
 from hub.policy.project import project_defaults
 from hub.store import tasks as store
-from hub.tasks.control import live_tasks
+from hub.tasks.control import get_task, live_tasks
 from hub.tasks.record import TaskRecord
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
@@ -28,6 +28,8 @@ async def open_worktree(record: TaskRecord) -> None:
             task.worktree = await anyio.to_thread.run_sync(checkouts.plan_worktree, origin, task.id)
             task.cwd = str(task.worktree.path / origin.relative_to(task.worktree.repository))
             record.save()
+            if record.spec.copies:
+                await anyio.to_thread.run_sync(lifecycle.copy_work, get_task(record.spec.copies), task)
         task.worktree = await anyio.to_thread.run_sync(lifecycle.make_ready, task)
         record.emit(WorkspaceChanged(cwd=task.cwd, worktree=task.worktree))
 
@@ -41,12 +43,9 @@ async def set_up_worktree(record: TaskRecord, env: Mapping[str, str]) -> None:
     if (worktree := task.worktree) is None or not Kept(worktree).needs_setup.exists():
         return
     Kept(worktree).needs_setup.unlink()
-    setup = project_defaults(worktree.repository / Path(task.cwd).relative_to(worktree.path)).setup
-    # Work that was done there by hand meanwhile would count as setup's, and never come back.
-    if setup and task.previous:
-        has_work = await anyio.to_thread.run_sync(lifecycle.holds_work, worktree)
-        setup = None if has_work else setup
+    setup = project_defaults(Path(task.project_folder)).setup
     if setup:
+        has_work = await anyio.to_thread.run_sync(lifecycle.holds_work, worktree)
         record.emit(Notice(text=f"Setting up the worktree: {setup}"))
         done = await run_shell(setup, cwd=Path(worktree.path), env=env, timeout=None, merge_stderr=True)
         if done.exit_code != 0:
@@ -55,8 +54,9 @@ async def set_up_worktree(record: TaskRecord, env: Mapping[str, str]) -> None:
                 recovery="Mend `setup` in .aahub/config.toml, then run `aahub trust` again.",
                 error_class="setup_failed",
             )
-        task.worktree = await anyio.to_thread.run_sync(checkouts.after_setup, worktree)
-        store.save_worktree(task.worktree)
+        if not has_work:  # which would count as setup's, and never come back
+            task.worktree = await anyio.to_thread.run_sync(checkouts.after_setup, worktree)
+            store.save_worktree(task.worktree)
     if missing := await anyio.to_thread.run_sync(checkouts.not_brought, worktree):
         record.warn(
             f"The worktree lacks these submodules or inner repositories: {some_of(missing, 10)}. "

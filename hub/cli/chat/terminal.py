@@ -23,6 +23,7 @@ from hub.runtime.roles.role import DEFAULT
 from hub.tasks.prompts import caller
 from hub.tasks.runner import run_task
 from hub.tasks.signals import stop_on_signals
+from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.policy import Approval, Decision
 from schemas.task import PromptPart, Task, TaskSpec
@@ -153,7 +154,7 @@ class TerminalChat:
     def _greet(self) -> None:
         conversation, say = self.conversation, self.screen.say
         info, request, status = conversation.thread.info, conversation.request, conversation.status
-        who = "hub" if status.role == DEFAULT else f"hub as {status.role}"
+        who = BUILT_IN if status.role == DEFAULT else f"hub as {status.role}"
         say(f"{who} · {status.model} · access {request.access} · thread {info.id[:8]}", "bold")
         if info.origin:
             say(f"From {info.origin}.", "dim")

@@ -51,6 +51,20 @@ def make_ready(task: Task) -> Worktree:
         return worktree
 
 
+def copy_work(source: Task, task: Task) -> None:
+    """Make the task's worktree a copy of the source's, so that accepting it takes the work of both."""
+    with _in_turn(source) as (original, _):
+        if not _readable(original).empty:
+            copy = replace(worktree_of(task), base=original.base, empty=False)
+            kept, start = Kept(copy), git(original.path, "rev-parse", Kept(original).ref)
+            kept.pin(start)
+            kept.store(copy.base)
+            checkouts.check_out(copy, head_commit(original.path) or start, work_in(original).tree)
+            kept.needs_setup.touch()
+            store.save_worktree(copy)
+            Path(task.cwd).mkdir(parents=True, exist_ok=True)
+
+
 def readable(task: Task) -> Worktree:
     """Its open worktree, with all that git needs to read the work."""
     with _in_turn(task) as (worktree, _):
