@@ -15,6 +15,7 @@ TIMEOUT_SECONDS = 600
 _SETTINGS = (
     "core.fsmonitor=false",
     f"core.hooksPath={os.devnull}",
+    "core.logAllRefUpdates=true",  # only a worktree's reflog shows a commit that its agent left behind
     "core.quotePath=false",
     "core.safecrlf=false",
     "core.splitIndex=false",

@@ -25,15 +25,10 @@ WAIT = "wait"
 
 
 def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple[Task, TaskSpec]:
-    if (
-        spec.previous
-        and (previous := store.get(spec.previous))
-        and previous.worktree
-        and previous.worktree.empty
-    ):
+    if spec.previous and (previous := store.get(spec.previous)) and previous.worktree:
         from hub.tasks.worktrees.lifecycle import make_ready
 
-        make_ready(previous)  # the checks below need its folder
+        make_ready(previous)  # the checks below need its folder and its repository
     check_input(spec)
     spec, warnings = _with_defaults(spec)
     wanted = spec.access

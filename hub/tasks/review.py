@@ -75,6 +75,7 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
         cwd,
         fork_point(cwd, base) if base is not None else start,
         shows=lambda path: may_read(path, rules=rules, workspace=cwd),
+        with_hidden_edits=start is not None and base is None,
     )
     notes = []
     if diff.withheld:

@@ -41,20 +41,32 @@ def fork_point(cwd: Path, base: str) -> str:
 
 
 def uncommitted_diff(
-    cwd: Path, start: str | None = None, *, shows: Callable[[Path], bool] = lambda path: True
+    cwd: Path,
+    start: str | None = None,
+    *,
+    shows: Callable[[Path], bool] = lambda path: True,
+    with_hidden_edits: bool = False,
 ) -> Uncommitted:
-    """All that is on disk, untracked files too, against the commit `start` or HEAD."""
+    """All that is on disk, untracked files too, against the commit `start` or HEAD.
+
+    Hidden edits are often local secrets. Take them in where `start` has them, or they would show as removed.
+    """
     found = Uncommitted()
-    _add(found, require_repository(cwd, "A review"), "", start, shows)
+    _add(found, require_repository(cwd, "A review"), "", start, shows, with_hidden_edits)
     return found
 
 
 def _add(
-    found: Uncommitted, root: Path, folder: str, start: str | None, shows: Callable[[Path], bool]
+    found: Uncommitted,
+    root: Path,
+    folder: str,
+    start: str | None,
+    shows: Callable[[Path], bool],
+    with_hidden_edits: bool = False,
 ) -> None:
     if not start or try_git(root, "cat-file", "-e", start) is None:  # a shallow submodule may lack it
         start = head_commit(root) or git(root, "mktree")
-    with private_index(root, with_hidden_edits=False) as env:  # those are often local secrets
+    with private_index(root, with_hidden_edits=with_hidden_edits) as env:
         tree = git(root, "write-tree", env=env)
     hidden = {each.name: each.old for each in tree_changes(root, start, tree) if not shows(root / each.name)}
     diff = diff_trees(root, start, with_entries(root, tree, hidden), folder)

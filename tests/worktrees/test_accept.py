@@ -7,9 +7,11 @@ import pytest
 
 from hub.store import tasks as store
 from hub.tasks.pruning import prune
+from hub.tasks.record import TaskRecord, new_task
 from hub.tasks.worktrees import checkouts, swap
 from hub.tasks.worktrees.lifecycle import accept, clear_if_empty, diff, discard, holds_work, undo
 from schemas.errors import HubError
+from schemas.task import TaskSpec
 from tests.worktrees.rig import LINES, files, git_state, worktree_task, worktree_task_of_first_release
 
 pytestmark = pytest.mark.slow
@@ -172,6 +174,94 @@ def test_building_on_the_user_s_work_is_told_from_dropping_it(box, command, is_a
     assert files(box.project) == work
 
 
+@pytest.mark.parametrize(
+    ("mine", "theirs", "added_at_end", "outcome"),
+    [
+        ("line True\n", "line 2\n", "return True\n", "refused"),
+        ("line 2\nimport os\n", "line 2\n", "import sys\n", "refused"),
+        ("", "line 2\n", "task\n", "refused"),
+        ("one a\ntwo b\nthree c\n", "one a\nthree c\n", "", "named"),
+        ("total = sum(rows)\n", "total = math.fsum(rows)\n", "", "named"),
+        ("total = sum(rows)\n", "", "    total = sum(rows)\n", "quiet"),
+        ("total = sum(rows)\n", "total = sum(rows)\nprint(total)\n", "", "quiet"),
+    ],
+)
+def test_no_line_of_the_user_s_goes_without_a_word(box, mine, theirs, added_at_end, outcome):
+    box.write("a.txt", LINES.replace("line 2\n", mine))
+    task, path = worktree_task(box.project)
+    box.write(path / "a.txt", LINES.replace("line 2\n", theirs) + added_at_end)
+    if outcome == "refused":
+        with pytest.raises(HubError, match=r"remove or revert work of yours in: a\.txt"):
+            accept(task)
+    else:
+        named = ["The task edited lines that you had not committed, in: a.txt."]
+        assert accept(task).notes == (named if outcome == "named" else [])
+
+
+@pytest.mark.parametrize("renamed", ["before the task", "after it"])
+def test_a_rename_does_not_hide_a_revert(box, renamed):
+    if renamed == "after it":
+        box.write("a.txt", MINE)
+        task, path = worktree_task(box.project)
+    (box.project / "a.txt").rename(box.project / "b.txt")
+    if renamed == "before the task":
+        task, path = worktree_task(box.project)
+    box.git("stash", "-qu", cwd=path)
+    box.write(path / "new", "task")
+    before = files(box.project)
+    with pytest.raises(HubError, match=r"remove or revert work of yours in: b\.txt"):
+        accept(task)
+    accept(task, mine="keep")
+    assert files(box.project) == before | {"new": b"task"}
+
+
+def test_keeping_mine_claims_nothing_where_nothing_is_left(box):
+    task, path = worktree_task(box.project)
+    box.write(path / ".env", "task")
+    box.write(".env", "mine")
+    assert "nothing was applied" in accept(task, mine="keep", with_ignored=True).summary
+
+
+@posix
+def test_the_task_s_files_arrive_byte_for_byte_whatever_the_filters(box):
+    store_in = f"cat > {box.tmp}/large; echo pointer"
+    box.git("config", "filter.lfs.clean", store_in)
+    box.git("config", "filter.lfs.smudge", f"cat > /dev/null; cat {box.tmp}/large")
+    box.git("config", "filter.strip.clean", "grep -v output")
+    box.write(".gitattributes", "notebook filter=strip\n")
+    box.commit()
+    task, path = worktree_task(box.project)
+    box.write(path / ".gitattributes", "notebook filter=strip\n*.psd filter=lfs\n")
+    box.write(path / "art.psd", "pixels")
+    box.write(path / "notebook", "cell\noutput\n")
+    work = files(path)
+    accept(task)
+    assert files(box.project) == work
+
+
+@posix
+def test_ignored_work_in_a_read_only_folder_is_kept(box):
+    task, path = worktree_task(box.project)
+    box.write(path / "new", "task")
+    box.write(path / "build/module/go.mod", "module").parent.chmod(0o555)
+    work = files(path)
+    for close in (accept, discard):
+        close(task)
+        undo(task)
+        assert files(path) == work
+
+
+def test_a_task_that_was_started_in_its_folder_keeps_a_worktree(box):
+    task, path = worktree_task(box.project)
+    spec = TaskSpec(prompt=[], cwd=str(path / "src"), agent="hub", access="edit")
+    delegated = TaskRecord(new_task(spec), spec, owns_process=False)
+    assert not clear_if_empty(task).empty
+    with pytest.raises(HubError, match=f"{delegated.task.id} is still queued"):
+        discard(task)
+    delegated.finish(None)
+    assert clear_if_empty(task).empty
+
+
 def test_ignored_work_is_named_kept_and_taken_on_request(box):
     box.write(".worktreeinclude", ".env\n")
     box.write(".env", "KEY=mine")
@@ -187,8 +277,8 @@ def test_ignored_work_is_named_kept_and_taken_on_request(box):
     box.write(path / "new", "x")
     box.write(path / ".env", "KEY=task")
     assert diff(task).left_out == ["files that git ignores: .env, build/report.md"]
-    (note,) = accept(task).notes
-    kept = box.root / note.partition(" are in ")[2].split()[0]
+    _, note = accept(task).notes
+    kept = box.root / note.partition(" are in ")[2]
     assert files(kept) == {".env": b"KEY=task", "build/report.md": b"report"}
     assert not (box.project / "build").exists()
 
@@ -201,6 +291,7 @@ def test_ignored_work_is_named_kept_and_taken_on_request(box):
 
 @pytest.mark.parametrize("branch", [("--detach",), ("-b", "fix")])
 def test_a_commit_that_the_agent_switched_away_from_is_work(box, branch):
+    box.git("config", "core.logAllRefUpdates", "false")
     task, path = worktree_task(box.project)
     box.git("checkout", "-q", *branch, cwd=path)
     box.git("rm", "-q", "gone", cwd=path)

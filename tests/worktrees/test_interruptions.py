@@ -147,6 +147,27 @@ def test_any_next_command_finishes_a_killed_accept(box):
     assert files(box.project) == work and state_of(task) == "accepted"
 
 
+def test_a_killed_accept_is_finished_before_that_of_another_task(box):
+    other, path = worktree_task(box.project)
+    box.write(path / "a.txt", "other\n" + LINES)
+    _, _, work = changed_everywhere(box)
+    killed_halfway(box)
+    assert "is now finished" in box.aahub("tasks", "accept", other.id).ok().stderr
+    assert files(box.project) == work | {"a.txt": b"other\n" + work["a.txt"]}
+
+
+@pytest.mark.parametrize("meanwhile", ["an editor makes the folder again", "the repository is renamed"])
+def test_a_killed_accept_is_finished_whatever_has_moved(box, meanwhile):
+    _, path, work = changed_everywhere(box)
+    killed_halfway(box)
+    project = box.project
+    if "editor" in meanwhile:
+        box.write(path / ".idea/workspace.xml", "")
+    else:
+        project = project.rename(box.root / "moved")
+    assert "is now finished" in box.aahub("tasks", cwd=project).ok().stderr and files(project) == work
+
+
 def test_accepting_last_again_means_the_same_task(box):
     older, path = worktree_task(box.project)
     box.write(path / "older", "x")

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
+from hub.tasks.review import prepare_review
 from hub.tasks.uncommitted import fitted, fork_point, uncommitted_diff
 from hub.tasks.worktrees import checkouts
-from hub.tasks.worktrees.lifecycle import accept, diff, discard, holds_work, undo
+from hub.tasks.worktrees.lifecycle import accept, clear_if_empty, diff, discard, holds_work, make_ready, undo
 from schemas.errors import HubError
 from tests.worktrees.rig import files, git_state, worktree_task
 
@@ -119,6 +120,23 @@ def test_a_renamed_repository_is_found_from_inside_it(box):
     assert not (moved / "new").exists() and box.read(path / "new") == "task"
 
 
+@pytest.mark.parametrize("has_work", [False, True])
+def test_a_reply_follows_a_renamed_repository_or_says_why_not(box, has_work):
+    box.write("mine", "mine")
+    task, path = worktree_task(box.project)
+    if has_work:
+        box.write(path / "new", "task")
+    clear_if_empty(task)
+    box.git("gc", "-q", "--prune=now")
+    moved = box.project.rename(box.root / "moved")
+    os.chdir(box.root)
+    with pytest.raises(HubError, match="repository") as refusal:
+        make_ready(task)
+    assert "in its new folder" in refusal.value.failure.recovery
+    os.chdir(moved)
+    assert make_ready(task).repository == str(moved) and "?? mine" in box.git("status", "-s", cwd=path)
+
+
 def test_outside_git_it_says_so(box):
     with pytest.raises(HubError, match="needs a git repository"):
         worktree_task(box.home)
@@ -131,6 +149,9 @@ def test_edits_that_git_is_told_to_overlook_count_but_are_not_reviewed(box, mark
     assert uncommitted_diff(box.project).files == []
     before = git_state(box)
     task, path = worktree_task(box.project)
+    box.write(path / "new", "task")
+    shown = "".join(part.text for part in prepare_review(task.id, box.project, None).spec.prompt)
+    assert "b/new" in shown and "a.txt" not in shown
     box.write(path / "a.txt", box.read(path / "a.txt") + "task\n")
     accept(task)
     assert (box.read("a.txt"), git_state(box)) == ("mine\ntask\n", before)

@@ -251,6 +251,16 @@ def diff(task: TaskArgument, as_json: AsJson = False) -> None:
         sys.stdout.buffer.write(work.patch.encode("utf-8", "surrogateescape"))
 
 
+def _to_close(reference: str, *, to_undo: bool = False) -> str:
+    """The task's id. Another's half-written files are set right first; its own, the command takes up."""
+    from hub.sessions.task_refs import CLOSE, UNDO
+    from hub.tasks.control import get_task
+
+    task = get_task(reference, UNDO if to_undo else CLOSE)
+    finish_interrupted_closings(besides=task.worktree)
+    return task.id
+
+
 def _report_outcome(outcome: "Outcome", as_json: bool) -> None:
     for text in outcome.notes:
         note(text)
@@ -275,7 +285,7 @@ def accept(
     if keep_mine and overwrite:
         raise typer.BadParameter("give --keep-mine or --overwrite, not both.")
     mine: Mine | None = "keep" if keep_mine else "overwrite" if overwrite else None
-    _report_outcome(follow_up.accept(task, mine=mine, with_ignored=ignored), as_json)
+    _report_outcome(follow_up.accept(_to_close(task), mine=mine, with_ignored=ignored), as_json)
 
 
 @app.command()
@@ -283,7 +293,7 @@ def discard(task: TaskArgument, as_json: AsJson = False) -> None:
     """Remove a task's worktree and the work in it."""
     from hub.tasks import follow_up
 
-    _report_outcome(follow_up.discard(task), as_json)
+    _report_outcome(follow_up.discard(_to_close(task)), as_json)
 
 
 @app.command()
@@ -291,7 +301,7 @@ def undo(task: TaskArgument, as_json: AsJson = False) -> None:
     """Take back an accept or a discard, until `prune`. Your later edits stay, or nothing changes."""
     from hub.tasks import follow_up
 
-    _report_outcome(follow_up.undo(task), as_json)
+    _report_outcome(follow_up.undo(_to_close(task, to_undo=True)), as_json)
 
 
 def _days(text: str) -> int:

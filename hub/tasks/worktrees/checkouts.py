@@ -45,7 +45,8 @@ def plan_worktree(cwd: Path, task_id: str) -> Worktree:
 
 def fill(worktree: Worktree) -> Worktree:
     """Make its folder from what the user sees now."""
-    root = require_repository(Path(worktree.repository), "A worktree")
+    require_origin(worktree)
+    root = Path(worktree.repository)
     if Path(worktree.path).exists() and not Kept(worktree).folder.exists():  # so not a half-made one of ours
         raise HubError(f"{worktree.path} is in the way of the task's worktree.", recovery="Move it away.")
     head = head_commit(root) or commit_tree(root, git(root, "mktree"), None, "Start")
@@ -110,15 +111,30 @@ def last_shared_commit(worktree: Worktree) -> str:
 def follow_repository(worktree: Worktree) -> Worktree:
     """A repository that was renamed or moved is found again when aahub is run in it."""
     path, kept = Path(worktree.path), Kept(worktree)
-    if worktree.empty or kept.is_pinned_in(Path(worktree.repository)):
+    old = Path(worktree.repository)
+    if old.exists() if worktree.empty else kept.is_pinned_in(old):
         return worktree
     here = repository_root(os.curdir)
-    if here is None or here.parent == path.parent or not kept.is_pinned_in(here):
+    mark = worktree.base if worktree.empty else kept.ref  # nothing is kept for an empty one
+    if here is None or here.parent == path.parent or try_git(here, "cat-file", "-e", mark) is None:
         return worktree
     if path.exists():
         with _lock():
             try_git(here, "worktree", "repair", str(path))
     return replace(worktree, repository=str(here))
+
+
+def require_origin(worktree: Worktree) -> None:
+    if not repository_root(worktree.repository):
+        raise HubError(
+            f"The repository {worktree.repository} is gone.",
+            recovery=f"If it was moved, run this again in its new folder, with the task's id: {worktree.id}",
+        )
+
+
+def emptied(worktree: Worktree) -> Worktree:
+    """Its base becomes a commit that outlasts `git gc`, by which a moved repository is known again."""
+    return replace(worktree, empty=True, base=head_commit(worktree.path) or worktree.base)
 
 
 def require_checkout(worktree: Worktree) -> None:

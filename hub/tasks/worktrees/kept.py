@@ -64,7 +64,7 @@ class Kept:
 
 
 def remove_tree(folder: Path) -> None:
-    """Also what is write-protected, as Go's module cache is. What cannot be removed stays."""
+    """Also what is write-protected, as Go's module cache is. What cannot be removed is moved aside."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, folders, files in os.walk(folder):
         for path in (Path(parent, name) for name in (os.curdir, *folders, *files)):
@@ -72,3 +72,5 @@ def remove_tree(folder: Path) -> None:
                 if not path.is_symlink() and (path.is_dir() or os.name == "nt"):
                     path.chmod(stat.S_IRWXU)
     shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):  # such as what a container wrote as root
+        folder.rename(folder.with_name(f"{folder.name}.unremovable-{os.urandom(4).hex()}"))

@@ -1,5 +1,6 @@
 """All that is done with a task's worktree, by one process at a time."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from hub.tasks.trees import diff_trees
 from hub.tasks.worktrees import checkouts, merging, steps
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.steps import Closing
+from hub.tasks.worktrees.swap import Swap
 from hub.tasks.worktrees.work import Work, work_in
 from schemas.errors import HubError
 from schemas.task import Task, TaskDiff, Worktree
@@ -43,8 +45,7 @@ def worktree_of(task: Task) -> Worktree:
 def make_ready(task: Task) -> Worktree:
     """Its worktree, to work in. One that is empty is made anew, from what the user sees now."""
     with _in_turn(task) as (worktree, _):
-        _require_open(worktree)
-        if worktree.empty:
+        if _readable(worktree).empty:
             worktree = checkouts.fill(worktree)
             store.save_worktree(worktree)
             Path(task.cwd).mkdir(parents=True, exist_ok=True)
@@ -102,7 +103,7 @@ def accept(task: Task, *, mine: merging.Mine | None = None, with_ignored: bool =
             closing.notes = merging.prepare_accept(worktree, work.tree, mine)
             closing.notes += [f"Left out {kind}." for kind in work.left_out]
             if work.ignored or work.submodules:
-                closing.notes[-1] += f" The files are in {Kept(worktree).left_out} until `aahub tasks prune`."
+                closing.notes += [f"Until `aahub tasks prune`, those files are in {Kept(worktree).left_out}"]
             _freeze(closing, work)
         steps.start(closing)
     return _outcome(task, closing)
@@ -145,11 +146,8 @@ def undo(task: Task) -> Outcome:
             )
         closing = replace(Closing.read(record), action="undo", worktree=replace(worktree, state="open"))
         closing.notes = []
-        if closing.tree and not repository_root(worktree.repository):
-            raise HubError(
-                f"The repository {worktree.repository} is gone.",
-                recovery="If it was moved, run this again in its new folder.",
-            )
+        if closing.tree:
+            checkouts.require_origin(worktree)
         merging.prepare_undo(worktree)
         if worktree.state == "accepted" and closing.tree:
             closing.notes = [f"Its work is taken out of your files in {worktree.repository}."]
@@ -162,7 +160,7 @@ def clear_if_empty(task: Task) -> Worktree:
     with _in_turn(task) as (worktree, _):
         is_wanted = any(other.id != task.id for other in _live_in(worktree))
         if worktree.state == "open" and not (worktree.empty or is_wanted or holds_work(worktree)):
-            worktree = replace(worktree, empty=True)
+            worktree = checkouts.emptied(worktree)
             steps.start(Closing(action="clear", worktree=worktree))
         return worktree
 
@@ -173,7 +171,7 @@ def forget(task: Task) -> bool:
         if _live_in(worktree) or holds_work(worktree):
             return False
         if worktree.state == "open" and not worktree.empty:
-            steps.start(Closing(action="clear", worktree=replace(worktree, empty=True)))
+            steps.start(Closing(action="clear", worktree=checkouts.emptied(worktree)))
         elif Kept(worktree).folder.exists():
             checkouts.remove(worktree)
             Kept(worktree).drop()
@@ -190,13 +188,15 @@ def holds_work(worktree: Worktree) -> bool:
         return True
 
 
-def finish_interrupted() -> list[str]:
+def finish_interrupted(besides: Worktree | None = None) -> list[str]:
     """Finish or reverse what a killed process left, and say which. One that is at work is left to it."""
     notes = []
     with suppress(HubError), changing("closing", "a worktree", patience=0):
         for entry in sorted(closings_dir().glob("*.json")):
+            if besides and entry.stem == besides.id:
+                continue
             try:
-                closing = Closing.read(entry)
+                closing = _interrupted(entry)
                 what = f"`tasks {closing.action} {entry.stem}` was interrupted"
                 has_begun = steps.resume(closing)
             except Exception as error:
@@ -216,8 +216,7 @@ def _in_turn(task: Task) -> Iterator[tuple[Worktree, Closing | None]]:
     with changing("closing", "a worktree", patience=TIMEOUT_SECONDS):
         finished = None
         if (entry := closings_dir() / f"{worktree.id}.json").exists():
-            closing = Closing.read(entry)
-            closing.worktree = checkouts.follow_repository(closing.worktree)
+            closing = _interrupted(entry)
             try:
                 finished = closing if steps.resume(closing) else None
             except HubError:
@@ -229,24 +228,27 @@ def _in_turn(task: Task) -> Iterator[tuple[Worktree, Closing | None]]:
         yield worktree, finished
 
 
+def _interrupted(entry: Path) -> Closing:
+    closing = Closing.read(entry)
+    closing.worktree = checkouts.follow_repository(closing.worktree)
+    return closing
+
+
 def _readable(worktree: Worktree) -> Worktree:
-    _require_open(worktree)
-    if not worktree.empty:
-        checkouts.require_checkout(worktree)
-    return worktree
-
-
-def _require_open(worktree: Worktree) -> None:
     if worktree.state != "open":
         raise HubError(
             f"This worktree was already {worktree.state}.",
             recovery=f"To open it again: aahub tasks undo {worktree.id}",
         )
+    if not worktree.empty:
+        checkouts.require_checkout(worktree)
+    return worktree
 
 
 def _live_in(worktree: Worktree) -> list[Task]:
-    tasks = (settle(task) for task in store.live() if task.worktree and task.worktree.path == worktree.path)
-    return [task for task in tasks if task.is_live]
+    """Also those that were only started in its folder, such as one that its agent delegated."""
+    inside = (task for task in store.live() if Path(task.cwd).is_relative_to(worktree.path))
+    return [task for task in map(settle, inside) if task.is_live]
 
 
 def _require_idle(worktree: Worktree) -> None:
@@ -275,17 +277,18 @@ def _nothing_to_apply(worktree: Worktree, work: Work) -> HubError:
 
 
 def _outcome(task: Task, closing: Closing) -> Outcome:
-    worktree = closing.worktree
+    worktree, repository = closing.worktree, Path(closing.worktree.repository)
     if closing.action == "undo":
         summary = f"The worktree of {task.id} is open again: aahub tasks diff|accept|discard {task.id}"
     elif closing.action == "discard":
         summary = f"The worktree of {task.id} is gone. To bring it back: aahub tasks undo {task.id}"
-    elif Kept(worktree).accepted.exists():
+    elif Swap(repository, Kept(worktree).accepted).names():
+        where = "" if repository_root(os.curdir) == repository else f" in {repository}"
         summary = (
-            f"The work of {task.id} is now in your files, uncommitted. "
+            f"The work of {task.id} is now in your files{where}, uncommitted. "
             f"To take it back: aahub tasks undo {task.id}"
         )
     else:
-        summary = f"The task {task.id} has no change that your files lack, so nothing was applied."
+        summary = f"The task {task.id} has no change left to take, so nothing was applied."
     task = replace(task, worktree=worktree, warnings=[*task.warnings, *closing.notes])
     return Outcome(task, summary, closing.notes)

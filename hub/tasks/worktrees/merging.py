@@ -32,7 +32,7 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
     root, base = Path(worktree.repository), worktree.base
     with private_index(root) as env:
         present = git(root, "write-tree", env=env)
-    lost = taken_back(root, last_shared_commit(worktree), base, work)
+    lost, edited = taken_back(root, last_shared_commit(worktree), base, work)
     dropped: list[str] = []
     if mine == "keep":
         base, work, dropped = _sparing(root, base, present, work, lost)
@@ -40,7 +40,7 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
     if conflicts:
         raise _refusal(worktree, "it conflicts with your own changes", conflicts)
     changes = [each for each in tree_changes(root, present, merged, renames=True) if not each.is_submodule]
-    swap = _stage(worktree, merged, changes)
+    swap = _stage(worktree, merged, work, changes)
     overwritten = [
         each.name
         for each in changes
@@ -48,15 +48,20 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
     ]
     if blocked := swap.blocked():
         raise _refusal(worktree, "something of yours is in the way, or a folder is read-only", blocked)
+    renamed = {each.name: each.source for each in tree_changes(root, base, present, renames=True)}
+    at_start = {each.source: renamed.get(each.source, each.source) for each in changes}
+    built_on = [name for name, then in at_start.items() if then in edited]
+    notes = _naming("The task edited lines that you had not committed, in", built_on)
     if mine == "keep":
         for name in overwritten:
             (swap.old / name).unlink()
             (swap.new / name).unlink()
         return [
+            *notes,
             *_naming("Kept your own changes to", [*lost, *overwritten]),
             *_naming("Left out the task's changes to", [*dropped, *overwritten]),
         ]
-    at_risk = [each.source for each in changes if each.source in lost] + overwritten
+    at_risk = [name for name, then in at_start.items() if then in lost] + overwritten
     if at_risk and mine is None:
         accept = f"aahub tasks accept {worktree.id}"
         raise HubError(
@@ -64,7 +69,7 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
             recovery=f"`{accept} --keep-mine` keeps yours and applies the rest; `--overwrite` applies all.",
             error_class="conflict",
         )
-    return _naming("Overwrote your own changes to", at_risk)
+    return notes + _naming("Overwrote your own changes to", at_risk)
 
 
 def prepare_undo(worktree: Worktree) -> None:
@@ -128,16 +133,22 @@ def _merge(root: Path, base: str, present: str, work: str) -> tuple[str, list[st
         return "" if conflicts else git(root, "write-tree", env=env), conflicts
 
 
-def _stage(worktree: Worktree, merged: str, changes: list[Change]) -> Swap:
-    root, folder = Path(worktree.repository), Kept(worktree).accepted
+def _stage(worktree: Worktree, merged: str, work: str, changes: list[Change]) -> Swap:
+    root, checkout, folder = Path(worktree.repository), Path(worktree.path), Kept(worktree).accepted
     remove_tree(folder)
     swap = Swap(root, folder)
-    write_files(root, merged, [each.name for each in changes if each.new], swap.new)
+    # The task's own bytes wherever they can be: through git's filters, a file may come out as an LFS pointer.
+    names = {each.name for each in changes if each.new}
+    mixed = {each.name for each in tree_changes(root, work, merged)}
+    copied = {name for name in names - mixed if is_file_or_link(checkout, name)}
+    write_files(root, merged, sorted(names - copied), swap.new)
+    for name in copied:
+        copy_file(checkout, swap.new, name)
     for name in {name for each in changes for name in (each.source, each.name)}:
         copy_file(root, swap.old, name)
     for change in changes:
         if change.new and not (swap.new / change.name).is_symlink():
-            _set_mode(swap, change, Path(worktree.path))
+            _set_mode(swap, change, checkout)
     return swap
 
 

@@ -1,16 +1,24 @@
 """Where a task's work takes back what the user had, as after its `git stash`, `clean` or `switch`.
 
-An edit that builds on the user's lines is ordinary work, and is not counted.
+An edit that builds on the user's lines is ordinary work: it is named, but not refused.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hub.git import git, git_bytes
 from hub.tasks.trees import Entry, tree_changes
+
+_Fate = Literal["kept", "edited", "lost"]
+
+
+class TakenBack(NamedTuple):
+    lost: dict[str, Entry | None]
+    """Each file as it was before the user's change."""
+    edited: list[str]
 
 
 class _Hunk(NamedTuple):
@@ -18,38 +26,66 @@ class _Hunk(NamedTuple):
     added: list[str]
 
 
-def taken_back(root: Path, shared: str, base: str, work: str) -> dict[str, Entry | None]:
-    """The files whose changes from `shared` to `base` are missing in `work`, as `shared` has them."""
+def taken_back(root: Path, shared: str, base: str, work: str) -> TakenBack:
+    """What became in `work` of the user's changes from `shared` to `base`."""
     own = {change.name: change.old for change in tree_changes(root, shared, base)}
-    return {
-        change.source: own[change.source]
-        for change in tree_changes(root, base, work, renames=True)
-        if change.source in own and _is_lost(root, own[change.source], change.old, change.new)
-    }
+    found = TakenBack({}, [])
+    for change in tree_changes(root, base, work, renames=True):
+        if change.is_new and change.name in own:  # what the user deleted, or renamed, is back
+            found.lost.update({name: own[name] for name in (change.source, change.name) if name in own})
+        elif change.source in own and not change.is_submodule:
+            fate = _fate_of_file(root, own[change.source], change.old, change.new)
+            if fate == "lost":
+                found.lost[change.source] = own[change.source]
+            elif fate == "edited":
+                found.edited.append(change.source)
+    return found
 
 
-def _is_lost(root: Path, shared: Entry | None, mine: Entry | None, theirs: Entry | None) -> bool:
+def _fate_of_file(root: Path, shared: Entry | None, mine: Entry | None, theirs: Entry | None) -> _Fate:
     if mine is None or theirs is None or theirs == shared:
-        return True
+        return "lost"
     if shared and theirs.mode == shared.mode != mine.mode:
-        return True
+        return "lost"
     if mine.id in (theirs.id, shared and shared.id):
-        return False
+        return "kept"
     start = shared.id if shared else git(root, "hash-object", "-w", "--stdin")
-    my_hunks, their_hunks = _hunks(root, start, mine.id), _hunks(root, mine.id, theirs.id)
+    their_hunks = _hunks(root, mine.id, theirs.id)
     if not their_hunks:  # a binary file is replaced whole
-        return True
-    removed = Counter(line for hunk in their_hunks for line in hunk.removed)
-    added = Counter(line for hunk in their_hunks for line in hunk.added)
-    added_words = _words(added)
-    for hunk in my_hunks:
-        left = Counter(hunk.added) - Counter({line: removed[line] for line in hunk.added})
-        if my_words := _words(hunk.added) - _words(hunk.removed):
-            if 2 * len((my_words & _words(left)) | (my_words & added_words)) < len(my_words):
-                return True
-        elif not left and any(hunk.added + hunk.removed) and all(line in added for line in hunk.removed):
-            return True
-    return False
+        return "lost"
+    edit = _Edit(their_hunks)
+    fates = {edit.fate_of(hunk) for hunk in _hunks(root, start, mine.id)}
+    return "lost" if "lost" in fates else "edited" if "edited" in fates else "kept"
+
+
+class _Edit:
+    """What the task did to one file."""
+
+    def __init__(self, hunks: list[_Hunk]) -> None:
+        self.removed = Counter(line for hunk in hunks for line in hunk.removed)
+        self.added = {line for hunk in hunks for line in hunk.added}
+        self.moved = {line.strip() for line in self.added}
+        self.words_in_place_of = defaultdict[str, list[set[str]]](list)
+        for hunk in hunks:
+            words = _words(hunk.added)
+            for line in set(filter(str.strip, hunk.removed)):
+                self.words_in_place_of[line].append(words)
+
+    def fate_of(self, mine: _Hunk) -> _Fate:
+        """Lost if the old lines are back, or if fewer than half of the user's new words are left."""
+        lines = Counter(mine.added)
+        left = [line for line, count in lines.items() if count > self.removed[line]]
+        if not left and any(mine.removed) and self.added.issuperset(mine.removed):
+            return "lost"
+        gone = {line for line in lines.keys() - left if line.strip() and line.strip() not in self.moved}
+        if not gone:
+            return "kept"
+        my_words = _words(lines) - _words(mine.removed)
+        missing = my_words - _words(lines.keys() - gone)
+        for line in gone:
+            for words in self.words_in_place_of[line]:
+                missing -= _words([line]) & words
+        return "lost" if 2 * len(missing) > len(my_words) else "edited"
 
 
 def _hunks(root: Path, old: str, new: str) -> list[_Hunk]:

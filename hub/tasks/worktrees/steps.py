@@ -9,8 +9,8 @@ Each step can be run again. An error before 3 reverses it all; after a kill, the
 """
 
 import json
-import os
 import shutil
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -22,7 +22,7 @@ from hub.git import try_git
 from hub.store import tasks as store
 from hub.tasks.worktrees import checkouts
 from hub.tasks.worktrees.kept import Kept, remove_tree
-from hub.tasks.worktrees.swap import Swap
+from hub.tasks.worktrees.swap import Swap, is_folder
 from schemas.task import Worktree
 
 
@@ -46,13 +46,15 @@ class Closing:
 def start(closing: Closing) -> None:
     closings_dir().mkdir(mode=0o700, exist_ok=True)
     Kept(closing.worktree).folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if closing.action != "undo":
+        remove_tree(Kept(closing.worktree).checkout)
     write_atomically(_entry(closing), json.dumps(asdict(closing)))
     _run(closing)
 
 
 def resume(closing: Closing) -> bool:
     """False if it had not begun, so that the work may have changed since it was frozen."""
-    if closing.action != "undo" and Path(closing.worktree.path).exists() and not _is_done(closing):
+    if closing.action != "undo" and _is_in_use(closing.worktree) and not _is_done(closing):
         _entry(closing).unlink()
         return False
     _run(closing)
@@ -75,8 +77,7 @@ def _change(closing: Closing) -> None:
     path, kept = Path(closing.worktree.path), Kept(closing.worktree)
     if closing.action == "undo":
         _reopen(closing)
-    elif path.exists():
-        remove_tree(kept.checkout)
+    elif _is_in_use(closing.worktree):
         path.rename(kept.checkout)
     if swap := _swap(closing):
         swap.apply()
@@ -86,7 +87,8 @@ def _reverse(closing: Closing) -> None:
     path, kept = Path(closing.worktree.path), Kept(closing.worktree)
     if swap := _swap(closing):
         swap.reverse()
-    if closing.action != "undo" and kept.checkout.exists() and not path.exists():
+    if closing.action != "undo" and kept.checkout.exists():
+        remove_tree(path)
         kept.checkout.rename(path)
     elif closing.action == "undo" and closing.tree:
         checkouts.remove(closing.worktree)
@@ -115,10 +117,6 @@ def _clear_away(closing: Closing) -> None:
 def _set_aside(closing: Closing) -> None:
     """Keep what the frozen tree lacks as it is."""
     kept = Kept(closing.worktree)
-    for name in closing.left_out:
-        if os.path.lexists(kept.checkout / name):
-            (kept.left_out / name).parent.mkdir(parents=True, exist_ok=True)
-            (kept.checkout / name).rename(kept.left_out / name)
     if not kept.history.exists() and (own := _git_folder(kept.checkout)):
         partial = kept.history.with_suffix(".part")
         remove_tree(partial)
@@ -127,12 +125,32 @@ def _set_aside(closing: Closing) -> None:
             if (own / name).exists():
                 shutil.copytree(own / name, partial / name, symlinks=True)
         partial.rename(kept.history)
+    if closing.left_out and kept.checkout.exists():
+        kept.checkout.rename(kept.left_out)  # whole, since a file in a read-only folder cannot be moved
+    if kept.left_out.exists():
+        _keep_only(kept.left_out, closing.left_out)
+
+
+def _keep_only(root: Path, names: list[str]) -> None:
+    wanted = {root / name for name in names}
+    above = {root / folder for name in names for folder in Path(name).parents}
+    folders = [root]
+    for folder in folders:
+        for path in set(folder.iterdir()) - wanted:
+            if not is_folder(path):
+                with suppress(OSError):
+                    path.unlink()
+            elif path in above:
+                folders.append(path)
+            else:
+                remove_tree(path)
 
 
 def _reopen(closing: Closing) -> None:
     path, kept = Path(closing.worktree.path), Kept(closing.worktree)
     if not (closing.head and closing.tree):
         if kept.checkout.exists():
+            remove_tree(path)
             kept.checkout.rename(path)
         return
     kept.restore()
@@ -159,9 +177,14 @@ def _swap(closing: Closing) -> Swap | None:
     return Swap(kept.repository, folder) if folder else None
 
 
+def _is_in_use(worktree: Worktree) -> bool:
+    """Its folder alone does not tell: an editor that has it open may make it again."""
+    return Path(worktree.path).exists() and not Kept(worktree).checkout.exists()
+
+
 def _is_done(closing: Closing) -> bool:
-    stored = store.worktree(closing.worktree.id) or closing.worktree
-    return (stored.state, stored.empty) == (closing.worktree.state, closing.worktree.empty)
+    stored, wanted = store.worktree(closing.worktree.id), closing.worktree
+    return stored is not None and (stored.state, stored.empty) == (wanted.state, wanted.empty)
 
 
 def _entry(closing: Closing) -> Path:

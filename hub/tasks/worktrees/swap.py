@@ -37,12 +37,12 @@ class Swap:
         for name in names:
             path, folder = self.root / name, self.root
             for part in Path(name).parent.parts:
-                if not _is_folder(folder / part):
+                if not is_folder(folder / part):
                     in_the_way = [folder / part] if os.path.lexists(folder / part) else []
                     break
                 folder /= part
             else:
-                inside = _files_under(path) if _is_folder(path) and path not in deleted else []
+                inside = _files_under(path) if is_folder(path) and path not in deleted else []
                 in_the_way = [path / each for each in inside]
             if not deleted.issuperset(in_the_way) or not os.access(folder, os.W_OK):
                 blocked.append(name)
@@ -64,7 +64,7 @@ class Swap:
         self._tidy(self.new)
         for name in _deletions_first(self.old, self.names()):
             if have_same(self.root, self.new, name) and not have_same(self.root, self.old, name):
-                with suppress(FileExistsError):
+                with suppress(FileExistsError, FileNotFoundError):
                     _put(self.old, self.root, name)
         self._tidy(self.old)
 
@@ -125,9 +125,9 @@ def _put(source: Path, root: Path, name: str) -> None:
         path.unlink()
         return
     for folder in (root / each for each in reversed(Path(name).parents[:-1])):
-        if not _is_folder(folder):
+        if not is_folder(folder):
             folder.mkdir()  # fails at a link, which could lead out of the repository
-    if _is_folder(path):
+    if is_folder(path):
         if any(_files_under(path)):
             raise FileExistsError(path)
         shutil.rmtree(path)
@@ -144,10 +144,10 @@ def _deletions_first(version: Path, names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: is_file_or_link(version, name))
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
 def _files_under(folder: Path) -> list[str]:
     paths = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
-    return [path.relative_to(folder).as_posix() for path in paths if not _is_folder(path)]
+    return [path.relative_to(folder).as_posix() for path in paths if not is_folder(path)]
