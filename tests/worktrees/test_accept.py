@@ -346,7 +346,7 @@ def test_undo_keeps_later_edits_or_refuses_whole(box):
 
 
 @posix
-def test_undo_gives_back_the_bytes_that_a_filter_drops(box):
+def test_the_bytes_that_a_filter_drops_are_in_the_worktree_and_come_back(box):
     box.git("config", "filter.strip.clean", "grep -v output")
     box.write(".gitattributes", "notebook filter=strip\ndos text\n")
     box.write("notebook", "cell\noutput\n")
@@ -354,11 +354,14 @@ def test_undo_gives_back_the_bytes_that_a_filter_drops(box):
     box.commit()
     before = files(box.project)
     task, path = worktree_task(box.project)
+    assert files(path) == before and box.git("status", "-s", cwd=path) == ""
     for name in ("notebook", "dos"):
-        box.write(path / name, box.read(path / name) + "task\n")
+        box.write(path / name, before[name] + b"task\r\n")
+    work = files(path)
     accept(task)
+    assert files(box.project) == work
     undo(task)
-    assert files(box.project) == before
+    assert (files(box.project), files(path)) == (before, work)
 
 
 @posix

@@ -7,9 +7,10 @@ The commit `base` records those files, but is on no branch's history, so no push
 import os
 import shutil
 import tempfile
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
+from stat import S_ISREG
 
 from hub.config.files import read_user_file
 from hub.config.locks import changing
@@ -56,6 +57,7 @@ def fill(worktree: Worktree) -> Worktree:
         kept.pin(head)
         kept.store(worktree.base)
         check_out(worktree, head, worktree.base)
+        _copy_filtered(worktree, head)
         kept.needs_setup.touch()
     except BaseException:
         remove(worktree)
@@ -170,6 +172,20 @@ def _commit_files(root: Path, parent: str, *, with_nested: bool = False) -> str:
     if tree == git(root, "rev-parse", f"{parent}^{{tree}}"):
         return parent
     return commit_tree(root, tree, parent, _BASE_MESSAGE)
+
+
+def _copy_filtered(worktree: Worktree, head: str) -> None:
+    """The user's own bytes, where git's filters gave others: line endings, or a notebook's outputs."""
+    root, path = Path(worktree.repository), Path(worktree.path)
+    copied = set()
+    for name in git_paths(root, "ls-tree", "-r", "--name-only", "-z", worktree.base):
+        with suppress(FileNotFoundError, NotADirectoryError):  # a sparse checkout lacks it
+            mine, made = (os.lstat(f"{folder}/{name}") for folder in (root, path))
+            if mine.st_size != made.st_size and S_ISREG(mine.st_mode) and S_ISREG(made.st_mode):
+                shutil.copyfile(root / name, path / name)
+                copied.add(name)
+    # Or `git status` would take the new size for a change.
+    update_index(path, {}, copied - {change.name for change in tree_changes(root, head, worktree.base)})
 
 
 def _copy_included(root: Path, target: Path) -> None:

@@ -17,7 +17,7 @@ from hub.tasks.worktrees import checkouts, merging, steps
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.steps import Closing
 from hub.tasks.worktrees.swap import Swap
-from hub.tasks.worktrees.work import Work, work_in
+from hub.tasks.worktrees.work import Work, filtered_files, work_in
 from schemas.errors import HubError
 from schemas.task import Task, TaskDiff, Worktree
 from schemas.text import some_of
@@ -264,7 +264,8 @@ def _freeze(closing: Closing, work: Work) -> None:
     # An orphan branch has no commit yet.
     head = head_commit(worktree.path) or git(worktree.path, "rev-parse", Kept(worktree).ref)
     Kept(worktree).store(worktree.base, head, work.tree, *work.commits)
-    closing.head, closing.tree, closing.left_out = head, work.tree, [*work.ignored, *work.submodules]
+    closing.head, closing.tree = head, work.tree
+    closing.left_out = [*work.ignored, *work.submodules, *filtered_files(worktree, work.tree)]
 
 
 def _nothing_to_apply(worktree: Worktree, work: Work) -> HubError:

@@ -82,6 +82,18 @@ def work_in(worktree: Worktree, *, with_ignored: bool = False) -> Work:
     )
 
 
+def filtered_files(worktree: Worktree, tree: str) -> list[str]:
+    """The task's files that git's filters have changed on their way into `tree`."""
+    path = Path(worktree.path)
+    changes = tree_changes(path, worktree.base, tree)
+    blobs = {each.name: each.new.id for each in changes if each.new and is_file_or_link(path, each.name)}
+    listed = "".join(f"{each}\n" for each in blobs.values()).encode()
+    sizes = git(path, "cat-file", "--batch-check=%(objectsize)", stdin=listed).split()
+    return [
+        name for name, size in zip(blobs, sizes, strict=True) if int(size) != (path / name).lstat().st_size
+    ]
+
+
 def note_ignored_files(worktree: Worktree) -> None:
     """Those that are there now are not the task's work, unless it changes them."""
     path = Path(worktree.path)
