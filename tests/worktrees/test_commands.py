@@ -67,6 +67,17 @@ def test_an_empty_worktree_goes_and_its_task_can_still_be_gone_on_with(box, mode
     assert box.aahub("tasks", "show", reply["id"], "--json").json["worktree"]["state"] == "accepted"
 
 
+def test_a_resumed_chat_stays_apart_though_its_empty_worktree_has_gone(box, model):
+    box.install("hub", model)
+    model.script(Say("Hello."), Shell("echo chat > made"), Say("Made."))
+    first = box.aahub("chat", "--worktree", "-p", "Hi", "--json").ok().json
+    assert first["worktree"]["empty"]
+    box.aahub("chat", "--resume", first["session_id"], "--auto-approve", "-p", "Work").ok()
+    assert not (box.project / "made").exists()
+    box.aahub("tasks", "accept", "last").ok()
+    assert box.read("made") == "chat\n"
+
+
 def test_prune_gives_the_space_back(box):
     for _ in range(40):
         ended_task(box.project, check="x" * 100_000)

@@ -118,9 +118,13 @@ def _check_role_and_model(spec: TaskSpec) -> None:
 
 def _resume(spec: TaskSpec, ref: str, *, cwd_given: bool) -> None:
     from hub.sessions.threads import resolve_thread
+    from hub.tasks.worktrees import lifecycle
 
     info = resolve_thread(ref, Path(spec.cwd))
     spec.resume, spec.role = info.id, spec.role or info.role
+    if not cwd_given and (task := lifecycle.owner_of(Path(info.cwd))):
+        lifecycle.make_ready(task)  # else a thread whose empty worktree has gone would edit the user's files
+        spec.previous = task.id
     if not cwd_given and Path(info.cwd).is_dir() and Path(info.cwd) != Path(spec.cwd).resolve():
         spec.cwd = info.cwd
         note(f"Working in {info.cwd}, as that thread did.")

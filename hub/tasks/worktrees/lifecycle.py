@@ -42,6 +42,14 @@ def worktree_of(task: Task) -> Worktree:
     return task.worktree
 
 
+def owner_of(folder: Path) -> Task | None:
+    """The task whose open worktree, empty or not, the folder is in."""
+    for top in (folder, *folder.parents):
+        if (worktree := store.worktree(top.name)) and (worktree.path, worktree.state) == (str(top), "open"):
+            return store.get(worktree.id)
+    return None
+
+
 def make_ready(task: Task) -> Worktree:
     """Its worktree, to work in. One that is empty is made anew, from what the user sees now."""
     with _in_turn(task) as (worktree, _):
