@@ -120,8 +120,9 @@ class Findings:
 
 
 class Detector(Protocol):
-    PROGRAM: Program | None
-    """None for an agent that runs inside aahub, which gives its own `version`."""
+    @property
+    def PROGRAM(self) -> Program | None:
+        """None for an agent that runs inside aahub, which gives its own `version`."""
 
     def examine(self, machine: Machine) -> Findings:
         """Called on every listing and launch, so it must take milliseconds."""

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from schemas.agents import Limits
 from schemas.events import Event
@@ -137,23 +137,23 @@ class Runner(Protocol):
 
 
 class ProjectConfig(Protocol):
-    """An adapter's `project` module: what a repository can bring for this agent.
+    """An adapter's `project` module: this agent's files in a repository."""
 
-    It may also have `FROM_MAIN_CHECKOUT`: the patterns that the CLI, in a worktree, loads from there.
-    """
+    @property
+    def PATTERNS(self) -> tuple[str, ...]:
+        """Globs, from a project folder, of the settings, hooks and plugins that need the user's trust."""
 
-    PATTERNS: tuple[str, ...]
-    """Globs, from a project folder, of the settings, hooks and plugins that need the user's trust."""
-
-    HOUSEKEEPING: tuple[str, ...]
-    """Globs of files that the CLI writes in a project for itself, which are not the agent's edits."""
+    @property
+    def HOUSEKEEPING(self) -> tuple[str, ...]:
+        """Globs of files that the CLI writes in a project for itself, which are not the agent's edits."""
 
 
 class RestrictionReader(Protocol):
     """An adapter's `restrictions` module: the deny and ask rules in this agent's own settings."""
 
-    FILES: tuple[str, ...]
-    """Globs, from a project folder, of the files that can hold them."""
+    @property
+    def FILES(self) -> tuple[str, ...]:
+        """Globs, from a project folder, of the files that can hold them."""
 
     ASKS_ONLY_IF_TOLD: bool
     """Whether a user must write a rule to be asked at all. A task's access level replaces such a rule."""
@@ -166,11 +166,7 @@ class RestrictionReader(Protocol):
 
 
 class NativeUI(Protocol):
-    """An adapter's `native` module: the agent's own terminal UI, and its traces in a shell.
-
-    To let the UI read a private brief or record, it may have `may_read(folder) -> list[str]`, which gives
-    options, or `reading_environment(folders, env) -> dict[str, str]`.
-    """
+    """An adapter's `native` module: the agent's own terminal UI, and the variables that it sets."""
 
     MESSAGE_ON_RESUME: bool
     """Whether the UI can safely be given a message together with a session to resume."""
@@ -189,3 +185,28 @@ class NativeUI(Protocol):
 
     def is_open(self, session_id: str, env: Mapping[str, str]) -> bool:
         """Whether a running process of this agent has the session open, as far as can be told."""
+
+
+@runtime_checkable
+class ReadsByOption(Protocol):
+    """A `native` module whose UI can be let into the private folder of a brief or a record."""
+
+    def may_read(self, folder: Path) -> list[str]: ...
+
+
+@runtime_checkable
+class ReadsByVariable(Protocol):
+    """The same, for a UI that has no such option."""
+
+    def reading_environment(self, folders: list[Path], env: Mapping[str, str]) -> dict[str, str]: ...
+
+
+def reading_access(
+    native: NativeUI, folders: list[Path], env: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The options and the environment with which the UI may read these folders."""
+    if isinstance(native, ReadsByOption):
+        return [word for folder in folders for word in native.may_read(folder)], env
+    return [], native.reading_environment(folders, env) if folders and isinstance(
+        native, ReadsByVariable
+    ) else env

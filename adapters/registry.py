@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 if TYPE_CHECKING:
     from adapters.detection import Detector
     from adapters.protocol import NativeUI, ProjectConfig, RestrictionReader, Runner
-    from adapters.stored import SessionReader
+    from adapters.stored import FileReader, OrderedReader, SessionReader
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +20,7 @@ class Adapter:
     `instruction_files` are the project files that the agent loads by itself. `shell_marker` is a variable
     that is set only in the shell of the agent's own commands. `screens_searches` says that its search
     of a folder leaves out the files that rules close; otherwise the policy refuses such a search.
+    `from_main_checkout` are the project files that it loads from there when it runs in a worktree.
     """
 
     id: str
@@ -29,11 +30,13 @@ class Adapter:
     instruction_files: tuple[str, ...] = ()
     shell_marker: str = ""
     screens_searches: bool = False
+    from_main_checkout: tuple[str, ...] = ()
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
 
-    def _part(self, name: str) -> Any:
-        module = self.modules.get(name, f"{self.package}.{name}")
-        return import_module(module) if find_spec(module) else None
+    def _part(self, name: str, *, having: str = "__name__") -> Any:
+        """mypy cannot follow this, so tests/adapters/typed_parts.py shows it the built-in modules."""
+        path = self.modules.get(name, f"{self.package}.{name}")
+        return module if find_spec(path) and hasattr(module := import_module(path), having) else None
 
     @property
     def detect(self) -> "Detector":
@@ -46,6 +49,14 @@ class Adapter:
     @property
     def sessions(self) -> "SessionReader | None":
         return cast("SessionReader | None", self._part("sessions"))
+
+    @property
+    def file_reader(self) -> "FileReader | None":
+        return cast("FileReader | None", self._part("sessions", having="recognises"))
+
+    @property
+    def ordered_reader(self) -> "OrderedReader | None":
+        return cast("OrderedReader | None", self._part("sessions", having="newest_first"))
 
     @property
     def project(self) -> "ProjectConfig | None":
@@ -69,6 +80,7 @@ CLIS = (
         instruction_files=("CLAUDE.md",),
         shell_marker="CLAUDE_CODE_SESSION_ID",
         screens_searches=True,
+        from_main_checkout=(".claude/settings.local.json",),
     ),
     Adapter(
         id="codex",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from schemas.transcript import SessionSummary, Transcript
 
@@ -41,7 +41,6 @@ class SessionReader(Protocol):
         """Unless `whole`, a very large session's early part may be skimmed. Raises HubError or OSError."""
 
 
-@runtime_checkable
 class OrderedReader(Protocol):
     """A `sessions` module whose store has an index, so that a listing reads no further than it shows."""
 
@@ -49,7 +48,6 @@ class OrderedReader(Protocol):
         """Those whose id starts with `prefix`, each with its `summary`."""
 
 
-@runtime_checkable
 class FileReader(Protocol):
     """A `sessions` module whose sessions can also be given as a file."""
 

@@ -1,34 +1,27 @@
-"""Claude Code's own terminal UI, and its traces in a shell."""
+"""Claude Code's own terminal UI, and the variables that it sets."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from adapters.driver.native_ui import Conventions
 from adapters.host.folders import named_folder
 from schemas.codec import parse_json
 
 MESSAGE_ON_RESUME = True
 
-# The other CLAUDE_CODE_* variables are the user's own, and some carry the login.
-_EXPORTED = frozenset(
-    {
-        "AI_AGENT",
-        "CLAUDECODE",
-        "CLAUDE_EFFORT",
-        "CLAUDE_PID",
-        "CLAUDE_CODE_CHILD_NOTES_DIR",
-        "CLAUDE_CODE_CHILD_SESSION",
-        "CLAUDE_CODE_ENTRYPOINT",
-        "CLAUDE_CODE_EXECPATH",
-        "CLAUDE_CODE_MESSAGING_SOCKET",
-        "CLAUDE_CODE_MESSAGING_TOKEN",
-        "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
-        "CLAUDE_CODE_SESSION_ATTENDED",
-        "CLAUDE_CODE_SESSION_ID",
-        "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
-    }
+_UI = Conventions(
+    not_text=r"\A\s*+(?:[/!]|\S*+\s*+\Z)|(?<![A-Za-z0-9_])@\S",  # one word could be taken for a subcommand
+    session_variables="CLAUDE_CODE_SESSION_ID",
+    # The other CLAUDE_CODE_* variables are the user's own, and some carry the login.
+    other_variables="""AI_AGENT CLAUDECODE CLAUDE_EFFORT CLAUDE_PID CLAUDE_CODE_CHILD_NOTES_DIR
+        CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_EXECPATH CLAUDE_CODE_MESSAGING_SOCKET
+        CLAUDE_CODE_MESSAGING_TOKEN CLAUDE_CODE_PERSONS_COREDUMP_FILTER CLAUDE_CODE_SESSION_ATTENDED
+        CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS""",
 )
-_INTERPRETED = re.compile(r"\A\s*[/!]|(?<![A-Za-z0-9_])@\S")
+takes_as_text = _UI.takes_as_text
+outer_session = _UI.outer_session
+without_outer_session = _UI.without_outer_session
 
 
 def config_folder(env: Mapping[str, str]) -> Path:
@@ -45,19 +38,6 @@ def may_read(folder: Path) -> list[str]:
     """`--add-dir` would ask for trust, and allow edits. A rule's path is a gitignore pattern: `//c/Users`."""
     path = re.sub(r"^([A-Za-z]):", lambda drive: f"/{drive[1].lower()}", folder.as_posix())
     return [f"--allowedTools=Read(/{re.sub(r'[][()]', '?', path)}/*)"]
-
-
-def takes_as_text(message: str) -> bool:
-    # One word alone could be taken for a subcommand.
-    return len(message.split(maxsplit=1)) > 1 and not _INTERPRETED.search(message)
-
-
-def outer_session(env: Mapping[str, str]) -> str | None:
-    return env.get("CLAUDE_CODE_SESSION_ID") or None
-
-
-def without_outer_session(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if name not in _EXPORTED}
 
 
 def is_open(session_id: str, env: Mapping[str, str]) -> bool:

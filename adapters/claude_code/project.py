@@ -1,4 +1,4 @@
-"""What a repository can bring for Claude Code."""
+"""Claude Code's files in a repository."""
 
 SETTINGS = ".claude/settings.json"
 LOCAL_SETTINGS = ".claude/settings.local.json"
@@ -15,7 +15,5 @@ PATTERNS = (
     ".claude/workflows/**/*",
     ".mcp.json",
 )
-
-FROM_MAIN_CHECKOUT = (LOCAL_SETTINGS,)
 
 HOUSEKEEPING = (".claude/*.lock", ".claude/.cc-writes/**/*")

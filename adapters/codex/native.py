@@ -1,26 +1,22 @@
-"""Codex's own terminal UI, and its traces in a shell."""
+"""Codex's own terminal UI, and the variables that it sets."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from adapters.driver.native_ui import Conventions
 from adapters.host.folders import named_folder
 
 MESSAGE_ON_RESUME = True
 
-_EXPORTED = frozenset(
-    {
-        "CODEX_CI",
-        "CODEX_INTERNAL_ORIGINATOR_OVERRIDE",
-        "CODEX_SESSION_ID",
-        "CODEX_THREAD_ID",
-        "CODEX_TOOL_CALL_ID",
-        "CODEX_VERSION",
-    }
+_UI = Conventions(
+    not_text=r"\A\s*[/!]|\$[a-z]",  # `$name` adds a skill of that name to the message
+    session_variables="CODEX_THREAD_ID CODEX_SESSION_ID",
+    other_variables="CODEX_CI CODEX_INTERNAL_ORIGINATOR_OVERRIDE CODEX_TOOL_CALL_ID CODEX_VERSION",
 )
-# `$name` adds a skill of that name to the message.
-_INTERPRETED = re.compile(r"\A\s*[/!]|\$[a-z]")
+takes_as_text = _UI.takes_as_text
+outer_session = _UI.outer_session
+without_outer_session = _UI.without_outer_session
 
 
 def home_folder(env: Mapping[str, str]) -> Path:
@@ -34,18 +30,6 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
         options = ["resume", *options, "--sandbox", "read-only", "--ask-for-approval", "on-request"]
     words = [word for word in (resume, message) if word]
     return [*options, "--", *words] if words else options
-
-
-def takes_as_text(message: str) -> bool:
-    return not _INTERPRETED.search(message)
-
-
-def outer_session(env: Mapping[str, str]) -> str | None:
-    return env.get("CODEX_THREAD_ID") or env.get("CODEX_SESSION_ID") or None
-
-
-def without_outer_session(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if name not in _EXPORTED}
 
 
 def is_open(session_id: str, env: Mapping[str, str]) -> bool:

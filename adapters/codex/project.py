@@ -1,4 +1,4 @@
-"""What a repository can bring for Codex."""
+"""Codex's files in a repository."""
 
 PATTERNS = (
     ".codex/config.toml",
@@ -9,4 +9,4 @@ PATTERNS = (
     ".agents/plugins/**/*",
 )
 
-HOUSEKEEPING: tuple[str, ...] = ()
+HOUSEKEEPING = ()

@@ -1,5 +1,5 @@
-"""What a repository can bring for Gemini CLI."""
+"""Gemini CLI's files in a repository."""
 
 PATTERNS = (".gemini/**/*", ".agents/skills/**/*")
 
-HOUSEKEEPING: tuple[str, ...] = ()
+HOUSEKEEPING = ()

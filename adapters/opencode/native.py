@@ -1,17 +1,21 @@
-"""OpenCode's own terminal UI, and its traces in a shell."""
+"""OpenCode's own terminal UI, and the variables that it sets."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from adapters.driver.native_ui import Conventions
 from adapters.host.running import was_started_on
 from adapters.settings.files import json_object
 from schemas.codec import to_json
 
 MESSAGE_ON_RESUME = False  # the UI takes --prompt only on its start screen
 
-_EXPORTED = frozenset({"AGENT", "OPENCODE", "OPENCODE_CLIENT", "OPENCODE_PID"})
-_INTERPRETED = re.compile(r"\A\s*[/!]|\A\s*(?:exit|quit|:q)\s*\Z")
+_UI = Conventions(
+    not_text=r"\A\s*[/!]|\A\s*(?:exit|quit|:q)\s*\Z",
+    other_variables="AGENT OPENCODE OPENCODE_CLIENT OPENCODE_PID",  # none of them names the session
+)
+takes_as_text = _UI.takes_as_text
+outer_session = _UI.outer_session
 
 
 def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str]:
@@ -26,19 +30,8 @@ def reading_environment(folders: list[Path], env: Mapping[str, str]) -> dict[str
     return {**env, "OPENCODE_PERMISSION": to_json(json_object(env.get("OPENCODE_PERMISSION", "")) | allowed)}
 
 
-def takes_as_text(message: str) -> bool:
-    return not _INTERPRETED.search(message)
-
-
-def outer_session(env: Mapping[str, str]) -> str | None:
-    """OpenCode does not name its session to commands."""
-    return None
-
-
 def without_outer_session(env: Mapping[str, str]) -> dict[str, str]:
-    if "OPENCODE_PID" not in env:
-        return dict(env)  # then AGENT is the user's own
-    return {name: value for name, value in env.items() if name not in _EXPORTED}
+    return _UI.without_outer_session(env) if "OPENCODE_PID" in env else dict(env)  # else AGENT is the user's
 
 
 def is_open(session_id: str, env: Mapping[str, str]) -> bool:

@@ -1,4 +1,4 @@
-"""What a repository can bring for OpenCode."""
+"""OpenCode's files in a repository."""
 
 CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 

@@ -68,7 +68,7 @@ def files_needing_trust(cwd: Path) -> list[HashedFile]:
     patterns = [(BUILT_IN, OWN_FOLDER)]
     patterns += [(each.id, pattern) for each in CLIS if each.project for pattern in each.project.PATTERNS]
     found: dict[Path, HashedFile] = {}
-    shared = [(each.id, name) for each in CLIS for name in getattr(each.project, "FROM_MAIN_CHECKOUT", ())]
+    shared = [(each.id, name) for each in CLIS for name in each.from_main_checkout]
     own_folders = project_folders(cwd)
     for folder in reversed(checkout_folders(cwd)):
         for agent, pattern in patterns if folder in own_folders else shared:

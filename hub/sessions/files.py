@@ -1,12 +1,12 @@
 """A session that is given as a file. Its format is told from its content."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from adapters import plain
 from adapters.reading.session_files import LINE_LIMIT, load_document, open_lines, parse_record
-from adapters.registry import CLIS, Adapter
+from adapters.registry import CLIS
 from adapters.shapes import Json, dicts
 from adapters.stored import FileReader
 from schemas.errors import HubError
@@ -90,18 +90,11 @@ def _reader_of(record: Json) -> FileReader | None:
 
 
 def _readers() -> Iterator[FileReader]:
-    yield from _file_readers(CLIS)
+    yield from filter(None, (adapter.file_reader for adapter in CLIS))
     yield plain
     from hub.config.agent_names import plugin_adapters
 
-    yield from _file_readers(plugin_adapters())
-
-
-def _file_readers(adapters: Iterable[Adapter]) -> Iterator[FileReader]:
-    for adapter in adapters:
-        reader: object = adapter.sessions
-        if isinstance(reader, FileReader):
-            yield reader
+    yield from filter(None, (adapter.file_reader for adapter in plugin_adapters()))
 
 
 def _no_session(path: Path, cause: str) -> HubError:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from adapters.registry import Adapter
-from adapters.stored import OrderedReader, SessionReader, StoredSession
+from adapters.stored import SessionReader, StoredSession
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.cache import SummaryCache
 from hub.sessions.projects import Project
@@ -67,8 +67,8 @@ def find_sessions(
     stores: list[Iterable[Found]] = []
     for adapter in adapters:
         reader = adapter.sessions
-        if reader and isinstance(reader, OrderedReader):
-            stores.append(_as_needed(reader, reader.newest_first(prefix.lower())))
+        if reader and (ordered := adapter.ordered_reader):
+            stores.append(_as_needed(reader, ordered.newest_first(prefix.lower())))
         elif reader:
             sessions = _sessions_of(adapter, reader, folders, prefix.lower(), warn)
             stores.append(sorted(sessions, key=_recency, reverse=True))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from adapters.host.system import WINDOWS
-from adapters.protocol import Launch, NativeUI
+from adapters.protocol import Launch, NativeUI, reading_access
 from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
 from hub.sessions.handoff_files import store_message
@@ -56,12 +56,7 @@ def open_native_ui(
         if to_paste or not native.takes_as_text(message):
             on_paste_needed(message)
             message = None
-    env = without_outer_sessions(launch.env)
-    options = (
-        [word for each in folders for word in native.may_read(each)] if hasattr(native, "may_read") else []
-    )
-    if folders and hasattr(native, "reading_environment"):
-        env = native.reading_environment(folders, env)
+    options, env = reading_access(native, folders, without_outer_sessions(launch.env))
     command = [*launch.command, *options, *native.arguments(cwd=cwd, message=message, resume=resume)]
     return _run_in_foreground(command, cwd, env | {"PWD": str(cwd)})
 

@@ -1,0 +1,65 @@
+"""Has mypy check each built-in adapter's modules, which the registry loads by name, against the protocols."""
+
+from typing import NamedTuple
+
+from adapters.detection import Detector
+from adapters.protocol import (
+    NativeUI,
+    ProjectConfig,
+    ReadsByOption,
+    ReadsByVariable,
+    RestrictionReader,
+    Runner,
+)
+from adapters.stored import FileReader, OrderedReader, SessionReader
+
+
+class Parts(NamedTuple):
+    detect: Detector
+    runner: Runner
+    sessions: SessionReader | None = None
+    file_reader: FileReader | None = None
+    project: ProjectConfig | None = None
+    restrictions: RestrictionReader | None = None
+    native: NativeUI | None = None
+    reading_access: ReadsByOption | ReadsByVariable | None = None
+    ordered_reader: OrderedReader | None = None
+
+
+def claude_code() -> Parts:
+    from adapters.claude_code import detect, native, project, restrictions, run, sessions
+
+    return Parts(detect, run, sessions, sessions, project, restrictions, native, native)
+
+
+def codex() -> Parts:
+    from adapters.codex import detect, native, project, restrictions, run, sessions
+
+    return Parts(detect, run, sessions, sessions, project, restrictions, native)
+
+
+def gemini() -> Parts:
+    from adapters.gemini import detect, native, project, restrictions, run, sessions
+
+    return Parts(detect, run, sessions, sessions, project, restrictions, native, native)
+
+
+def opencode() -> Parts:
+    from adapters.opencode import detect, native, project, restrictions, run, sessions
+
+    return Parts(detect, run, sessions, sessions, project, restrictions, native, native)
+
+
+def hub() -> Parts:
+    from hub.agents import builtin
+    from hub.runtime import agent
+    from hub.sessions import threads
+
+    return Parts(builtin, agent, threads, ordered_reader=threads)
+
+
+def added_by_command() -> Parts:
+    from adapters.acp import run
+    from hub.agents import added
+
+    return Parts(added, run)
