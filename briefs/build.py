@@ -1,6 +1,5 @@
 """A transcript to a brief. The same input gives the same bytes, and no model is called."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from briefs import closing
@@ -25,14 +24,8 @@ def build(transcript: Transcript, workspace: Workspace, options: BriefOptions) -
     session = read_session(transcript, workspace, options)
     doubts = find_doubts(session.history, session.work, session.clean)
     users = user_offers(session)
-    offers = [
-        *users,
-        *assistant_offers(session, users),
-        *question_offers(session, doubts),
-        *closing.source_notes(session),
-        *closing.next_step(session, doubts),
-        *observed_offers(session),
-    ]
+    offers = [*users, *assistant_offers(session, users), *question_offers(session, doubts)]
+    offers += [*closing.source_notes(session), *closing.next_step(session, doubts), *observed_offers(session)]
     brief = _fit(session, closing.opening(session), offers)
     if any(doubt.verdict == "Contradicted" for doubt in doubts):
         brief.warnings.append("The assistant claimed a success that its tool results contradict.")
@@ -62,11 +55,9 @@ def _fit(session: Session, opening: str, offers: list[Offer]) -> Brief:
         missed = [each for each in users if chosen.get(each) != each.item.text and each.item.text not in said]
         lost = [offer.item for offer in missed if offer.why in (Why.RULE, Why.LISTED_RULE)]
         omitted = closing.omissions(session, offers, chosen, missed)
-        # A secret may have been recognised only after a text was cleaned.
-        items = [
-            replace(item, text=clean.mask_known(item.text), note=clean.mask_known(item.note))
-            for item in sorted(gather(chosen), key=lambda item: SECTIONS.index(item.section))
-        ]
+        items = sorted(gather(chosen), key=lambda item: SECTIONS.index(item.section))
+        for item in items:  # a secret may have been recognised only after this text was cleaned
+            item.text, item.note = clean.mask_known(item.text), clean.mask_known(item.note)
         items.append(closing.last_note(session, omitted if chosen else [], len(lost)))
         markdown = render(metadata, opening, items)
         if (over := estimate_tokens(markdown) - budget) <= 0:

@@ -30,9 +30,7 @@ def call_offers(session: Session, with_output: set[Step]) -> Iterator[Offer]:
     steps = [step for step in session.history.steps[-400:] if step.call.name not in BOOKKEEPING_TOOLS]
     last = [step for step in steps if step.turn in session.stop.open_turns][-_MOST_CALLS:]
     yield from _commands(session, steps[: len(steps) - len(last)])
-    heading = _heading(
-        "Its last calls, oldest first, with telling lines of some results:", last, Why.LAST_CALL
-    )
+    heading = _heading("Its last calls, oldest first, with telling lines of results:", last, Why.LAST_CALL)
     printed = [step for step in last if step.output.strip() and step.call.name not in SUBAGENT_TOOLS]
     failed = [step for step in printed[-_LAST_CALLS:] if step.failed or verdict_of(step.output) == "failed"]
     following: list[Offer] = []
@@ -42,9 +40,7 @@ def call_offers(session: Session, with_output: set[Step]) -> Iterator[Offer]:
         yield call
         if step in printed[-_LAST_CALLS:] and step not in with_output:
             is_telling = step in printed[-2:] or step in failed[-2:]
-            is_fullest = step is printed[-1] and not _ONLY_LOOK.intersection(
-                (step.call.command or "").split()[:1]
-            )
+            is_fullest = step is printed[-1] and (step.call.command or "").partition(" ")[0] not in _ONLY_LOOK
             size = session.output_size / (1 if is_fullest else 2 if is_telling else 4)
             output = fact(_output(session, step, size), Why.LAST_RESULT if is_telling else Why.RESULT)
             output.order, output.worth, output.needs, output.parent = (step.index, 1), -age, [call], heading

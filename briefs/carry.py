@@ -1,7 +1,7 @@
 """Briefs inside a session. Their items keep their labels, and none of their text counts as typed."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from briefs.clean import plain_text
 from briefs.render import ENDING, PROVENANCES, SECTIONS, TITLE
@@ -103,55 +103,39 @@ def _read_brief(text: str, margin: str) -> tuple[Carried, str]:
     from briefs.parse import read_lines
 
     lines = re.sub(_LAST_LINE, "\\1\n\n", text, count=1).split("\n")  # the user may type on from it
-    inner = [
-        line[len(margin) :] if line.startswith(margin) else line.removeprefix(margin.rstrip())
-        for line in lines
-    ]
-    following = next(
-        (n for n, line in enumerate(inner) if n and line.rstrip() == "source: aahub"), len(inner)
-    )
+    inner = [line.removeprefix(margin if line.startswith(margin) else margin.rstrip()) for line in lines]
+    following = next((n for n, line in enumerate(inner) if n and line.rstrip() == "source: aahub"), None)
     reading = read_lines(inner[:following])
     session_id = reading.front.get("session_id")
     origin = short_name(session_id) if session_id else "a-brief"
-    items = [
-        replace(
-            _upgraded(item),
-            origin=item.origin or origin,
-            see=[turn if " of " in turn else f"{turn} of {origin}" for turn in item.see],
-        )
-        for item in reading.items()[: reading.labelled]
-        if not item.note.startswith("Never run:")
-    ]
+    items = [item for item in reading.items()[: reading.labelled] if not item.note.startswith("Never run:")]
+    for item in items:
+        item.origin = item.origin or origin
+        item.see = [turn if " of " in turn else f"{turn} of {origin}" for turn in item.see]
+        # Version 0.1.0 said in a note what a label says now, and called the user's other words history.
+        item.unfinished |= item.note.startswith("Latest request, not finished")
+        item.note = "" if item.note.startswith(_VERDICTS_OF_0_1) else item.note
     rest = "\n".join(lines[max(reading.end, 1) :])
     return Carried(session_id, items), re.sub(r"^\s*+```[ \t]*+(?:\n|$)", "", rest)
 
 
-def _upgraded(item: BriefItem) -> BriefItem:
-    """Version 0.1.0 said in a note what a label says now, and called the user's other words history."""
-    if item.note.startswith("Latest request, not finished"):
-        return replace(item, unfinished=True)
-    return replace(item, note="") if item.note.startswith(_VERDICTS_OF_0_1) else item
+def _briefs_in(entries: list[Entry]) -> list[Carried]:
+    return [brief for entry in entries if may_hold_brief(entry) for brief in split_briefs(entry)[1]]
 
 
 def earlier_sessions(entries: list[Entry]) -> list[str]:
     """The sessions whose briefs this one was given, the latest first."""
-    briefs = (brief for entry in entries if may_hold_brief(entry) for brief in split_briefs(entry)[1])
-    return list(dict.fromkeys(reversed([brief.session_id for brief in briefs if brief.session_id])))
+    return list(dict.fromkeys(each.session_id for each in reversed(_briefs_in(entries)) if each.session_id))
 
 
 def last_turn_told(entries: list[Entry], session_id: str) -> int | None:
     """The latest turn of that session which a brief among these entries speaks of."""
-    briefs = (brief for entry in entries if may_hold_brief(entry) for brief in split_briefs(entry)[1])
-    items = (item for brief in briefs if brief.session_id == session_id for item in brief.items)
-    return max(
-        (item.turn for item in items if item.turn is not None and item.origin == short_name(session_id)),
-        default=None,
-    )
+    items = (item for brief in _briefs_in(entries) if brief.session_id == session_id for item in brief.items)
+    own = (item.turn for item in items if item.origin == short_name(session_id))
+    return max((turn for turn in own if turn is not None), default=None)
 
 
 def last_brief_from(entries: list[Entry], session_ids: list[str]) -> int:
     """The index of the last entry with a brief of one of these sessions, or the number of entries."""
-    found = (
-        n for n in reversed(range(len(entries))) if set(earlier_sessions([entries[n]])) & set(session_ids)
-    )
-    return next(found, len(entries))
+    found = (n for n, entry in enumerate(entries) if set(earlier_sessions([entry])) & set(session_ids))
+    return max(found, default=len(entries))

@@ -68,10 +68,8 @@ class Work:
         for run in reversed(self.runs[-200:]):
             # A run with no outcome does not make good a failure of the same code.
             stands = run.verdict == "failed" and not self.edits_after(run.step.index)
-            later = [
-                check for each in latest if not stands or each.verdict != "unknown" for check in each.checks
-            ]
-            new = {old.kind for old in run.checks if not any(_covers(check, old) for check in later)}
+            later = [each for each in latest if not stands or each.verdict != "unknown"]
+            new = {old.kind for old in run.checks if not any(_covers(each, old) for each in later)}
             is_near = run.step.turn >= self.runs[-1].step.turn - 1 and len(latest) < _MOST_SHOWN
             if (new and is_near) or new - {check.kind for each in latest for check in each.checks}:
                 latest.append(run)
@@ -104,12 +102,12 @@ def _note_changes(work: Work, step: Step, written: list[str], paths: Paths) -> N
         work.edits.append(step.index)
 
 
-def _covers(new: Check, old: Check) -> bool:
-    """Whether `new` ran at least what `old` did."""
-    if new.kind != old.kind:
-        return False
-    if new.runner == old.runner:
-        return all(any(part.startswith(wider) for part in old.scope) for wider in new.scope) or (
-            bool(old.scope) and old.scope <= new.scope
-        )
-    return new.kind == "test" and not new.scope and bool(old.scope) and ":" not in new.runner
+def _covers(run: Run, old: Check) -> bool:
+    """Whether a run did at least what `old` did."""
+    for new in run.checks:
+        is_wider = all(any(part.startswith(wider) for part in old.scope) for wider in new.scope)
+        if new.runner == old.runner and (is_wider or (old.scope and old.scope <= new.scope)):
+            return True
+        if new.kind == old.kind == "test" and old.scope and not new.scope and ":" not in new.runner:
+            return True
+    return False

@@ -78,7 +78,8 @@ def _claims_in(text: str, index: int) -> Iterator[_Claim]:
             continue
         for clause in re.split(r", (?=so |and |i\b|you\b)|[;—]| - ", lower):
             for kind, subject in () if re.search(_NO_CLAIM, clause) else _SUBJECTS.items():
-                if found := re.search(rf"(?:([\w/.-]++)[`*]*+ )?(?<![\w/-])({subject}){_PASSES}", clause):
+                pattern = rf"(?:([\w/.-]++)[`*]*+ )?(?<![\w/-])({subject}){_PASSES}"  # slow to compile
+                if found := re.search(subject, clause) and re.search(pattern, clause):
                     words = {found[1] or "all"} - _NARROWS_NOTHING | {found[2]} & _PROGRAMS
                     yield _Claim(kind, frozenset(filter(str.islower, words)), sentence.strip(), index)
                 elif re.search(_OTHER_FORMS[kind], clause):
@@ -140,19 +141,14 @@ def _contradicts(run: Run, claim: _Claim, history: History, work: Work) -> bool:
     if verdict_of(output) == "passed" or not (is_alone or (claim.kind == "test" and tests_failed)):
         return False
     known = {each.step for each in work.runs}
-    return not any(
-        step.call.name in SUBAGENT_TOOLS or (verdict_of(step.output) == "passed" and step not in known)
-        for step in history.steps
-        if step.index > run.step.index and step.outcome == "ok"
-    )
+    since = [step for step in history.steps if step.index > run.step.index and step.outcome == "ok"]
+    passed = any(verdict_of(step.output) == "passed" for step in since if step not in known)
+    return not passed and not any(step.call.name in SUBAGENT_TOOLS for step in since)
 
 
 def contradicted_claims(transcript: Transcript) -> list[str]:
     """A redacted sentence for each claim of success that a tool's result contradicts."""
     history, clean = read_history(transcript.entries), Cleaner(Paths(transcript.cwd))
     doubts = find_doubts(history, read_work(history, clean.paths), clean)
-    return [
-        f'The agent said "{clean.text(doubt.claim)}", but {doubt.reason}.'
-        for doubt in doubts
-        if doubt.verdict == "Contradicted"
-    ]
+    false = (doubt for doubt in doubts if doubt.verdict == "Contradicted")
+    return [f'The agent said "{clean.text(doubt.claim)}", but {doubt.reason}.' for doubt in false]

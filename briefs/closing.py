@@ -26,10 +26,8 @@ def opening(session: Session) -> str:
     source = session.workspace.source_label or safe_name(session.transcript.agent)
     start = f"You are taking over from {source}."
     if session.options.known_to:
-        start = (
-            f"The work went on in {source}. This is only what happened since you left it; all that the user "
-            "told you before still holds."
-        )
+        start = f"The work went on in {source}. This is only what happened since you left it; all that the "
+        start += "user told you before still holds."
     lines = [f"{start} {HOW_TO_READ}", session.stop.sentence]
     if any(message.carried for message in session.said.messages):
         lines.append("An item that names another session came in its brief, and tells how things stood then.")
@@ -115,9 +113,7 @@ def redacted(session: Session) -> str:
 
 
 def turn_ranges(turns: Collection[int]) -> str:
-    runs = [
-        [turn for _, turn in run] for _, run in groupby(enumerate(sorted(turns)), lambda at: at[1] - at[0])
-    ]
+    runs = [[turn for _, turn in run] for _, run in groupby(enumerate(sorted(turns)), lambda n: n[1] - n[0])]
     if len(runs) > 8:
         return f"{len(turns)} turns from {min(turns)} to {max(turns)}"
     names = (f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)

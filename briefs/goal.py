@@ -29,10 +29,8 @@ def find_goal(messages: list[Message], history: History) -> Goal:
     requests: list[Message] = []
     for position, message in list(enumerate(messages))[-200:]:
         before = messages[position - 1]
-        is_choice = (
-            position and before.came_under("User Goal") and before.name == message.name and message.turn
-        )
-        if not is_choice and _asks_for_work(message, requests[-1] if requests else None, history):
+        is_choice = position and message.turn and before.name == message.name  # which starts no turn
+        if not (is_choice and before.came_under("User Goal")) and _asks(message, requests[-1:], history):
             requests.append(message)
     requests = requests[-_LONGEST_THREAD:] or [each for each in messages if _could_be_goal(each)][-1:]
     replies = [each for each in messages if (each.came_under("User Goal") if each.carried else each.answers)]
@@ -70,14 +68,14 @@ def _could_be_goal(message: Message) -> bool:
     return not message.carried or message.carried.unfinished or message.came_under("User Goal")
 
 
-def _asks_for_work(message: Message, previous: Message | None, history: History) -> bool:
+def _asks(message: Message, previous: list[Message], history: History) -> bool:
     if not _could_be_goal(message) or (wording.declines(message.text) and len(message.text) < 12):
         return False
     if message.carried or any(wording.is_request(passage.text) for passage in message.typed):
         return True
     turn = history.turn(message.turn)
     if message.is_rule:  # it is a request too if it set the agent to work
-        return bool(turn.calls) and not (previous and _is_left_open(previous, message, history))
+        return bool(turn.calls) and not any(_is_left_open(each, message, history) for each in previous)
     only_heard = turn.finished and not turn.calls and len(turn.reply) < 200
     return not (only_heard and any(passage.kind >= Kind.PREFERENCE for passage in message.typed))
 

@@ -22,9 +22,7 @@ _RESEND_WINDOW = 6
 _SHORT_PASTE = 240
 _LONGEST_PROMPT = 12_000
 _LOG = r"\d\d:\d\d|(?i:error|warn|fail)"
-_NAMES_RULES = (
-    r"(?i).{0,30}(?:\b(?:rules?|constraints?|conventions?)\b|[规規][则則范範]|[约約]束|ルール).{0,20}"
-)
+_NAMES_RULES = r"(?i).{0,30}(?:\b(?:rule|constraint|convention)s?\b|[规規][则則范範]|[约約]束|ルール).{0,20}"
 
 Place = tuple[int, int]
 """The index of an entry, and of an item among those of a brief in it."""
@@ -85,12 +83,10 @@ class Message:
     @property
     def answers(self) -> bool:
         """Whether it takes its meaning from what the assistant said, as a few words after a question do."""
-        start = self.text[:100]
+        start, before = self.text[:100], self.prompted_by.text if self.prompted_by else ""
         if self.kind == "answer" or self.is_filler or wording.accepts(start) or wording.declines(start):
             return True
-        return weigh(start) <= _SHORT_ANSWER and bool(
-            self.prompted_by and closing_question(self.prompted_by.text)
-        )
+        return weigh(start) <= _SHORT_ANSWER and bool(closing_question(before))
 
     def came_under(self, section: Section) -> bool:
         return self.carried is not None and self.carried.section == section

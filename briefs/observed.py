@@ -94,9 +94,8 @@ def _changes(session: Session) -> Iterator[Offer]:
     if not changes and session.history.steps:
         yield fact("The session records no edit to a file.")
     told = " ".join(item.text for _, item in session.said.inherited if item.turn is not None)
-    if others := [
-        path for path in (git.dirty if git else ()) if not (path in changes or f"`{path}`" in told)
-    ]:
+    dirty = git.dirty if git else ()
+    if others := [path for path in dirty if path not in changes and f"`{path}`" not in told]:
         yield fact(f"Also uncommitted, with no edit to them on record: {clean.path_list(others, 8)}.")
 
 

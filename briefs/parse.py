@@ -180,15 +180,10 @@ def _metadata(front: dict[str, str]) -> BriefMetadata:
         moment = datetime.fromisoformat(front["generated_at"])
     except ValueError:
         raise _invalid("its generated_at is not a time such as 2026-12-25T09:00:00Z") from None
-    return BriefMetadata(
-        session_id=front["session_id"], generated_at=moment.replace(tzinfo=moment.tzinfo or UTC)
-    )
+    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+    return BriefMetadata(session_id=front["session_id"], generated_at=moment)
 
 
 def _invalid(problem: str) -> HubError:
-    return HubError(
-        f"This is not a valid brief: {problem}.",
-        recovery=(
-            "Mend it, or make it again with `aahub brief -o FILE`. `aahub brief example` shows the form."
-        ),
-    )
+    recovery = "Mend it, or make it again with `aahub brief -o FILE`. `aahub brief example` shows the form."
+    return HubError(f"This is not a valid brief: {problem}.", recovery=recovery)

@@ -90,15 +90,8 @@ def _is_output(line: str) -> bool:
 def _reads_as_typed(line: str) -> bool:
     """Words and little else, in any language."""
     letters = sum(character.isalpha() or character == " " for character in line[:200])
-    return (
-        classify(line) >= Kind.PREFERENCE
-        or is_request(line)
-        or (
-            len(words(line)) >= 3
-            and letters >= 0.8 * len(line[:200])
-            and not any(mark in line for mark in "=:|\t")
-        )
-    )
+    is_prose = letters >= 0.8 * len(line[:200]) and not any(mark in line for mark in "=:|\t")
+    return (is_prose and len(words(line)) >= 3) or classify(line) >= Kind.PREFERENCE or is_request(line)
 
 
 def _pasted_lines(lines: list[str]) -> list[bool]:
@@ -118,22 +111,16 @@ def _pasted_lines(lines: list[str]) -> list[bool]:
         line = lines[index]
         if marks[index - 1] and marks[index + 1] and not marks[index] and "```" not in lines[index + 1]:
             marks[index] = line.startswith(("#", " ", ">")) or not _reads_as_typed(line)
-    alone = [
-        mark and not any(marks[max(0, n - 1) : n] + marks[n + 1 : n + 2]) for n, mark in enumerate(marks)
-    ]
     # One such line among typed ones is more likely typed: "note: we use pnpm".
-    return [
-        mark and (not lone or _is_data(line)) for mark, lone, line in zip(marks, alone, lines, strict=True)
-    ]
+    near = [False, *marks, False]
+    return [marks[n] and (near[n] or near[n + 2] or _is_data(line)) for n, line in enumerate(lines)]
 
 
 def sentences(text: str, start: int, end: int) -> Iterator[Span]:
     bullet = _BULLET.match(text, start, end)
     ticks, counted_to = 0, start
-    for stop in [
-        *(found.end() for found in _SENTENCE_END.finditer(text, bullet.end() if bullet else start, end)),
-        end,
-    ]:
+    stops = [found.end() for found in _SENTENCE_END.finditer(text, bullet.end() if bullet else start, end)]
+    for stop in [*stops, end]:
         ticks, counted_to = ticks + text.count("`", counted_to, stop), stop
         if ticks % 2 and stop < end and stop - start < 300:
             continue

@@ -18,6 +18,7 @@ LONG_MESSAGE = 1_200
 _SHORT_MESSAGE = 160
 _ACKNOWLEDGES = ("understood", "noted", "got it", "will do", "i'll keep", "i won't", "明白", "记住", "記住")
 _MOST_CANDIDATES = 40
+_Closeness = dict[Passage, list[float]]  # the rarity of each word that an earlier sentence shares
 
 
 def assess(messages: list[Message], history: History) -> None:
@@ -87,7 +88,7 @@ def _link_changes(messages: list[Message]) -> None:
         announced = passage.novelty >= ROUTINE and wording.changes_mind(passage.text)
         changes = announced or retracting is message
         retracting = message if announced and len(passage.text) < 60 else None
-        closeness: defaultdict[Passage, list[float]] = defaultdict(list)
+        closeness: _Closeness = defaultdict(list)
         for topic in sorted(about) if changes or passage.novelty >= ROUTINE else ():
             for earlier in by_topic[topic][-_MOST_CANDIDATES:]:
                 if earlier.message is not message:
@@ -111,21 +112,15 @@ def _link_changes(messages: list[Message]) -> None:
             awaited[name].append(passage)
 
 
-def _retracted(closeness: dict[Passage, list[float]]) -> list[Passage]:
-    """What a change of mind is about. `closeness` has the rarity of each word that they share."""
+def _retracted(closeness: _Closeness) -> list[Passage]:
+    """What a change of mind is about."""
     scores = {each: sum(shared) * (1 + (each.kind >= Kind.PREFERENCE)) for each, shared in closeness.items()}
     best = sorted(scores, key=scores.__getitem__, reverse=True)[:3]
-    return [
-        each
-        for each in best
-        if scores[each] >= scores[best[0]] * 0.6
-        and len(closeness[each]) > (each.kind < Kind.PREFERENCE) + len(each.text) // 200
-    ]
+    near = [each for each in best if scores[each] >= scores[best[0]] * 0.6]
+    return [old for old in near if len(closeness[old]) > (old.kind < Kind.PREFERENCE) + len(old.text) // 200]
 
 
-def _at_odds(
-    passage: Passage, closeness: dict[Passage, list[float]], topics: dict[Passage, frozenset[str]]
-) -> list[Passage]:
+def _at_odds(passage: Passage, closeness: _Closeness, topics: dict[Passage, frozenset[str]]) -> list[Passage]:
     """The rules that a sentence may change without saying so, as "push it" does "Do not push."."""
 
     def bears_on(rule: Passage, shared: int) -> bool:
@@ -138,11 +133,8 @@ def _at_odds(
             return shared >= size / 4
         return shared >= size / 2 and (shared > 1 or passage.kind > Kind.REQUEST)
 
-    return [
-        rule
-        for rule, shared in closeness.items()
-        if rule.kind >= Kind.PREFERENCE and max(shared) >= 1 / 4 and bears_on(rule, len(shared))
-    ]
+    rules = (each for each in closeness if each.kind >= Kind.PREFERENCE and max(closeness[each]) >= 1 / 4)
+    return [rule for rule in rules if bears_on(rule, len(closeness[rule]))]
 
 
 def likelihood(passage: Passage) -> Why:

@@ -39,11 +39,8 @@ class Session:
     def model_text(
         self, text: str, turn: int | None, note: str, why: Why, section: Section = "Assistant Interpretation"
     ) -> Offer:
-        text = self.clean.text(text)
-        item = BriefItem(
-            section=section, provenance="assistant_interpretation", text=text, turn=turn, note=note
-        )
-        return Offer(item, why, emphasis=Emphasis())
+        item = BriefItem(section=section, provenance="assistant_interpretation", text=text, turn=turn)
+        return Offer(replace(item, text=self.clean.text(text), note=note), why, emphasis=Emphasis())
 
     def inherit(self, item: BriefItem, place: Place, why: Why | None = None) -> Offer:
         """An earlier brief tells the state of the work until more than a little has been done since."""
@@ -71,14 +68,5 @@ def read_session(transcript: Transcript, workspace: Workspace, options: BriefOpt
     said = collect(history, clean.text, options.known_to)
     assess(said.messages, history)
     goal, work = find_goal(said.messages, history), read_work(history, paths)
-    return Session(
-        transcript,
-        workspace,
-        options,
-        clean,
-        history,
-        said,
-        goal,
-        work,
-        find_stop(transcript, history, clean),
-    )
+    stop = find_stop(transcript, history, clean)
+    return Session(transcript, workspace, options, clean, history, said, goal, work, stop)

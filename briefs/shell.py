@@ -10,9 +10,7 @@ from briefs.lexicon import word_set
 CheckKind = Literal["test", "build", "lint", "types"]
 
 _PROGRAMS: dict[CheckKind, str] = {
-    "test": (
-        "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum prove"
-    ),
+    "test": "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum",
     "lint": "ruff flake8 pylint eslint biome golangci-lint rubocop shellcheck stylelint oxlint "
     "staticcheck pre-commit swiftlint ktlint phpstan lint-imports",
     "types": "tsc vue-tsc mypy pyright",
@@ -28,16 +26,17 @@ _WRAPPERS = word_set(
     "sudo time env nice timeout npx bunx uvx uv poetry pipenv bundle exec run xvfb-run python python3 py "
     "php bash sh zsh coverage do then"
 )
-_TASKS: tuple[tuple[CheckKind, str], ...] = (
-    ("test", r"(?:^|[:_./-])(?:tests?|nextest|spec|e2e|verify)(?:$|[:_.-])|^test[A-Z]"),
-    ("types", r"(?:^|[:_./-])(?:type-?check|check[:-]types)(?:$|[:_.-])"),
-    ("lint", r"(?:^|[:_./-])(?:lint|clippy|vet|credo|dialyzer|analyze|check)(?:$|[:_.-])"),
-    ("build", r"(?:^|[:_./-])(?:build|compile|assemble|package)(?:$|[:_.-])"),
-)
+_TASKS: dict[CheckKind, str] = {
+    "test": r"tests?|nextest|spec|e2e|verify|^test[A-Z]\w*",
+    "types": r"type-?check|check[:-]types",
+    "lint": r"lint|clippy|vet|credo|dialyzer|analyze|check",
+    "build": r"build|compile|assemble|package",
+}
 _TOKEN = re.compile(
     r"""&&|\|\|?|;|&(?!>)|\n|\d?>>?&?\d?|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;|&>"'\\])++""", re.DOTALL
 )
 _EVERYTHING = frozenset({".", "./", "./...", "run", "check", "tests", "tests/", "test", "test/", "discover"})
+_PLAIN_PATH = r"(?!/dev/|[-~])[^$*{`\n]+"
 _GIT_ACTIONS = word_set("commit push create checkout switch status")
 _ELSEWHERE = word_set(
     "docker docker-compose podman kubectl ssh nix nix-shell devbox direnv conda mamba micromamba pixi "
@@ -96,31 +95,18 @@ def read_command(command: str) -> Purpose:
     for position, (tokens, _) in enumerate(segments):
         words, targets = _without_redirections(tokens)
         if words[:1] == ["cd"] and len(words) > 1:
-            folder = (
-                words[1]
-                if words[1].startswith(("/", "~", "$"))
-                else posixpath.normpath(posixpath.join(folder, words[1]))
-            )
+            folder = words[1] if words[1].startswith(("~", "$")) else _joined(folder, words[1])
         elif words[:1] in (["git"], ["gh"]):
             folder = words[2] if words[1:2] == ["-C"] and words[2:] else folder
             git += [word for word in words[1:6] if word in _GIT_ACTIONS][:1]
         elif check := _check(words):
             after = [operator for _, operator in segments[position:]]
             scope = check.scope | {folder} if folder and not folder.startswith(("/", "~")) else check.scope
-            checks.append(
-                check._replace(
-                    text=" ".join(token for token in tokens if token != "2>&1"),
-                    scope=scope,
-                    hidden=_hidden_by(after, "pipefail" in command, "set -e" in command),
-                )
-            )
+            hidden = _hidden_by(after, "pipefail" in command, "set -e" in command)
+            checks.append(check._replace(text=" ".join(tokens), scope=scope, hidden=hidden))
             targets = []
-        files = [path for path in targets + _written(words) if _is_plain_path(path)]
-        written += [
-            posixpath.normpath(posixpath.join(folder, path))
-            for path in files
-            if not folder.startswith(("~", "$"))
-        ]
+        files = [] if folder.startswith(("~", "$")) else targets + _written(words)
+        written += [_joined(folder, path) for path in files if re.fullmatch(_PLAIN_PATH, path)]
     return Purpose(tuple(checks), tuple(written), tuple(git), folder)
 
 
@@ -146,10 +132,8 @@ def _without_redirections(tokens: list[str]) -> tuple[list[str], list[str]]:
     return words, targets
 
 
-def _is_plain_path(path: str) -> bool:
-    return (
-        bool(path) and not path.startswith(("/dev/", "-", "~")) and not any(mark in path for mark in "$*{`\n")
-    )
+def _joined(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path))
 
 
 def _written(words: list[str]) -> list[str]:
@@ -157,10 +141,8 @@ def _written(words: list[str]) -> list[str]:
     operands = [word for word in arguments if not word.startswith("-")]
     if program in ("rm", "mv", "touch", "tee"):
         return operands
-    in_place = program in ("sed", "perl") and any(
-        re.match(r"-[a-zA-Z0]{0,3}i|--in-place", word) for word in arguments
-    )
-    return operands[-1:] if program == "cp" or in_place else []
+    in_place = any(re.match(r"-[a-zA-Z0]{0,3}i|--in-place", word) for word in arguments)
+    return operands[-1:] if program == "cp" or (program in ("sed", "perl") and in_place) else []
 
 
 def _check(words: list[str]) -> Check | None:
@@ -181,10 +163,7 @@ def _check(words: list[str]) -> Check | None:
         if program.endswith((".sh", ".py", ".js", ".ps1")) or word.startswith("./"):
             kind = _kind_of_task(program)
             return kind and Check(kind, program, _scope(rest))
-        wraps = (
-            program in _WRAPPERS or program.startswith(("python3.", "-")) or "=" in word or word[:1].isdigit()
-        )
-        if not wraps:
+        if program not in _WRAPPERS and not re.match(r"python3\.|[-\d]", program) and "=" not in word:
             return None
     return None
 
@@ -196,12 +175,10 @@ def _check_within(words: list[str]) -> Check | None:
     for position, word in enumerate(words[:16]):
         if " " in word:
             return next(iter(read_command(word).checks), None)
-        if word in _KIND_OF or word in _TASK_RUNNERS or word in ("python", "python3", "build"):
-            found = (
-                Check("build", "docker build", frozenset()) if word == "build" else _check(words[position:])
-            )
-            if found:
-                return found
+        if word == "build":
+            return Check("build", "docker build", frozenset())
+        if word in (*_KIND_OF, *_TASK_RUNNERS, "python", "python3") and (found := _check(words[position:])):
+            return found
     return None
 
 
@@ -214,14 +191,14 @@ def _task(program: str, rest: list[str]) -> Check | None:
         if word in _KIND_OF:
             return Check(_KIND_OF[word], word, _scope(rest[position + 1 :]))
         if re.fullmatch(r"\w[\w:.-]*", word) and (kind := _kind_of_task(word)):
-            task, _, part = word.partition(":")
-            return Check(kind, f"{program} {word if part else task}", _scope(rest[position + 1 :]))
+            return Check(kind, f"{program} {word}", _scope(rest[position + 1 :]))
     plain_make = program == "make" and all(word.startswith("-") or word == "all" for word in rest)
     return Check("build", program, frozenset()) if plain_make or "--build" in rest[:1] else None
 
 
 def _kind_of_task(name: str) -> CheckKind | None:
-    return next((kind for kind, pattern in _TASKS if re.search(pattern, name)), None)
+    kinds = (kind for kind, task in _TASKS.items() if re.search(rf"(?<![^:_./-])(?:{task})(?![^:_.-])", name))
+    return next(kinds, None)
 
 
 def _scope(arguments: list[str]) -> frozenset[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from briefs.passages import paragraphs, sentences
@@ -15,7 +15,7 @@ LONG_PARAGRAPH = 250
 _GAP_COST = 5
 _NEAR = 100  # tokens from an end, over which its advantage halves
 _FIRST_RUN_SHARES = (1, 0.9, 0.7, 0.5, 0.3, 0.1)
-_HEADING = r"#+ .*|\*\*[^*]*\*\*|.{0,80}[:：]\**"
+_WEIGHED = 500  # lines at each end of a vast text or paste; those between them stay or go as one
 
 
 class _Part(NamedTuple):
@@ -46,29 +46,30 @@ def shorten(text: str, tokens: float, emphasis: Emphasis) -> str:
     excess = sum(part.cost for part in parts) - tokens + _GAP_COST
     choices = (_without_runs(parts, excess, share) for share in _FIRST_RUN_SHARES)
     kept = max(choices, key=lambda choice: sum(part.worth for part in choice))
-    starts = {part.start for part in kept}
     pieces: list[str] = []
-    run: list[_Part] = []
-    for part in parts:
-        if part.start in starts:
-            run.append(part)
-            continue
-        while (
-            run and (pieces or run[1:]) and re.fullmatch(_HEADING, text[run[-1].start : run[-1].end].strip())
-        ):
+    for is_kept, group in groupby(parts, set(kept).__contains__):
+        run = list(group) if is_kept else []
+        while run and run[-1] != parts[-1] and (pieces or run[1:]) and _is_heading(text, run[-1]):
             run.pop()  # what it announces is gone
-        pieces += [text[run[0].start : run[-1].end].strip("\n")] if run else []
-        pieces += [] if pieces and pieces[-1].endswith(GAP) else [GAP]
-        run = []
-    pieces += [text[run[0].start : run[-1].end].strip("\n")] if run else []
-    return "" if pieces == [GAP] else "\n".join(pieces).replace(f"{GAP}\n{GAP}", GAP)
+        pieces.append(text[run[0].start : run[-1].end] if run else GAP)
+    short = re.sub(rf"(?:{re.escape(GAP)}\s*)+{re.escape(GAP)}", GAP, "\n".join(pieces))
+    return "" if short == GAP else short
+
+
+def _is_heading(text: str, part: _Part) -> bool:
+    return bool(re.fullmatch(r"#+ .*|\*\*[^*]*\*\*|.{0,80}[:：]\**", text[part.start : part.end].strip()))
 
 
 def _parts(text: str, tokens: float, emphasis: Emphasis) -> Iterator[_Part]:
-    spans = []
-    for start, end, _ in paragraphs(text):
-        is_too_long = weigh(text[start:end]) > max(tokens, LONG_PARAGRAPH)
-        spans += [span[:2] for span in sentences(text, start, end)] if is_too_long else [(start, end)]
+    spans: list[tuple[int, int]] = []
+    for _, group in groupby(paragraphs(text), lambda block: block.pasted):
+        run = list(group)
+        middle = run[_WEIGHED:-_WEIGHED]
+        for start, end, _ in run[:_WEIGHED] + run[_WEIGHED + len(middle) :]:
+            is_too_long = weigh(text[start:end]) > max(tokens, LONG_PARAGRAPH)
+            spans += [span[:2] for span in sentences(text, start, end)] if is_too_long else [(start, end)]
+        spans += [(middle[0].start, middle[-1].end)] if middle else []
+    spans.sort()
     after = [0, *(end for _, end in spans)]
     costs = [quoted_size(text[start:end]) - 1.75 for start, (_, end) in zip(after, spans, strict=False)]
     total = sum(costs)

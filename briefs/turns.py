@@ -208,9 +208,8 @@ def _open_step(history: History, turn: int) -> Step | None:
     for step in reversed(history.steps[-8:]):
         if step.turn != turn or any(map(is_reply, history.entries[step.index + 1 :])):
             return None
-        if step.outcome in ("pending", "interrupted") or (
-            step.outcome == "rejected" and step is history.steps[-1]
-        ):
+        is_refusal = step.outcome == "rejected" and step is history.steps[-1]
+        if is_refusal or step.outcome in ("pending", "interrupted"):
             return step
     return None
 

@@ -92,7 +92,7 @@ def _emphasis(message: Message, shown_apart: dict[Passage, Offer]) -> Emphasis:
         worth = max((2 if each in shown_apart else _WORTH.get(each.kind, 0) for each in passages), default=0)
         return worth or (1 if names_failure(message.text[start:end]) else 0.2)
 
-    return Emphasis(2, 2, of_span)
+    return Emphasis(6, 4, of_span)  # what the user wants of a paste stands before or after it
 
 
 def _answered(whole: dict[Message, Offer], session: Session) -> Iterator[Offer]:
