@@ -12,10 +12,10 @@ from unittest.mock import patch
 import anyio
 
 from benchmarks.measure import Row, medians
-from hub.runtime.chat import chat_runner
 from hub.runtime.conversation import Conversation
 from hub.store.db import connect
 from hub.tasks.runner import run_task
+from hub.work.chat import chat_runner
 from schemas.task import PromptPart, TaskSpec
 from tests.runtime import long_chat
 from tests.support import ModelServer, Sandbox, Say

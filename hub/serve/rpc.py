@@ -12,16 +12,15 @@ import anyio
 
 from adapters.child import task_group
 from hub.policy.rules import exact_rules
-from hub.runtime.chat import aborted_turn, chat_runner, take_turn
 from hub.runtime.conversation import Conversation
 from hub.serve.rpc_lines import parse_command, stdin_lines
 from hub.sessions.threads import resolve_thread
 from hub.store.threads import list_threads
 from hub.tasks.prompts import caller
-from hub.tasks.runner import run_task
+from hub.work.chat import Chat
 from schemas.codec import to_json
 from schemas.errors import HubError
-from schemas.events import Failed, Notice, TurnEnded
+from schemas.events import Failed, Notice
 from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT, Approval, Decision
 from schemas.rpc import (
     Compact,
@@ -38,14 +37,14 @@ from schemas.tools import EDIT_TOOLS
 
 
 @dataclass
-class _Turn:
+class _Prompt:
     text: str
     is_first: bool = False
     steers: bool = False
     is_aborted: bool = False
 
 
-_Job = StartSession | _Turn | Compact | PlainCommand
+_Job = StartSession | _Prompt | Compact | PlainCommand
 
 
 class RpcServer:
@@ -64,12 +63,8 @@ class RpcServer:
         """Also while its task is still starting."""
         self._wake = asyncio.Event()
         self._input_ended = False
-        self._session: TaskSpec | None = None
-        """Of the session's next task."""
+        self._chat: Chat | None = None
         self._context: ContextUse | None = None
-        self._conversation: Conversation | None = None
-        self._in_turn = False
-        self._was_aborted = False
         self._waiting: dict[str, asyncio.Future[Decision | None]] = {}
 
     async def serve(self, lines: AsyncIterator[bytes]) -> None:
@@ -99,13 +94,13 @@ class RpcServer:
     def _take(self, command: RpcCommand) -> None:
         match command:
             case StartSession():
-                self._jobs += [command, _Turn(command.prompt, is_first=True)]
+                self._jobs += [command, _Prompt(command.prompt, is_first=True)]
             case SendText(prompt=text) if not text.strip():
                 raise HubError("The prompt is empty.", recovery="Give it some text.")
-            case SendText(type="session.steer") if self._conversation and self._in_turn:
-                self._conversation.steer([PromptPart(caller(), command.prompt)])
+            case SendText(type="session.steer") if self._chat and self._chat.is_in_turn:
+                self._chat.conversation.steer([PromptPart(caller(), command.prompt)])
             case SendText():
-                self._jobs.append(_Turn(command.prompt, steers=command.type == "session.steer"))
+                self._jobs.append(_Prompt(command.prompt, steers=command.type == "session.steer"))
             case Decide():
                 self._decide(command)
             case PlainCommand(type="session.abort"):
@@ -117,11 +112,10 @@ class RpcServer:
 
     def _abort(self) -> None:
         for job in (self._in_hand, *self._jobs):
-            if isinstance(job, _Turn):
+            if isinstance(job, _Prompt):
                 job.is_aborted = True
-        if self._conversation:
-            self._conversation.abort_all()
-            self._was_aborted = True
+        if self._chat and self._chat.is_open:
+            self._chat.abort_all()
 
     def _decide(self, command: Decide) -> None:
         waiting = [name for name, answer in self._waiting.items() if not answer.done()]
@@ -156,8 +150,8 @@ class RpcServer:
         """For the session's later tasks. Only a command or a path can be named exactly by a rule."""
         call = approval.tool_call
         is_own = approval.name is None and (call.name == "execute" or call.name in EDIT_TOOLS)
-        if self._session and is_own and decision.always and decision.decision == "approve":
-            self._session.rules = [*self._session.rules, *exact_rules(call)]
+        if self._chat and is_own and decision.always and decision.decision == "approve":
+            self._chat.spec.rules = [*self._chat.spec.rules, *exact_rules(call)]
 
     async def _next_job(self) -> _Job | None:
         """It stays in the queue. None once there will be no more."""
@@ -171,11 +165,11 @@ class RpcServer:
         try:
             if isinstance(job, StartSession):
                 self._open_session(job)
-            elif self._session is None:
-                if not (isinstance(job, _Turn) and job.is_first):
+            elif self._chat is None:
+                if not (isinstance(job, _Prompt) and job.is_first):
                     self._notice("There is no session. Send session.start first.")
             elif not isinstance(job, PlainCommand):
-                await self._run_task(self._session, job)
+                await self._run_task(self._chat, job)
             elif self._context:
                 self._write(self._context)
             else:
@@ -187,54 +181,49 @@ class RpcServer:
     def _open_session(self, start: StartSession) -> None:
         """A --resume or --from on the command line is for the first session."""
         spec, self._spec = self._spec, replace(self._spec, prompt=[], resume=None)
-        self._session = self._context = None
+        self._chat = self._context = None
         resume = resolve_thread(start.resume, Path(spec.cwd)).id if start.resume else spec.resume
-        self._session = replace(spec, resume=resume)
+        spec = replace(spec, resume=resume)
+        self._chat = Chat(spec, on_event=self._write, ask=self._ask, stop=self._stop, owns_process=True)
 
-    async def _run_task(self, session: TaskSpec, job: _Turn | Compact) -> None:
-        spec = replace(session)
-        if isinstance(job, _Turn) and job.text.strip():
-            spec.prompt = [*session.prompt, PromptPart(caller(), job.text)]
-        elif isinstance(job, Compact) or not session.resume:  # there will be no work to judge
-            spec.check, spec.schema, spec.retries = None, None, 0
+    async def _run_task(self, chat: Chat, job: _Prompt | Compact) -> None:
+        spec = chat.spec
+        if isinstance(job, _Prompt) and job.text.strip():
+            spec = replace(spec, prompt=[*spec.prompt, PromptPart(caller(), job.text)])
+        elif isinstance(job, Compact) or not spec.resume:  # there will be no work to judge
+            spec = replace(spec, check=None, schema=None, retries=0)
+        self.exit_code = (await chat.run(lambda: self._listen(chat, job), spec=spec)).exit_code
+
+    async def _listen(self, chat: Chat, first: _Prompt | Compact) -> None:
+        """Until the conversation is idle. The task ends as its last turn did."""
+        conversation = chat.conversation
         try:
-            task = await run_task(
-                spec,
-                on_event=self._write,
-                ask=self._ask,
-                run=chat_runner(lambda conversation: self._drive(conversation, job)),
-                stop=self._stop,
-                owns_process=True,
-            )
-        finally:
-            conversation, self._conversation, self._in_turn = self._conversation, None, False
-        self.exit_code, session.previous = task.exit_code, task.id
-        if conversation:
-            session.prompt, session.resume = [], conversation.thread.info.id
-            session.model, self._context = conversation.status.model_override, conversation.context_use()
-
-    async def _drive(self, conversation: Conversation, first: _Turn | Compact) -> str:
-        self._conversation, self._was_aborted = conversation, False
-        parts = [*conversation.request.prompt, *self._early_steering(first)]
-        last = await self._work(conversation, first, parts) or TurnEnded()
-        while conversation.has_news or conversation.team.is_working:
-            if self._jobs and not isinstance(job := self._jobs[0], StartSession):
-                self._jobs.popleft()
-                parts = [PromptPart(caller(), job.text)] if isinstance(job, _Turn) else []
-                last = await self._work(conversation, job, parts) or last
-            elif conversation.has_news:
-                last = await self._turn(conversation, [])
-            else:
+            async with chat.between_turns:
+                await self._work(chat, first, [*conversation.request.prompt, *self._early_steering(first)])
+            while await self._work_while_due(chat):
                 await self._next_change(conversation)
-        conversation.save()
-        if error := (aborted_turn() if self._was_aborted else last).error:
+            conversation.save()
+        finally:
+            self._context = conversation.context_use()
+        if error := chat.last_turn.error:
             raise HubError.of(error)
-        return last.result or ""
 
-    def _early_steering(self, first: _Turn | Compact) -> Iterator[PromptPart]:
+    async def _work_while_due(self, chat: Chat) -> bool:
+        """Do the commands that wait, for as long as subagents keep the task open. False once none does."""
+        async with chat.between_turns:
+            while chat.conversation.has_news or chat.conversation.team.is_working:
+                if not self._jobs or isinstance(job := self._jobs[0], StartSession):
+                    return True
+                self._jobs.popleft()
+                await self._work(
+                    chat, job, [PromptPart(caller(), job.text)] if isinstance(job, _Prompt) else []
+                )
+        return False
+
+    def _early_steering(self, first: _Prompt | Compact) -> Iterator[PromptPart]:
         """What came while the turn's task was starting."""
-        if isinstance(first, _Turn) and first.text.strip() and not first.is_aborted:
-            while self._jobs and isinstance(job := self._jobs[0], _Turn) and job.steers:
+        if isinstance(first, _Prompt) and first.text.strip() and not first.is_aborted:
+            while self._jobs and isinstance(job := self._jobs[0], _Prompt) and job.steers:
                 self._jobs.popleft()
                 yield PromptPart(caller(), job.text)
 
@@ -251,9 +240,8 @@ class RpcServer:
             await self._wake.wait()
             group.cancel_scope.cancel()
 
-    async def _work(
-        self, conversation: Conversation, job: _Turn | Compact | PlainCommand, parts: list[PromptPart]
-    ) -> TurnEnded | None:
+    async def _work(self, chat: Chat, job: _Prompt | Compact | PlainCommand, parts: list[PromptPart]) -> None:
+        conversation = chat.conversation
         if isinstance(job, PlainCommand):
             self._write(conversation.context_use())
         elif isinstance(job, Compact):
@@ -262,17 +250,9 @@ class RpcServer:
         elif all(part.author == "harness" for part in parts) and not conversation.can_go_on:
             conversation.steer(parts)  # a brief waits for the first message
         elif job.is_aborted:
-            conversation.emit(ended := aborted_turn())
-            return ended
+            chat.end_turn(None)
         else:
-            return await self._turn(conversation, parts)
-        return None
-
-    async def _turn(self, conversation: Conversation, parts: list[PromptPart]) -> TurnEnded:
-        self._in_turn, self._was_aborted = True, False
-        ended = await take_turn(conversation, parts)
-        self._in_turn = False
-        return ended
+            await chat.take_turn(parts)
 
     def _notice(self, text: str) -> None:
         self._write(Notice(text=text, level="warning", at=datetime.now(UTC)))

@@ -5,20 +5,18 @@ So loading a model's SDK never stalls the screen, and an open editor never stall
 
 import threading
 from collections import deque
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
 
-from adapters.child import background
+from adapters.child import task_group
 from hub.store import db
 from hub.store.tasks import new_task_id
 from hub.tasks.approvals import ask_later
 from hub.ui.feed import Feed
 from hub.ui.text import failure_text
 from schemas import events
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.rpc import ContextUse
 from schemas.task import LIVE_STATUSES, PromptPart, TaskSpec
@@ -26,6 +24,7 @@ from schemas.thread import Reply, Said
 
 if TYPE_CHECKING:
     from hub.runtime.conversation import Conversation
+    from hub.work.chat import Chat
 
 _TICK = 0.05
 _REPLAYED = 40
@@ -40,7 +39,7 @@ class ChatSession:
         self._reset(TaskSpec(prompt=[], cwd=str(cwd)))
 
     def _reset(self, spec: TaskSpec) -> None:
-        self.spec = replace(spec, agent=BUILT_IN, kind="chat")
+        self.spec = spec
         self.feed = Feed()
         self.task_id: str | None = None
         self.context: ContextUse | None = None
@@ -111,74 +110,57 @@ class ChatSession:
             db.close()
 
     async def _run_task(self) -> None:
-        from hub.runtime.chat import chat_runner
-        from hub.tasks.runner import run_task
+        from hub.work.chat import Chat
 
-        run = chat_runner(self._drive)
-        await run_task(
-            self.spec, on_event=self._show, ask=ask_later, run=run, stop=self._stop, task_id=self.task_id
-        )
+        chat = Chat(self.spec, on_event=self._show, ask=ask_later, stop=self._stop, owns_process=False)
+        await chat.run(lambda: self._listen(chat), task_id=self.task_id)
+        self.spec = chat.spec
 
     def _show(self, event: events.Event) -> None:
         if not isinstance(event, events.Started | events.Done | events.WorkspaceChanged):
             self.feed.take(event)
 
-    async def _drive(self, conversation: "Conversation") -> str:
-        from hub.runtime.chat import take_turn
-
+    async def _listen(self, chat: "Chat") -> None:
+        conversation, measured = chat.conversation, None
         self._replay(conversation)
         conversation.steer(conversation.request.prompt)
-        answer = ""
-        async with background(lambda: self._listen(conversation)):
+        async with task_group() as group:
             while not self._is_ending or self._stop.is_set():
-                self._is_busy = bool(self.unsent or conversation.has_news or self._wants_compaction)
-                if self.unsent or conversation.has_news:  # a child's reply is news
-                    parts = self._next_message() if self.unsent else []
-                    answer = (await take_turn(conversation, parts)).result or answer
-                elif self._wants_compaction:
-                    await self._compact(conversation)
-                else:
-                    self._wants_abort = False
-                    await anyio.sleep(_TICK)
-        return answer
-
-    async def _listen(self, conversation: "Conversation") -> None:
-        measured = None
-        while True:
-            try:
-                self._pass_on(conversation)
-            except HubError as error:
-                self.feed.say(failure_text(error), "red")
-            if measured != (measured := (len(conversation.thread.steps), conversation.status)):
-                self.role = conversation.status.role
-                self.context = conversation.context_use()
-                if conversation.thread.steps:
-                    self.spec = replace(self.spec, prompt=[], resume=conversation.thread.info.id)
-            await anyio.sleep(_TICK)
+                is_due = self.unsent or self._wants_compaction or conversation.has_news
+                self._is_busy = bool(is_due or chat.between_turns.locked())
+                try:
+                    self._pass_on(conversation)
+                except HubError as error:
+                    self.feed.say(failure_text(error), "red")
+                if self._wants_compaction and not chat.between_turns.locked():
+                    group.start_soon(self._compact, chat)
+                if measured != (measured := (len(conversation.thread.steps), conversation.status)):
+                    self.role, self.context = conversation.status.role, conversation.context_use()
+                    self.spec = chat.going_on()
+                await anyio.sleep(_TICK)
+            group.cancel_scope.cancel()
 
     def _pass_on(self, conversation: "Conversation") -> None:
         if self._children_to_abort:
             conversation.team.abort(self._children_to_abort.popleft())
-        if conversation.is_busy and self._wants_abort:
+        if self._wants_abort and (conversation.is_busy or not self._is_busy):  # else its turn is yet to start
             self._wants_abort = False
             conversation.abort()
-        elif conversation.is_busy and self.unsent and not self._wants_compaction:
-            conversation.post(self._next_message())
+        elif self.unsent and not self._wants_compaction:
+            self._is_busy, parts = True, self.unsent.popleft()
+            for part in parts:
+                self._say_mine(part.text)
+            conversation.post(parts)
 
-    async def _compact(self, conversation: "Conversation") -> None:
+    async def _compact(self, chat: "Chat") -> None:
         try:
-            if not await conversation.compact():
-                self.feed.say("Nothing was compacted.", "dim")
+            async with chat.between_turns:
+                if not await chat.conversation.compact():
+                    self.feed.say("Nothing was compacted.", "dim")
         except HubError as error:
             self.feed.say(failure_text(error), "red")
         finally:
             self._wants_compaction = False
-
-    def _next_message(self) -> list[PromptPart]:
-        parts = self.unsent.popleft()
-        for part in parts:
-            self._say_mine(part.text)
-        return parts
 
     def _say_mine(self, text: str) -> None:
         self.feed.say("\n› " + text.replace("\n", "\n  "), "bold green")

@@ -6,8 +6,8 @@ import anyio
 import pytest
 import tomlkit
 
-from hub.runtime.chat import chat_runner
 from hub.tasks.runner import run_task
+from hub.work.chat import chat_runner
 from schemas.policy import Decision
 from schemas.task import PromptPart, TaskSpec
 

@@ -56,7 +56,7 @@ def talk(sandbox, script):
         """A server ends every child of its process, and here that process is pytest."""
         return run_task(spec, **options | {"owns_process": False})
 
-    with patch.object(rpc, "run_task", run_beside_pytest):
+    with patch("hub.work.chat.run_task", run_beside_pytest):
         code = anyio.run(run)
     for line in client.output:
         validate(line, "RpcOutput")

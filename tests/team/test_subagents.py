@@ -160,9 +160,9 @@ def test_approvals_reach_the_user_under_the_childs_name(hub, model, sandbox):
 
 @pytest.mark.parametrize("answered_on", ["id", "parent"])
 def test_a_childs_request_can_be_answered_on_either_task(hub, model, sandbox, answered_on):
-    from hub.runtime.chat import chat_runner
     from hub.tasks.approvals import ask_later
     from hub.tasks.runner import run_task
+    from hub.work.chat import chat_runner
     from schemas.task import TaskSpec
 
     child(model, "Touch", Shell("touch a"))

@@ -55,8 +55,8 @@ def finished_length(text: str) -> int:
 class Screen:
     """Finished blocks are printed for good. The last one, and the subagents, move above the editor's line."""
 
-    def __init__(self, make_room: Callable[[], None]) -> None:
-        self.is_working = False
+    def __init__(self, make_room: Callable[[], None], is_working: Callable[[], bool]) -> None:
+        self._is_working = is_working
         self.subagents: list[events.Subagent] = []
         """The live ones."""
         self._console = console()
@@ -87,7 +87,7 @@ class Screen:
         if len(self.subagents) > MOST_SUBAGENTS:
             lines.append(plain(f"  and {len(self.subagents) - MOST_SUBAGENTS} more: /team", "dim"))
         with self._console.capture() as shown:
-            if self.is_working:
+            if self._is_working():
                 self._console.print(self._answer_so_far(), width=self._console.width - 1)
             for line in lines:
                 self._console.print(line, no_wrap=True, overflow="ellipsis", width=self._console.width - 1)

@@ -5,7 +5,6 @@ import signal
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 import anyio
 
@@ -17,14 +16,14 @@ from hub.cli.chat.screen import Screen
 from hub.cli.chat.slash import COMMANDS, run_command
 from hub.cli.output import has_terminal
 from hub.cli.task_views import print_ending
-from hub.runtime.chat import chat_runner, take_turn
 from hub.runtime.conversation import Conversation
 from hub.runtime.roles.role import DEFAULT
 from hub.tasks.prompts import caller
-from hub.tasks.runner import run_task
 from hub.tasks.signals import stop_on_signals
+from hub.work.chat import Chat
 from schemas.agents import BUILT_IN
 from schemas.errors import HubError
+from schemas.events import Event, TurnEnded
 from schemas.policy import Approval, Decision
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.text import one_line
@@ -34,27 +33,34 @@ REDRAW_SECONDS = 0.1
 
 
 class TerminalChat:
-    """One thread. Afterwards `next_thread` (empty for a new one) or `handoff` says what is to follow."""
+    """Once a task has ended, `next_thread` (empty for a new one) or `handoff` says what is to follow."""
 
-    conversation: Conversation
-
-    def __init__(self, stop: threading.Event) -> None:
-        self.screen = Screen(lambda: self.editor.clear())
+    def __init__(self, spec: TaskSpec, stop: threading.Event) -> None:
+        self.chat = Chat(spec, on_event=self._show, ask=self._ask, stop=stop, owns_process=True)
+        self.screen = Screen(lambda: self.editor.clear(), lambda: self.chat.is_in_turn)
         self.editor: Editor = Editor(list(COMMANDS), status=self._status, above=self.screen.moving_part)
-        self._between_turns = anyio.Lock()
         self.next_thread: str | None = None
         self.handoff: tuple[str, str] | None = None
-        self.thread_id: str | None = None
         self._stop = stop
         self._asking = anyio.Lock()
         self._is_leaving = False
-        self._answer = ""
 
-    async def run(self, spec: TaskSpec) -> Task:
-        run = chat_runner(self._drive)
-        return await run_task(
-            spec, on_event=self.screen.show, ask=self._ask, run=run, stop=self._stop, owns_process=True
-        )
+    @property
+    def conversation(self) -> Conversation:
+        return self.chat.conversation
+
+    async def run(self) -> Task:
+        """A task for each thread that the user opens. Returns the last."""
+        while True:
+            self._is_leaving, self.next_thread = False, None
+            print_ending(task := await self.chat.run(self._listen))
+            if self.next_thread is None or task.error:
+                break
+            self.screen.subagents = []
+            self.chat.switch_thread(self.next_thread or None)
+        if (thread_id := self.chat.spec.resume) and task.started_at and not self.handoff:
+            self.screen.say(f"Go on later with: aahub chat --resume {thread_id[:8]}", "dim")
+        return task
 
     def leave(self, *, next_thread: str | None = None, handoff: tuple[str, str] | None = None) -> None:
         self._is_leaving, self.next_thread, self.handoff = True, next_thread, handoff
@@ -64,27 +70,29 @@ class TerminalChat:
             return await self.editor.confirm(question, at_end_of_input=at_end_of_input)
 
     def after_the_turn(self) -> anyio.Lock:
-        if self.screen.is_working:
+        if self.chat.is_in_turn:
             self.screen.say("Waiting for the turn to end. Ctrl-C stops it.", "dim")
-        return self._between_turns
+        return self.chat.between_turns
 
-    async def _drive(self, conversation: Conversation) -> str:
-        self.conversation = conversation
+    def _show(self, event: Event) -> None:
+        self.screen.show(event)
+        if isinstance(event, TurnEnded):
+            self.editor.clear()
+
+    async def _listen(self) -> None:
+        conversation = self.conversation
         loop = asyncio.get_running_loop()
         outside = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(conversation.abort))
         try:
             self._greet()
             conversation.steer(conversation.request.prompt)
             async with task_group() as group:
-                group.start_soon(self._take_turns)
                 group.start_soon(self._animate)
                 while not (self._is_leaving and await self._may_leave()):
                     await self._take_line()
                 group.cancel_scope.cancel()
         finally:
             signal.signal(signal.SIGINT, outside)
-            self.thread_id = conversation.thread.info.id if conversation.thread.steps else None
-        return self._answer
 
     async def _take_line(self) -> None:
         try:
@@ -103,19 +111,11 @@ class TerminalChat:
         except HubError as error:
             self.screen.say(f"error: {error}\n{error.failure.recovery}", "red")
 
-    async def _take_turns(self) -> None:
-        while await self.conversation.wait_for_news():
-            async with self._between_turns:
-                self.screen.is_working = True
-                self._answer = (await take_turn(self.conversation)).result or self._answer
-                self.screen.is_working = False
-                self.editor.clear()
-
     async def _animate(self) -> None:
         was_moving = False
         while True:
             await self._stop_if_hung_up()
-            is_moving = self.screen.is_working or bool(self.screen.subagents)
+            is_moving = self.chat.is_in_turn or bool(self.screen.subagents)
             if is_moving or was_moving:
                 self.editor.redraw()
             was_moving = is_moving
@@ -166,7 +166,7 @@ class TerminalChat:
             say('The last turn did not end. Say "go on" to take it up.', "yellow")
 
     def _status(self) -> str:
-        if self.screen.is_working:
+        if self.chat.is_in_turn:
             return "a message now joins the turn"
         status = self.conversation.status
         return f"{status.tokens_used / status.budget.window:.0%} of the window used · /help · Ctrl-D leaves"
@@ -178,25 +178,8 @@ def chat_on_terminal(spec: TaskSpec) -> tuple[Task, tuple[str, str] | None]:
     stop = stop_on_signals()
 
     async def run() -> tuple[Task, tuple[str, str] | None]:
-        current = spec
-        while True:
-            chat = TerminalChat(stop)
-            task = await chat.run(current)
-            print_ending(task)
-            if chat.next_thread is None or task.error:
-                if chat.thread_id and not chat.handoff:
-                    chat.screen.say(f"Go on later with: aahub chat --resume {chat.thread_id[:8]}", "dim")
-                return task, chat.handoff
-            role = None if chat.next_thread else chat.conversation.status.role  # a thread keeps its own
-            current = replace(
-                spec,
-                prompt=[],
-                resume=chat.next_thread or None,
-                record=None,  # each thread has its own
-                role=role,
-                model=chat.conversation.status.model_override,
-                previous=task.id if task.worktree else None,  # to stay in that worktree
-            )
+        terminal = TerminalChat(spec, stop)
+        return await terminal.run(), terminal.handoff
 
     try:
         return anyio.run(run)
