@@ -51,6 +51,15 @@ async def background(job: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
             scope.cancel()
 
 
+@asynccontextmanager
+async def serving(read: Callable[[TaskGroup], Awaitable[None]]) -> AsyncIterator[None]:
+    """Run `read` in the background. The answers that it starts in its task group end with the block."""
+    async with task_group() as answers:
+        async with background(lambda: read(answers)):
+            yield
+        answers.cancel_scope.cancel()
+
+
 async def receive(process: Process, stream: ByteReceiveStream | None) -> bytes:
     """The next chunk, or nothing once the process is gone, even if its children keep the pipe open."""
     patience = 0.2

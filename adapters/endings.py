@@ -1,5 +1,6 @@
 """The ways in which a turn stops short of an answer. Each has one class, whichever agent it was."""
 
+from collections.abc import Mapping
 from enum import Enum
 
 from schemas.errors import HubError
@@ -49,6 +50,16 @@ class Stop(Enum):
         said = f" ({one_line(detail, 600).rstrip('.')})" if detail.strip() else ""
         message = f"{label} stopped before it finished: {what}{said}."
         return HubError(message, recovery=recovery, error_class=error_class)
+
+
+def stopped_for(reason: str, known: Mapping[str, Stop], label: str) -> HubError:
+    """The error for a CLI's own name of an end that is no success."""
+    return known[reason].error(label) if reason in known else Stop.UNKNOWN.error(label, reason)
+
+
+def unsupported(message: str, recovery: str) -> HubError:
+    """The refusal to start a task whose access level or rules would not hold."""
+    return HubError(message, recovery=recovery, error_class="unsupported")
 
 
 def outdates_answer(call: ToolCall) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from adapters.child import Child, background, task_group
+from adapters.child import Child, serving
 
 METHOD_NOT_FOUND = -32601
 
@@ -107,7 +107,5 @@ async def open_rpc(
     replies and notifications go on arriving for the block's shielded clean-up.
     """
     rpc = Rpc(child, {"jsonrpc": "2.0"} if versioned else {})
-    async with task_group() as handlers:
-        async with background(lambda: rpc.serve(handlers, on_notification, on_request)):
-            yield rpc
-        handlers.cancel_scope.cancel()
+    async with serving(lambda handlers: rpc.serve(handlers, on_notification, on_request)):
+        yield rpc

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from adapters.shapes import Json, as_dict, as_text, dicts, texts
-from schemas.tools import EXCERPT_LIMIT, Todo, ToolCall
+from schemas.tools import EXCERPT_LIMIT, Todo, ToolCall, ToolOutcome, ToolResult
 
 _PATCHED_FILE = re.compile(r"^[^\S\n]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.MULTILINE)
 _FAILURE_WORDS = ("fail", "error", "panic", "exception", "assert", "not ok", "fatal", "✗", "✕", "×", "●")
@@ -18,12 +18,32 @@ _LINE_LIMIT = 240
 _SEARCHED = 200_000
 
 
-def named_call(call_id: str, native_name: str, arguments: Any, names: Mapping[str, str]) -> ToolCall:
-    """The call under aahub's name for its tool, with its command if it runs one."""
+def tool_names(**native_names: str) -> dict[str, str]:
+    """aahub's name for each of a CLI's tools, from `execute="Bash PowerShell"` and the like."""
+    return {native: name for name, listed in native_names.items() for native in listed.split()}
+
+
+def named_call(
+    call_id: str, native_name: str, arguments: Any, names: Mapping[str, str], *path_keys: str
+) -> ToolCall:
+    """The call under aahub's name for its tool, with its command or its paths. `args` stays whole."""
     args = as_dict(arguments)
-    name = names.get(native_name, native_name)
-    command = as_text(args.get("command")) if name == "execute" else None
-    return ToolCall(id=call_id, name=name, native_name=native_name, command=command, args=args)
+    call = ToolCall(id=call_id, name=names.get(native_name, native_name), native_name=native_name, args=args)
+    if call.name == "execute":
+        call.command = as_text(args.get("command"))
+    elif native_name in names:
+        call.paths = unique(
+            path for each in (args, *dicts(args.get("edits"))) for path in paths_in(each, *path_keys)
+        )
+    return call
+
+
+def tool_result(call_id: str, outcome: ToolOutcome, output: str, exit_code: int | None = None) -> ToolResult:
+    return ToolResult(call_id=call_id, outcome=outcome, exit_code=exit_code, excerpt=excerpt(output))
+
+
+def command_outcome(exit_code: int | None) -> ToolOutcome:
+    return "unknown" if exit_code is None else "failed" if exit_code else "ok"
 
 
 def paths_in(args: Json, *keys: str) -> list[str]:

@@ -4,26 +4,21 @@ import shlex
 
 from adapters.driver.api_errors import api_failure
 from adapters.driver.diffs import unified_diff
-from adapters.endings import Stop, outdates_answer
+from adapters.driver.events import StreamedAnswer, usage_in
+from adapters.endings import Stop, stopped_for
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts, text_of, texts
-from adapters.tool_calls import excerpt, paths_in, todo_list, unique
+from adapters.tool_calls import paths_in, todo_list, tool_names, tool_result, unique
 from schemas.errors import HubError
-from schemas.events import Event, Message, Todos, Token, TokenUsage, ToolCalled, ToolFinished
+from schemas.events import Event, Todos, Token, TokenUsage, ToolFinished
 from schemas.task import Usage
 from schemas.tools import ToolCall, ToolOutcome, ToolResult
 
 AUTH_REQUIRED = -32000
 
-_NAMES = {
-    "read": "read_file",
-    "edit": "edit_file",
-    "delete": "edit_file",
-    "move": "edit_file",
-    "search": "grep",
-    "execute": "execute",
-    "fetch": "webfetch",
-}
+_NAMES = tool_names(
+    read_file="read", edit_file="edit delete move", grep="search", execute="execute", webfetch="fetch"
+)
 _STOPS = {
     "max_tokens": Stop.LENGTH,
     "max_turn_requests": Stop.STEP_LIMIT,
@@ -40,9 +35,8 @@ class Translator:
         self.rejected = set[str]()
         self.announced = set[str]()
         self.stopping = False
-        self.writing: list[str] = []
+        self.answer = StreamedAnswer()
         self._open: dict[str, Json] = {}
-        self._answer = ""
 
     def begin(self, session_id: str) -> None:
         """The session is open, and the prompt is about to be sent."""
@@ -50,8 +44,7 @@ class Translator:
     def translate(self, update: Json) -> list[Event]:
         match update.get("sessionUpdate"):
             case "agent_message_chunk" if text := text_of(update.get("content")):
-                self.writing.append(text)
-                return [Token(text=text)]
+                return self.answer.add(text)
             case "agent_thought_chunk" if text := text_of(update.get("content")):
                 return [Token(text=text, thinking=True)]
             case "tool_call" | "tool_call_update":
@@ -75,21 +68,17 @@ class Translator:
         return []
 
     def finish(self, response: Json) -> list[Event]:
-        events = self.end_message()
+        events = self.answer.end_message()
         if counts := as_dict(response.get("usage")):
-            usage = Usage(
-                input_tokens=as_int(counts.get("inputTokens")) or 0,
-                output_tokens=sum(as_int(counts.get(key)) or 0 for key in ("outputTokens", "thoughtTokens")),
-                cache_read_tokens=as_int(counts.get("cachedReadTokens")) or 0,
-                cache_write_tokens=as_int(counts.get("cachedWriteTokens")) or 0,
-            )
+            cache = {"cache_read": "cachedReadTokens", "cache_write": "cachedWriteTokens"}
+            usage = usage_in(counts, input="inputTokens", output="outputTokens+thoughtTokens", **cache)
             events.append(TokenUsage(usage=usage))
         return events
 
     def outcome(self, response: Json) -> Outcome:
         if (reason := as_text(response.get("stopReason"))) != "end_turn":
-            raise _STOPS.get(reason, Stop.UNKNOWN).error(self.label, "" if reason in _STOPS else reason)
-        return Outcome(result=self._answer)
+            raise stopped_for(reason, _STOPS, self.label)
+        return Outcome(result=self.answer.text)
 
     def failure(self, code: int, message: str) -> HubError:
         status = 401 if code == AUTH_REQUIRED else code if 400 <= code < 600 else None
@@ -103,7 +92,7 @@ class Translator:
             id=as_text(fields.get("toolCallId")),
             name=_NAMES.get(kind, "other"),
             native_name=kind,
-            paths=located(fields) or paths_in(args, "path", "file_path", "filePath"),
+            paths=paths_of(fields) or paths_in(args, "path", "file_path", "filePath"),
             args=args or {"title": title},
         )
         if kind == "execute":
@@ -131,15 +120,7 @@ class Translator:
         elif code is None and fields.get("kind") == "execute":
             outcome = "unknown"
         output = text_of([item.get("content") for item in dicts(fields.get("content"))])
-        return ToolResult(call_id=call_id, outcome=outcome, exit_code=code, excerpt=excerpt(output))
-
-    def end_message(self) -> list[Event]:
-        text = "".join(self.writing)
-        self.writing.clear()
-        if not text.strip():
-            return []
-        self._answer = text
-        return [Message(text=text)]
+        return tool_result(call_id, outcome, output, code)
 
     def _merge(self, update: Json) -> Json:
         """An update holds only the fields that changed."""
@@ -152,10 +133,7 @@ class Translator:
         if call_id in self.announced:
             return []
         self.announced.add(call_id)
-        events, call = self.end_message(), self.call(fields)
-        if outdates_answer(call):
-            self._answer = ""
-        return [*events, ToolCalled(tool_call=call)]
+        return self.answer.announce(self.call(fields))
 
     def _tool_update(self, update: Json) -> list[Event]:
         fields = self._merge(update)
@@ -168,7 +146,7 @@ class Translator:
         return events
 
 
-def located(fields: Json) -> list[str]:
+def paths_of(fields: Json) -> list[str]:
     places = [*dicts(fields.get("content")), *dicts(fields.get("locations"))]
     return unique(as_text(place.get("path")) for place in places)
 

@@ -2,12 +2,12 @@
 
 import re
 
-from adapters.acp.driver import Turn
 from adapters.acp.events import Translator
-from adapters.child import open_child
+from adapters.acp.turn import AcpTurn
+from adapters.driver.turn import start_cli
+from adapters.endings import unsupported
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.settings.restrictions import origin_of
-from schemas.errors import HubError
 from schemas.events import Notice
 
 
@@ -16,16 +16,15 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     gap = f"aahub controls only the calls that {launch.agent} asks about"
     denials = [rule for rule in request.rules if rule.decision == "deny"]
     if request.access == "read" or denials:
-        raise HubError(
+        raise unsupported(
             f"{gap}, so it cannot enforce `read` or a `deny` rule.",
-            recovery="Use another agent, or `--access ask` without `deny` rules." + origin_of(denials),
-            error_class="unsupported",
+            "Use another agent, or `--access ask` without `deny` rules." + origin_of(denials),
         )
     emit(Notice(text=f"{gap}, and not which of the project's settings it loads.", level="warning"))
-    async with open_child(
-        launch.command, label=launch.agent, cwd=request.cwd, env=launch.env, on_start=request.on_process
-    ) as child:
-        return await Turn(child, request, emit, Translator(launch.agent)).run([as_plain_text(request.text)])
+    async with start_cli(request, launch.agent, [], launch.env) as child:
+        return await AcpTurn(child, request, emit, Translator(launch.agent)).run(
+            [as_plain_text(request.text)]
+        )
 
 
 def as_plain_text(prompt: str) -> str:

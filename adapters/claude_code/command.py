@@ -4,9 +4,9 @@ from typing import Any
 
 from adapters.claude_code import native, settings
 from adapters.claude_code.instructions import project_instructions
+from adapters.endings import unsupported
 from adapters.protocol import AgentRequest
 from schemas.codec import to_json
-from schemas.errors import HubError
 
 READ_ONLY_TOOLS = "Read,Grep,Glob"
 
@@ -21,16 +21,16 @@ def environment(request: AgentRequest) -> dict[str, str]:
     return _DEFAULTS | native.without_outer_session(request.launch.env) | _FORCED
 
 
-def command_line(request: AgentRequest, *, fork: bool) -> list[str]:
+def command_arguments(request: AgentRequest, *, fork: bool) -> list[str]:
     """Writes the files that it names into the request's scratch folder."""
-    words = [*request.launch.command, "-p", "--verbose", "--permission-prompt-tool", "stdio"]
-    words += _needed(request, "--input-format", "stream-json")
-    words += _needed(request, "--output-format", "stream-json")
-    words += _needed(request, "--permission-mode", "default")
+    words = ["-p", "--verbose", "--permission-prompt-tool", "stdio"]
+    words += _required(request, "--input-format", "stream-json")
+    words += _required(request, "--output-format", "stream-json")
+    words += _required(request, "--permission-mode", "default")
     ours = to_json(settings.settings(request))
-    words += _needed(request, "--settings", _saved(request, "settings.json", ours))
+    words += _required(request, "--settings", _scratch_file(request, "settings.json", ours))
     if request.access == "read":
-        words += _needed(request, "--tools", READ_ONLY_TOOLS) + _needed(request, "--strict-mcp-config")
+        words += _required(request, "--tools", READ_ONLY_TOOLS) + _required(request, "--strict-mcp-config")
     if not request.trusted:
         words += _without_untrusted_files(request)
     if request.launch.has("--include-partial-messages"):
@@ -41,9 +41,9 @@ def command_line(request: AgentRequest, *, fork: bool) -> list[str]:
     if request.model:
         words.append(f"--model={request.model}")
     if request.resume:
-        words += ["=".join(_needed(request, "--resume", request.resume))]
+        words += ["=".join(_required(request, "--resume", request.resume))]
     if fork:
-        words += _needed(request, "--fork-session")
+        words += _required(request, "--fork-session")
     return words
 
 
@@ -58,26 +58,25 @@ def native_schema(request: AgentRequest) -> dict[str, Any] | None:
 def _without_untrusted_files(request: AgentRequest) -> list[str]:
     shared = settings.loads_shared_files(request)
     text = project_instructions(request.cwd, native.config_folder(request.launch.env), only_local=shared)
-    words = _needed(request, "--setting-sources", "user,project" if shared else "user")
+    words = _required(request, "--setting-sources", "user,project" if shared else "user")
     if servers := settings.mcp_servers(request):
-        words.append(f"--mcp-config={_saved(request, 'mcp.json', to_json({'mcpServers': servers}))}")
-    words += ["--append-system-prompt-file", _saved(request, "instructions.md", text)]
+        words.append(f"--mcp-config={_scratch_file(request, 'mcp.json', to_json({'mcpServers': servers}))}")
+    words += ["--append-system-prompt-file", _scratch_file(request, "instructions.md", text)]
     if request.resume and request.launch.has("--system-prompt-snapshot"):
         words += ["--system-prompt-snapshot", "off"]  # or the files' text from the first turn would stay
     return words
 
 
-def _saved(request: AgentRequest, name: str, text: str) -> str:
+def _scratch_file(request: AgentRequest, name: str, text: str) -> str:
     path = request.scratch / name
     path.write_text(text, encoding="utf-8", errors="replace")
     return str(path)
 
 
-def _needed(request: AgentRequest, flag: str, *values: str) -> list[str]:
+def _required(request: AgentRequest, flag: str, *values: str) -> list[str]:
     if not request.launch.has(flag):
-        raise HubError(
+        raise unsupported(
             f"This Claude Code has no {flag} option, which the task needs to run safely.",
-            recovery="Update it with `claude update`, or choose another agent with --agent.",
-            error_class="unsupported",
+            "Update it with `claude update`, or choose another agent with --agent.",
         )
     return [flag, *values]

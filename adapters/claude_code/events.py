@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 
 from adapters.claude_code import tools
 from adapters.claude_code.failures import LABEL, failure, failure_of
-from adapters.claude_code.usage import Meter
+from adapters.claude_code.usage import UsageMeter
+from adapters.driver.events import SUBAGENT_ENDS
 from adapters.endings import Stop, outdates_answer
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, as_time, dicts, text_of
-from adapters.tool_calls import excerpt, todo_list
+from adapters.tool_calls import todo_list, tool_result
 from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.events import (
@@ -26,10 +27,7 @@ from schemas.events import (
     ToolCalled,
     ToolFinished,
 )
-from schemas.task import Status
-from schemas.tools import ToolCall, ToolOutcome, ToolResult
-
-_SUBAGENT_ENDS: dict[str, Status] = {"completed": "succeeded", "failed": "failed"}
+from schemas.tools import ToolCall, ToolOutcome
 
 
 class Translator:
@@ -46,7 +44,7 @@ class Translator:
         self.failure: HubError | None = None
         self._rejected = rejected
         self._on_limits = on_limits
-        self._meter = Meter(resumed=resumed)
+        self._meter = UsageMeter(resumed=resumed)
         self._started = False
         self._calls: dict[str, ToolCall] = {}
         self._todos: dict[str, Json] = {}
@@ -132,10 +130,8 @@ class Translator:
             or output.startswith("<tool_use_error>Error: No such tool available")
         ):
             outcome = "rejected"
-        result = ToolResult(call_id=call_id, outcome=outcome, excerpt=excerpt(output))
-        if call and call.name == "execute":
-            result.exit_code = _exit_code(outcome, output, details)
-        finished: list[Event] = [ToolFinished(tool_result=result)]
+        code = _exit_code(outcome, output, details) if call and call.name == "execute" else None
+        finished: list[Event] = [ToolFinished(tool_result=tool_result(call_id, outcome, output, code))]
         if call and call.name == "write_todos" and outcome == "ok" and not line.get("parent_tool_use_id"):
             finished += self._todo_change(call, details)
         return finished
@@ -196,7 +192,7 @@ class Translator:
         elif known and change == "task_progress":
             known = replace(known, activity=text)
         elif known and change == "task_notification":
-            known = replace(known, status=_SUBAGENT_ENDS.get(as_text(line.get("status")), "cancelled"))
+            known = replace(known, status=SUBAGENT_ENDS.get(as_text(line.get("status")), "cancelled"))
         else:
             return []
         self._subagents[handle] = known

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from adapters.driver.api_errors import recoveries
 from adapters.endings import Stop
 from adapters.shapes import Json, as_dict, as_int, as_text, texts
 from adapters.tool_calls import cut
@@ -27,13 +28,9 @@ _MODEL_STOPS = {
     "max_tokens": Stop.LENGTH,
     "model_context_window_exceeded": Stop.OVERFLOW,
 }
-_RECOVERY = {
-    "auth": "Log in with `claude auth login`, or correct ANTHROPIC_API_KEY.",
-    "quota": "Wait for the limit to reset, or continue with another agent.",
-    "network": "Check the connection and the provider's status, then try again.",
-    "unknown_session": "Run `aahub sessions --agent claude-code` to see the sessions that exist.",
-    "agent_error": "Try again. If it repeats, check `claude` by itself and run `aahub doctor`.",
-}
+_RECOVERY = recoveries(
+    "claude-code", "claude", auth="Log in with `claude auth login`, or correct ANTHROPIC_API_KEY."
+)
 
 
 def failure(error_class: str, detail: str, resets_at: datetime | None = None) -> HubError:

@@ -5,59 +5,46 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from adapters.child import Child, background, open_child, task_group
+from adapters.child import Child, serving
 from adapters.claude_code import native
 from adapters.claude_code.bridge import HOOKS, Bridge
-from adapters.claude_code.command import command_line, environment, native_schema
+from adapters.claude_code.command import command_arguments, environment, native_schema
 from adapters.claude_code.events import Translator
-from adapters.claude_code.failures import failure, is_unknown_session
+from adapters.claude_code.failures import LABEL, failure, is_unknown_session
 from adapters.claude_code.settings import guards_left_off
+from adapters.driver.turn import TurnDriver, start_cli
 from adapters.protocol import AgentRequest, Emit, Outcome
 from schemas.events import Notice
-
-STOP_SECONDS = 0.6
 
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
     # Two writers on one session would leave this turn on a dead branch of it.
     fork = bool(request.resume and native.is_open(request.resume, request.launch.env))
-    command = command_line(request, fork=fork)
+    arguments = command_arguments(request, fork=fork)
     if fork:
         text = f"Session {request.resume} is open in Claude Code, so this task continues a copy of it."
         emit(Notice(text=text, level="warning"))
     for path in guards_left_off(request):
         text = f"Under `read` no hook runs, so those in {path} cannot refuse a call. A `deny` rule can."
         emit(Notice(text=text, level="warning"))
-    async with open_child(
-        command, label="Claude Code", cwd=request.cwd, env=environment(request), on_start=request.on_process
-    ) as child:
-        return await _Turn(child, request, emit).run()
+    async with start_cli(request, LABEL, arguments, environment(request)) as child:
+        return await ClaudeTurn(child, request, emit).run()
 
 
-class _Turn:
+class ClaudeTurn(TurnDriver):
     def __init__(self, child: Child, request: AgentRequest, emit: Emit) -> None:
+        super().__init__(request, emit)
         self._child = child
-        self._request = request
-        self._emit = emit
         self._bridge = Bridge(request, emit)
         self._translator = Translator(
             resumed=bool(request.resume), rejected=self._bridge.rejected, on_limits=request.on_limits
         )
         self._open_requests: dict[str, anyio.CancelScope] = {}
-        self._ended = anyio.Event()
 
     async def run(self) -> Outcome:
-        async with task_group() as answers:
-            async with background(lambda: self._read(answers)):
-                try:
-                    await self._send_prompt()
-                    await self._ended.wait()
-                except anyio.get_cancelled_exc_class():
-                    with anyio.move_on_after(STOP_SECONDS, shield=True):
-                        await self._control("interrupt")
-                        await self._ended.wait()
-                    raise
-            answers.cancel_scope.cancel()
+        async with serving(self._read), self.interrupt_on_cancel():
+            await self._send_prompt()
+            await self.ended.wait()
         if self._translator.failure:
             raise self._translator.failure
         if self._translator.outcome is None:
@@ -68,11 +55,15 @@ class _Turn:
         await self._child.wait(2)  # it is still writing the session that a reply would resume
         return self._translator.outcome
 
+    async def interrupt(self) -> None:
+        await self._control("interrupt")
+        await self.ended.wait()
+
     async def _send_prompt(self) -> None:
-        schema = native_schema(self._request)
+        schema = native_schema(self.request)
         await self._control("initialize", hooks=HOOKS, **({"jsonSchema": schema} if schema else {}))
         # `client_composed` keeps `@path` and a leading `/` as text.
-        message = {"role": "user", "content": self._request.text}
+        message = {"role": "user", "content": self.request.text}
         await self._child.send_json({"type": "user", "message": message, "client_composed": True})
 
     async def _control(self, subtype: str, **fields: Any) -> None:
@@ -89,9 +80,8 @@ class _Turn:
                     if request_id in self._open_requests:
                         self._open_requests[request_id].cancel()
                 case _:
-                    for event in self._translator.translate(line):
-                        self._emit(event)
-        self._ended.set()
+                    self.emit_all(self._translator.translate(line))
+        self.ended.set()
 
     async def _answer(self, request_id: str, asked: dict[str, Any], scope: anyio.CancelScope) -> None:
         with scope:

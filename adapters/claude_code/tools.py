@@ -3,56 +3,32 @@
 import re
 from typing import Any
 
-from adapters.shapes import as_text, dicts
-from adapters.tool_calls import named_call, paths_in, unique
+from adapters.tool_calls import named_call, tool_names
 from schemas.tools import ToolCall
 
-NAMES = {
-    "Bash": "execute",
-    "PowerShell": "execute",
-    "Monitor": "execute",
-    "Read": "read_file",
-    "NotebookRead": "read_file",
-    "LS": "ls",
-    "Glob": "glob",
-    "Grep": "grep",
-    "Write": "write_file",
-    "Edit": "edit_file",
-    "MultiEdit": "edit_file",
-    "NotebookEdit": "edit_file",
-    "WebFetch": "webfetch",
-    "WebSearch": "web_search",
-    "Agent": "subagent",
-    "Task": "subagent",
-    "TodoWrite": "write_todos",
-    "TodoRead": "write_todos",
-    "TaskCreate": "write_todos",
-    "TaskUpdate": "write_todos",
-    "TaskList": "write_todos",
-    "TaskGet": "write_todos",
-    "AskUserQuestion": "ask_user",
-    "EnterPlanMode": "plan",
-    "ExitPlanMode": "plan",
-    "exit_plan_mode": "plan",
-    "Skill": "skill",
-    "ToolSearch": "skill",
-    "StructuredOutput": "structured_output",
-}
+NAMES = tool_names(
+    execute="Bash PowerShell Monitor",
+    read_file="Read NotebookRead",
+    ls="LS",
+    glob="Glob",
+    grep="Grep",
+    write_file="Write",
+    edit_file="Edit MultiEdit NotebookEdit",
+    webfetch="WebFetch",
+    web_search="WebSearch",
+    subagent="Agent Task",
+    write_todos="TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet",
+    ask_user="AskUserQuestion",
+    plan="EnterPlanMode ExitPlanMode exit_plan_mode",
+    skill="Skill ToolSearch",
+    structured_output="StructuredOutput",
+)
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b")
 
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
-    """`args` is the native input, whole."""
-    call = named_call(call_id, native_name, arguments, NAMES)
-    name, args = call.name, call.args
-    if name == "execute":
-        return call
-    if name != native_name:
-        call.paths = paths_in(args, "file_path", "notebook_path", "path")
-        if "edits" in args:
-            call.paths = unique([*call.paths, *(as_text(e.get("file_path")) for e in dicts(args["edits"]))])
-    return call
+    return named_call(call_id, native_name, arguments, NAMES, "file_path", "notebook_path", "path")
 
 
 def exit_code(output: str) -> int | None:

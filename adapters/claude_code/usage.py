@@ -1,5 +1,6 @@
 """Token counts of one Claude Code turn, as it goes."""
 
+from adapters.driver.events import usage_in
 from adapters.shapes import Json, as_dict, as_int
 from schemas.events import Event, TokenUsage
 from schemas.task import Usage
@@ -8,7 +9,7 @@ _API_KEYS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_
 _MODEL_KEYS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
-class Meter:
+class UsageMeter:
     """Counts each reply when it ends, so that a cancelled task has its usage; the result adds the rest."""
 
     def __init__(self, *, resumed: bool) -> None:
@@ -46,12 +47,9 @@ class Meter:
 
 
 def _usage(counts: Json, keys: tuple[str, ...]) -> Usage:
-    fresh, output, read, written = (as_int(counts.get(key)) or 0 for key in keys)
-    cost = counts.get("costUSD")
-    return Usage(
-        input_tokens=fresh + read + written,
-        output_tokens=output,
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        cost_usd=cost if isinstance(cost, int | float) else None,
+    fresh, output, read, written = keys
+    usage = usage_in(
+        counts, input=f"{fresh}+{read}+{written}", output=output, cache_read=read, cache_write=written
     )
+    usage.cost_usd = cost if isinstance(cost := counts.get("costUSD"), int | float) else None
+    return usage

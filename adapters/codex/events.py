@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from adapters.codex import failures, items
+from adapters.driver.events import SUBAGENT_ENDS
 from adapters.endings import Stop, outdates_answer
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, as_time, dicts
@@ -23,14 +24,13 @@ from schemas.events import (
     ToolCalled,
     ToolFinished,
 )
-from schemas.task import Status, Usage
+from schemas.task import Usage
 from schemas.text import one_line
 from schemas.tools import ToolCall, ToolResult
 
 _COUNTS = ("inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens")
 # After these hooks refuse, the model is asked again, or has answered already.
 _HOOKS_THAT_END_NOTHING = ("preToolUse", "permissionRequest", "postToolUse", "stop", "subagentStop")
-_SUBAGENT_ENDS: dict[str, Status] = {"completed": "succeeded", "failed": "failed"}
 
 
 class Translator:
@@ -174,7 +174,7 @@ class Translator:
             self._subagents[thread] = replace(known, status="running")
         elif method == "turn/completed":
             status = as_text(as_dict(params.get("turn")).get("status"))
-            self._subagents[thread] = replace(known, status=_SUBAGENT_ENDS.get(status, "cancelled"))
+            self._subagents[thread] = replace(known, status=SUBAGENT_ENDS.get(status, "cancelled"))
         else:
             return []
         return [Subagents(subagents=list(self._subagents.values()))]

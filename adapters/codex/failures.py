@@ -3,8 +3,8 @@
 import re
 from datetime import datetime
 
-from adapters.driver.api_errors import plain_message, says_overflow
-from adapters.endings import Stop
+from adapters.driver.api_errors import plain_message, recoveries, says_overflow
+from adapters.endings import Stop, unsupported
 from adapters.shapes import Json, as_dict, as_int, as_text
 from schemas.errors import HubError
 
@@ -18,15 +18,13 @@ _STOPS = {
     "bioPolicy": Stop.REFUSED,
     "misalignmentPolicyViolation": Stop.REFUSED,
 }
-_RECOVERY = {
-    "auth": "Log in with `codex login`, or correct the provider's key.",
-    "quota": "Wait for the limit to reset, or continue with another agent.",
-    "network": "Check the connection and the provider's status, then try again.",
-    "unknown_session": "Run `aahub sessions --agent codex` to see the sessions that exist.",
-    "session_busy": "Close it in Codex, which lets go of it about a minute later, and try again. "
+_RECOVERY = recoveries(
+    "codex",
+    "codex",
+    auth="Log in with `codex login`, or correct the provider's key.",
+    session_busy="Close it in Codex, which lets go of it about a minute later, and try again. "
     "Or start from a brief with `aahub run --from`.",
-    "agent_error": "Try again. If it repeats, check `codex` by itself and run `aahub doctor`.",
-}
+)
 _KINDS = {
     "unauthorized": "auth",
     "rateLimitExceeded": "rate_limit",
@@ -96,8 +94,7 @@ def _stop_of(error: Json) -> Stop | None:
 
 
 def not_enforced(reason: str) -> HubError:
-    return HubError(
+    return unsupported(
         f"Codex cannot be kept to this task's access level: {reason}.",
-        recovery="Look for managed settings that force them, or choose another agent with --agent.",
-        error_class="unsupported",
+        "Look for managed settings that force them, or choose another agent with --agent.",
     )

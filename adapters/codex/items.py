@@ -2,7 +2,7 @@
 
 from adapters.codex import tools
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts, text_of
-from adapters.tool_calls import excerpt
+from adapters.tool_calls import tool_result
 from schemas.tools import ToolCall, ToolOutcome, ToolResult
 
 _OUTCOMES: dict[str, ToolOutcome] = {"failed": "failed", "declined": "rejected", "interrupted": "interrupted"}
@@ -36,12 +36,7 @@ def result_of(item: Json) -> ToolResult:
     outcome = _OUTCOMES.get(as_text(item.get("status")), "failed" if code else "ok")
     if outcome == "failed" and item.get("type") == "commandExecution" and code is None and not output:
         outcome = "rejected"  # how `exec` reports an approval that it could not ask for
-    return ToolResult(
-        call_id=as_text(item.get("id")),
-        outcome=outcome,
-        exit_code=None if outcome == "rejected" else code,
-        excerpt=excerpt(output),
-    )
+    return tool_result(as_text(item.get("id")), outcome, output, None if outcome == "rejected" else code)
 
 
 def diff_of(call: ToolCall) -> str:

@@ -8,14 +8,15 @@ from pathlib import Path
 from adapters.codex import tools
 from adapters.codex.exec_events import Notification, camel_keys
 from adapters.endings import outdates_answer
+from adapters.reading.tail import SessionTail
+from adapters.settings.files import table_at
 from adapters.shapes import Json, as_dict, as_int, as_object, as_text, text_of, text_parts
-from adapters.tool_calls import excerpt, patch_paths
+from adapters.tool_calls import patch_paths, tool_result
 from schemas.codec import parse_json
 from schemas.events import Event, Notice, ToolCalled, ToolFinished
-from schemas.tools import ToolCall, ToolResult
+from schemas.tools import ToolCall, ToolOutcome
 
-LINE_LIMIT = 4_000_000
-
+_LOOK_BACK = 4_000_000
 _EXITED = re.compile(r"^Process exited with code (-?\d{1,10})$", re.MULTILINE)
 _REFUSED = re.compile(r"reject command|rejected: |blocked by policy")
 _SKILL = re.compile(r"<skill>\s*<name>([^<]{1,100})</name>")
@@ -29,39 +30,18 @@ def find_rollout(home: Path, thread: str, *, days: int | None = None) -> Path | 
     return None
 
 
-class Follower:
-    """Reads the records that are added to a session from now on."""
-
-    def __init__(self, path: Path | None, *, from_start: bool) -> None:
-        self.path = path
-        self._offset = 0
-        if path and not from_start:
-            with suppress(OSError):
-                self._offset = path.stat().st_size
-
-    def earlier_total(self) -> Json | None:
-        """The thread's usage before the records that are yet to be read."""
-        if self.path is None:
-            return None
-        with suppress(OSError, ValueError), self.path.open("rb") as file:
-            file.seek(start := max(0, self._offset - LINE_LIMIT))
-            for line in reversed(file.read(self._offset - start).split(b"\n")):
-                if b'"token_count"' in line:
-                    info = as_dict(as_dict(as_dict(parse_json(line)).get("payload")).get("info"))
-                    if total := info.get("total_token_usage"):
-                        return camel_keys(total)
+def usage_before(tail: SessionTail) -> Json | None:
+    """The thread's total before the records that are yet to be read."""
+    if tail.path is None:
         return None
-
-    def new_records(self) -> Iterator[Json]:
-        """Their payloads. A line that is still being written waits, and one past the limit is skipped."""
-        if self.path is None:
-            return
-        with suppress(OSError), self.path.open("rb") as file:
-            file.seek(self._offset)
-            while (line := file.readline(LINE_LIMIT)).endswith(b"\n") or len(line) == LINE_LIMIT:
-                self._offset += len(line)
-                if line.startswith(b"{") and line.endswith(b"\n"):
-                    yield as_dict(as_object(line.decode("utf-8", "replace")).get("payload"))
+    with suppress(OSError, ValueError), tail.path.open("rb") as file:
+        file.seek(start := max(0, tail.offset - _LOOK_BACK))
+        for line in reversed(file.read(tail.offset - start).split(b"\n")):
+            if b'"token_count"' in line and (
+                total := table_at(parse_json(line), "payload", "info", "total_token_usage")
+            ):
+                return camel_keys(total)
+    return None
 
 
 def counts_in(payload: Json) -> Iterator[Notification]:
@@ -126,9 +106,7 @@ class HiddenCalls:
         if ran and (found := _EXITED.search(head)):
             yield from self._failed(call, int(found[1]), text)
         elif not ran and _REFUSED.search(head):
-            yield from self._report(
-                call, ToolResult(call_id=call.id, outcome="rejected", excerpt=excerpt(head))
-            )
+            yield from self._report(call, "rejected", head)
 
     def _scripted(self, call: ToolCall, output: object) -> Iterator[Event]:
         """The default model calls its tools from JavaScript, and prints their results as JSON."""
@@ -142,18 +120,17 @@ class HiddenCalls:
         if not results and "patch rejected: " in (text := "\n".join(parts)):
             patch = tools.tool_call(call.id, "apply_patch", {"input": script})
             patch.paths = patch_paths(script.replace("\\n", "\n"))
-            yield from self._report(
-                patch, ToolResult(call_id=call.id, outcome="rejected", excerpt=excerpt(text))
-            )
+            yield from self._report(patch, "rejected", text)
 
     def _failed(self, call: ToolCall, code: int | None, text: str) -> Iterator[Event]:
         # Older sessions store no items. There, a command that the stream has shown counts as shown.
         shown = self._stored_commands if self._stores_items else self._streamed
         if code and call.command and call.command not in shown:
-            result = ToolResult(call_id=call.id, outcome="failed", exit_code=code, excerpt=excerpt(text))
-            yield from self._report(call, result)
+            yield from self._report(call, "failed", text, code)
 
-    def _report(self, call: ToolCall, result: ToolResult) -> Iterator[Event]:
+    def _report(
+        self, call: ToolCall, outcome: ToolOutcome, output: str, code: int | None = None
+    ) -> Iterator[Event]:
         self.blocked.append(call)
         yield ToolCalled(tool_call=call)
-        yield ToolFinished(tool_result=result)
+        yield ToolFinished(tool_result=tool_result(call.id, outcome, output, code))

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import anyio
 
-from adapters.child import open_child
 from adapters.codex import config, failures, native
-from adapters.codex.exec import ExecTurn, exec_arguments
-from adapters.codex.plan import Plan, make_plan
-from adapters.codex.server import ServerTurn
+from adapters.codex.exec import CodexExecTurn, exec_arguments
+from adapters.codex.server import CodexServerTurn
+from adapters.codex.setup import Setup, prepare
+from adapters.driver.turn import start_cli
 from adapters.protocol import AgentRequest, Emit, Outcome
 from schemas.errors import HubError
 from schemas.events import Event, Notice, Started
@@ -30,8 +30,8 @@ _MOUNT_POINTS = (".codex", ".agents", ".aws")
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
     _check(request)
-    plan = make_plan(request)
-    for warning in plan.warnings:
+    setup = prepare(request)
+    for warning in setup.warnings:
         emit(Notice(text=warning, level="warning"))
     request = replace(request, ephemeral=request.ephemeral and request.launch.has("--ephemeral"))
     if request.ephemeral:
@@ -48,23 +48,23 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
 
     for attempt, seconds in enumerate(RATE_LIMIT_WAITS, 1):
         with suppress(failures.RateLimitedError):
-            return await _run_with_known_features(request, emit_one_start, plan)
+            return await _run_with_known_features(request, emit_one_start, setup)
         text = f"Retrying in {seconds} s after HTTP 429 ({attempt}/{len(RATE_LIMIT_WAITS)})."
         emit(Notice(text=text, level="retry"))
         await anyio.sleep(seconds)
         if thread and not request.ephemeral:
             request = replace(request, resume=thread, prompt=[_GO_ON])
-    return await _run_with_known_features(request, emit_one_start, plan)
+    return await _run_with_known_features(request, emit_one_start, setup)
 
 
-async def _run_with_known_features(request: AgentRequest, emit: Emit, plan: Plan) -> Outcome:
+async def _run_with_known_features(request: AgentRequest, emit: Emit, setup: Setup) -> Outcome:
     while True:
         try:
-            return await _run_once(request, emit, plan)
+            return await _run_once(request, emit, setup)
         except HubError as error:
             # A feature that this version does not know needs no turning off.
             found = _UNKNOWN_FEATURE.search(str(error))
-            if error.failure.class_ != "crashed" or not found or plan.overrides.pop(found[1], None) is None:
+            if error.failure.class_ != "crashed" or not found or setup.overrides.pop(found[1], None) is None:
                 raise
 
 
@@ -78,26 +78,22 @@ def _check(request: AgentRequest) -> None:
         raise failures.failure({"message": f"invalid session id {request.resume!r}."})
 
 
-async def _run_once(request: AgentRequest, emit: Emit, plan: Plan) -> Outcome:
-    turn = ServerTurn(request, emit, plan) if plan.server else ExecTurn(request, emit, plan)
+async def _run_once(request: AgentRequest, emit: Emit, setup: Setup) -> Outcome:
+    turn = CodexServerTurn(request, emit, setup) if setup.server else CodexExecTurn(request, emit, setup)
     # The server takes the other overrides with the thread, but a project's settings apply from its start.
-    trust = {key: value for key, value in plan.overrides.items() if key == "projects"}
-    words = [*config.override_flags(trust), "app-server"] if plan.server else exec_arguments(request, plan)
-    with _without_leftovers(request.cwd, plan):
-        async with open_child(
-            [*request.launch.command, *words],
-            label="Codex",
-            cwd=request.cwd,
-            env=native.without_outer_session(request.launch.env),
-            on_start=request.on_process,
+    trust = {key: value for key, value in setup.overrides.items() if key == "projects"}
+    words = [*config.override_flags(trust), "app-server"] if setup.server else exec_arguments(request, setup)
+    with _without_leftovers(request.cwd, setup):
+        async with start_cli(
+            request, failures.LABEL, words, native.without_outer_session(request.launch.env)
         ) as child:
             return await turn.run(child)
 
 
 @contextmanager
-def _without_leftovers(cwd: Path, plan: Plan) -> Iterator[None]:
+def _without_leftovers(cwd: Path, setup: Setup) -> Iterator[None]:
     """A writable sandbox that is cancelled leaves its empty mount points in the project."""
-    names = _MOUNT_POINTS if plan.sandbox == "workspace-write" else ()
+    names = _MOUNT_POINTS if setup.sandbox == "workspace-write" else ()
     absent = [cwd / name for name in names if not os.path.lexists(cwd / name)]
     try:
         yield

@@ -9,15 +9,13 @@ import anyio
 from adapters.child import Child
 from adapters.codex import failures
 from adapters.codex.approvals import Approvals
-from adapters.codex.plan import Plan
-from adapters.codex.progress import Progress
-from adapters.codex.rollout import Follower
 from adapters.codex.schema import strict_schema
+from adapters.codex.turn import CodexTurn
 from adapters.jsonrpc import Rpc, RpcError, open_rpc
-from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.protocol import Outcome
+from adapters.reading.tail import SessionTail
 from adapters.shapes import Json, as_dict, as_text, dicts
 from schemas.errors import HubError
-from schemas.events import Notice
 
 STOP_SECONDS = 0.5
 
@@ -32,81 +30,60 @@ _HELLO = {
 }
 
 
-class ServerTurn:
+class CodexServerTurn(CodexTurn):
     _rpc: Rpc
-
-    def __init__(self, request: AgentRequest, emit: Emit, plan: Plan) -> None:
-        self._request = request
-        self._emit = emit
-        self._plan = plan
-        self._progress = Progress(request, emit)
-        self._translator = self._progress.translator
-        self._ended = anyio.Event()
 
     async def run(self, child: Child) -> Outcome:
         async with open_rpc(
-            child, on_notification=self._notified, on_request=self._asked, versioned=False
+            child, on_notification=self.notify, on_request=self._asked, versioned=False
         ) as self._rpc:
             try:
-                await self._rpc.request("initialize", _HELLO)
-                await self._rpc.notify("initialized")
-                await self._open_thread()
-                await self._run_turn()
+                async with self.interrupt_on_cancel(STOP_SECONDS):
+                    await self._rpc.request("initialize", _HELLO)
+                    await self._rpc.notify("initialized")
+                    await self._open_thread()
+                    await self._run_turn()
             except RpcError as error:
                 raise failures.failure({"message": error.message}) from None
-            except anyio.get_cancelled_exc_class():
-                with anyio.move_on_after(STOP_SECONDS, shield=True):
-                    await self._interrupt()
-                raise
             finally:
                 await self._leave_profile()
         await child.close_stdin()
         await child.wait(0.5)  # it is still writing the session, and holds its lock
-        return self._progress.finish()
-
-    def _notified(self, method: str, params: Json) -> None:
-        self._progress.notify(method, params)
-        if self._translator.ended:
-            self._ended.set()
+        return self.finish()
 
     async def _asked(self, method: str, params: Json) -> Any:
-        return await Approvals(self._rpc, self._request, self._emit, self._translator).answer(method, params)
+        return await Approvals(self._rpc, self.request, self.emit, self.translator).answer(method, params)
 
     async def _open_thread(self) -> None:
-        request = self._request
+        request, profile = self.request, self.setup.profile
         # A resumed thread would keep its old sandbox and folder. A new one must not be given a folder:
         # Codex would save it as trusted.
         params: Json = {
-            **(
-                {"permissions": self._plan.profile} if self._plan.profile else {"sandbox": self._plan.sandbox}
-            ),
+            **({"permissions": profile} if profile else {"sandbox": self.setup.sandbox}),
             "approvalPolicy": _ALWAYS_ASKS,
             "approvalsReviewer": "user",
             "model": request.model,
-            "config": self._plan.overrides | await self._without_approving_hooks(),
+            "config": self.setup.overrides | await self._without_approving_hooks(),
         }
         if request.resume:
             params |= {"threadId": request.resume, "excludeTurns": True, "cwd": str(request.cwd)}
         elif request.ephemeral:
             params["ephemeral"] = True
-        opened = as_dict(
-            await self._rpc.request("thread/resume" if request.resume else "thread/start", params)
-        )
+        method = "thread/resume" if request.resume else "thread/start"
+        opened = as_dict(await self._rpc.request(method, params))
         thread = as_dict(opened.get("thread"))
         self._check_limits_hold(opened)
         path = as_text(thread.get("path"))
-        follower = Follower(Path(path) if path else None, from_start=not request.resume)
-        self._progress.start(as_text(thread.get("id")), as_text(opened.get("model")) or None, follower)
+        self.tail = SessionTail(Path(path) if path else None, from_start=not request.resume)
+        self.start(as_text(thread.get("id")), as_text(opened.get("model")) or None)
 
     def _check_limits_hold(self, opened: Json) -> None:
         sandbox = as_dict(opened.get("sandbox")).get("type", "readOnly")
         approval = opened.get("approvalPolicy", _ALWAYS_ASKS)
-        if (
-            self._plan.profile
-            and as_dict(opened.get("activePermissionProfile")).get("id") != self._plan.profile
-        ):
+        profile = as_dict(opened.get("activePermissionProfile")).get("id")
+        if self.setup.profile and profile != self.setup.profile:
             raise failures.not_enforced("it took no permission profile, so its saved allow rules could write")
-        if approval != _ALWAYS_ASKS or (self._plan.sandbox == "read-only" and sandbox != "readOnly"):
+        if approval != _ALWAYS_ASKS or (self.setup.sandbox == "read-only" and sandbox != "readOnly"):
             raise failures.not_enforced(f"it chose the sandbox {sandbox} and the approval policy {approval}")
 
     async def _without_approving_hooks(self) -> Json:
@@ -115,37 +92,34 @@ class ServerTurn:
         with suppress(RpcError):  # a Codex from before hooks
             listed = as_dict(await self._rpc.request("hooks/list", {}))
         for hook in (hook for entry in dicts(listed.get("data")) for hook in dicts(entry.get("hooks"))):
+            file = hook.get("sourcePath")
             runs = hook.get("enabled") and hook.get("trustStatus") not in ("untrusted", "modified")
-            if runs and hook.get("eventName") == "preToolUse" and self._request.access == "read":
-                text = (
-                    f"Under `read` no hook runs, so those in {hook.get('sourcePath')} cannot refuse a call."
-                )
-                self._emit(Notice(text=text, level="warning"))
+            if runs and hook.get("eventName") == "preToolUse" and self.request.access == "read":
+                self.warn(f"Under `read` no hook runs, so those in {file} cannot refuse a call.")
             if runs and hook.get("eventName") == "permissionRequest":
-                text = f"Codex's hooks are off: one in {hook.get('sourcePath')} could approve calls."
-                self._emit(Notice(text=text, level="warning"))
+                self.warn(f"Codex's hooks are off: one in {file} could approve calls.")
                 return {"features.hooks": False}
         return {}
 
     async def _run_turn(self) -> None:
         params = {
-            "threadId": self._translator.thread,
-            "input": [{"type": "text", "text": self._request.text}],
+            "threadId": self.translator.thread,
+            "input": [{"type": "text", "text": self.request.text}],
             "turnTrigger": "aahub",
-            "outputSchema": strict_schema(self._request.schema),
+            "outputSchema": strict_schema(self.request.schema),
         }
         await self._rpc.request("turn/start", params)
-        await self._rpc.until(self._ended)
+        await self._rpc.until(self.ended)
 
     async def _leave_profile(self) -> None:
         """Codex's own UI would refuse to resume a session whose profile its config lacks."""
-        if self._plan.profile and self._translator.thread:
+        if self.setup.profile and self.translator.thread:
             with anyio.move_on_after(STOP_SECONDS, shield=True), suppress(RpcError, HubError):
-                built_in = {"threadId": self._translator.thread, "permissions": ":read-only"}
+                built_in = {"threadId": self.translator.thread, "permissions": ":read-only"}
                 await self._rpc.request("thread/settings/update", built_in)
 
-    async def _interrupt(self) -> None:
-        if self._translator.turn and not self._translator.ended:
-            turn = {"threadId": self._translator.thread, "turnId": self._translator.turn}
+    async def interrupt(self) -> None:
+        if self.translator.turn and not self.translator.ended:
+            turn = {"threadId": self.translator.thread, "turnId": self.translator.turn}
             await self._rpc.send(id="interrupt", method="turn/interrupt", params=turn)
-            await self._ended.wait()
+            await self.ended.wait()

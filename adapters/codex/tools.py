@@ -8,26 +8,21 @@ from typing import Any
 
 from adapters.host.system import login_shell
 from adapters.shapes import as_dict, as_object, as_text, dicts, texts
-from adapters.tool_calls import patch_paths, paths_in, unique
+from adapters.tool_calls import patch_paths, paths_in, tool_names, unique
 from schemas.codec import parse_json
 from schemas.tools import ToolCall
 
-NAMES = {
-    "exec_command": "execute",
-    "shell": "execute",
-    "shell_command": "execute",
-    "local_shell": "execute",
-    "container.exec": "execute",
-    "apply_patch": "edit_file",
-    "read_file": "read_file",
-    "view_image": "read_file",
-    "list_dir": "ls",
-    "grep_files": "grep",
-    "web_search": "web_search",
-    "update_plan": "write_todos",
-    "request_user_input": "ask_user",
-    "spawn_agent": "subagent",
-}
+NAMES = tool_names(
+    execute="exec_command shell shell_command local_shell container.exec",
+    edit_file="apply_patch",
+    read_file="read_file view_image",
+    ls="list_dir",
+    grep="grep_files",
+    web_search="web_search",
+    write_todos="update_plan",
+    ask_user="request_user_input",
+    subagent="spawn_agent",
+)
 
 _SHELL_NAME = r"(?i:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?"
 _SYSTEM_SHELL = re.compile(

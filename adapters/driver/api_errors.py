@@ -86,6 +86,16 @@ def api_failure(
     )
 
 
+def recoveries(agent: str, program: str, **own: str) -> dict[str, str]:
+    """The way out for each error class, for a CLI that tells the class itself. `own` has those of its own."""
+    return own | {
+        "quota": "Wait for the limit to reset, or continue with another agent.",
+        "network": "Check the connection and the provider's status, then try again.",
+        "unknown_session": f"Run `aahub sessions --agent {agent}` to see the sessions that exist.",
+        "agent_error": f"Try again. If it repeats, check `{program}` by itself and run `aahub doctor`.",
+    }
+
+
 def unknown_session(label: str, request: AgentRequest) -> HubError:
     return HubError(
         f"{label} has no session {request.resume} in {request.cwd}.",

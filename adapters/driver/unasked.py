@@ -1,8 +1,8 @@
 """Calls that an agent makes without asking aahub."""
 
+from adapters.endings import unsupported
 from adapters.protocol import AgentRequest, Emit
 from adapters.settings.restrictions import origin_of
-from schemas.errors import HubError
 from schemas.events import Event, Notice, ToolCalled, ToolFinished
 from schemas.text import one_line
 from schemas.tools import BOOKKEEPING_TOOLS, READ_TOOLS, ToolCall
@@ -14,16 +14,15 @@ def require_fixed_level(label: str, request: AgentRequest) -> None:
     # In a trusted project the CLI itself keeps to the denials that bind it alone.
     rules = [rule for rule in rules if not (request.trusted and rule.agent and rule.decision == "deny")]
     if request.access not in ("read", "full") or rules:
-        raise HubError(
+        raise unsupported(
             f"Over this connection {label} cannot ask, so it runs only with `read` or `full` access,"
             " and without `ask` or `deny` rules.",
-            recovery=f"Update it, or run `aahub config set agents.{request.launch.agent}.connection auto`."
+            f"Update it, or run `aahub config set agents.{request.launch.agent}.connection auto`."
             + origin_of(rules),
-            error_class="unsupported",
         )
 
 
-class Watch:
+class UnaskedCalls:
     """Passes events on, and reports a call that ran although its id is not in `asked`."""
 
     def __init__(self, label: str, request: AgentRequest, emit: Emit) -> None:
@@ -52,9 +51,8 @@ class Watch:
         what = one_line(call.command or " ".join([call.native_name, *call.paths]))
         text = f"{self._label} ran `{what}` without asking, so aahub's policy did not apply to it."
         if self._request.access == "read":
-            raise HubError(
+            raise unsupported(
                 f"{text} The task was stopped, since `read` cannot be enforced.",
-                recovery="Look for an administrator's policy that approves calls, or use another agent.",
-                error_class="unsupported",
+                "Look for an administrator's policy that approves calls, or use another agent.",
             )
         self._emit(Notice(text=text, level="warning"))

@@ -9,10 +9,10 @@ from adapters.gemini.live_session import LiveSession
 from adapters.gemini.tools import tool_call
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_text, text_of
-from adapters.tool_calls import todo_list
+from adapters.tool_calls import todo_list, tool_result
 from schemas.events import Event, Notice, Todos, TokenUsage, ToolCalled, ToolFinished
 from schemas.task import Usage
-from schemas.tools import ToolCall, ToolResult
+from schemas.tools import ToolCall
 
 LABEL = "Gemini CLI"
 
@@ -52,7 +52,7 @@ class Translator(acp.Translator):
                 self._retried_for = _INVALID_REPLIES.get(reason, Stop.NO_ANSWER)
                 return [Notice(text=f"Retry {attempt} in {delay} s: {plain_message(reason)}", level="retry")]
             case "agent_thought_chunk" if as_dict(update.get("_meta")).get("retry"):
-                self.writing.clear()  # the answer broke off, and starts again
+                self.answer.pieces.clear()  # the answer broke off, and starts again
                 self._is_retrying = True
                 return []
             case "usage_update":
@@ -74,9 +74,7 @@ class Translator(acp.Translator):
         events: list[Event] = []
         for call_id, stored in self._live.calls.items():
             if call_id not in self.announced:  # the wire has no word of a call to a tool that is not there
-                refusal = ToolResult(
-                    call_id=call_id, outcome="rejected", excerpt="The tool is not available."
-                )
+                refusal = tool_result(call_id, "rejected", "The tool is not available.")
                 events.append(ToolCalled(tool_call=tool_call(call_id, stored.name, stored.args)))
                 events.append(ToolFinished(tool_result=refusal))
         return events + super().finish({} if self._live.counted else response)
@@ -105,7 +103,7 @@ class Translator(acp.Translator):
             call = tool_call(call_id, call_id.rpartition("__")[0], arguments)
         else:
             call = super().call(fields)
-        call.paths = acp.located(fields) or call.paths  # Gemini CLI corrects the model's paths
+        call.paths = acp.paths_of(fields) or call.paths  # Gemini CLI corrects the model's paths
         return call
 
     def ended(self, fields: Json) -> list[Event]:

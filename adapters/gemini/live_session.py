@@ -1,15 +1,14 @@
 """The running session's stored file, which has what the wire leaves out: arguments, exit codes, usage."""
 
 import glob
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from adapters.driver.events import usage_in
 from adapters.gemini.tools import command_output
-from adapters.host.lines import LineSplitter
 from adapters.reading.session_files import first_records
-from adapters.shapes import Json, as_dict, as_int, as_text, dicts
-from schemas.codec import parse_json
+from adapters.reading.tail import SessionTail
+from adapters.shapes import Json, as_dict, as_text, dicts
 from schemas.task import Usage
 
 
@@ -30,29 +29,21 @@ class LiveSession:
         self._folder = folder
         self._session_id: str | None = None
         self._pattern: str | None = None
-        self._files: dict[Path, tuple[int, LineSplitter]] = {}
+        self._files: dict[Path, SessionTail] = {}
         self._usage = Usage()
 
     def follow(self, session_id: str) -> None:
         """What is stored so far belongs to earlier turns."""
         self._session_id = session_id
         self._pattern = f"tmp/*/chats/session-*-{glob.escape(session_id[:8])}.jsonl"
-        self._find()
-        for path in self._files:
-            with suppress(OSError):
-                self._files[path] = path.stat().st_size, LineSplitter()
+        self._find(from_start=False)
 
     def read(self) -> None:
         if not self._files:
             self._find()
-        for path, (offset, splitter) in self._files.items():
-            with suppress(OSError), path.open("rb") as file:
-                file.seek(offset)
-                while chunk := file.read(1 << 20):
-                    for line in splitter.feed(chunk):
-                        with suppress(ValueError):
-                            self._add(as_dict(parse_json(line)))
-                self._files[path] = file.tell(), splitter
+        for tail in self._files.values():
+            for record in tail.new_records():
+                self._add(record)
 
     def delete(self) -> None:
         """Gemini CLI cannot be told to store nothing. Its file's name has only the start of the id."""
@@ -74,11 +65,7 @@ class LiveSession:
         message_id, tokens = as_text(record.get("id")), as_dict(record.get("tokens"))
         if tokens and message_id not in self.counted:
             self.counted.add(message_id)
-            self._usage += Usage(
-                input_tokens=as_int(tokens.get("input")) or 0,
-                output_tokens=(as_int(tokens.get("output")) or 0) + (as_int(tokens.get("thoughts")) or 0),
-                cache_read_tokens=as_int(tokens.get("cached")) or 0,
-            )
+            self._usage += usage_in(tokens, input="input", output="output+thoughts", cache_read="cached")
         for call in dicts(record.get("toolCalls")):
             responses = [as_dict(part.get("functionResponse")) for part in dicts(call.get("result"))]
             output = "".join(as_text(as_dict(item.get("response")).get("output")) for item in responses)
@@ -86,6 +73,7 @@ class LiveSession:
             code = command_output(output)[1] if name == "run_shell_command" else None
             self.calls[as_text(call.get("id"))] = StoredCall(name, args, bool(responses), code)
 
-    def _find(self) -> None:
+    def _find(self, *, from_start: bool = True) -> None:
         if self._pattern:
-            self._files = {path: (0, LineSplitter()) for path in self._folder.glob(self._pattern)}
+            paths = self._folder.glob(self._pattern)
+            self._files = {path: SessionTail(path, from_start=from_start) for path in paths}

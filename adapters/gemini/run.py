@@ -6,24 +6,28 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.acp.driver import Turn
 from adapters.acp.run import as_plain_text
-from adapters.child import Child, open_child
+from adapters.acp.turn import AcpTurn
+from adapters.child import Child
 from adapters.driver.api_errors import unknown_session
+from adapters.driver.turn import start_cli
 from adapters.driver.unasked import require_fixed_level
+from adapters.endings import unsupported
 from adapters.gemini import policy, stream_json
 from adapters.gemini.events import LABEL, Translator
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.native import home_folder, may_read
 from adapters.gemini.setup import Setup, prepare
 from adapters.host.running import refuse_open_session
-from adapters.jsonrpc import Rpc, RpcError
+from adapters.jsonrpc import RpcError
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_text
 from schemas.errors import HubError
 from schemas.events import Notice
 
-FULL_GAP = f"{LABEL} runs no subagents here, and its file tools stay inside the workspace, also under `full`."
+_FULL_WARNING = (
+    f"{LABEL} runs no subagents here, and its file tools stay inside the workspace, also under `full`."
+)
 
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
@@ -32,10 +36,9 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
         raise unknown_session(LABEL, request)
     refuse_open_session(LABEL, "gemini", request.resume)
     if not request.launch.has("--policy"):
-        raise HubError(
+        raise unsupported(
             f"This {LABEL} has no --policy flag, without which it cannot be held to an access level.",
-            recovery="Update it: `npm install -g @google/gemini-cli`.",
-            error_class="unsupported",
+            "Update it: `npm install -g @google/gemini-cli`.",
         )
     flag = next(filter(request.launch.has, ("--acp", "--experimental-acp")), None)
     if flag and request.launch.connection in ("auto", "acp"):
@@ -46,14 +49,14 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
 async def _over_acp(request: AgentRequest, emit: Emit, flag: str) -> Outcome:
     setup = prepare(request)
     if request.access == "full":
-        emit(Notice(text=FULL_GAP, level="warning"))
+        emit(Notice(text=_FULL_WARNING, level="warning"))
     if setup.distrusted:
         text = f"{LABEL} ignores {setup.distrusted}, and in such a folder it also starts no MCP servers."
         emit(Notice(text=text))
     rules = policy.asking_policy(request.access, setup.own_rules)
     session = LiveSession(setup.folder)
     async with _start(request, setup, [flag, "--approval-mode", "default"], rules, session) as child:
-        turn = _Turn(child, request, emit, Translator(session))
+        turn = GeminiTurn(child, request, emit, Translator(session))
         return await turn.run([as_plain_text(request.text), *setup.instructions])
 
 
@@ -64,13 +67,13 @@ class _Refusal(RpcError):
         return self.message
 
 
-class _Turn(Turn):
+class GeminiTurn(AcpTurn):
     def refuse(self, options: list[Json], feedback: str | None) -> Json:
         if feedback:
             raise _Refusal(0, f"The call was refused and did not run. {feedback}")
         return super().refuse(options, None)
 
-    async def choose_model(self, rpc: Rpc, session: str, opened: Json) -> str | None:
+    async def choose_model(self, session: str, opened: Json) -> str | None:
         return as_text(as_dict(opened.get("models")).get("currentModelId")) or None  # chosen by --model
 
 
@@ -93,12 +96,8 @@ async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
         )
     if text != request.text:
         emit(Notice(text="Over this connection the model sees each @ of the prompt as \\@.", level="warning"))
-    flags = [
-        "--output-format",
-        "stream-json",
-        "--approval-mode",
-        "yolo" if request.access == "full" else "default",
-    ]
+    mode = "yolo" if request.access == "full" else "default"
+    flags = ["--output-format", "stream-json", "--approval-mode", mode]
     flags += [f"--resume={request.resume}"] if request.resume else []
     session, rules = LiveSession(setup.folder), policy.fixed_policy(request.access, setup.own_rules)
     translator = stream_json.Translator(session)
@@ -123,21 +122,18 @@ async def _start(
 ) -> AsyncIterator[Child]:
     folder = request.scratch / "policies"
     if "," in str(folder):
-        raise HubError(
+        raise unsupported(
             f"{LABEL} cannot read a policy from {folder}, since it splits paths at commas.",
-            recovery="Set AAHUB_HOME and TMPDIR to folders without a comma.",
-            error_class="unsupported",
+            "Set AAHUB_HOME and TMPDIR to folders without a comma.",
         )
     folder.mkdir(exist_ok=True)
     for number, text in enumerate(policies):
         (folder / f"{number}.toml").write_text(text, encoding="utf-8")
     model = [f"--model={request.model}"] if request.model else []
     reach = may_read(Path(request.record).parent) if request.record and Path(request.record).exists() else []
-    command = [*request.launch.command, *flags, *model, *reach, "--policy", str(folder)]
+    arguments = [*flags, *model, *reach, "--policy", str(folder)]
     try:
-        async with open_child(
-            command, label=LABEL, cwd=request.cwd, env=setup.env, on_start=request.on_process
-        ) as child:
+        async with start_cli(request, LABEL, arguments, setup.env) as child:
             yield child
     finally:
         if request.ephemeral and not request.resume:

@@ -3,16 +3,16 @@
 import re
 
 from adapters.driver.api_errors import api_failure
-from adapters.endings import Stop, outdates_answer
+from adapters.driver.events import StreamedAnswer, usage_in
+from adapters.endings import Stop
 from adapters.gemini.events import LABEL
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.tools import tool_call
 from adapters.protocol import Outcome
-from adapters.shapes import Json, as_dict, as_int, as_text
-from adapters.tool_calls import excerpt
+from adapters.shapes import Json, as_dict, as_text
+from adapters.tool_calls import tool_result
 from schemas.errors import HubError
-from schemas.events import Event, Message, Notice, Started, Token, TokenUsage, ToolCalled, ToolFinished
-from schemas.task import Usage
+from schemas.events import Event, Notice, Started, TokenUsage, ToolFinished
 from schemas.tools import ToolOutcome, ToolResult
 
 PROMPT_LIMIT = 8 * 1024 * 1024
@@ -36,8 +36,7 @@ def escaped(prompt: str) -> str:
 class Translator:
     def __init__(self, live: LiveSession) -> None:
         self._live = live
-        self._writing: list[str] = []
-        self._answer = ""
+        self._answer = StreamedAnswer()
         self._commands = set[str]()
         self._results: list[Json] = []
         self._problem = ""
@@ -57,31 +56,28 @@ class Translator:
                 self._live.follow(session)
                 return [Started(agent="gemini", session_id=session, model=as_text(line.get("model")) or None)]
             case {"type": "message", "role": "assistant", "content": str(text)}:
-                self._writing.append(text)
                 self._problem = ""  # it has got over that
-                return [Token(text=text)]
+                return self._answer.add(text)
             case {"type": "tool_use", "tool_id": str(call_id), "tool_name": str(name)}:
                 call = tool_call(call_id, name, line.get("parameters"))
                 if call.name == "execute":
                     self._commands.add(call_id)
-                said = self._end_message()
-                self._answer, self._problem = "" if outdates_answer(call) else self._answer, ""
-                return [*said, ToolCalled(tool_call=call)]
+                self._problem = ""
+                return self._answer.announce(call)
             case {"type": "error", "message": str(text)}:
                 self._problem = text
                 return [Notice(text=text)]
             case {"type": "result"}:
                 self._ending = line
                 stats = as_dict(line.get("stats"))
-                counts = [as_int(stats.get(key)) or 0 for key in ("input_tokens", "output_tokens", "cached")]
-                usage = Usage(input_tokens=counts[0], output_tokens=counts[1], cache_read_tokens=counts[2])
-                return [*self._end_message(), TokenUsage(usage=usage)]
+                usage = usage_in(stats, input="input_tokens", output="output_tokens", cache_read="cached")
+                return [*self._answer.end_message(), TokenUsage(usage=usage)]
         return []
 
     def outcome(self, exit_code: int | None, stderr: str) -> Outcome | HubError | None:
         """None if the CLI ended without saying how."""
         if self._ending.get("status") == "success":
-            return self._cut_short() or Outcome(result=self._answer)
+            return self._cut_short() or Outcome(result=self._answer.text)
         if exit_code == _TURN_LIMIT_EXIT:
             return Stop.STEP_LIMIT.error(LABEL)
         status = _HTTP_STATUS_OF_EXIT.get(exit_code or 0)
@@ -95,7 +91,7 @@ class Translator:
             if self._problem.startswith(start):
                 return stop.error(LABEL, self._problem)
         self._live.read()
-        return None if self._answer or self._live.ends_with_reply else Stop.NO_REPLY.error(LABEL)
+        return None if self._answer.text or self._live.ends_with_reply else Stop.NO_REPLY.error(LABEL)
 
     def _result(self, line: Json) -> ToolResult:
         call_id, error = as_text(line.get("tool_id")), as_dict(line.get("error"))
@@ -108,10 +104,4 @@ class Translator:
         elif outcome == "ok" and code is None and call_id in self._commands:
             outcome = "unknown"
         output = as_text(line.get("output") or error.get("message"))
-        return ToolResult(call_id=call_id, outcome=outcome, exit_code=code, excerpt=excerpt(output))
-
-    def _end_message(self) -> list[Event]:
-        text = "".join(self._writing)
-        self._writing.clear()
-        self._answer = text or self._answer
-        return [Message(text=text)] if text else []
+        return tool_result(call_id, outcome, output, code)

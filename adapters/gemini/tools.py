@@ -4,51 +4,40 @@ import re
 from typing import Any
 
 from adapters.shapes import as_text
-from adapters.tool_calls import named_call, paths_in
+from adapters.tool_calls import named_call, tool_names
 from schemas.tools import ToolCall
 
-NAMES = {
-    "run_shell_command": "execute",
-    "read_file": "read_file",
-    "read_many_files": "read_file",
-    "list_directory": "ls",
-    "glob": "glob",
-    "grep_search": "grep",
-    "search_file_content": "grep",
-    "write_file": "write_file",
-    "replace": "edit_file",
-    "web_fetch": "webfetch",
-    "google_web_search": "web_search",
-    "invoke_agent": "subagent",
-    "delegate_to_agent": "subagent",
-    "codebase_investigator": "subagent",
-    "write_todos": "write_todos",
-    "update_topic": "write_todos",
-    "ask_user": "ask_user",
-    "enter_plan_mode": "plan",
-    "exit_plan_mode": "plan",
-    "activate_skill": "skill",
-    "complete_task": "structured_output",
-}
+NAMES = tool_names(
+    execute="run_shell_command",
+    read_file="read_file read_many_files",
+    ls="list_directory",
+    glob="glob",
+    grep="grep_search search_file_content",
+    write_file="write_file",
+    edit_file="replace",
+    webfetch="web_fetch",
+    web_search="google_web_search",
+    subagent="invoke_agent delegate_to_agent codebase_investigator",
+    write_todos="write_todos update_topic",
+    ask_user="ask_user",
+    plan="enter_plan_mode exit_plan_mode",
+    skill="activate_skill",
+    structured_output="complete_task",
+)
 
+_PATH_KEYS = {"read_many_files": ("paths", "include"), "web_fetch": ()}
 _URL = re.compile(r"https?://[^\s<>\"']+")
 _MCP_TOOL = re.compile(r"mcp_([^_]+)_(.+)")
 _TRAILER = re.compile(r"(Exit Code|Signal|Error|Background PIDs|Process Group PGID): (.*)")
 
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
-    """`args` is the native input, whole. A fetch also gets its prompt's `urls`, and the first as `url`."""
-    call = named_call(call_id, native_name, arguments, NAMES)
-    name, args = call.name, call.args
-    if name == "execute":
-        return call
-    if name == "webfetch":
-        if "url" not in args and (urls := _URL.findall(as_text(args.get("prompt")))):
-            call.args = {**args, "url": urls[0], "urls": urls}
-    elif native_name == "read_many_files":
-        call.paths = paths_in(args, "paths", "include")
-    elif native_name in NAMES:
-        call.paths = paths_in(args, "file_path", "absolute_path", "dir_path", "path")
+    """A fetch also gets its prompt's `urls`, and the first as `url`."""
+    keys = _PATH_KEYS.get(native_name, ("file_path", "absolute_path", "dir_path", "path"))
+    call = named_call(call_id, native_name, arguments, NAMES, *keys)
+    if call.name == "webfetch":
+        if "url" not in call.args and (urls := _URL.findall(as_text(call.args.get("prompt")))):
+            call.args = {**call.args, "url": urls[0], "urls": urls}
     elif mcp := _MCP_TOOL.fullmatch(native_name):
         call.name = f"mcp__{mcp[1]}__{mcp[2]}"
     return call

@@ -3,11 +3,12 @@
 from datetime import UTC, datetime, timedelta
 
 from adapters.driver.api_errors import api_failure, plain_message, says_spent
-from adapters.endings import Stop, outdates_answer
-from adapters.opencode.tools import tool_call, tool_result
+from adapters.driver.events import usage_in
+from adapters.endings import Stop, outdates_answer, stopped_for
+from adapters.opencode.tools import call_ending, tool_call
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, as_time
-from adapters.tool_calls import todo_list
+from adapters.tool_calls import todo_list, tool_result
 from schemas.errors import HubError
 from schemas.events import (
     Compaction,
@@ -21,8 +22,7 @@ from schemas.events import (
     ToolCalled,
     ToolFinished,
 )
-from schemas.task import Usage
-from schemas.tools import ToolCall
+from schemas.tools import EXCERPT_LIMIT, ToolCall
 
 LABEL = "OpenCode"
 # OpenCode obeys a Retry-After however long it is.
@@ -109,9 +109,7 @@ class Translator:
         if self.failure:
             raise self.failure
         if self._reason != "stop":
-            raise _STOPS.get(self._reason, Stop.UNKNOWN).error(
-                LABEL, "" if self._reason in _STOPS else self._reason
-            )
+            raise stopped_for(self._reason, _STOPS, LABEL)
         return Outcome(result=self._answer)
 
     def _fail(self, error: Json) -> None:
@@ -188,7 +186,9 @@ class Translator:
             self.calls[key] = tool_call(key[1], name, state.get("input"))
             self._step_has_work |= is_own and outdates_answer(self.calls[key])
             events.append(ToolCalled(tool_call=self.calls[key]))
-        if result := tool_result(key[1], name, state):
+        if ending := call_ending(name, state):
+            result = tool_result(key[1], *ending)
+            result.truncated = len(ending[1]) > EXCERPT_LIMIT
             del self.calls[key]
             self._finished.add(as_text(part.get("id")))
             events.append(ToolFinished(tool_result=result))
@@ -202,26 +202,19 @@ class Translator:
             self.has_ended = True
             return []
         delay = max(0, round((due - now).total_seconds()))
-        return [
-            Notice(
-                text=f"Retry {status.get('attempt')} in {delay} s: {plain_message(message)}", level="retry"
-            )
-        ]
+        text = f"Retry {status.get('attempt')} in {delay} s: {plain_message(message)}"
+        return [Notice(text=text, level="retry")]
 
 
 def _usage(step: Json, is_own: bool) -> TokenUsage:
-    tokens = as_dict(step.get("tokens"))
-    fresh, written, reasoning = (as_int(tokens.get(key)) or 0 for key in ("input", "output", "reasoning"))
-    read, stored = (as_int(as_dict(tokens.get("cache")).get(key)) or 0 for key in ("read", "write"))
-    cost = step.get("cost")
-    usage = Usage(
-        input_tokens=fresh + read + stored,
-        output_tokens=written + reasoning,
-        cache_read_tokens=read,
-        cache_write_tokens=stored,
-        cost_usd=float(cost) if cost and isinstance(cost, int | float) else None,
+    tokens, cost = as_dict(step.get("tokens")), step.get("cost")
+    counts = tokens | as_dict(tokens.get("cache"))
+    usage = usage_in(
+        counts, input="input+read+write", output="output+reasoning", cache_read="read", cache_write="write"
     )
-    return TokenUsage(usage=usage, context_tokens=usage.input_tokens + written if is_own else None)
+    usage.cost_usd = float(cost) if cost and isinstance(cost, int | float) else None
+    context = usage.input_tokens + (as_int(tokens.get("output")) or 0)
+    return TokenUsage(usage=usage, context_tokens=context if is_own else None)
 
 
 def _said(error: Json) -> str:

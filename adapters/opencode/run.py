@@ -2,22 +2,25 @@
 
 import secrets
 
-from adapters.child import open_child
 from adapters.driver.api_errors import unknown_session
+from adapters.driver.turn import start_cli
 from adapters.driver.unasked import require_fixed_level
+from adapters.endings import unsupported
 from adapters.host.running import refuse_open_session
 from adapters.opencode import rules, server
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import Gate
 from adapters.opencode.setup import variables
-from adapters.opencode.turn import Turn
+from adapters.opencode.turn import OpenCodeTurn
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json
 from schemas.errors import HubError
 from schemas.events import Notice
 
-READ_GAP = f"Under `read`, {LABEL} runs no commands at all."
-UNGATED_GAP = f"Here {LABEL} runs a command line that names no program, such as `> file`, without asking."
+_READ_WARNING = f"Under `read`, {LABEL} runs no commands at all."
+_UNGATED_WARNING = (
+    f"Here {LABEL} runs a command line that names no program, such as `> file`, without asking."
+)
 
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
@@ -29,7 +32,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
         )
     refuse_open_session(LABEL, "opencode", request.resume)
     if request.access == "read":
-        emit(Notice(text=READ_GAP, level="warning"))
+        emit(Notice(text=_READ_WARNING, level="warning"))
     if request.launch.connection in ("auto", "server") and request.launch.has("serve"):
         return await _on_server(request, emit)
     return await _with_run(request, emit)
@@ -50,24 +53,17 @@ async def _on_server(request: AgentRequest, emit: Emit) -> Outcome:
         config["shell"] = str(gate.path)
     elif request.access != "read":
         if any(rule.decision == "deny" for rule in request.rules):
-            raise HubError(
-                f"{UNGATED_GAP} So it cannot enforce a `deny` rule.",
-                recovery="Use another agent, or `--access read`.",
-                error_class="unsupported",
+            raise unsupported(
+                f"{_UNGATED_WARNING} So it cannot enforce a `deny` rule.",
+                "Use another agent, or `--access read`.",
             )
-        emit(Notice(text=UNGATED_GAP, level="warning"))
+        emit(Notice(text=_UNGATED_WARNING, level="warning"))
+    env = env | variables(request, config) | login
     async with (
-        open_child(
-            [*request.launch.command, *server.ARGUMENTS],
-            label=LABEL,
-            cwd=request.cwd,
-            env=env | variables(request, config) | login,
-            on_start=request.on_process,
-            ends_with_input=False,
-        ) as child,
+        start_cli(request, LABEL, server.ARGUMENTS, env, ends_with_input=False) as child,
         server.connect(child, request.cwd, password) as connection,
     ):
-        return await Turn(connection, request, emit, gate if is_gated else None).run()
+        return await OpenCodeTurn(connection, request, emit, gate if is_gated else None).run()
 
 
 async def _with_run(request: AgentRequest, emit: Emit) -> Outcome:
@@ -82,20 +78,10 @@ async def _with_run(request: AgentRequest, emit: Emit) -> Outcome:
         config["agent"] = {name: {"mode": "primary", "permission": permission}}
         flags += ["--agent", name]
     else:
-        older = "--dangerously-skip-permissions"
-        flags.append(
-            older
-            if older in request.launch.features and "--auto" not in request.launch.features
-            else "--auto"
-        )
+        older, listed = "--dangerously-skip-permissions", request.launch.features
+        flags.append(older if older in listed and "--auto" not in listed else "--auto")
     translator = Translator()
-    async with open_child(
-        [*request.launch.command, *flags],
-        label=LABEL,
-        cwd=request.cwd,
-        env=request.launch.env | variables(request, config),
-        on_start=request.on_process,
-    ) as child:
+    async with start_cli(request, LABEL, flags, request.launch.env | variables(request, config)) as child:
         await child.send(request.text.encode())
         await child.close_stdin()
         while not translator.is_stuck and (line := await child.read_json()) is not None:

@@ -4,35 +4,28 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from adapters.shapes import Json, as_dict, as_int, as_text, dicts
-from adapters.tool_calls import excerpt, named_call, patch_paths, paths_in, unique
-from schemas.tools import EXCERPT_LIMIT, ToolCall, ToolOutcome, ToolResult
+from adapters.shapes import Json, as_dict, as_int, as_text
+from adapters.tool_calls import command_outcome, named_call, patch_paths, tool_names, unique
+from schemas.tools import ToolCall, ToolOutcome
 
-NAMES = {
-    "bash": "execute",
-    "shell": "execute",
-    "read": "read_file",
-    "list": "ls",
-    "glob": "glob",
-    "grep": "grep",
-    "lsp": "outline",
-    "write": "write_file",
-    "edit": "edit_file",
-    "multiedit": "edit_file",
-    "patch": "edit_file",
-    "apply_patch": "edit_file",
-    "webfetch": "webfetch",
-    "websearch": "web_search",
-    "codesearch": "web_search",
-    "task": "subagent",
-    "todowrite": "write_todos",
-    "todoread": "write_todos",
-    "question": "ask_user",
-    "plan_enter": "plan",
-    "plan_exit": "plan",
-    "skill": "skill",
-    "StructuredOutput": "structured_output",
-}
+NAMES = tool_names(
+    execute="bash shell",
+    read_file="read",
+    ls="list",
+    glob="glob",
+    grep="grep",
+    outline="lsp",
+    write_file="write",
+    edit_file="edit multiedit patch apply_patch",
+    webfetch="webfetch",
+    web_search="websearch codesearch",
+    subagent="task",
+    write_todos="todowrite todoread",
+    ask_user="question",
+    plan="plan_enter plan_exit",
+    skill="skill",
+    structured_output="StructuredOutput",
+)
 
 _REFUSALS = (
     "The user rejected permission",
@@ -43,15 +36,9 @@ _REFUSALS = (
 
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
-    """`args` is the native input, whole."""
-    call = named_call(call_id, native_name, arguments, NAMES)
-    name, args = call.name, call.args
-    if name == "execute":
-        return call
-    if native_name in NAMES:
-        edited = (as_text(edit.get("filePath")) for edit in dicts(args.get("edits")))
-        patched = patch_paths(as_text(args.get("patchText")))
-        call.paths = unique([*paths_in(args, "filePath", "path"), *edited, *patched])
+    call = named_call(call_id, native_name, arguments, NAMES, "filePath", "path")
+    if native_name in NAMES and call.name != "execute":
+        call.paths = unique([*call.paths, *patch_paths(as_text(call.args.get("patchText")))])
     return call
 
 
@@ -63,23 +50,8 @@ def mcp_name(native_name: str, servers: Iterable[str]) -> str:
     return native_name
 
 
-def tool_result(call_id: str, native_name: str, state: Json) -> ToolResult | None:
-    """The result in a tool part's `state`, or None while the call has not ended."""
-    ending = call_ending(native_name, state)
-    if ending is None:
-        return None
-    outcome, output, code = ending
-    return ToolResult(
-        call_id=call_id,
-        outcome=outcome,
-        exit_code=code,
-        excerpt=excerpt(output),
-        truncated=len(output) > EXCERPT_LIMIT,
-    )
-
-
 def call_ending(native_name: str, state: Json) -> tuple[ToolOutcome, str, int | None] | None:
-    """The outcome, the whole output and the exit code."""
+    """The outcome, the whole output and the exit code in a tool part's `state`. None while the call runs."""
     metadata = as_dict(state.get("metadata"))
     if state.get("status") == "error":
         error = as_text(state.get("error"))
@@ -95,6 +67,4 @@ def call_ending(native_name: str, state: Json) -> tuple[ToolOutcome, str, int | 
     if NAMES.get(native_name) != "execute":
         return "ok", output, None
     code = as_int(metadata.get("exit"))
-    if code is None:
-        return "interrupted" if "exit" in metadata else "unknown", output, None
-    return "failed" if code else "ok", output, code
+    return "interrupted" if code is None and "exit" in metadata else command_outcome(code), output, code

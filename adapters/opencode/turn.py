@@ -10,9 +10,10 @@ from urllib.parse import quote
 import anyio
 from anyio.abc import TaskGroup
 
-from adapters.child import background, task_group
+from adapters.child import serving
 from adapters.driver.api_errors import api_failure, unknown_session
-from adapters.driver.unasked import Watch
+from adapters.driver.turn import STOP_SECONDS, TurnDriver
+from adapters.driver.unasked import UnaskedCalls
 from adapters.opencode import rules
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import REFUSAL, Gate
@@ -22,44 +23,39 @@ from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts, texts
 from adapters.tool_calls import unique
 from schemas.errors import HubError
-from schemas.events import Event, Notice, ToolFinished
+from schemas.events import Event, ToolFinished
 from schemas.policy import Decision
 from schemas.text import one_line
 from schemas.tools import EDIT_TOOLS, ToolCall
 
-STOP_SECONDS = 0.6
 DELETE_SECONDS = 3
 
 
-class Turn:
+class OpenCodeTurn(TurnDriver):
     def __init__(self, server: Server, request: AgentRequest, emit: Emit, gate: Gate | None) -> None:
+        self._unasked = UnaskedCalls(LABEL, request, emit)
+        super().__init__(request, self._unasked.emit)
         self._server = server
-        self._request = request
         self._gate = gate
-        self._watch = Watch(LABEL, request, emit)
         self._translator = Translator()
         self._approved: list[ToolCall] = []
         self._undecided = Counter[str]()
         self._refusals = defaultdict[str, list[tuple[str, str]]](list)
         self._connected = anyio.Event()
-        self._ended = anyio.Event()
 
     async def run(self) -> Outcome:
-        async with task_group() as answers:
-            async with background(lambda: self._read(answers)):
-                await self._connected.wait()
-                agent = await self._open_session()
-                try:
-                    await self._call_session("POST", "/prompt_async", self._prompt(agent))
-                    await self._ended.wait()
-                finally:
-                    await self._leave(agent)
-            answers.cancel_scope.cancel()
+        async with serving(self._read):
+            await self._connected.wait()
+            agent = await self._open_session()
+            try:
+                await self._call_session("POST", "/prompt_async", self._prompt(agent))
+                await self.ended.wait()
+            finally:
+                await self._leave(agent)
         if not self._translator.has_ended:
             raise await self._server.child.crashed()
         if (most := as_int(agent.get("steps"))) and self._translator.steps >= most:
-            text = f"{LABEL} had the model sum up at its limit of {most} steps, so work may be left."
-            self._watch.emit(Notice(text=text, level="warning"))
+            self.warn(f"{LABEL} had the model sum up at its limit of {most} steps, so work may be left.")
         return self._translator.outcome()
 
     async def _open_session(self) -> Json:
@@ -68,32 +64,31 @@ class Turn:
         usable = (agent for agent in agents if agent.get("mode") != "subagent" and not agent.get("hidden"))
         if (agent := next(usable, None)) is None:
             raise api_failure(LABEL, "its config leaves no primary agent.")
-        permission = rules.session_rules(self._request.access, agent, agents)
+        permission = rules.session_rules(self.request.access, agent, agents)
         barred = rules.unruly([each for each in agents if each.get("mode") != "primary"])
-        if barred and self._request.access != "read":
+        if barred and self.request.access != "read":
             text = f"{LABEL}'s subagents {', '.join(barred)} are off: their own allow rules skip the asking."
-            self._watch.emit(Notice(text=text, level="warning"))
-        if self._request.resume:
-            self._translator.session = self._request.resume
+            self.warn(text)
+        if self.request.resume:
+            self._translator.session = self.request.resume
             folder = as_text(as_dict(await self._call_session("GET", "")).get("directory"))
             # A session acts in the folder where it began, whatever it is told.
-            if not folder or Path(folder).resolve() != self._request.cwd.resolve():
-                raise unknown_session(LABEL, self._request)
+            if not folder or Path(folder).resolve() != self.request.cwd.resolve():
+                raise unknown_session(LABEL, self.request)
             await self._call_session("PATCH", "", {"permission": permission})
         else:
-            typed = [part.text for part in self._request.prompt if part.author != "harness"]
-            title = one_line(typed[0] if typed else "", 60) or f"aahub task {self._request.task_id}"
+            typed = [part.text for part in self.request.prompt if part.author != "harness"]
+            title = one_line(typed[0] if typed else "", 60) or f"aahub task {self.request.task_id}"
             session = {"title": title, "permission": permission, "metadata": {"origin": "aahub"}}
-            self._translator.session = as_text(
-                as_dict(await self._server.call("POST", "/session", session)).get("id")
-            )
+            opened = as_dict(await self._server.call("POST", "/session", session))
+            self._translator.session = as_text(opened.get("id"))
         return agent
 
     def _prompt(self, agent: Json) -> Json:
-        part = {"type": "text", "text": self._request.text, "metadata": {"origin": "aahub"}}
+        part = {"type": "text", "text": self.request.text, "metadata": {"origin": "aahub"}}
         body: Json = {"agent": agent.get("name"), "parts": [part]}
-        if self._request.model:
-            provider, _, model = self._request.model.partition("/")
+        if self.request.model:
+            provider, _, model = self.request.model.partition("/")
             body["model"] = {"providerID": provider, "modelID": model}
         return body
 
@@ -103,15 +98,14 @@ class Turn:
             if self._translator.failure or not self._translator.has_ended:
                 await self._call_session("POST", "/abort")
             await self._call_session("PATCH", "", {"permission": rules.parting_rules(agent)})
-        if self._request.ephemeral and not self._request.resume:
+        if self.request.ephemeral and not self.request.resume:
             with anyio.move_on_after(DELETE_SECONDS, shield=True), suppress(HubError):
                 await self._call_session("DELETE", "")
-                self._request.on_no_session()
+                self.request.on_no_session()
 
     async def _call_session(self, method: str, route: str, body: Json | None = None) -> object:
-        return await self._server.call(
-            method, f"/session/{quote(self._translator.session or '', '')}{route}", body
-        )
+        session = quote(self._translator.session or "", "")
+        return await self._server.call(method, f"/session/{session}{route}", body)
 
     async def _read(self, answers: TaskGroup) -> None:
         async with aclosing(self._server.events()) as events:
@@ -124,19 +118,19 @@ class Turn:
                 elif event.get("type") == "question.asked":  # from a subagent; nobody could answer it
                     answers.start_soon(self._server.call, "POST", f"/question/{details.get('id')}/reject")
                 for each in self._translator.translate(event, datetime.now(UTC)):
-                    self._emit(each)
+                    self._pass_on(each)
                 if self._translator.has_ended:
                     break
         self._connected.set()
-        self._ended.set()
+        self.ended.set()
 
-    def _emit(self, event: Event) -> None:
+    def _pass_on(self, event: Event) -> None:
         if isinstance(event, ToolFinished):
             result = event.tool_result
             self._approved = [call for call in self._approved if call.id != result.call_id]
             if result.exit_code == 126 and result.excerpt.startswith(REFUSAL):
                 result.outcome, result.exit_code = "rejected", None
-        self._watch.emit(event)
+        self.emit(event)
 
     async def _answer(self, asked: Json) -> None:
         session, route = as_text(asked.get("sessionID")), f"/permission/{asked.get('id')}/reply"
@@ -159,13 +153,13 @@ class Turn:
             return Decision(decision="approve")  # the request with the diff follows
         if any(call is approved for approved in self._approved):
             return Decision(decision="approve")
-        self._watch.asked.add(call.id)
+        self._unasked.asked.add(call.id)
         diff = as_text(as_dict(asked.get("metadata")).get("diff"))
         name = call.name
         if call.native_name not in NAMES:
             name = mcp_name(name, as_dict(await self._server.call("GET", "/mcp")))
         args = call.args | ({"agent": call.args.get("subagent_type")} if name == "subagent" else {})
-        decision = await self._request.decide(replace(call, name=name, args=args, diff=diff or None))
+        decision = await self.request.decide(replace(call, name=name, args=args, diff=diff or None))
         if decision.decision == "approve":
             self._approved.append(call)
             if self._gate and call.command is not None:

@@ -11,7 +11,8 @@ from adapters.claude_code import events as claude_events
 from adapters.codex import events as codex_events
 from adapters.codex import failures, items
 from adapters.codex.exec_events import as_notification
-from adapters.codex.rollout import Follower, HiddenCalls, counts_in
+from adapters.codex.rollout import HiddenCalls, counts_in
+from adapters.reading.tail import SessionTail
 from adapters.shapes import as_dict, as_text
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
@@ -191,14 +192,15 @@ def test_a_call_that_only_the_session_shows_outdates_the_answer_once_the_session
     assert not ended_on_call(BLOCKED[0], said, end) and not ended_on_call(said, BLOCKED[0])
 
 
-def test_a_followed_session_waits_for_a_torn_line_and_skips_a_huge_one(tmp_path):
+def test_a_followed_session_waits_for_a_torn_line_and_cuts_a_huge_one(tmp_path):
     path = tmp_path / "session.jsonl"
-    start = b'{"payload": {"huge": "' + b"x" * 5_000_000 + b'"}}\n{"payload": {"n": 1}}\n{"payload": '
+    start = b'{"n": 0, "huge": "' + b"x" * 10_000_000 + b'"}\n{"n": 1}\n{"n": '
     path.write_bytes(start)
-    follower = Follower(path, from_start=True)
-    assert list(follower.new_records()) == [{"n": 1}]
-    path.write_bytes(start + b'{"n": 2}}\n')
-    assert list(follower.new_records()) == [{"n": 2}]
+    tail = SessionTail(path, from_start=True)
+    huge, small = tail.new_records()
+    assert len(huge["huge"]) < 100_000 and small == {"n": 1}
+    path.write_bytes(start + b"2}\n")
+    assert list(tail.new_records()) == [{"n": 2}]
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def test_a_login_that_would_open_a_browser_is_not_tried(gemini, sandbox):
 
 
 def test_cancelling_ends_the_command_without_the_hubs_help(gemini, sandbox, model, monkeypatch):
-    monkeypatch.setattr("adapters.acp.driver.STOP_SECONDS", 60)
+    monkeypatch.setattr("adapters.driver.turn.STOP_SECONDS", 60)
     model.script(Shell("touch begun; sleep 300"))
     run = gemini(cancel_when=lambda _: (sandbox.project / "begun").exists())
 

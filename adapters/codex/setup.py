@@ -8,10 +8,10 @@ from pathlib import Path
 
 from adapters.codex import config, native
 from adapters.codex.saved_rules import SavedRule, allow_rules
+from adapters.endings import unsupported
 from adapters.protocol import AgentRequest
 from adapters.settings.restrictions import merged, origin_of
 from adapters.shapes import Json, as_dict, as_text, texts
-from schemas.errors import HubError
 from schemas.policy import Rule
 from schemas.text import some_of
 from schemas.tools import EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
@@ -34,9 +34,10 @@ _FILE_PROGRAMS = ("cat", "head", "tail", "grep", "rg", "sed", "awk", "cp", "mv",
 
 
 @dataclass(kw_only=True)
-class Plan:
-    """`overrides` are configuration keys for this run. `instructions` are those that Codex will not load.
+class Setup:
+    """`server`: it runs as `app-server`, and not as `exec`.
 
+    `overrides` are configuration keys for this run. `instructions` are those that Codex will not load.
     A permission `profile` takes the place of `sandbox`.
     """
 
@@ -49,20 +50,20 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
-def make_plan(request: AgentRequest) -> Plan:
+def prepare(request: AgentRequest) -> Setup:
     """Raises HubError where `read` or a `deny` rule would not hold."""
     home = native.home_folder(request.launch.env)
     user = config.read_config(home)
-    plan = Plan(server=_uses_server(request, user))
-    layers = [user, *_project_layers(request, plan, home, user)]
-    if plan.server:
-        _plan_server(request, plan, allow_rules(home))
+    setup = Setup(server=_uses_server(request, user))
+    layers = [user, *_project_layers(request, setup, home, user)]
+    if setup.server:
+        _set_up_server(request, setup, allow_rules(home))
     else:
-        _plan_exec(request, plan, allow_rules(home))
-    _limit_mcp(request, plan, layers)
-    _limit_tools_that_never_ask(request, plan)
-    _shape_retries(plan, user)
-    return plan
+        _set_up_exec(request, setup, allow_rules(home))
+    _limit_mcp(request, setup, layers)
+    _limit_tools_that_never_ask(request, setup)
+    _shape_retries(setup, user)
+    return setup
 
 
 def _restricting(request: AgentRequest, tools: Iterable[str]) -> list[Rule]:
@@ -77,7 +78,7 @@ def _uses_server(request: AgentRequest, user: Json) -> bool:
     return not pays_by_key and request.launch.has("app-server")  # the server ignores that key
 
 
-def _project_layers(request: AgentRequest, plan: Plan, home: Path, user: Json) -> list[Json]:
+def _project_layers(request: AgentRequest, setup: Setup, home: Path, user: Json) -> list[Json]:
     """Turns the project's `.codex` folders on or off, and returns the configuration of those that are on."""
     folders = config.project_folders(request.cwd.resolve(), user)
     own = [folder / ".codex" for folder in folders if (folder / ".codex").is_dir()]
@@ -88,57 +89,57 @@ def _project_layers(request: AgentRequest, plan: Plan, home: Path, user: Json) -
     loads = request.trusted and request.access != "read" and not distrusted
     if loads and (saved := [rule for folder in own for rule in allow_rules(folder)]):
         loads = False
-        plan.warnings.append(
+        setup.warnings.append(
             f"The project's Codex settings were left out: {saved[0].file} would let commands run unasked."
         )
     level = {"trust_level": "trusted" if loads else "untrusted"}
-    plan.overrides["projects"] = {str(folder): level for folder in (*folders, request.cwd)}
+    setup.overrides["projects"] = {str(folder): level for folder in (*folders, request.cwd)}
     if not loads:
-        plan.instructions = config.instructions(folders, user)
-    if plan.instructions and plan.server:
+        setup.instructions = config.instructions(folders, user)
+    if setup.instructions and setup.server:
         standing = texts(user.get("developer_instructions"))
-        plan.overrides["developer_instructions"] = "\n\n".join([*standing, plan.instructions])
+        setup.overrides["developer_instructions"] = "\n\n".join([*standing, setup.instructions])
     if loads:
         return [config.read_config(folder) for folder in own]
-    if distrusted or request.access == "read" or not plan.server:
+    if distrusted or request.access == "read" or not setup.server:
         return []
     layers = [config.read_config(folder) for folder in own if folder / "config.toml" in request.trusted_files]
     for layer in layers:
-        plan.overrides = merged(plan.overrides, {key: layer[key] for key in _HANDED_OVER if key in layer})
+        setup.overrides = merged(setup.overrides, {key: layer[key] for key in _HANDED_OVER if key in layer})
     return layers
 
 
-def _plan_server(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
+def _set_up_server(request: AgentRequest, setup: Setup, saved: list[SavedRule]) -> None:
     # An approved command would still start in the sandbox, and be run again outside it only if it failed
     # within a moment. Since every call asks, the policy alone holds the level.
     if request.access != "read":
-        plan.sandbox = "danger-full-access"
+        setup.sandbox = "danger-full-access"
     # Else the reason for a refusal would reach the model before the refusal, with the call still open.
-    plan.overrides["features.instant_interrupt"] = False
+    setup.overrides["features.instant_interrupt"] = False
     if request.access != "full" or _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS):
-        plan.overrides["features.unified_exec_tty"] = False  # what is typed into a shell is not checked
+        setup.overrides["features.unified_exec_tty"] = False  # what is typed into a shell is not checked
     if saved:
-        _weigh_saved_rules(request, plan, saved)
+        _weigh_saved_rules(request, setup, saved)
 
 
-def _weigh_saved_rules(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
+def _weigh_saved_rules(request: AgentRequest, setup: Setup, saved: list[SavedRule]) -> None:
     if request.access == "read":
         # Under a profile that denies any path, not even a command that a rule allows leaves the sandbox.
         closed = request.scratch / "closed"
         closed.mkdir(exist_ok=True)
         profile = {"extends": ":read-only", "filesystem": {str(closed): "deny"}}
-        plan.overrides |= {"default_permissions": _PROFILE, "permissions": {_PROFILE: profile}}
-        plan.profile = _PROFILE
+        setup.overrides |= {"default_permissions": _PROFILE, "permissions": {_PROFILE: profile}}
+        setup.profile = _PROFILE
     edits = () if request.access == "read" else EDIT_TOOLS
     for rule in _not_held_by_codex(_restricting(request, {"execute", "read_file", *edits}), request):
         if rule.decision == "deny" and (clash := next((s for s in saved if _breaks(s, rule)), None)):
-            raise _refusal(
+            raise unsupported(
                 f"Codex cannot be made to deny `{rule.match}`: {clash.file} lets `{clash}` run unasked.",
                 "Remove that rule from the file, or choose another agent with --agent." + origin_of([rule]),
             )
     if request.access != "full" or any(rule.decision != "allow" for rule in request.rules):
         shown = some_of([f"`{rule}`" for rule in saved], 5)
-        plan.warnings.append(
+        setup.warnings.append(
             f"Codex's saved allow rules run without asking aahub: {shown} ({saved[0].file})."
         )
 
@@ -159,43 +160,43 @@ def _breaks(saved: SavedRule, denial: Rule) -> bool:
     return on_paths and any(saved.may_allow(f"{program} *") for program in _FILE_PROGRAMS)
 
 
-def _plan_exec(request: AgentRequest, plan: Plan, saved: list[SavedRule]) -> None:
+def _set_up_exec(request: AgentRequest, setup: Setup, saved: list[SavedRule]) -> None:
     writes = request.access in ("edit", "full")
     unasked = _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS if writes else _COMMAND_TOOLS)
     # `--ignore-rules` drops the rules that forbid along with those that allow.
-    plan.ignores_rules = bool(saved) and request.access != "full"
-    if not plan.ignores_rules:
+    setup.ignores_rules = bool(saved) and request.access != "full"
+    if not setup.ignores_rules:
         unasked = _not_held_by_codex(unasked, request)
     if unasked:
-        raise _refusal(
+        raise unsupported(
             f"`codex exec` cannot ask, so the rule on {unasked[0].tool} would not hold.",
             "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent."
             + origin_of(unasked),
         )
-    if plan.ignores_rules and not request.launch.has("--ignore-rules"):
-        raise _refusal(
+    if setup.ignores_rules and not request.launch.has("--ignore-rules"):
+        raise unsupported(
             f"This Codex cannot be kept to `{request.access}`: {saved[0].file} allows `{saved[0]}`.",
             "Update Codex, or remove that rule.",
         )
     if request.access == "full":
-        plan.sandbox = "danger-full-access"
+        setup.sandbox = "danger-full-access"
     elif request.access == "edit":
-        plan.sandbox = "workspace-write"
-        plan.overrides["sandbox_workspace_write"] = {"writable_roots": [], "network_access": False}
-        plan.warnings.append(
+        setup.sandbox = "workspace-write"
+        setup.overrides["sandbox_workspace_write"] = {"writable_roots": [], "network_access": False}
+        setup.warnings.append(
             "`codex exec` cannot ask: commands run unasked in Codex's sandbox, where they can write"
             " to the workspace and to temporary folders. The rest is refused."
         )
     elif request.access == "ask":
-        plan.warnings.append("`codex exec` cannot ask, so every change is refused.")
+        setup.warnings.append("`codex exec` cannot ask, so every change is refused.")
     if request.access != "full":
-        plan.warnings.append("`codex exec` cannot ask before it reads a file outside the workspace.")
+        setup.warnings.append("`codex exec` cannot ask before it reads a file outside the workspace.")
 
 
-def _limit_mcp(request: AgentRequest, plan: Plan, layers: list[Json]) -> None:
+def _limit_mcp(request: AgentRequest, setup: Setup, layers: list[Json]) -> None:
     """MCP servers run outside the sandbox: each of their tools asks, or they are off."""
     has_rules = any(r.decision != "allow" and r.tool.startswith(("mcp", "*")) for r in request.rules)
-    can_ask = plan.server and request.access != "read"
+    can_ask = setup.server and request.access != "read"
     if not can_ask and request.access == "full" and not has_rules:
         return
     servers: Json = {}
@@ -207,33 +208,29 @@ def _limit_mcp(request: AgentRequest, plan: Plan, layers: list[Json]) -> None:
             }
     if servers:
         limits = servers if can_ask else {name: {"enabled": False} for name in servers}
-        plan.overrides["mcp_servers"] = merged(plan.overrides.get("mcp_servers"), limits)
+        setup.overrides["mcp_servers"] = merged(setup.overrides.get("mcp_servers"), limits)
     if has_rules or not can_ask:  # the servers that these bring cannot be named beforehand
-        plan.overrides |= {"features.apps": False, "features.plugins": False}
+        setup.overrides |= {"features.apps": False, "features.plugins": False}
 
 
-def _limit_tools_that_never_ask(request: AgentRequest, plan: Plan) -> None:
+def _limit_tools_that_never_ask(request: AgentRequest, setup: Setup) -> None:
     if request.access == "read":
-        plan.overrides |= {"features.hooks": False, "features.image_generation": False}
+        setup.overrides |= {"features.hooks": False, "features.image_generation": False}
     for tools, keys, value, label in (
         (WEB_TOOLS, ["web_search"], "disabled", "web search"),
         (["read_file"], ["features.view_image"], False, "image viewer"),
         (SUBAGENT_TOOLS, _SUBAGENT_SWITCHES, False, "subagent tool"),
     ):
         if rules := _restricting(request, tools):
-            plan.overrides |= dict.fromkeys(keys, value)
+            setup.overrides |= dict.fromkeys(keys, value)
             if all(rule.decision != "deny" or rule.match != "*" for rule in rules):
-                plan.warnings.append(f"Codex's {label} cannot follow rules, so it is off for this task.")
+                setup.warnings.append(f"Codex's {label} cannot follow rules, so it is off for this task.")
 
 
-def _shape_retries(plan: Plan, user: Json) -> None:
+def _shape_retries(setup: Setup, user: Json) -> None:
     """An outage must end. Retries of a request are silent, so those of the stream take their place."""
-    plan.overrides["features.unbounded_connection_retries"] = False
+    setup.overrides["features.unbounded_connection_retries"] = False
     name = as_text(user.get("model_provider"))
     provider = as_dict(as_dict(user.get("model_providers")).get(name))
     if provider.get("base_url") and not any(key.endswith("_max_retries") for key in provider):
-        plan.overrides["model_providers"] = {name: {"request_max_retries": 0, "stream_max_retries": 6}}
-
-
-def _refusal(message: str, recovery: str) -> HubError:
-    return HubError(message, recovery=recovery, error_class="unsupported")
+        setup.overrides["model_providers"] = {name: {"request_max_retries": 0, "stream_max_retries": 6}}
