@@ -6,6 +6,7 @@ import pytest
 
 from briefs.parse import parse
 from tests.briefs.sessions import brief, done, edit, harness, reply, shell, text_of, user
+from tests.support import Quota, Say, Write
 
 GOAL = "User Goal"
 CUT_OFF = (user("Add key rotation."), edit("keys.py"), harness("Limit", kind="error", error_class="quota"))
@@ -76,3 +77,23 @@ def test_a_brief_of_version_0_1_is_an_earlier_hop_without_its_verdicts():
     assert "Never change the schema." in text_of(made, "Constraints And Preferences")
     assert "Prices are in euros." in made.markdown and "`export.py`" in made.markdown
     assert "History" not in made.markdown and "Never run" not in made.markdown
+
+
+@pytest.mark.real_cli
+def test_the_goal_survives_real_agents_there_and_back(sandbox, model):
+    for agent in ("claude-code", "codex"):
+        sandbox.install(agent, model)
+    flags = ("--access", "full", "--yes", "--json")
+    started = Write(sandbox.project / "keys.py", "1\n")
+    model.script(started, lambda request: Quota(), api="anthropic")
+    model.script(
+        Write(sandbox.project / "t.py", "1\n"), Say("The tests are written."), api="openai-responses"
+    )
+    first = sandbox.aahub("run", "Add key rotation", "--agent", "claude-code", *flags).json
+    second = (
+        sandbox.aahub("run", "write the tests", "--from", first["id"], "--agent", "codex", *flags).ok().json
+    )
+    third = sandbox.aahub("run", "--from", second["id"], "--agent", "claude-code", *flags).ok().json
+    for ref in (second["id"], third["id"], "claude-code"):
+        made = parse(sandbox.aahub("brief", ref).ok().stdout)
+        assert goals(made) == [("Add key rotation", True), ("write the tests", False)], made.markdown
