@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from adapters.host.folders import folders_to_top
@@ -17,9 +18,10 @@ from hub.sessions.handoff_files import follow_pointers
 from hub.sessions.long_messages import shortened
 from schemas.brief import Brief
 from schemas.errors import HubError
-from schemas.transcript import Transcript
+from schemas.transcript import Entry, Transcript
 
 _SHORTEST_SECRET = 12
+_TASK_ID = "t[0-9a-f]{10}"
 
 
 def make_brief(
@@ -53,8 +55,9 @@ def brief_of(
         reader = (options.is_delivered and project_folder(transcript)) or cwd
         name = str(path) if options.keep_paths else _as_seen_from(reader, path)
         workspace = replace(workspace, ref=name, is_stored=is_stored and name is not None)
-    elif re.fullmatch("t[0-9a-f]{10}", transcript.id):  # a task is named without its agent
+    elif re.fullmatch(_TASK_ID, transcript.id):  # a task is named without its agent
         workspace = replace(workspace, ref=transcript.id)
+    transcript = transcript if options.known_to else _with_earlier_turns(transcript, cwd)
     transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
     return build(transcript, workspace, replace(options, target=target.id if target else None))
 
@@ -62,8 +65,31 @@ def brief_of(
 def goal_and_rules(transcript: Transcript, cwd: Path, options: BriefOptions | None = None) -> Brief:
     """A brief of the user's words alone, with none of the author's conclusions."""
     workspace = _workspace(transcript, None, with_git=False)
+    transcript = _with_earlier_turns(transcript, cwd)
     transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
     return build_goal_and_rules(transcript, workspace, options or BriefOptions())
+
+
+def _with_earlier_turns(transcript: Transcript, cwd: Path) -> Transcript:
+    """A task that resumed a session was told only the news. The goal and rules are in that session."""
+    if not re.fullmatch(_TASK_ID, transcript.id):
+        return transcript
+    from hub.sessions.handoff_records import came_back_at
+    from hub.sessions.reading import read_session
+    from hub.store import tasks
+
+    task = tasks.get(transcript.id)
+    if not task or not (moment := came_back_at(task)):
+        return transcript
+    try:
+        session = read_session(f"{task.agent}:{task.session_id}", project_folder(transcript) or cwd)
+    except HubError:
+        warning = "The session that this task resumed is no longer stored, so its goal and rules are missing."
+        return replace(transcript, warnings=[*transcript.warnings, warning])
+    before = list(takewhile(lambda entry: not entry.at or entry.at < moment, session.entries))
+    session = shortened(follow_pointers(replace(session, entries=before, finished=None)))
+    brief = build(session, _workspace(session, None, with_git=False), BriefOptions(keep_paths=True))
+    return replace(transcript, entries=[Entry(author="harness", text=brief.markdown), *transcript.entries])
 
 
 def project_folder(transcript: Transcript) -> Path | None:

@@ -10,6 +10,7 @@ from hub.config.settings import load_settings
 from hub.sessions.handoff_files import follow_pointers
 from hub.store import tasks
 from hub.store.db import connect, transaction
+from schemas.task import Task
 from schemas.transcript import Transcript
 
 _LONGEST_LINEAGE = 50
@@ -40,6 +41,15 @@ def record_handoff(
             "cwd, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
             (*row, datetime.now(UTC).isoformat()),
         )
+
+
+def came_back_at(task: Task) -> datetime | None:
+    """When the work last came back to this task's session, if that was before the task."""
+    query = "SELECT created_at FROM handoffs WHERE target_agent = ? AND target_session = ?"
+    times = (
+        datetime.fromisoformat(row[0]) for row in connect().execute(query, (task.agent, task.session_id))
+    )
+    return max((time for time in times if time <= task.created_at), default=None)
 
 
 def name_of(transcript: Transcript) -> str:
