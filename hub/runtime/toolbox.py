@@ -47,8 +47,5 @@ def tools_of(
             off.append(tool_name(name))
         except ValueError as error:
             setup.warn(f"In `tools.disabled`, {error}.")
-    return {
-        name: tool
-        for name, tool in {tool.spec.name: tool for tool in tools}.items()
-        if setup.role.has(name) and not any(globs.matches(pattern, name) for pattern in off)
-    }
+    allowed = {tool.spec.name: tool for tool in tools if setup.role.has(tool.spec.name)}
+    return {name: tool for name, tool in allowed.items() if not any(globs.matches(it, name) for it in off)}

@@ -56,7 +56,7 @@ def list_sessions(
     if search and search.strip():
         from hub.sessions.search import mentions
 
-        sessions = (found for found in sessions if mentions(found, search, warn))
+        sessions = (it for it in sessions if mentions(it.reader, it.stored, it.summary, search, warn))
     return [found.summary for found in islice(sessions, limit and min(limit, 1 << 30))]
 
 

@@ -1,25 +1,32 @@
 """Finds a phrase in what was said in a session."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
-from hub.sessions.listing import Found, Warn
+from adapters.stored import SessionReader, StoredSession
 from schemas.errors import HubError
 from schemas.text import encoding_of
+from schemas.transcript import SessionSummary
 
 _CHUNK = 1 << 20
 
 
-def mentions(found: Found, phrase: str, warn: Warn) -> bool:
+def mentions(
+    reader: SessionReader,
+    stored: StoredSession,
+    summary: SessionSummary,
+    phrase: str,
+    warn: Callable[[str], None],
+) -> bool:
     """Look in the id, the title, the prompts and the replies, ignoring letter case and line breaks."""
     wanted = _folded(phrase)
-    summary, file = found.summary, found.stored.file
     if summary.id.lower().startswith(wanted) or wanted in _folded(summary.title or ""):
         return True
     try:
-        if file and not _may_hold(file, phrase):
+        if stored.file and not _may_hold(stored.file, phrase):
             return False
-        entries = found.reader.read(found.stored, whole=True).entries
+        entries = reader.read(stored, whole=True).entries
     except (OSError, ValueError, HubError) as error:
         warn(f"Could not search the session {summary.agent}:{summary.id}: {error}")
         return False

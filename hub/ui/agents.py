@@ -16,7 +16,7 @@ from hub.agents.status import list_agents
 from hub.ui.dialogs import Field, Form, Values
 from hub.ui.page import Page, background
 from hub.ui.text import dotted, facts_grid, plain
-from hub.ui.threads import change, look
+from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Note
 from hub.wording.agents import CAPABILITIES, STATE_STYLES, agent_facts
 from hub.wording.sessions import from_home
@@ -109,7 +109,7 @@ class AgentsPage(Page):
         return self.agent is not None or action not in ("switch", "default", "binary")
 
     async def load(self) -> None:
-        agents = await look(list_agents, shown=True)
+        agents = await read_in_thread(list_agents, shown=True)
         grid, focused = self.query_one(Grid), self.subject
         if [card.agent.id for card in self.query(Card)] != [agent.id for agent in agents]:
             await grid.remove_children()
@@ -139,12 +139,12 @@ class AgentsPage(Page):
 
     @background
     async def _enable(self, agent: str, enabled: bool) -> None:
-        await change(manage.set_enabled, agent, enabled)
+        await write_in_thread(manage.set_enabled, agent, enabled)
 
     @background
     async def action_default(self) -> None:
         if agent := self.agent:
-            await change(manage.set_default, agent.id)
+            await write_in_thread(manage.set_default, agent.id)
             self.hub.say(f"{agent.label} is the default.")
 
     @background
@@ -153,7 +153,7 @@ class AgentsPage(Page):
             return
 
         async def save(values: Values) -> None:
-            await change(manage.set_path, agent.id, values["path"].strip())
+            await write_in_thread(manage.set_path, agent.id, values["path"].strip())
 
         others = plain(f"Also found: {', '.join(agent.shadowed_paths)}") if agent.shadowed_paths else None
         field = Field("path", "Program", agent.binary_path or "", "the path of the executable file")
@@ -162,9 +162,9 @@ class AgentsPage(Page):
     @background
     async def action_probe(self) -> None:
         with self.hub.doing("checking"):
-            await look(list_agents, refresh=True, shown=True)
+            await read_in_thread(list_agents, refresh=True, shown=True)
 
     @background
     async def action_diagnostics(self) -> None:
         with self.hub.doing("collecting"):
-            await self.hub.copy((await look(diagnose)).markdown, "doctor.md")
+            await self.hub.copy((await read_in_thread(diagnose)).markdown, "doctor.md")

@@ -26,7 +26,7 @@ from hub.ui.page import background
 from hub.ui.requests import ANSWER_KEYS, AnsweringPage
 from hub.ui.team_settings import change_team_settings, roles_in
 from hub.ui.text import dotted, failure_text, plain
-from hub.ui.threads import change, look
+from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Log, retitle
 from hub.wording.times import relative_time
 from schemas.agents import BUILT_IN
@@ -98,7 +98,7 @@ class ChatPage(AnsweringPage):
 
     async def load(self) -> None:
         chat = self.hub.chat
-        task, welcome = await look(self._read)
+        task, welcome = await read_in_thread(self._read)
         self.request.show(task.id if task else "", task.pending if task else [])
         said = chat.feed.lines(thinking=self._shows_thinking, details=self._shows_details)
         waiting = (without_secrets(prompt_text(parts)) for parts in chat.unsent.copy())
@@ -141,7 +141,7 @@ class ChatPage(AnsweringPage):
     async def action_send(self) -> None:
         chat = self.hub.chat
         if self._composer.text.strip() and not chat.is_open:
-            await look(launching.AtDashboard(self.hub).offer_trust, Path(chat.spec.cwd), BUILT_IN)
+            await read_in_thread(self.hub.offer_trust, Path(chat.spec.cwd), BUILT_IN)
         if parts := launching.typed(self._composer.text):
             self._composer.clear()
             self._log.follow()
@@ -193,14 +193,14 @@ class ChatPage(AnsweringPage):
     @background
     async def action_new(self) -> None:
         chat = self.hub.chat
-        threads = (await look(threads_in, self.hub.cwd))[:30]
-        titles = await look(safe_titles, [info.title for info in threads])
+        threads = (await read_in_thread(threads_in, self.hub.cwd))[:30]
+        titles = await read_in_thread(safe_titles, [info.title for info in threads])
         earlier = {
             info.id: f"{relative_time(info.updated_at)}: {title or info.id[:8]}"
             for info, title in zip(threads, titles, strict=True)
         }
 
-        found = await look(roles_in, self.hub.cwd)
+        found = await read_in_thread(roles_in, self.hub.cwd)
         roles = {role.name: one_line(f"{role.name}: {role.description}", 52) for role in found}
 
         async def start(values: Values) -> None:
@@ -211,8 +211,8 @@ class ChatPage(AnsweringPage):
                 role=values["role"] or None,
                 access=launching.access_of(values["access"]),
             )
-            await look(launching.AtDashboard(self.hub).offer_trust, self.hub.cwd, BUILT_IN)
-            await change(chat.start_over, spec)
+            await read_in_thread(self.hub.offer_trust, self.hub.cwd, BUILT_IN)
+            await write_in_thread(chat.start_over, spec)
             self._log.start_over()
 
         fields = [

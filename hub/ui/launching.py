@@ -1,17 +1,15 @@
 """What the user is asked before an agent starts, since a detached task cannot ask."""
 
-from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hub.agents.catalog import all_adapters
 from hub.clipboard import copy_text
-from hub.policy.trust import untrusted_files
 from hub.tasks.detach import start_detached
 from hub.tasks.prompts import caller
 from hub.ui.dialogs import Choose, Field
+from hub.ui.services import Services
 from hub.ui.text import plain
-from hub.ui.threads import change, look
+from hub.ui.threads import read_in_thread, write_in_thread
 from hub.work.choosing import choose
 from hub.work.person import Person
 from schemas.agents import BillingQuestion
@@ -19,9 +17,6 @@ from schemas.errors import HubError
 from schemas.policy import ACCESS_LEVELS, Access
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.text import printable
-
-if TYPE_CHECKING:
-    from hub.ui.app import Dashboard
 
 ACCESS_CHOICES = {
     "read": "read: every change is refused",
@@ -48,17 +43,13 @@ def agent_choices() -> dict[str, str]:
 class AtDashboard(Person):
     """It waits for the answers, so a use case that is given it runs off the thread that draws."""
 
-    def __init__(self, hub: "Dashboard") -> None:
+    def __init__(self, hub: Services) -> None:
         self._hub = hub
         self.ask_billing = self._ask_billing
         self.confirm_first = lambda agents, proposed: True  # the Agents screen shows them all
 
     def offer_trust(self, cwd: Path, agent: str) -> None:
-        """Once for a folder and an agent."""
-        hub = self._hub
-        if untrusted_files(cwd, agent=agent) and (cwd, agent) not in hub.trust_offered:
-            hub.trust_offered.add((cwd, agent))
-            hub.call_from_thread(hub.on_bare_terminal, lambda: hub.offer_trust(cwd, agent))
+        self._hub.offer_trust(cwd, agent)
 
     def ask_to_paste(self, label: str, message: str) -> None:
         print(printable(f"{label} cannot safely take this message as it opens."))
@@ -70,18 +61,16 @@ class AtDashboard(Person):
             "subscription": plain(f"Subscription: {question.subscription}"),
             "api_key": plain(f"API key, billed by the token: {question.api_key}"),
         }
-        answer = Future[str | None]()
         dialog = Choose(f"How should {question.label} always be paid for?", choices)
-        self._hub.call_from_thread(self._hub.push_screen, dialog, answer.set_result)
-        if (choice := answer.result()) is None:
+        if (choice := self._hub.ask_from_thread(dialog)) is None:
             raise HubError("Nothing was started.", recovery="", error_class="cancelled")
         return choice
 
 
-async def start_task(hub: "Dashboard", spec: TaskSpec) -> Task:
+async def start_task(hub: Services, spec: TaskSpec) -> Task:
     """Detached, so that it outlives the dashboard."""
-    spec.agent = (await look(choose, spec.agent, Path(spec.cwd), AtDashboard(hub))).agent
-    task = await change(start_detached, spec)
+    spec.agent = (await read_in_thread(choose, spec.agent, Path(spec.cwd), AtDashboard(hub))).agent
+    task = await write_in_thread(start_detached, spec)
     hub.task_to_show = task.id
     for warning in task.warnings:
         hub.say(warning, "warning")

@@ -4,20 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from textual.app import ComposeResult
-from textual.content import Content
 from textual.screen import Screen
 
+from hub.ui.services import Services
 from hub.ui.text import failure_text, plain
 from hub.ui.threads import spawn
-from hub.ui.widgets import Clickable, KeyBar, Note
-
-if TYPE_CHECKING:
-    from hub.ui.app import Dashboard
-
-PAGES = ("agents", "sessions", "tasks", "chat", "schedules")
+from hub.ui.widgets import KeyBar, Note, TabBar
 
 P = ParamSpec("P")
 V = TypeVar("V", bound="View")
@@ -54,8 +49,9 @@ class View(Screen[None]):
         self.jobs = set[tuple[str, str | None, str]]()
 
     @property
-    def hub(self) -> "Dashboard":
-        return cast("Dashboard", self.app)
+    def hub(self) -> Services:
+        services: Services = cast(Any, self.app).services
+        return services
 
     @property
     def subject(self) -> str | None:
@@ -72,21 +68,6 @@ class View(Screen[None]):
 
     def note(self, name: str) -> Note:
         return self.query_one(f"#{name}", Note)
-
-
-class TabBar(Clickable):
-    def show(self, current: str, waiting: int, doing: str) -> None:
-        parts = [Content.styled(" aahub ", "bold $primary")]
-        for number, name in enumerate(PAGES, 1):
-            style = "bold $background on $primary" if name == current else ""
-            label = [(f" {number} ", style or "dim"), (f"{name.title()} ", style)]
-            if name == "tasks" and waiting:
-                label.append((f" {waiting} waiting ", "bold $background on $warning"))
-            parts.append(self.pressing(f"f{number}", *label))
-        help_key = self.pressing("f10", (" ? ", "dim"), ("Help", ""))
-        self.update(
-            Content("").join([*parts, Content.styled(f" {doing}", "$warning") if doing else help_key])
-        )
 
 
 class Page(View):

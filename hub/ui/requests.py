@@ -12,7 +12,7 @@ from hub.tasks.control import answer
 from hub.ui.dialogs import Field, Form, Values
 from hub.ui.page import Page, background
 from hub.ui.text import MOST_CHARACTERS, cut_short, plain
-from hub.ui.threads import change
+from hub.ui.threads import write_in_thread
 from hub.ui.widgets import Note, retitle
 from hub.wording.approvals import request_view
 from schemas.codec import parse_json, to_json
@@ -75,7 +75,7 @@ class AnsweringPage(Page):
 
     async def _answer(self, request: tuple[str, Approval] | None, decision: Decision) -> None:
         if request:
-            await change(answer, request[0], decision, request[1].id)
+            await write_in_thread(answer, request[0], decision, request[1].id)
 
     @background
     async def action_approve(self) -> None:

@@ -20,7 +20,7 @@ from hub.ui import launching
 from hub.ui.dialogs import Choose, Confirm, Field, Form, Values, dismiss_when_in_front
 from hub.ui.page import View, background
 from hub.ui.text import dotted, failure_text, lines, plain
-from hub.ui.threads import change, look
+from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import KeyBar, Note
 from hub.wording.agents import STATE_STYLES
 from hub.wording.briefs import PROVENANCE_STYLES, lead_and_quotation, record_line, size_line
@@ -124,10 +124,10 @@ class ReviewScreen(View):
     @background
     async def _open(self) -> None:
         try:
-            self._takeover = await look(Takeover, self._ref, self.hub.cwd, Person())
+            self._takeover = await read_in_thread(Takeover, self._ref, self.hub.cwd, Person())
             self.source = self._takeover.source
-            self.target = await look(likely_target, self.source)
-            self.plan = await look(self._plan_for, self.target)
+            self.target = await read_in_thread(likely_target, self.source)
+            self.plan = await read_in_thread(self._plan_for, self.target)
         except Exception as error:
             self.note("heading").show(plain("There is no brief"))
             return self.note("summary").show(plain(failure_text(error), "red"))
@@ -209,7 +209,7 @@ class ReviewScreen(View):
             self._refused_draft = None
             return
         try:
-            await self._revise(await look(edited_brief, draft, self.brief))
+            await self._revise(await read_in_thread(edited_brief, draft, self.brief))
         except HubError as error:
             self._refused_draft = draft
             self.hub.say(f"{error}\nThe brief is as it was. Press e to mend your edit.", "error")
@@ -219,7 +219,7 @@ class ReviewScreen(View):
         await self._choose_target()
 
     async def _choose_target(self) -> None:
-        agents = {agent.id: agent for agent in await look(list_agents, shown=True)}
+        agents = {agent.id: agent for agent in await read_in_thread(list_agents, shown=True)}
         choices = {
             name: plain(f"{agent.label:<20}") + plain(agent.state, STATE_STYLES[agent.state])
             for name, agent in agents.items()
@@ -237,7 +237,7 @@ class ReviewScreen(View):
             if not await self.hub.ask(Confirm("Give up your changes?", detail)):
                 return
             keeps_changes = False
-        plan = await look(self._plan_for, agents[chosen], new=keeps_changes)
+        plan = await read_in_thread(self._plan_for, agents[chosen], new=keeps_changes)
         self._versions = (
             [
                 replace(each, draft=retargeted(each.draft, self.plan.brief, plan.brief, agents[chosen].label))
@@ -259,11 +259,11 @@ class ReviewScreen(View):
     async def action_export(self) -> None:
         async def save(values: Values) -> None:
             path = self.hub.cwd / expanded(values["path"].strip())
-            if await look(path.is_file) and not await self.hub.ask(
+            if await read_in_thread(path.is_file) and not await self.hub.ask(
                 Confirm("Replace the file?", plain(str(path)))
             ):
                 raise HubError("The file was kept.", recovery="Give another name.")
-            self.hub.say(await change(save_brief, self.handover.brief_alone, path))
+            self.hub.say(await write_in_thread(save_brief, self.handover.brief_alone, path))
             self._saved_markdown = self.brief.markdown
 
         await self.hub.ask(
@@ -278,7 +278,7 @@ class ReviewScreen(View):
         if agent.id == BUILT_IN:
             return await self._go_on_in_chat()
         person = launching.AtDashboard(self.hub)
-        launch = await look(choose_target, agent.id, self.source, plan.cwd, person)
+        launch = await read_in_thread(choose_target, agent.id, self.source, plan.cwd, person)
 
         def went_well() -> bool:
             code = open_with_brief(launch, self.source, handover, plan.cwd, plan.resume, person)
@@ -299,8 +299,10 @@ class ReviewScreen(View):
             Confirm("Stop the chat?", plain("It is still working."))
         ):
             return
-        spec = await change(self._takeover.begin, replace(await look(self._spec), kind="chat"), self.handover)
-        await change(chat.start_over, spec)
+        spec = await write_in_thread(
+            self._takeover.begin, replace(await read_in_thread(self._spec), kind="chat"), self.handover
+        )
+        await write_in_thread(chat.start_over, spec)
         await self._leave_for("chat")
 
     async def _leave_for(self, page: str) -> None:
@@ -324,9 +326,11 @@ class ReviewScreen(View):
             return await self._choose_target()
 
         async def start(values: Values) -> None:
-            spec = await look(self._spec, values["prompt"])
+            spec = await read_in_thread(self._spec, values["prompt"])
             spec.access, spec.worktree = launching.access_of(values["access"]), bool(values["worktree"])
-            await launching.start_task(self.hub, await change(self._takeover.begin, spec, self.handover))
+            await launching.start_task(
+                self.hub, await write_in_thread(self._takeover.begin, spec, self.handover)
+            )
 
         fields = [
             Field("prompt", "Also say", hint="optional", long=True),
@@ -335,7 +339,9 @@ class ReviewScreen(View):
                 "worktree", "Work", choices=launching.WORKTREE_CHOICES, when=lambda _: not self.plan.resume
             ),
         ]
-        intro = plain(f"It runs in the background, in {from_home((await look(self._spec)).cwd)}.", "dim")
+        intro = plain(
+            f"It runs in the background, in {from_home((await read_in_thread(self._spec)).cwd)}.", "dim"
+        )
         if await self.hub.ask(
             Form(f"Run it on {self.target.label}", fields, start, button="Run", intro=intro)
         ):

@@ -2,24 +2,22 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast, get_args
+from typing import cast, get_args
 
 from hub.config.paths import expanded
 from hub.schedules import manage
 from hub.schedules.plan import ScheduleDraft
 from hub.ui import launching
 from hub.ui.dialogs import Confirm, Field, Form, Values
+from hub.ui.services import Services
 from hub.ui.text import lines, plain
-from hub.ui.threads import change, look
+from hub.ui.threads import read_in_thread, write_in_thread
 from hub.wording.schedules import sandbox_line
 from hub.work.choosing import choose
 from schemas.errors import HubError
 from schemas.schedule import Compare, Method, Schedule, Timing, TimingKind, WatchConfig, WatchKind
 from schemas.task import PromptPart, TaskSpec, prompt_text
 from schemas.text import visible
-
-if TYPE_CHECKING:
-    from hub.ui.app import Dashboard
 
 _TIMINGS = {
     "every": ("at an interval", "10m, 1h30m, 2d"),
@@ -41,10 +39,10 @@ class _Unconfirmed(Exception):
     """Its `args` are a watched command and its folder."""
 
 
-async def ask_for_schedule(hub: "Dashboard", existing: str | None, *, watch: bool = False) -> str | None:
+async def ask_for_schedule(hub: Services, existing: str | None, *, watch: bool = False) -> str | None:
     """The id of the schedule, if it was saved."""
     if existing:
-        plan = await look(manage.plan_of, existing)
+        plan = await read_in_thread(manage.plan_of, existing)
     else:
         plan = ScheduleDraft(
             spec=None,
@@ -58,18 +56,20 @@ async def ask_for_schedule(hub: "Dashboard", existing: str | None, *, watch: boo
         saved.append(await _save(hub, existing, _filled(plan, values, hub.cwd)))
 
     title = f"Edit {existing}" if existing else "A new watch" if watch else "A new schedule"
-    await hub.ask(Form(title, _fields(plan, await look(launching.agent_choices)), save, button="Save"))
+    await hub.ask(
+        Form(title, _fields(plan, await read_in_thread(launching.agent_choices)), save, button="Save")
+    )
     for schedule in saved:
         if schedule.access != "read" and not schedule.worktree:
             hub.say(f"Its tasks can change {schedule.cwd} while you work there.", "warning")
         try:
-            await look(choose, schedule.agent, Path(schedule.cwd), launching.AtDashboard(hub))
+            await read_in_thread(choose, schedule.agent, Path(schedule.cwd), launching.AtDashboard(hub))
         except HubError as error:
             hub.say(f"Its task could not start now. {error} {error.failure.recovery}", "warning")
     return saved[0].id if saved else None
 
 
-async def _save(hub: "Dashboard", existing: str | None, plan: ScheduleDraft) -> Schedule:
+async def _save(hub: Services, existing: str | None, plan: ScheduleDraft) -> Schedule:
     agreed: list[tuple[str, ...]] = []
 
     def is_confirmed(command: str, cwd: str) -> bool:
@@ -80,13 +80,14 @@ async def _save(hub: "Dashboard", existing: str | None, plan: ScheduleDraft) -> 
     while True:
         try:
             if existing:
-                return await change(manage.edit_schedule, existing, plan, confirm_command=is_confirmed)
-            return await change(manage.add_schedule, plan, confirm_command=is_confirmed)
+                return await write_in_thread(
+                    manage.edit_schedule, existing, plan, confirm_command=is_confirmed
+                )
+            return await write_in_thread(manage.add_schedule, plan, confirm_command=is_confirmed)
         except _Unconfirmed as question:
             command, cwd = question.args
-        where = (
-            f"This will run unattended in {visible(cwd)}, {sandbox_line(await look(manage.sandbox_name))}."
-        )
+        sandbox = sandbox_line(await read_in_thread(manage.sandbox_name))
+        where = f"This will run unattended in {visible(cwd)}, {sandbox}."
         detail = lines([plain(where), plain(visible(command), "bold")], gap=1)
         if not await hub.ask(Confirm("Run it at every check?", detail)):
             raise HubError("The command was not confirmed.", recovery="Nothing was saved.")

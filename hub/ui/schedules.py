@@ -15,7 +15,7 @@ from hub.ui.dialogs import Confirm
 from hub.ui.page import Page, background
 from hub.ui.schedule_form import ask_for_schedule
 from hub.ui.text import dotted, facts_grid, lines, plain
-from hub.ui.threads import change, look
+from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Note, Rows, retitle
 from hub.wording.schedules import entry_line, next_line, schedule_facts, status_line, timing_line
 from hub.wording.sessions import from_home
@@ -66,7 +66,10 @@ class SchedulesPage(Page):
         return True
 
     async def load(self) -> None:
-        found, is_running = await look(manage.list_schedules), await look(scheduler_is_running)
+        found, is_running = (
+            await read_in_thread(manage.list_schedules),
+            await read_in_thread(scheduler_is_running),
+        )
         self._schedules = {schedule.id: schedule for schedule in found}
         self._rows.show({schedule.id: _row(schedule) for schedule in found}, self._added)
         if self._added in self._schedules:
@@ -101,20 +104,20 @@ class SchedulesPage(Page):
     async def action_run(self) -> None:
         name = self.chosen.id
         with self.hub.doing("running"):
-            happened = await change(lambda: anyio.run(run_now, name))
-        after = await look(manage.get_schedule, name)
+            happened = await write_in_thread(lambda: anyio.run(run_now, name))
+        after = await read_in_thread(manage.get_schedule, name)
         self.hub.say("\n".join(map(entry_line, happened)) or status_line(after))
 
     @background
     async def action_switch(self) -> None:
-        await change(manage.set_enabled, self.chosen.id, not self.chosen.enabled)
+        await write_in_thread(manage.set_enabled, self.chosen.id, not self.chosen.enabled)
 
     @background
     async def action_remove(self) -> None:
         schedule = self.chosen
         detail = plain(f"{schedule.title}\n\nIts history goes with it. Its tasks stay.")
         if await self.hub.ask(Confirm(f"Remove {schedule.id}?", detail)):
-            await change(manage.remove_schedule, schedule.id)
+            await write_in_thread(manage.remove_schedule, schedule.id)
 
     def action_last_task(self) -> None:
         if self.chosen.last_task_id:

@@ -19,7 +19,7 @@ from hub.ui.launching import agent_choices
 from hub.ui.page import Page, background
 from hub.ui.review import ReviewScreen
 from hub.ui.text import dotted, failure_text, lines, plain
-from hub.ui.threads import look, spawn
+from hub.ui.threads import read_in_thread, spawn
 from hub.ui.widgets import Note, Rows
 from hub.wording.sessions import entry_body, entry_label, from_home
 from hub.wording.times import relative_time
@@ -95,7 +95,7 @@ class SessionsPage(Page):
     async def _list(self) -> None:
         search, everywhere, agent = query = self._query()
         warnings: list[str] = []
-        found = await look(
+        found = await read_in_thread(
             list_sessions,
             self.hub.cwd,
             everywhere=everywhere,
@@ -146,7 +146,7 @@ class SessionsPage(Page):
             await asyncio.sleep(0.08)  # an arrow key may be held down
         try:
             search = self._search.value.strip()
-            text = await look(lambda: _transcript_text(read_session(ref, self.hub.cwd), search))
+            text = await read_in_thread(lambda: _transcript_text(read_session(ref, self.hub.cwd), search))
         except Exception as error:
             text = plain(failure_text(error), "red")
         self.note("preview").show(text)
@@ -173,7 +173,7 @@ class SessionsPage(Page):
 
     @background
     async def action_agent(self) -> None:
-        choices = await look(agent_choices) | {"": "Every agent"}
+        choices = await read_in_thread(agent_choices) | {"": "Every agent"}
         labels = {name: plain(label) for name, label in choices.items()}
         if (agent := await self.hub.ask(Choose("Whose sessions?", labels, self._agent))) is not None:
             self._agent = agent or None

@@ -20,7 +20,7 @@ from hub.ui.requests import ANSWER_KEYS, AnsweringPage
 from hub.ui.review import ReviewScreen
 from hub.ui.task_rows import TaskRows, status_mark
 from hub.ui.text import MOST_CHARACTERS, cut_short, dotted, facts_grid, gauge, lines, plain
-from hub.ui.threads import change, look
+from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Log, Note, Rows, retitle
 from hub.wording.approvals import diff_view
 from hub.wording.sessions import from_home
@@ -88,7 +88,7 @@ class TasksPage(AnsweringPage):
         self._just_arrived = not self.jobs
 
     async def load(self) -> None:
-        self._tasks, rows = await look(self._reader.read)
+        self._tasks, rows = await read_in_thread(self._reader.read)
         waiting = next((name for name in rows if self._tasks[name].pending), None)
         wanted = self.hub.task_to_show or (waiting if self._just_arrived else None)
         self._rows.show(rows, wanted)
@@ -104,7 +104,7 @@ class TasksPage(AnsweringPage):
             self._rows.focus()
         self._show_chosen()
         feed = self._feed
-        await look(feed.catch_up, tokens=self.chosen.is_live)
+        await read_in_thread(feed.catch_up, tokens=self.chosen.is_live)
         if feed is self._feed:
             self._show_chosen()
         return None
@@ -140,7 +140,7 @@ class TasksPage(AnsweringPage):
     async def action_facts(self) -> None:
         task = self.chosen
         await self.hub.ask(
-            Reader(f"Task {task.id}", facts_grid(await look(task_facts, task), {"Error": "red"}))
+            Reader(f"Task {task.id}", facts_grid(await read_in_thread(task_facts, task), {"Error": "red"}))
         )
 
     @background
@@ -158,7 +158,7 @@ class TasksPage(AnsweringPage):
 
         fields = [
             Field("prompt", "Prompt", hint="what to do", long=True),
-            Field("agent", "Agent", choices=await look(launching.agent_choices)),
+            Field("agent", "Agent", choices=await read_in_thread(launching.agent_choices)),
             launching.ACCESS_FIELD,
             Field("worktree", "Work", choices=launching.WORKTREE_CHOICES),
             Field("check", "Check", hint="optional: a command that decides the status"),
@@ -171,7 +171,7 @@ class TasksPage(AnsweringPage):
         task = self.chosen
 
         async def send(values: Values) -> None:
-            spec, _ = await look(follow_up.reply_spec, task.id, launching.typed(values["prompt"]))
+            spec, _ = await read_in_thread(follow_up.reply_spec, task.id, launching.typed(values["prompt"]))
             await launching.start_task(self.hub, spec)
 
         intro = plain("It is sent when this task has ended.", "dim") if task.is_live else None
@@ -184,21 +184,21 @@ class TasksPage(AnsweringPage):
         detail = plain(f"{self._reader.titles[task.id]}\n\nIt stops, with every process that it started.")
         if await self.hub.ask(Confirm(f"Cancel {task.id}?", detail)):
             with self.hub.doing("cancelling"):
-                await change(control.cancel, task.id)
+                await write_in_thread(control.cancel, task.id)
 
     @background
     async def action_diff(self) -> None:
         task = self.chosen
         with self.hub.doing("comparing"):
-            title, text = await look(_diff_of, task)
+            title, text = await read_in_thread(_diff_of, task)
         await self.hub.ask(Reader(title, text))
 
     @background
     async def action_accept(self) -> None:
         task = self.chosen
-        work = await look(lifecycle.diff, task)
+        work = await read_in_thread(lifecycle.diff, task)
         if await self.hub.ask(Confirm(f"Apply the work of {task.id} to your files?", _files_of(work))):
-            self._tell(await change(follow_up.accept, task.id))
+            self._tell(await write_in_thread(follow_up.accept, task.id))
 
     @background
     async def action_discard(self) -> None:
@@ -209,7 +209,7 @@ class TasksPage(AnsweringPage):
                 plain(f"`aahub tasks undo {task.id}` brings it back, until `prune`."),
             )
         ):
-            self._tell(await change(follow_up.discard, task.id))
+            self._tell(await write_in_thread(follow_up.discard, task.id))
 
     def _tell(self, outcome: lifecycle.Outcome) -> None:
         self.hub.say(" ".join([outcome.summary, *outcome.notes]))

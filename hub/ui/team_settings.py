@@ -11,13 +11,13 @@ from hub.config.editing import set_keys, value_from_text
 from hub.config.runtime_settings import Sampling, TeamSettings
 from hub.config.settings import load_settings
 from hub.ui.dialogs import Choose, Field, Form, Values
+from hub.ui.services import Services
 from hub.ui.text import plain
-from hub.ui.threads import change, look
+from hub.ui.threads import read_in_thread, write_in_thread
 from schemas.codec import parse_json, to_json
 
 if TYPE_CHECKING:
     from hub.runtime.roles.role import Role
-    from hub.ui.app import Dashboard
 
 _USUAL_BUDGET = TeamSettings.model_fields["context_budget"].default
 _LIMITS = "(limits)"
@@ -46,11 +46,14 @@ def roles_in(cwd: Path) -> "list[Role]":
     return list_roles(cwd, load_settings())
 
 
-async def change_team_settings(hub: "Dashboard") -> None:
+async def change_team_settings(hub: Services) -> None:
     """A menu that comes back after each form, until it is closed."""
     chosen = None
     while True:
-        settings, roles = await look(load_settings), await look(roles_in, Path(hub.chat.spec.cwd))
+        settings, roles = (
+            await read_in_thread(load_settings),
+            await read_in_thread(roles_in, Path(hub.chat.spec.cwd)),
+        )
         limits = settings.team.model_dump(exclude_unset=True)
         menu = {_LIMITS: _row("Cap and budget", limits, "the defaults")}
         menu |= {role.name: _row(role.name, _sampling_of(role), "the model's own sampling") for role in roles}
@@ -80,7 +83,7 @@ def _form(title: str, table: str, known: Mapping[str, tuple[str, str]], saved: M
         set_keys({key: _value(key, text) for key, text in changed.items()})
 
     async def save(values: Values) -> None:
-        await change(write, values)
+        await write_in_thread(write, values)
 
     fields = [Field(name, label, before[name], hint) for name, (label, hint) in known.items()]
     intro = plain("An empty field is the default. A change applies from the next call.", "dim")

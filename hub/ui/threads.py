@@ -22,12 +22,12 @@ def spawn(owner: DOMNode, job: Callable[[], Awaitable[None]], *, replacing: str 
     owner.run_worker(cast(Any, job), group=replacing or "default", exclusive=replacing is not None)
 
 
-async def change(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def write_in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """For work that must not stop half way: quitting waits for it."""
     return await asyncio.get_running_loop().run_in_executor(None, partial(function, *args, **kwargs))
 
 
-async def look(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def read_in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """For reading. Quitting does not wait for it, as it would for any thread of a standard pool."""
     answer = Future[T]()
     if not _idle.acquire(blocking=False):

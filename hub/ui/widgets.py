@@ -28,6 +28,9 @@ def retitle(box: Widget, title: Text, subtitle: Text | None = None) -> None:
             box.border_subtitle = subtitle
 
 
+PAGES = ("agents", "sessions", "tasks", "chat", "schedules")
+
+
 class Note(Static):
     """Hidden while it has nothing to say, and redrawn only when that changes."""
 
@@ -157,3 +160,18 @@ class KeyBar(Clickable):
             rows[-1] += item + "  "
         if (keys := Content("\n").join(row.rstrip() for row in rows)) != self.content:
             self.update(keys)
+
+
+class TabBar(Clickable):
+    def show(self, current: str, waiting: int, doing: str) -> None:
+        parts = [Content.styled(" aahub ", "bold $primary")]
+        for number, name in enumerate(PAGES, 1):
+            style = "bold $background on $primary" if name == current else ""
+            label = [(f" {number} ", style or "dim"), (f"{name.title()} ", style)]
+            if name == "tasks" and waiting:
+                label.append((f" {waiting} waiting ", "bold $background on $warning"))
+            parts.append(self.pressing(f"f{number}", *label))
+        help_key = self.pressing("f10", (" ? ", "dim"), ("Help", ""))
+        self.update(
+            Content("").join([*parts, Content.styled(f" {doing}", "$warning") if doing else help_key])
+        )

@@ -4,10 +4,14 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
+
+import anyio
 
 from hub.cli.chat import views
+from hub.cli.chat.screen import Screen
 from hub.cli.output import console, plain, table
+from hub.runtime.conversation import Conversation
 from hub.runtime.team.reports import row_line
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
@@ -16,16 +20,23 @@ from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.text import one_line
 
-if TYPE_CHECKING:
-    from hub.cli.chat.terminal import TerminalChat
-
 _COMMAND = re.compile(r"(/[A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
 _AT_ONCE = ("/help", "/team", "/abort")
 """The other commands wait for the running turn."""
 _KEYS = "Enter sends; Alt-Enter, or \\ and Enter, starts a new line. Ctrl-C stops a turn; Ctrl-D leaves."
 
 
-async def run_command(chat: "TerminalChat", line: str) -> bool:
+class Chat(Protocol):
+    screen: Screen
+
+    @property
+    def conversation(self) -> Conversation: ...
+    async def confirm(self, question: str) -> bool: ...
+    def after_the_turn(self) -> anyio.Lock: ...
+    def leave(self, *, next_thread: str | None = None, handoff: tuple[str, str] | None = None) -> None: ...
+
+
+async def run_command(chat: Chat, line: str) -> bool:
     """False if the line is a message, as one that starts with a path is."""
     if not (found := _COMMAND.fullmatch(line.rstrip())):
         return False
@@ -38,7 +49,7 @@ async def run_command(chat: "TerminalChat", line: str) -> bool:
     return True
 
 
-async def _help(chat: "TerminalChat", _: str) -> None:
+async def _help(chat: Chat, _: str) -> None:
     """: this list"""
     listing = table("Command", "Does")
     for name, command in COMMANDS.items():
@@ -48,7 +59,7 @@ async def _help(chat: "TerminalChat", _: str) -> None:
     chat.screen.say(_KEYS, "dim")
 
 
-async def _model(chat: "TerminalChat", name: str) -> None:
+async def _model(chat: Chat, name: str) -> None:
     """[PROVIDER:NAME]: show the model, or switch it for this chat"""
     conversation = chat.conversation
     await (conversation.switch_model(name) if name else conversation.refresh())
@@ -58,13 +69,13 @@ async def _model(chat: "TerminalChat", name: str) -> None:
     )
 
 
-async def _context(chat: "TerminalChat", _: str) -> None:
+async def _context(chat: Chat, _: str) -> None:
     """: how full the window is, and how many turns are left"""
     await chat.conversation.refresh()
     chat.screen.say(views.describe_context(chat.conversation.context_use()))
 
 
-async def _compact(chat: "TerminalChat", instructions: str) -> None:
+async def _compact(chat: Chat, instructions: str) -> None:
     """[instructions]: preview, then summarise the older messages"""
     if (plan := await chat.conversation.preview_compaction()) is None:
         chat.screen.say("There is nothing to compact yet.")
@@ -76,7 +87,7 @@ async def _compact(chat: "TerminalChat", instructions: str) -> None:
             chat.screen.say("Nothing was compacted.")
 
 
-async def _compactions(chat: "TerminalChat", _: str) -> None:
+async def _compactions(chat: Chat, _: str) -> None:
     """: past compactions, with their summaries"""
     shown = ""
     for number, step in enumerate(chat.conversation.thread.compactions, 1):
@@ -89,7 +100,7 @@ async def _compactions(chat: "TerminalChat", _: str) -> None:
         chat.screen.say("This thread has not been compacted.")
 
 
-async def _instructions(chat: "TerminalChat", text: str) -> None:
+async def _instructions(chat: Chat, text: str) -> None:
     """[TEXT|none]: what this thread's summaries should keep"""
     if text:
         chat.conversation.set_compaction_instructions(None if text.lower() == "none" else text)
@@ -98,14 +109,14 @@ async def _instructions(chat: "TerminalChat", text: str) -> None:
     )
 
 
-async def _brief(chat: "TerminalChat", _: str) -> None:
+async def _brief(chat: Chat, _: str) -> None:
     """: print a brief of this thread"""
     from hub.sessions.briefing import make_brief
 
     chat.screen.say(make_brief(_stored_thread(chat), chat.conversation.request.cwd).markdown)
 
 
-async def _handoff(chat: "TerminalChat", agent: str) -> None:
+async def _handoff(chat: Chat, agent: str) -> None:
     """[AGENT]: end the chat, and go on in another agent"""
     from hub.work.choosing import choose
     from hub.work.person import Person
@@ -118,7 +129,7 @@ async def _handoff(chat: "TerminalChat", agent: str) -> None:
     chat.leave(handoff=(thread, target))
 
 
-async def _threads(chat: "TerminalChat", arguments: str) -> None:
+async def _threads(chat: Chat, arguments: str) -> None:
     """[ACTION]: list threads; or new, open ID, fork [ID], delete ID"""
     cwd, current = Path(chat.conversation.request.cwd), chat.conversation.thread.info.id
     match arguments.split():
@@ -148,13 +159,13 @@ async def _threads(chat: "TerminalChat", arguments: str) -> None:
             )
 
 
-async def _team(chat: "TerminalChat", _: str) -> None:
+async def _team(chat: Chat, _: str) -> None:
     """: list the subagents, with their tasks"""
     lines = [f"{row.task}  {row_line(row)}" for row in chat.conversation.team.rows()]
     chat.screen.say("\n".join(lines) or "There are no subagents.")
 
 
-async def _abort(chat: "TerminalChat", handle: str) -> None:
+async def _abort(chat: Chat, handle: str) -> None:
     """HANDLE|all: stop a subagent, such as coder#1, or all of them"""
     if not handle:
         raise HubError("/abort needs a subagent's handle, or `all`.", recovery="/team lists them.")
@@ -164,18 +175,18 @@ async def _abort(chat: "TerminalChat", handle: str) -> None:
         chat.conversation.team.abort(handle)
 
 
-async def _exit(chat: "TerminalChat", _: str) -> None:
+async def _exit(chat: Chat, _: str) -> None:
     """: leave"""
     chat.leave()
 
 
-def _stored_thread(chat: "TerminalChat") -> str:
+def _stored_thread(chat: Chat) -> str:
     if not chat.conversation.thread.steps:
         raise HubError("This thread is still empty.", recovery="Send a message first.")
     return f"{BUILT_IN}:{chat.conversation.thread.info.id}"
 
 
-COMMANDS: dict[str, Callable[["TerminalChat", str], Awaitable[None]]] = {
+COMMANDS: dict[str, Callable[[Chat, str], Awaitable[None]]] = {
     "/help": _help,
     "/model": _model,
     "/context": _context,
