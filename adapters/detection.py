@@ -17,21 +17,17 @@ from schemas.agents import Billing, Capabilities, Limits, Login
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
-    """An agent's command.
-
-    `places` are folders that its own installer uses; they may hold `~`, `$VARIABLE` and `*`.
-    `helps` are the argument lists whose output names its features; with none it is never probed.
-    `scratch_variables` are pointed into a throwaway folder while it is probed: those with a true value
-    at a folder that exists, the others at one that does not.
+    """An agent's command. While it is probed, `scratch_variables` point into a throwaway folder: those with
+    a true value at a folder that exists, the others at one that does not.
     """
 
     name: str
-    install: str
+    install: str  # the command that installs or updates it
     arguments: tuple[str, ...] = ()
     npm_package: str | None = None
     tested_version: str | None = None
-    places: tuple[str, ...] = ()
-    helps: tuple[tuple[str, ...], ...] = ()
+    places: tuple[str, ...] = ()  # folders that its own installer uses; may hold `~`, `$VARIABLE` and `*`
+    helps: tuple[tuple[str, ...], ...] = ()  # arguments that list its features; with none it is not probed
     scratch_variables: Mapping[str, bool] = field(default_factory=dict)
     probe_env: Mapping[str, str] = field(default_factory=dict)
 
@@ -66,53 +62,45 @@ class Machine:
     def lacks(self, *features: str) -> list[str]:
         return [name for name in features if self.features is not None and name not in self.features]
 
+    def modes(self, needs: Mapping[str, str]) -> list[str]:
+        """The connection modes that this version has, given the feature that each needs."""
+        return [mode for mode, feature in needs.items() if not self.lacks(feature)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """Why an agent is not simply available. With an `error_class` it blocks; without, it degrades.
-
-    `guess`: it does not stop an agent that the user names. `only_if_named`: never pick it automatically.
-    """
+    """Why an agent is not simply available."""
 
     reason: str
     impact: str
     recovery: str
-    error_class: str | None = None
-    guess: bool = False
-    only_if_named: bool = False
+    error_class: str | None = None  # with one the agent is blocked; without, it is degraded
+    guess: bool = False  # it may be wrong, so it does not stop an agent that the user names
+    only_if_named: bool = False  # never pick the agent automatically
 
 
 @dataclass(frozen=True, kw_only=True)
 class Credential:
-    """One way to pay. `source` names it in words and never holds its value.
-
-    Without `variables` in its environment the CLI does not use it; with none, it cannot be switched off.
-    `env` and `connection` are what the CLI needs in order to use it.
-    """
+    """One way to pay. `env` and `connection` are what the CLI needs in order to use it."""
 
     billing: Billing
-    source: str
-    variables: tuple[str, ...] = ()
+    source: str  # in words; never its value
+    variables: tuple[str, ...] = ()  # unsetting these switches it off; with none, nothing can
     env: Mapping[str, str] = field(default_factory=dict)
     connection: str | None = None
 
 
 @dataclass(kw_only=True)
 class Findings:
-    """`credentials` are in the order in which a headless run prefers them, `connection_modes` best first.
-
-    The hub words the problem of a login that is missing or unknown, with `login_help` as the way out,
-    unless `login_problem` does. `free_without_login`: with none it sends the work to a free service.
-    `modes_without_bridge` cannot ask before a call.
-    """
+    """What a detector found."""
 
     login: Login = "unknown"
     login_help: str = "Log in with the agent's own command."
-    login_problem: Problem | None = None
-    free_without_login: bool = False
-    credentials: list[Credential] = field(default_factory=list)
-    connection_modes: list[str] = field(default_factory=list)
-    modes_without_bridge: tuple[str, ...] = ()
+    login_problem: Problem | None = None  # replaces the hub's words for a missing or unknown login
+    free_without_login: bool = False  # with no login it sends the work to a free service
+    credentials: list[Credential] = field(default_factory=list)  # in the order that a run prefers them
+    connection_modes: list[str] = field(default_factory=list)  # the best first
+    modes_without_bridge: tuple[str, ...] = ()  # those that cannot ask before a call
     capabilities: Capabilities = field(default_factory=Capabilities)
     problems: list[Problem] = field(default_factory=list)
     limits: list[Limits] = field(default_factory=list)

@@ -63,5 +63,5 @@ def unsupported(message: str, recovery: str) -> HubError:
 
 
 def outdates_answer(call: ToolCall) -> bool:
-    """What a model says before a call is no answer yet. It may well answer, and then tick off its list."""
+    """Text before a call is not the final answer, unless that call only updates the to-do list."""
     return call.name != "write_todos"

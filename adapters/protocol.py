@@ -17,19 +17,14 @@ Prepare = Callable[[], Awaitable[list[PromptPart]]]
 
 @dataclass(kw_only=True)
 class Launch:
-    """How to start an agent, as detection found it.
-
-    `env` is the whole environment, with a PATH that finds the CLI's `node` and without the variables
-    that would override the user's billing choice. `features` are the flags and subcommands that the
-    installed `--help` lists.
-    """
+    """How to start an agent, as detection found it."""
 
     agent: str
     command: list[str] = field(default_factory=list)
-    env: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)  # the whole environment to start it in
     version: str | None = None
     connection: str = "auto"
-    features: frozenset[str] = frozenset()
+    features: frozenset[str] = frozenset()  # the flags and subcommands that its `--help` lists
     warnings: list[str] = field(default_factory=list)
 
     def has(self, feature: str) -> bool:
@@ -70,36 +65,29 @@ class Spawn(Protocol):
 
 @dataclass(kw_only=True)
 class AgentRequest:
-    """`scratch` is a private folder that is removed after the run. `trusted` says whether the
-    repository's own agent settings may all take effect. If not, `trusted_files` are those that may, and
-    `untrusted_files` the others. `launch.env` carries the task's marker.
-    `record` is a file outside the workspace, alone in its folder, that the agent must be able to read.
-
-    Nobody will come back to an `ephemeral` run. An agent that can leave no stored session of it does so,
-    and calls `on_no_session`.
-    """
+    """One prompt to run, and the means to run it."""
 
     task_id: str
     prompt: list[PromptPart]
     cwd: Path
-    launch: Launch
-    scratch: Path
+    launch: Launch  # its `env` carries the task's marker
+    scratch: Path  # a private folder that is removed after the run
     access: Access
     decide: Decide
     spawn: Spawn
     rules: list[Rule] = field(default_factory=list)
-    trusted: bool = False
-    trusted_files: list[Path] = field(default_factory=list)
-    untrusted_files: list[Path] = field(default_factory=list)
+    trusted: bool = False  # whether all of the repository's own agent settings may take effect
+    trusted_files: list[Path] = field(default_factory=list)  # if not, those that may
+    untrusted_files: list[Path] = field(default_factory=list)  # and those that may not
     model: str | None = None
-    resume: str | None = None
+    resume: str | None = None  # the id of a session to continue
     schema: dict[str, Any] | None = None
     role: str | None = None
-    record: str | None = None
+    record: str | None = None  # a file, alone in a folder outside the workspace, that it must be able to read
     on_process: Callable[[int], None] = lambda pid: None
     on_limits: Callable[[Limits], None] = lambda limits: None
-    ephemeral: bool = False
-    on_no_session: Callable[[], None] = lambda: None
+    ephemeral: bool = False  # nobody will come back to this run, so it should store no session
+    on_no_session: Callable[[], None] = lambda: None  # to call if it then stores none
 
     @property
     def text(self) -> str:

@@ -14,23 +14,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Adapter:
-    """An agent's parts are modules of `package`, each imported when it is first needed.
-
-    `detect` and `run` are required. `modules` names a part that lives outside the package.
-    `instruction_files` are the project files that the agent loads by itself. `shell_marker` is a variable
-    that is set only in the shell of the agent's own commands. `screens_searches` says that its search
-    of a folder leaves out the files that rules close; otherwise the policy refuses such a search.
-    `from_main_checkout` are the project files that it loads from there when it runs in a worktree.
+    """An agent's parts are modules of `package`, each imported when first needed. Only `detect` and `run`
+    are required. `modules` names a part that lives outside the package.
     """
 
     id: str
     label: str
     package: str
     aliases: tuple[str, ...] = ()
-    instruction_files: tuple[str, ...] = ()
-    shell_marker: str = ""
-    screens_searches: bool = False
-    from_main_checkout: tuple[str, ...] = ()
+    instruction_files: tuple[str, ...] = ()  # the project files that it loads by itself
+    shell_marker: str = ""  # a variable that is set only in the shell of the agent's own commands
+    screens_searches: bool = False  # its search skips files that rules close; else the policy refuses it
+    from_main_checkout: tuple[str, ...] = ()  # project files that it loads from there, even in a worktree
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def _part(self, name: str, *, having: str = "__name__") -> Any:

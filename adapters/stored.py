@@ -10,22 +10,16 @@ from schemas.transcript import SessionSummary, Transcript
 
 @dataclass(slots=True, kw_only=True)
 class StoredSession:
-    """A session that has been found and not yet opened.
+    """A session that has been found and not yet opened."""
 
-    `id` may be only the start of the id. `place` is whatever its reader needs to open it, such as a path.
-    `stamp` changes whenever the session does; with none, its summary is never cached. `title` and `cwd`
-    hold what is kept outside the session, and `summary` saves the call of `summarise`. `file` is set where
-    one file holds all of its text, which lets a search rule it out unparsed.
-    """
-
-    id: str
-    place: str
-    stamp: str | None = None
+    id: str  # or only the start of it
+    place: str  # whatever its reader needs to open it, such as a path
+    stamp: str | None = None  # changes whenever the session does; with none, its summary is never cached
     modified: float = 0
-    title: str | None = None
-    cwd: str | None = None
-    summary: SessionSummary | None = None
-    file: str | None = None
+    title: str | None = None  # if it is kept outside the session
+    cwd: str | None = None  # likewise
+    summary: SessionSummary | None = None  # saves the call of `summarise`
+    file: str | None = None  # if one file holds all of its text, so that a search can rule it out unparsed
 
 
 class SessionReader(Protocol):

@@ -7,7 +7,7 @@ from adapters.acp.turn import AcpTurn
 from adapters.driver.turn import start_cli
 from adapters.endings import unsupported
 from adapters.protocol import AgentRequest, Emit, Outcome
-from adapters.settings.restrictions import origin_of
+from adapters.settings.restrictions import source_hint
 from schemas.events import Notice
 
 
@@ -18,7 +18,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     if request.access == "read" or denials:
         raise unsupported(
             f"{gap}, so it cannot enforce `read` or a `deny` rule.",
-            "Use another agent, or `--access ask` without `deny` rules." + origin_of(denials),
+            "Use another agent, or `--access ask` without `deny` rules." + source_hint(denials),
         )
     emit(Notice(text=f"{gap}, and not which of the project's settings it loads.", level="warning"))
     async with start_cli(request, launch.agent, [], launch.env) as child:

@@ -21,7 +21,7 @@ _LONGEST_WAIT = 2_000_000  # seconds; a JavaScript timer holds little more
 HOOKS = {"PreToolUse": [{"hookCallbackIds": ["aahub"], "timeout": _LONGEST_WAIT}]}
 
 
-class Bridge:
+class PermissionBridge:
     def __init__(self, request: AgentRequest, emit: Emit) -> None:
         self._request = request
         self._emit = emit
@@ -67,7 +67,7 @@ class Bridge:
             self._emit(unanswered("Claude Code", dicts(args.get("questions"))))
             decision = Decision(decision="reject", feedback=NOBODY_ANSWERS)
         else:
-            call = self._placed(tool_call(call_id, tool, args))
+            call = self._from_shells_folder(tool_call(call_id, tool, args))
             if call.name == "subagent":  # what a rule's pattern is matched against
                 call.args = call.args | {"agent": args.get("subagent_type") or "general-purpose"}
             call.diff = edit_diff(tool, args, self._folder)
@@ -76,7 +76,7 @@ class Bridge:
             self.rejected.add(call_id)
         return decision
 
-    def _placed(self, call: ToolCall) -> ToolCall:
+    def _from_shells_folder(self, call: ToolCall) -> ToolCall:
         """A `cd` lasts: later commands run there, and relative paths start there."""
         if self._folder.resolve() != self._request.cwd.resolve():
             if call.name == "execute":

@@ -1,4 +1,4 @@
-"""Whether Claude Code is usable, who pays for it, and its last word on the quota."""
+"""Whether Claude Code is usable, who pays for it, and what its recent sessions say of the quota."""
 
 import sys
 from collections.abc import Iterator

@@ -52,7 +52,7 @@ class Translator:
         self._answer = ""
         self._cut_off = ""  # the start of an answer that Claude Code has the model go on with
         self._api_error = ""
-        self._unaccepted: HubError | None = None
+        self._stop_hook_error: HubError | None = None
         self._auth_retries = 0
         self._resets_at: datetime | None = None
 
@@ -76,7 +76,7 @@ class Translator:
             case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
                 self._limits(info)
             case {"type": "result"}:
-                self.failure = failure_of(line, self._api_error, self._resets_at) or self._unaccepted
+                self.failure = failure_of(line, self._api_error, self._resets_at) or self._stop_hook_error
                 if self.failure is None:
                     last = as_text(line.get("result")) or self._answer
                     answer = self._cut_off + last if last else ""
@@ -100,7 +100,7 @@ class Translator:
 
     def _assistant(self, line: Json, message: Json) -> list[Event]:
         self._api_error, self._auth_retries = as_text(line.get("error")), 0
-        self._unaccepted = None  # it was a subagent's, if the turn goes on
+        self._stop_hook_error = None  # it was a subagent's, if the turn goes on
         if line.get("is_api_error_message") or message.get("model") == "<synthetic>":
             return []
         events: list[Event] = []
@@ -158,7 +158,7 @@ class Translator:
                 model = as_text(line.get("model")) or None
                 return [Started(agent="claude-code", session_id=session_id, model=model)]
             case {"subtype": "notification", "key": "stop-hook-block-cap"}:
-                self._unaccepted = Stop.BLOCKED.error(LABEL, "a Stop hook sent back every answer")
+                self._stop_hook_error = Stop.BLOCKED.error(LABEL, "a Stop hook sent back every answer")
             case {"subtype": "api_retry"}:
                 return self._retry(line)
             case {"subtype": "compact_boundary"}:

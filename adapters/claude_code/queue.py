@@ -15,7 +15,7 @@ from schemas.transcript import Entry
 _SLASH_COMMAND = re.compile(r"/[\w:.-]+(?:\s|$)")
 
 
-class Queue:
+class QueuedMessages:
     def __init__(self, builder: TranscriptBuilder, user_text: UserText) -> None:
         self.stores_attachments = False
         self._builder = builder

@@ -4,7 +4,7 @@ import re
 
 from adapters.claude_code import tools
 from adapters.claude_code.branches import Branches
-from adapters.claude_code.queue import Queue
+from adapters.claude_code.queue import QueuedMessages
 from adapters.claude_code.user_text import UserText
 from adapters.reading.builder import TranscriptBuilder, questions_in
 from adapters.reading.markup import peel
@@ -35,14 +35,14 @@ _DENIED = re.compile(
 )
 
 
-class Conversation:
+class RecordParser:
     def __init__(self) -> None:
         self.builder = TranscriptBuilder("claude-code")
         self.titles: dict[str, str] = {}
         self._user_text = UserText(self.builder)
         self._branches = Branches()
         self._has_begun = False
-        self.queue = Queue(self.builder, self._user_text)
+        self.queue = QueuedMessages(self.builder, self._user_text)
         self._tasks: dict[str, Json] = {}
         self._last_message: Json = {}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from adapters.claude_code.native import config_folder
 from adapters.claude_code.project import LOCAL_SETTINGS, SETTINGS
 from adapters.claude_code.tools import NAMES
-from adapters.settings.restrictions import json_settings, path_globs, placed, setting
+from adapters.settings.restrictions import json_settings, path_globs, setting, under_hub_names
 from adapters.shapes import Json, texts
 from schemas.policy import Rule, Verdict
 from schemas.tools import EDIT_TOOLS, READ_TOOLS
@@ -36,7 +36,7 @@ def user_files(env: Mapping[str, str]) -> list[Path]:
 def rules_in(path: Path, text: str) -> list[Rule]:
     settings = json_settings(text)
     rules = [rule for verdict in _VERDICTS for rule in _rules(settings, verdict)]
-    found = list(placed(rules, "claude-code", NAMES, _KINDS))
+    found = list(under_hub_names(rules, "claude-code", NAMES, _KINDS))
     servers = texts(setting(settings, "disabledMcpjsonServers"))
     found += [Rule(tool=f"mcp__{name}__*", decision="deny", agent="claude-code") for name in servers]
     # The names of its subagents mean nothing to another CLI.

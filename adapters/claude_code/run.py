@@ -7,11 +7,11 @@ from anyio.abc import TaskGroup
 
 from adapters.child import Child, serving
 from adapters.claude_code import native
-from adapters.claude_code.bridge import HOOKS, Bridge
+from adapters.claude_code.bridge import HOOKS, PermissionBridge
 from adapters.claude_code.command import command_arguments, environment, native_schema
 from adapters.claude_code.events import Translator
 from adapters.claude_code.failures import LABEL, failure, is_unknown_session
-from adapters.claude_code.settings import guards_left_off
+from adapters.claude_code.settings import files_with_disabled_hooks
 from adapters.driver.turn import TurnDriver, start_cli
 from adapters.protocol import AgentRequest, Emit, Outcome
 from schemas.events import Notice
@@ -24,7 +24,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     if fork:
         text = f"Session {request.resume} is open in Claude Code, so this task continues a copy of it."
         emit(Notice(text=text, level="warning"))
-    for path in guards_left_off(request):
+    for path in files_with_disabled_hooks(request):
         text = f"Under `read` no hook runs, so those in {path} cannot refuse a call. A `deny` rule can."
         emit(Notice(text=text, level="warning"))
     async with start_cli(request, LABEL, arguments, environment(request)) as child:
@@ -35,7 +35,7 @@ class ClaudeTurn(TurnDriver):
     def __init__(self, child: Child, request: AgentRequest, emit: Emit) -> None:
         super().__init__(request, emit)
         self._child = child
-        self._bridge = Bridge(request, emit)
+        self._bridge = PermissionBridge(request, emit)
         self._translator = Translator(
             resumed=bool(request.resume), rejected=self._bridge.rejected, on_limits=request.on_limits
         )

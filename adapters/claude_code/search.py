@@ -18,12 +18,12 @@ def without_closed_files(args: dict[str, Any], rules: list[Rule]) -> dict[str, A
         for rule in rules
         if rule.decision != "allow" and any(fnmatchcase(tool, rule.tool) for tool in ("read_file", "grep"))
     ]
-    if excluded := [f"!{name}" for name in map(_telling_name, closed) if name]:
+    if excluded := [f"!{name}" for name in map(_last_name_glob, closed) if name]:
         return args | {"glob": " ".join([as_text(args.get("glob")), *excluded]).strip()}
     return args
 
 
-def _telling_name(pattern: str) -> str:
+def _last_name_glob(pattern: str) -> str:
     """The pattern's last name, in any letter case. ripgrep would match a whole path from another base."""
     names = [name for name in pattern.replace("\\", "/").split("/") if name.strip("*.~")]
     name = names[-1] if names else ""

@@ -5,22 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from adapters.claude_code.native import config_folder
-from adapters.claude_code.records import BOOKKEEPING, TITLE_KEYS, Conversation
+from adapters.claude_code.records import BOOKKEEPING, TITLE_KEYS, RecordParser
 from adapters.claude_code.skimming import Skimmer
 from adapters.reading.builder import is_request
-from adapters.reading.session_files import (
-    children,
-    file_end,
-    first_records,
-    last_time,
-    parse_record,
-    read_records,
-    stored_file,
-    summary_of,
-)
+from adapters.reading.listing import children, file_end, has_conversation, last_time, stored_file, summary_of
+from adapters.reading.session_files import first_records, parse_record, read_records
 from adapters.shapes import Json, as_text
 from adapters.stored import StoredSession
-from schemas.transcript import SessionSummary, Transcript, is_prompt
+from schemas.transcript import SessionSummary, Transcript
 
 _TITLE = re.compile(rb'-title"')
 _NO_PROMPT = re.compile(rb'\{"type": ?"(?:api-request|file-history|call-started)')
@@ -36,23 +28,23 @@ def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSess
 
 
 def summarise(session: StoredSession) -> SessionSummary | None:
-    conversation = Conversation()
-    entries = conversation.builder.entries
+    parser = RecordParser()
+    entries = parser.builder.entries
     for count, record in enumerate(first_records(session.place, lambda line: bool(_NO_PROMPT.match(line)))):
-        conversation.add(record)
+        parser.add(record)
         if entries and (
             any(map(is_request, entries[-3:]))
             or (count > _RECORDS_FOR_A_TITLE and entries[-1].author == "model")
         ):
             break
-    if not any(entry.author == "model" or is_prompt(entry) for entry in entries):
+    if not has_conversation(entries):
         return None
     end = file_end(session.place)  # the CLI repeats the title near the end, for its own picker
     for found in _TITLE.finditer(end):
         line = end[end.rfind(b"\n", 0, found.start()) + 1 : end.find(b"\n", found.end()) + 1 or None]
         if len(line) < 4_000 and (title := parse_record(line)) and as_text(title.get("type")) in TITLE_KEYS:
-            conversation.add(title)
-    transcript = conversation.finish()
+            parser.add(title)
+    transcript = parser.finish()
     transcript.id = session.id
     return summary_of(transcript, session, last_time(end))
 
@@ -73,9 +65,9 @@ def recognises(record: Json) -> bool:
 
 
 def read_file(path: Path, *, whole: bool = False) -> Transcript:
-    conversation = Conversation()
-    skimmer = Skimmer(conversation)
-    for record in read_records(path, conversation.builder, whole=whole, skippable=skimmer.skips):
+    parser = RecordParser()
+    skimmer = Skimmer(parser)
+    for record in read_records(path, parser.builder, whole=whole, skippable=skimmer.skips):
         skimmer.release_reply(record)
-        conversation.add(record)
-    return conversation.finish()
+        parser.add(record)
+    return parser.finish()

@@ -13,7 +13,7 @@ from schemas.codec import to_json
 
 
 def loads_shared_files(request: AgentRequest) -> bool:
-    """It takes the local settings or leaves them, and all of the project's other files together."""
+    """Claude Code loads all of a project's shared files or none; only the local settings can be left out."""
     untrusted = request.untrusted_files
     return request.trusted or (bool(untrusted) and all(path.match(LOCAL_SETTINGS) for path in untrusted))
 
@@ -25,20 +25,20 @@ def settings(request: AgentRequest) -> Json:
         ours["permissions"]["deny"] = denied
     if servers := _disabled_servers(request):
         ours["disabledMcpjsonServers"] = servers
-    return _copied(request) | ours | ({"disableAllHooks": True} if request.access == "read" else {})
+    return _trusted_settings(request) | ours | ({"disableAllHooks": True} if request.access == "read" else {})
 
 
 def mcp_servers(request: AgentRequest) -> Json:
-    """The trusted ones that Claude Code would skip."""
+    """The servers of trusted `.mcp.json` files, where Claude Code does not load the project itself."""
     servers: Json = {}
     if request.access != "read" and not loads_shared_files(request):
         for path in (path for path in request.trusted_files if path.name == ".mcp.json"):
-            servers |= _without_untrusted_calls(table_at(read_json(path), "mcpServers"), request)
+            servers |= _without_untrusted_paths(table_at(read_json(path), "mcpServers"), request)
     return {name: server for name, server in servers.items() if name not in _disabled_servers(request)}
 
 
-def guards_left_off(request: AgentRequest) -> list[Path]:
-    """The files with hooks that could refuse a call, if `read` switches them off."""
+def files_with_disabled_hooks(request: AgentRequest) -> list[Path]:
+    """Under `read` no hook runs. These files have hooks that could otherwise refuse a call."""
     files = [config_folder(request.launch.env) / "settings.json", *_settings_files(request)]
     guards = [path for path in files if table_at(read_json(path), "hooks").get("PreToolUse")]
     return guards if request.access == "read" else []
@@ -63,7 +63,7 @@ def _disabled_servers(request: AgentRequest) -> list[str]:
     return [name for path in files for name in texts(read_json(path).get("disabledMcpjsonServers"))]
 
 
-def _copied(request: AgentRequest) -> Json:
+def _trusted_settings(request: AgentRequest) -> Json:
     """The trusted settings that it would skip. Their permissions are the policy's to judge."""
     copied: Json = {}
     if not loads_shared_files(request):
@@ -76,11 +76,11 @@ def _copied(request: AgentRequest) -> Json:
         copied["env"] = env
     if any(".claude/hooks/" in path.as_posix() for path in request.untrusted_files):
         copied.pop("hooks", None)
-    return _without_untrusted_calls(copied, request)
+    return _without_untrusted_paths(copied, request)
 
 
-def _without_untrusted_calls(table: Json, request: AgentRequest) -> Json:
-    """Less the entries that name a folder of `.claude` with a file that is not trusted."""
+def _without_untrusted_paths(table: Json, request: AgentRequest) -> Json:
+    """The table without the entries that mention a folder of `.claude` that has an untrusted file."""
     names = (path.as_posix().rpartition("/.claude/")[2] for path in request.untrusted_files)
     folders = {f".claude/{name.partition('/')[0]}" for name in names if name.find("/") > 0}
     return {key: value for key, value in table.items() if not any(each in to_json(value) for each in folders)}

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from adapters.claude_code.records import Conversation
+from adapters.claude_code.records import RecordParser
 from adapters.reading.session_files import parse_record
 from adapters.shapes import Json, as_dict, text_of
 
@@ -37,9 +37,9 @@ def _reply_in(line: bytes) -> str:
 
 
 class Skimmer:
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation = conversation
-        self._builder = conversation.builder
+    def __init__(self, parser: RecordParser) -> None:
+        self._parser = parser
+        self._builder = parser.builder
         self._reply = b""
 
     def skips(self, line: bytes) -> bool:
@@ -47,7 +47,7 @@ class Skimmer:
         if found is None:
             if not _ATTACHMENT.search(line, 0, 200):
                 return False
-            self._conversation.queue.stores_attachments = True
+            self._parser.queue.stores_attachments = True
             return True
         kind = found[1]
         if kind == b"tool_result":

@@ -73,9 +73,9 @@ class UserText:
 
     def _add_unless_prose(self, record: Json, author: Author, text: str) -> bool:
         builder = self._builder
-        is_vouched_for = record.get("promptSource") in ("typed", "queued", "sdk")
-        was_typed = is_vouched_for and record["promptSource"] != "sdk"
-        if record.get("isCompactSummary") or (text.startswith(_SUMMARY_START) and not is_vouched_for):
+        has_known_source = record.get("promptSource") in ("typed", "queued", "sdk")
+        was_typed = has_known_source and record["promptSource"] != "sdk"
+        if record.get("isCompactSummary") or (text.startswith(_SUMMARY_START) and not has_known_source):
             builder.note("summary", _summary(text))
         elif text[0] == "[" and _INTERRUPT.fullmatch(text):
             builder.interrupt(text)
@@ -86,8 +86,8 @@ class UserText:
         elif not was_typed and _FROM_AN_AGENT.match(text):
             builder.prompt("delegator", text)
         elif text[0] == "<":
-            return self._add_tagged(author, text, is_vouched_for)
-        elif not is_vouched_for and _UNFLAGGED.match(text):
+            return self._add_tagged(author, text, has_known_source)
+        elif not has_known_source and _UNFLAGGED.match(text):
             builder.injected(text)
         else:
             return False
@@ -117,7 +117,7 @@ class UserText:
             output = inside(text, "bash-stdout") + inside(text, "bash-stderr")
             self._builder.result(self._shell_call, "unknown", output)
 
-    def _add_tagged(self, author: Author, text: str, is_vouched_for: bool) -> bool:
+    def _add_tagged(self, author: Author, text: str, has_known_source: bool) -> bool:
         builder = self._builder
         tag = leading_element(text)
         if tag in ("command-name", "command-message", "command-args"):
@@ -129,7 +129,7 @@ class UserText:
             builder.prompt(author, inside(text, tag))
         elif tag in _HARNESS_TAGS:
             builder.injected(text)
-        elif not is_vouched_for and is_one_element(text):
+        elif not has_known_source and is_one_element(text):
             builder.injected(text, "unknown")
         else:
             return False

@@ -6,7 +6,7 @@ from typing import Any
 from adapters.codex import tools
 from adapters.reading.builder import TranscriptBuilder
 from adapters.shapes import Json, as_dict, as_int, as_object, as_text, dicts, text_of, text_parts, texts
-from adapters.tool_calls import patch_paths
+from adapters.tool_calls import command_outcome, patch_paths
 from schemas.tools import ToolCall, ToolOutcome
 
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.MULTILINE)
@@ -18,7 +18,7 @@ _REJECTED = re.compile(
 _FAILED = re.compile(r"failed|error|unsupported call|invalid", re.IGNORECASE)
 
 
-class Calls:
+class StoredCalls:
     def __init__(self, builder: TranscriptBuilder) -> None:
         self._builder = builder
         self._requested: set[str] = set()
@@ -85,7 +85,7 @@ class Calls:
         elif call.command in self._running_commands:
             call.id = self._running_commands.pop(call.command)
         else:
-            self._ensure(call)
+            self._add_unless_requested(call)
         outcome = _item_outcome(item, code)
         self._builder.result(call.id, outcome, output, None if outcome == "rejected" else code)
 
@@ -94,11 +94,11 @@ class Calls:
         if requested := self._builder.open_calls.get(call.id):
             requested.name, requested.command = call.name, None
             requested.paths = call.paths or requested.paths
-        self._ensure(call)
+        self._add_unless_requested(call)
         self._builder.result(call.id, _item_outcome(item, None), as_text(item.get("stderr")))
 
     def other_ended(self, call: ToolCall, item: Json) -> None:
-        self._ensure(call)
+        self._add_unless_requested(call)
         self._builder.result(
             call.id, _item_outcome(item, None), text_of(as_dict(item.get("result")).get("content"))
         )
@@ -107,15 +107,14 @@ class Calls:
         """The model's copy of a command that the user ran, which newer versions also store as an item."""
         if command != self._user_command:
             _, body, code = _split(result.strip())
-            outcome: ToolOutcome = "unknown" if code is None else "failed" if code else "ok"
-            self._builder.result(self._builder.shell(command), outcome, body, code)
+            self._builder.result(self._builder.shell(command), command_outcome(code), body, code)
         self._user_command = ""
 
     def end_turn(self) -> None:
         for call_id in list(self._scripts):
             self._end_script(call_id, None)
 
-    def _ensure(self, call: ToolCall) -> None:
+    def _add_unless_requested(self, call: ToolCall) -> None:
         """A call made from a script has an item and no request."""
         if call.id not in self._requested:
             if self._scripts:
@@ -134,7 +133,7 @@ class Calls:
             call = tools.command_call(f"{call_id}-{index}", ["sh", "-c", command])
             self._builder.call(call)
             if (code := as_int(result.get("exit_code"))) is not None:
-                self._builder.result(call.id, "failed" if code else "ok", as_text(result.get("output")), code)
+                self._builder.result(call.id, command_outcome(code), as_text(result.get("output")), code)
             elif parts is None or "session_id" in result:
                 self._running_commands[command] = call.id
             else:
@@ -164,7 +163,7 @@ def _split(text: str) -> tuple[str, str, int | None]:
 
 def _outcome(call: ToolCall, text: str, code: int | None) -> ToolOutcome:
     if code is not None:
-        return "failed" if code else "ok"
+        return command_outcome(code)
     if "aborted by user" in text[:80] or text == "aborted":
         return "interrupted"
     if call.name not in ("execute", "edit_file"):

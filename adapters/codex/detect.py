@@ -1,4 +1,4 @@
-"""Whether Codex is usable, who pays for it, and its last word on the quota."""
+"""Whether Codex is usable, who pays for it, and what its recent sessions say of the quota."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -50,10 +50,9 @@ _LOCAL_PROVIDERS = ("ollama", "lmstudio", "oss")
 
 def examine(machine: Machine) -> Findings:
     home = home_folder(machine.env)
-    modes = {"server": "app-server", "json-stream": "--json"}
     findings = Findings(
         login_help="Run `codex login`.",
-        connection_modes=[mode for mode, feature in modes.items() if not machine.lacks(feature)],
+        connection_modes=machine.modes({"server": "app-server", "json-stream": "--json"}),
         modes_without_bridge=("json-stream", "cli"),
         capabilities=all_capabilities(
             resume_session=not machine.lacks("resume"), structured_result=not machine.lacks("--output-schema")
@@ -145,12 +144,12 @@ def _limits(home: Path) -> Iterator[Limits]:
                 continue
             if "usage_limit" in str(table_at(payload, "error").get("codex_error_info")):
                 yield Limits(used_percent=100, read_at=read_at, spent=True)
-            elif reading := _reading(table_at(payload, "rate_limits"), read_at):
+            elif reading := _quota_in(table_at(payload, "rate_limits"), read_at):
                 yield reading
                 break
 
 
-def _reading(limits: dict[str, Any], read_at: datetime) -> Limits | None:
+def _quota_in(limits: dict[str, Any], read_at: datetime) -> Limits | None:
     """Of the short window and the weekly one, the fuller that has not been reset yet."""
     if limits.get("limit_id") not in (None, "codex"):  # one model's own allowance
         return None

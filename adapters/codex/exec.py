@@ -59,7 +59,7 @@ class CodexExecTurn(CodexTurn):
             self.catch_up()
             raise
         if not self.translator.ended:
-            raise await self._early_end(child)
+            raise await self._failure_at_exit(child)
         await child.wait(0.5)  # it is still writing the session, and holds its lock
         self.catch_up()
         if self._streamed_usage and (self.tail.path or not self.request.resume):
@@ -87,7 +87,7 @@ class CodexExecTurn(CodexTurn):
         if notification := as_notification(line):
             self.notify(*notification)
 
-    async def _early_end(self, child: Child) -> HubError:
+    async def _failure_at_exit(self, child: Child) -> HubError:
         crash = await child.crashed()
         error = {"message": child.stderr_tail.rpartition("\n")[2].removeprefix("Error: ")}
         known = self.translator.thread is None and failures.classify(error) != "agent_error"

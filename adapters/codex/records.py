@@ -4,7 +4,7 @@ import re
 from collections import deque
 
 from adapters.codex import tools
-from adapters.codex.calls import Calls
+from adapters.codex.calls import StoredCalls
 from adapters.codex.user_text import (
     QUESTION_REPLY,
     SUMMARY_PREFACE,
@@ -52,11 +52,11 @@ def line_type(line: bytes) -> str:
     return (found[2] or found[1]).decode() if found else ""
 
 
-class Rollout:
+class RolloutParser:
     def __init__(self) -> None:
         self.builder = TranscriptBuilder("codex")
         self.has_prompt_events = False
-        self._calls = Calls(self.builder)
+        self._calls = StoredCalls(self.builder)
         self._sender: Author = "human"
         self._author: Author = "human"
         self._first_own_ordinal = 0

@@ -1,4 +1,4 @@
-"""What only the stored session tells of a running turn: blocked calls and, for `exec`, usage and limits."""
+"""What only the rollout (Codex's session file) tells of a running turn: blocked calls, usage, limits."""
 
 import re
 from collections.abc import Container, Iterator

@@ -83,7 +83,7 @@ async def _run_once(request: AgentRequest, emit: Emit, setup: Setup) -> Outcome:
     # The server takes the other overrides with the thread, but a project's settings apply from its start.
     trust = {key: value for key, value in setup.overrides.items() if key == "projects"}
     words = [*config.override_flags(trust), "app-server"] if setup.server else exec_arguments(request, setup)
-    with _without_leftovers(request.cwd, setup):
+    with _removing_mount_points(request.cwd, setup):
         async with start_cli(
             request, failures.LABEL, words, native.without_outer_session(request.launch.env)
         ) as child:
@@ -91,7 +91,7 @@ async def _run_once(request: AgentRequest, emit: Emit, setup: Setup) -> Outcome:
 
 
 @contextmanager
-def _without_leftovers(cwd: Path, setup: Setup) -> Iterator[None]:
+def _removing_mount_points(cwd: Path, setup: Setup) -> Iterator[None]:
     """A writable sandbox that is cancelled leaves its empty mount points in the project."""
     names = _MOUNT_POINTS if setup.sandbox == "workspace-write" else ()
     absent = [cwd / name for name in names if not os.path.lexists(cwd / name)]

@@ -46,7 +46,7 @@ class CodexServerTurn(CodexTurn):
             except RpcError as error:
                 raise failures.failure({"message": error.message}) from None
             finally:
-                await self._leave_profile()
+                await self._restore_built_in_profile()
         await child.close_stdin()
         await child.wait(0.5)  # it is still writing the session, and holds its lock
         return self.finish()
@@ -111,7 +111,7 @@ class CodexServerTurn(CodexTurn):
         await self._rpc.request("turn/start", params)
         await self._rpc.until(self.ended)
 
-    async def _leave_profile(self) -> None:
+    async def _restore_built_in_profile(self) -> None:
         """Codex's own UI would refuse to resume a session whose profile its config lacks."""
         if self.setup.profile and self.translator.thread:
             with anyio.move_on_after(STOP_SECONDS, shield=True), suppress(RpcError, HubError):

@@ -2,22 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from adapters.codex.native import home_folder
-from adapters.codex.records import Rollout, line_type
-from adapters.reading.session_files import (
-    children,
-    file_end,
-    first_records,
-    last_time,
-    read_records,
-    stored_file,
-    summary_of,
-)
+from adapters.codex.records import RolloutParser, line_type
+from adapters.reading.listing import children, file_end, last_time, stored_file, summary_of
+from adapters.reading.session_files import first_records, read_records
 from adapters.shapes import Json, as_dict, as_int, as_text
 from adapters.stored import StoredSession
 from schemas.transcript import SessionSummary, Transcript, is_prompt
@@ -44,9 +38,9 @@ def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSess
 
 
 def summarise(session: StoredSession) -> SessionSummary | None:
-    rollout = Rollout()
+    rollout = RolloutParser()
     entries = rollout.builder.entries
-    for record in _opening_records(session.place, rollout):
+    for record in _records(Path(session.place), rollout, lambda file: first_records(file, _is_bulky)):
         rollout.add(record)
         if entries and (
             entries[-1].author == "model" or (rollout.has_prompt_events and is_prompt(entries[-1]))
@@ -72,29 +66,27 @@ def recognises(record: Json) -> bool:
 
 
 def read_file(path: Path, *, whole: bool = False) -> Transcript:
-    rollout = Rollout()
-    for file, end in _history(path, rollout):
-        records = read_records(file, rollout.builder, whole=whole, skippable=rollout.skippable)
-        for record in records:
-            if end is not None and (as_int(record.get("ordinal")) or 0) >= end:
-                break
-            rollout.add(record)
+    rollout = RolloutParser()
+    in_file = partial(read_records, builder=rollout.builder, whole=whole, skippable=rollout.skippable)
+    for record in _records(path, rollout, in_file):
+        rollout.add(record)
     return rollout.finish()
 
 
-def _opening_records(place: str, rollout: Rollout) -> Iterator[Json]:
-    def is_bulky(line: bytes) -> bool:
-        kind = line_type(line)
-        return kind in ("session_meta", "world_state", "turn_context") or b'"role":"developer"' in line[:300]
+def _is_bulky(line: bytes) -> bool:
+    kind = line_type(line)
+    return kind in ("session_meta", "world_state", "turn_context") or b'"role":"developer"' in line[:300]
 
-    for file, end in _history(Path(place), rollout):
-        for record in first_records(file, is_bulky):
+
+def _records(path: Path, rollout: RolloutParser, in_file: Callable[[Path], Iterator[Json]]) -> Iterator[Json]:
+    for file, end in _history(path, rollout):
+        for record in in_file(file):
             if end is not None and (as_int(record.get("ordinal")) or 0) >= end:
                 break
             yield record
 
 
-def _history(path: Path, rollout: Rollout) -> list[tuple[Path, int | None]]:
+def _history(path: Path, rollout: RolloutParser) -> list[tuple[Path, int | None]]:
     """The thread's files, oldest first, each with the ordinal at which it stops counting."""
     meta = _meta(path)
     rollout.begin(meta)

@@ -10,7 +10,7 @@ from adapters.codex import config, native
 from adapters.codex.saved_rules import SavedRule, allow_rules
 from adapters.endings import unsupported
 from adapters.protocol import AgentRequest
-from adapters.settings.restrictions import merged, origin_of
+from adapters.settings.restrictions import merged, source_hint
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.policy import Rule
 from schemas.text import some_of
@@ -19,7 +19,7 @@ from schemas.tools import EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
 # Codex reads files by running commands.
 _COMMAND_TOOLS = READ_TOOLS | {"execute"}
 # From a trusted config.toml, when another file of its folder keeps Codex from loading it.
-_HANDED_OVER = (
+_COPIED_KEYS = (
     "model",
     "model_reasoning_effort",
     "model_reasoning_summary",
@@ -62,11 +62,11 @@ def prepare(request: AgentRequest) -> Setup:
         _set_up_exec(request, setup, allow_rules(home))
     _limit_mcp(request, setup, layers)
     _limit_tools_that_never_ask(request, setup)
-    _shape_retries(setup, user)
+    _limit_retries(setup, user)
     return setup
 
 
-def _restricting(request: AgentRequest, tools: Iterable[str]) -> list[Rule]:
+def _restrictions_on(request: AgentRequest, tools: Iterable[str]) -> list[Rule]:
     rules = [rule for rule in request.rules if rule.decision != "allow"]
     return [rule for rule in rules if any(fnmatchcase(tool, rule.tool) for tool in tools)]
 
@@ -105,7 +105,7 @@ def _project_layers(request: AgentRequest, setup: Setup, home: Path, user: Json)
         return []
     layers = [config.read_config(folder) for folder in own if folder / "config.toml" in request.trusted_files]
     for layer in layers:
-        setup.overrides = merged(setup.overrides, {key: layer[key] for key in _HANDED_OVER if key in layer})
+        setup.overrides = merged(setup.overrides, {key: layer[key] for key in _COPIED_KEYS if key in layer})
     return layers
 
 
@@ -116,13 +116,13 @@ def _set_up_server(request: AgentRequest, setup: Setup, saved: list[SavedRule]) 
         setup.sandbox = "danger-full-access"
     # Else the reason for a refusal would reach the model before the refusal, with the call still open.
     setup.overrides["features.instant_interrupt"] = False
-    if request.access != "full" or _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS):
+    if request.access != "full" or _restrictions_on(request, _COMMAND_TOOLS | EDIT_TOOLS):
         setup.overrides["features.unified_exec_tty"] = False  # what is typed into a shell is not checked
     if saved:
-        _weigh_saved_rules(request, setup, saved)
+        _check_saved_allow_rules(request, setup, saved)
 
 
-def _weigh_saved_rules(request: AgentRequest, setup: Setup, saved: list[SavedRule]) -> None:
+def _check_saved_allow_rules(request: AgentRequest, setup: Setup, saved: list[SavedRule]) -> None:
     if request.access == "read":
         # Under a profile that denies any path, not even a command that a rule allows leaves the sandbox.
         closed = request.scratch / "closed"
@@ -131,11 +131,11 @@ def _weigh_saved_rules(request: AgentRequest, setup: Setup, saved: list[SavedRul
         setup.overrides |= {"default_permissions": _PROFILE, "permissions": {_PROFILE: profile}}
         setup.profile = _PROFILE
     edits = () if request.access == "read" else EDIT_TOOLS
-    for rule in _not_held_by_codex(_restricting(request, {"execute", "read_file", *edits}), request):
-        if rule.decision == "deny" and (clash := next((s for s in saved if _breaks(s, rule)), None)):
+    for rule in _not_held_by_codex(_restrictions_on(request, {"execute", "read_file", *edits}), request):
+        if rule.decision == "deny" and (clash := next((s for s in saved if _may_override(s, rule)), None)):
             raise unsupported(
                 f"Codex cannot be made to deny `{rule.match}`: {clash.file} lets `{clash}` run unasked.",
-                "Remove that rule from the file, or choose another agent with --agent." + origin_of([rule]),
+                "Remove that rule from the file, or choose another agent with --agent." + source_hint([rule]),
             )
     if request.access != "full" or any(rule.decision != "allow" for rule in request.rules):
         shown = some_of([f"`{rule}`" for rule in saved], 5)
@@ -145,12 +145,12 @@ def _weigh_saved_rules(request: AgentRequest, setup: Setup, saved: list[SavedRul
 
 
 def _not_held_by_codex(rules: list[Rule], request: AgentRequest) -> list[Rule]:
-    """Less those from the user's own rules files, where the strictest rule wins."""
+    """Codex itself enforces the user's own rules files, in which the strictest rule wins."""
     folder = native.home_folder(request.launch.env) / "rules"
     return [rule for rule in rules if not (rule.source and Path(rule.source).parent == folder)]
 
 
-def _breaks(saved: SavedRule, denial: Rule) -> bool:
+def _may_override(saved: SavedRule, denial: Rule) -> bool:
     if saved.script is not None:  # as Codex saves a line that it cannot split: it allows just that line
         words = re.findall(r"[^\s/*?]+", denial.match) or [""]
         return words[0 if denial.tool == "execute" else -1].casefold() in saved.script.casefold()
@@ -162,7 +162,7 @@ def _breaks(saved: SavedRule, denial: Rule) -> bool:
 
 def _set_up_exec(request: AgentRequest, setup: Setup, saved: list[SavedRule]) -> None:
     writes = request.access in ("edit", "full")
-    unasked = _restricting(request, _COMMAND_TOOLS | EDIT_TOOLS if writes else _COMMAND_TOOLS)
+    unasked = _restrictions_on(request, _COMMAND_TOOLS | EDIT_TOOLS if writes else _COMMAND_TOOLS)
     # `--ignore-rules` drops the rules that forbid along with those that allow.
     setup.ignores_rules = bool(saved) and request.access != "full"
     if not setup.ignores_rules:
@@ -171,7 +171,7 @@ def _set_up_exec(request: AgentRequest, setup: Setup, saved: list[SavedRule]) ->
         raise unsupported(
             f"`codex exec` cannot ask, so the rule on {unasked[0].tool} would not hold.",
             "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent."
-            + origin_of(unasked),
+            + source_hint(unasked),
         )
     if setup.ignores_rules and not request.launch.has("--ignore-rules"):
         raise unsupported(
@@ -221,13 +221,13 @@ def _limit_tools_that_never_ask(request: AgentRequest, setup: Setup) -> None:
         (["read_file"], ["features.view_image"], False, "image viewer"),
         (SUBAGENT_TOOLS, _SUBAGENT_SWITCHES, False, "subagent tool"),
     ):
-        if rules := _restricting(request, tools):
+        if rules := _restrictions_on(request, tools):
             setup.overrides |= dict.fromkeys(keys, value)
             if all(rule.decision != "deny" or rule.match != "*" for rule in rules):
                 setup.warnings.append(f"Codex's {label} cannot follow rules, so it is off for this task.")
 
 
-def _shape_retries(setup: Setup, user: Json) -> None:
+def _limit_retries(setup: Setup, user: Json) -> None:
     """An outage must end. Retries of a request are silent, so those of the stream take their place."""
     setup.overrides["features.unbounded_connection_retries"] = False
     name = as_text(user.get("model_provider"))

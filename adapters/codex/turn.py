@@ -42,9 +42,8 @@ class CodexTurn(TurnDriver):
     def catch_up(self) -> None:
         for payload in (as_dict(record.get("payload")) for record in self.tail.new_records()):
             self.emit_all(self.hidden.translate(payload))
-            for method, params in (
-                () if self.setup.server else counts_in(payload)
-            ):  # `exec` does not send them
+            counts = () if self.setup.server else counts_in(payload)  # `exec` sends none itself
+            for method, params in counts:
                 self.emit_all(self.translator.translate(method, params))
 
     def finish(self) -> Outcome:

@@ -113,7 +113,7 @@ class _Prober:
             raise _Failed(f"{shown} timed out after {self.timeout:g} s", timed_out=True)
         if result.exit_code:
             end = f"exited {result.exit_code}" if result.exit_code > 0 else f"got signal {-result.exit_code}"
-            line = _telling_line(result.stderr or result.stdout)
+            line = _most_useful_line(result.stderr or result.stdout)
             raise _Failed(f"{shown} {end}: {line}" if line else f"{shown} {end}")
         return f"{result.stdout}\n{result.stderr}"
 
@@ -133,7 +133,7 @@ class _Prober:
         return None
 
 
-def _telling_line(output: str) -> str:
+def _most_useful_line(output: str) -> str:
     """A stack trace ends in frames and a version, so a line that names an error comes first."""
     lines = [line for line in output.splitlines() if line.strip()]
     errors = [line for line in lines if re.match(r"\s*\w*error\b", line[:80], re.IGNORECASE)]

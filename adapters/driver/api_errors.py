@@ -36,7 +36,7 @@ _DELAY = re.compile(
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
-def says_spent(message: str) -> bool:
+def says_quota_is_spent(message: str) -> bool:
     """Providers word a limit per minute like a spent quota, but then name a short delay."""
     delay = _delay(message)
     return bool(_SPENT.search(message)) and (delay is None or delay > timedelta(minutes=2))

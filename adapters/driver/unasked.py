@@ -2,13 +2,13 @@
 
 from adapters.endings import unsupported
 from adapters.protocol import AgentRequest, Emit
-from adapters.settings.restrictions import origin_of
+from adapters.settings.restrictions import source_hint
 from schemas.events import Event, Notice, ToolCalled, ToolFinished
 from schemas.text import one_line
 from schemas.tools import BOOKKEEPING_TOOLS, READ_TOOLS, ToolCall
 
 
-def require_fixed_level(label: str, request: AgentRequest) -> None:
+def refuse_if_asking_is_needed(label: str, request: AgentRequest) -> None:
     """A connection that cannot ask can hold only the two levels that never ask, and no rule."""
     rules = [rule for rule in request.rules if rule.decision != "allow"]
     # In a trusted project the CLI itself keeps to the denials that bind it alone.
@@ -18,7 +18,7 @@ def require_fixed_level(label: str, request: AgentRequest) -> None:
             f"Over this connection {label} cannot ask, so it runs only with `read` or `full` access,"
             " and without `ask` or `deny` rules.",
             f"Update it, or run `aahub config set agents.{request.launch.agent}.connection auto`."
-            + origin_of(rules),
+            + source_hint(rules),
         )
 
 

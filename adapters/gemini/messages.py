@@ -7,6 +7,7 @@ from adapters.gemini import tools
 from adapters.reading.builder import TranscriptBuilder, questions_in
 from adapters.reading.markup import inside, leading_element, peel
 from adapters.shapes import Json, as_dict, as_object, as_text, dicts, text_of, text_parts
+from adapters.tool_calls import command_outcome
 from schemas.tools import ToolCall, ToolOutcome
 from schemas.transcript import Author
 
@@ -184,7 +185,7 @@ def _add_result(builder: TranscriptBuilder, call: ToolCall, status: str, result:
         outcome = "failed"
     elif call.name == "execute":
         output, code = tools.command_output(output)
-        outcome = "unknown" if code is None else "failed" if code else "ok"
+        outcome = command_outcome(code)
     builder.result(call.id, outcome, output, code)
     if call.name == "plan" and output.startswith(_PLAN_FEEDBACK):
         builder.feedback(

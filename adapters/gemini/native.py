@@ -5,7 +5,7 @@ from pathlib import Path
 
 from adapters.driver.native_ui import Conventions
 from adapters.host.folders import named_folder
-from adapters.host.running import was_started_on
+from adapters.host.running import runs_with_session
 
 # A message together with --resume splits the session in two files, and the next start deletes both.
 MESSAGE_ON_RESUME = False
@@ -36,4 +36,4 @@ def may_read(folder: Path) -> list[str]:
 
 
 def is_open(session_id: str, env: Mapping[str, str]) -> bool:
-    return was_started_on("gemini", session_id)
+    return runs_with_session("gemini", session_id)

@@ -12,12 +12,12 @@ from adapters.gemini.policy import policy_files, user_policies, weakest_first
 from adapters.gemini.tools import NAMES
 from adapters.settings.files import read_json
 from adapters.settings.restrictions import (
-    choices,
+    expand_choices,
     json_settings,
     last_match_wins,
     path_globs,
-    placed,
     setting,
+    under_hub_names,
 )
 from adapters.shapes import Json, as_dict, as_text, dicts, texts
 from schemas.policy import VERDICTS, Rule, Verdict
@@ -63,7 +63,7 @@ def rules_in(path: Path, text: str) -> list[Rule]:
         rules = list(_policy(dicts(setting(tomllib.loads(text), "rule"))))
     else:
         rules = list(_settings(json_settings(text)))
-    return list(placed(rules, "gemini", NAMES, _KINDS))
+    return list(under_hub_names(rules, "gemini", NAMES, _KINDS))
 
 
 def _ignored(text: str) -> list[Rule]:
@@ -154,7 +154,7 @@ def _globs(regex: str) -> list[str]:
     regex = regex[:-1] if regex.endswith(('"', "$")) else f"{regex}.*"
     regex = re.sub(r'(?:\.|\[\^"\])[*+]', "\0", re.sub(r"\\s\+?| \+", " ", regex.replace("\\b", "")))
     globs = []
-    for each in choices(regex, re.compile(r"(?<!\\)\((?:\?:)?([^()]*)\)"), "|"):
+    for each in expand_choices(regex, re.compile(r"(?<!\\)\((?:\?:)?([^()]*)\)"), "|"):
         if re.search(r'[][(){}|+*?^$"\\]', re.sub(r"\\[-./_]", "", each)):
             return []
         globs.append(re.sub(r"\0+", "*", re.sub(r"(?<!\\)\.", "?", each)).replace("\\", ""))

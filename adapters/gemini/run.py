@@ -11,7 +11,7 @@ from adapters.acp.turn import AcpTurn
 from adapters.child import Child
 from adapters.driver.api_errors import unknown_session
 from adapters.driver.turn import start_cli
-from adapters.driver.unasked import require_fixed_level
+from adapters.driver.unasked import refuse_if_asking_is_needed
 from adapters.endings import unsupported
 from adapters.gemini import policy, stream_json
 from adapters.gemini.events import LABEL, Translator
@@ -25,9 +25,7 @@ from adapters.shapes import Json, as_dict, as_text
 from schemas.errors import HubError
 from schemas.events import Notice
 
-_FULL_WARNING = (
-    f"{LABEL} runs no subagents here, and its file tools stay inside the workspace, also under `full`."
-)
+_UNDER_FULL = "runs no subagents here, and its file tools stay inside the workspace, also under `full`."
 
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
@@ -49,7 +47,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
 async def _over_acp(request: AgentRequest, emit: Emit, flag: str) -> Outcome:
     setup = prepare(request)
     if request.access == "full":
-        emit(Notice(text=_FULL_WARNING, level="warning"))
+        emit(Notice(text=f"{LABEL} {_UNDER_FULL}", level="warning"))
     if setup.distrusted:
         text = f"{LABEL} ignores {setup.distrusted}, and in such a folder it also starts no MCP servers."
         emit(Notice(text=text))
@@ -80,7 +78,7 @@ class GeminiTurn(AcpTurn):
 async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
     own = home_folder(request.launch.env) / "policies"  # whose denials are copied into the run's policy
     others = [r for r in request.rules if r.decision != "deny" or Path(r.source or "").parent != own]
-    require_fixed_level(LABEL, replace(request, rules=others))
+    refuse_if_asking_is_needed(LABEL, replace(request, rules=others))
     setup = prepare(request)
     if setup.distrusted:
         raise HubError(

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -10,30 +9,25 @@ from adapters.gemini.journal import Journal
 from adapters.gemini.messages import OPENINGS, add_message
 from adapters.gemini.native import home_folder
 from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.listing import children, file_end, has_conversation, last_time, stored_file, summary_of
 from adapters.reading.session_files import (
-    children,
-    file_end,
     first_records,
-    last_time,
     load_document,
-    load_optional,
     open_lines,
     parse_record,
     read_records,
     size_to_skim,
-    stored_file,
-    summary_of,
 )
-from adapters.shapes import Json, as_dict, as_text, dicts, text_of
+from adapters.settings.files import read_json, read_text, table_at
+from adapters.shapes import Json, as_text, dicts, text_of
 from adapters.stored import StoredSession
-from schemas.text import decode
 from schemas.transcript import SessionSummary, Transcript, is_prompt
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
     usual = home_folder(env)
     for home in (usual, usual.parent / ".cache" / ".gemini"):  # the second, under the macOS sandbox
-        projects = as_dict(as_dict(load_optional(home / "projects.json")).get("projects"))
+        projects = table_at(read_json(home / "projects.json"), "projects")
         paths = {as_text(slug): path for path, slug in projects.items()}
         paths |= {sha256(os.fsencode(path)).hexdigest(): path for path in [*projects, *map(str, folders)]}
         for project in children(home / "tmp"):
@@ -50,7 +44,7 @@ def summarise(session: StoredSession) -> SessionSummary | None:
     else:
         end = file_end(session.place, 16_384)
         transcript, updated_at = _opening(session.place, end), last_time(end)
-    if not any(entry.author == "model" or is_prompt(entry) for entry in transcript.entries):
+    if not has_conversation(transcript.entries):
         return None
     transcript.id = transcript.id or session.id
     return summary_of(transcript, session, updated_at)
@@ -100,12 +94,8 @@ def _saved_chat(record: Json) -> Json:
     turns = dicts(record.get("history") or record.get("messages"))
     if not (turns and text_of(turns[0].get("parts")).lstrip().startswith(OPENINGS)):
         return {}
-    roles = ("user" if turn.get("role") == "user" else "gemini" for turn in turns)
-    return {
-        "messages": [
-            {"type": role, "content": turn.get("parts")} for role, turn in zip(roles, turns, strict=True)
-        ]
-    }
+    types = ["user" if turn.get("role") == "user" else "gemini" for turn in turns]
+    return {"messages": [{"type": types[n], "content": turn.get("parts")} for n, turn in enumerate(turns)]}
 
 
 def _opening(place: str, end: bytes) -> Transcript:
@@ -119,9 +109,7 @@ def _opening(place: str, end: bytes) -> Transcript:
                 break
     for line in end.splitlines():
         if line.startswith(b'{"$set"') and b'"summary"' in line:
-            journal.add(
-                {"$set": {"summary": as_dict(as_dict(parse_record(line)).get("$set")).get("summary")}}
-            )
+            journal.add({"$set": {"summary": table_at(parse_record(line), "$set").get("summary")}})
     return journal.finish()
 
 
@@ -138,6 +126,4 @@ def _chats(folder: str) -> Iterator[StoredSession]:
 
 
 def _project_root(folder: Path) -> str | None:
-    with suppress(OSError):
-        return decode((folder / ".project_root").read_bytes()).strip() or None
-    return None
+    return read_text(folder / ".project_root").strip() or None

@@ -18,7 +18,7 @@ from adapters.shapes import Json, texts
 
 # All that Gemini CLI takes from the `.env` of a folder that it does not trust.
 _LOGIN_VARIABLES = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
-_STEERING = re.compile(
+_CHANGES_WHAT_RUNS = re.compile(
     r"(GEMINI|GOOGLE_GE|GOOGLE_VERTEX|CODE_ASSIST|SANDBOX|SEATBELT|GIT_|LD_|DYLD_|BASH_|NODE_(?!ENV$)).*|ENV|.*_PROXY",
     re.IGNORECASE,
 )
@@ -41,9 +41,9 @@ def prepare(request: AgentRequest) -> Setup:
     folder = home_folder(request.launch.env)
     settings = read_json(folder / "settings.json")
     dotenv = dotenv_file(request.launch.env, request.cwd)
-    trusted = request.trusted or _only_idle_files_are_untrusted(request)
+    trusted = request.trusted or _untrusted_files_cannot_run(request)
     is_own = dotenv.parent in (folder, folder.parent) or (dotenv.parent.name == ".gemini" and trusted)
-    distrusted = _distrusted(request.cwd, folder, None if is_own else dotenv, trusted=trusted)
+    distrusted = _file_to_distrust(request.cwd, folder, None if is_own else dotenv, trusted=trusted)
     env = {
         **(read_dotenv(dotenv if is_own else folder / ".env") if distrusted else {}),
         **request.launch.env,
@@ -62,8 +62,8 @@ def prepare(request: AgentRequest) -> Setup:
     if method and not selected:
         env["GEMINI_CLI_AUTH_OVERRIDE"] = method  # over ACP it does not look at the variables itself
     rules = policy.saved_rules(policy.user_policies(env, settings))
-    brought = policy.saved_rules(place / ".gemini/policies" for place in folders_to_top(request.cwd))
-    rules += [rule for rule in brought if rule.get("decision") == "deny"]
+    in_project = policy.saved_rules(place / ".gemini/policies" for place in folders_to_top(request.cwd))
+    rules += [rule for rule in in_project if rule.get("decision") == "deny"]
     if not distrusted and any("/skills/" in path.as_posix() for path in request.untrusted_files):
         rules.append({"toolName": "activate_skill", "decision": "deny"})
     setup = Setup(folder, env, rules, distrusted)
@@ -72,7 +72,7 @@ def prepare(request: AgentRequest) -> Setup:
     return setup
 
 
-def _only_idle_files_are_untrusted(request: AgentRequest) -> bool:
+def _untrusted_files_cannot_run(request: AgentRequest) -> bool:
     """A task runs no custom command, a project's policies are not loaded, and skills can be switched off."""
     idle = (".gemini/commands/", ".gemini/policies/", ".gemini/skills/", ".agents/skills/")
     top = folders_to_top(request.cwd)[-1]
@@ -80,16 +80,18 @@ def _only_idle_files_are_untrusted(request: AgentRequest) -> bool:
     return bool(names and request.trusted_files) and all(name.startswith(idle) for name in names)
 
 
-def _distrusted(cwd: Path, folder: Path, dotenv: Path | None, *, trusted: bool) -> Path | None:
-    """Its trust switches on the settings, and also the whole `.env`, which `aahub trust` does not show."""
+def _file_to_distrust(cwd: Path, folder: Path, dotenv: Path | None, *, trusted: bool) -> Path | None:
+    """In a trusted folder Gemini CLI loads the settings, and the `.env`, which `aahub trust` never shows."""
     places = [place for place in folders_to_top(cwd) if place != folder.parent]
     tops = (place / pattern.removesuffix("/**/*") for place in places for pattern in PATTERNS)
-    brought = next((top for top in tops if top.exists()), None)
-    if brought and not trusted:
-        return brought
+    settings_folder = next((top for top in tops if top.exists()), None)
+    if settings_folder and not trusted:
+        return settings_folder
     names = read_dotenv(dotenv).keys() - _LOGIN_VARIABLES if dotenv else set()
     # Where there are trusted settings to lose, an ordinary application's variables are let through.
-    return dotenv if any(not brought or _STEERING.fullmatch(name) for name in names) else None
+    return (
+        dotenv if any(not settings_folder or _CHANGES_WHAT_RUNS.fullmatch(name) for name in names) else None
+    )
 
 
 def _has_google_login(folder: Path, env: dict[str, str]) -> bool:

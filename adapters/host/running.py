@@ -6,7 +6,7 @@ from adapters.shapes import file_name
 from schemas.errors import HubError
 
 
-def was_started_on(program: str, session_id: str) -> bool:
+def runs_with_session(program: str, session_id: str) -> bool:
     """Whether `program` runs, directly or under Node, with this session among its arguments."""
     import psutil
 
@@ -21,7 +21,7 @@ def was_started_on(program: str, session_id: str) -> bool:
 
 def refuse_open_session(label: str, program: str, session_id: str | None) -> None:
     """These CLIs would let a second process write into a session that their UI has open."""
-    if session_id and was_started_on(program, session_id):
+    if session_id and runs_with_session(program, session_id):
         raise HubError(
             f"The session {session_id} is open in {label}.",
             recovery="Close it there and try again, or start from a brief with `aahub run --from`.",

@@ -1,7 +1,6 @@
 """Whether OpenCode is usable, and who pays for it."""
 
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from adapters.detection import (
@@ -11,8 +10,9 @@ from adapters.detection import (
     Problem,
     Program,
     all_capabilities,
-    missing_features,
+    missing_options,
 )
+from adapters.opencode.native import config_files, data_folder
 from adapters.settings.files import json_object, read_json, table_at
 from schemas.text import one_line
 
@@ -27,7 +27,6 @@ PROGRAM = Program(
     probe_env={"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
 )
 
-_MODES = {"server": "serve", "json-stream": "run"}
 # GITHUB_TOKEN is left out: it is mostly set for other tools, and would hide the fall back to the free model.
 _VARIABLES = {
     "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
@@ -53,18 +52,16 @@ _FREE_SERVICE = Problem(
 
 def examine(machine: Machine) -> Findings:
     credentials = _credentials(machine)
-    findings = Findings(
+    return Findings(
         login="present" if credentials else "missing",
         login_problem=None if credentials else _FREE_SERVICE,
         free_without_login=True,
         credentials=credentials,
-        connection_modes=[mode for mode, command in _MODES.items() if not machine.lacks(command)],
+        connection_modes=machine.modes({"server": "serve", "json-stream": "run"}),
         modes_without_bridge=("json-stream", "cli"),
         capabilities=all_capabilities(),
+        problems=missing_options(machine, {"serve": "It cannot ask before a call."}, PROGRAM),
     )
-    if missing := machine.lacks("serve"):
-        findings.problems.append(missing_features(missing, "It cannot ask before a call.", PROGRAM))
-    return findings
 
 
 def _credentials(machine: Machine) -> list[Credential]:
@@ -89,7 +86,7 @@ def _logins(machine: Machine) -> dict[str, list[Credential]]:
         if (found := tuple(filter(machine.env.get, variables)))
     }
     saved = json_object(machine.env.get("OPENCODE_AUTH_CONTENT", "")) or read_json(
-        machine.folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json"
+        data_folder(machine.env) / "auth.json"
     )
     for name in saved:
         is_plan = table_at(saved, name).get("type") == "oauth"
@@ -112,10 +109,5 @@ def _usual_provider(machine: Machine, configs: list[dict[str, Any]]) -> str:
 
 def _configs(machine: Machine) -> list[dict[str, Any]]:
     """The user's own, weakest first. A project's applies only once it is trusted, so it is no evidence."""
-    folders = [machine.folder("XDG_CONFIG_HOME", ".config") / "opencode", machine.home / ".opencode"]
-    folders += [Path(folder) for folder in [machine.env.get("OPENCODE_CONFIG_DIR")] if folder]
-    files = [
-        folder / name for folder in folders for name in ("config.json", "opencode.json", "opencode.jsonc")
-    ]
-    files += [Path(file) for file in [machine.env.get("OPENCODE_CONFIG")] if file]
-    return [*map(read_json, files), json_object(machine.env.get("OPENCODE_CONFIG_CONTENT", ""))]
+    inline = json_object(machine.env.get("OPENCODE_CONFIG_CONTENT", ""))
+    return [*map(read_json, config_files(machine.env)), inline]

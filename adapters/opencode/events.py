@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from adapters.driver.api_errors import api_failure, plain_message, says_spent
+from adapters.driver.api_errors import api_failure, plain_message, says_quota_is_spent
 from adapters.driver.events import usage_in
 from adapters.endings import Stop, outdates_answer, stopped_for
 from adapters.opencode.tools import call_ending, tool_call
@@ -197,7 +197,7 @@ class Translator:
     def _retry(self, status: Json, now: datetime) -> list[Event]:
         message, due = as_text(status.get("message")), as_time(status.get("next")) or now
         is_far = due - now > LONGEST_RETRY
-        if is_far or says_spent(message) or status.get("action"):
+        if is_far or says_quota_is_spent(message) or status.get("action"):
             self.failure = api_failure(LABEL, message, 429, resets_at=due if is_far else None)
             self.has_ended = True
             return []

@@ -17,7 +17,7 @@ REFUSAL = "Not run: a command line must name a program, such as `true > file`, s
 _POSIX_SHELLS = ("bash", "zsh", "sh", "dash", "ksh")
 
 
-class Gate:
+class ShellGate:
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         """`env` is the environment that commands should see."""
         self._env = env

@@ -25,7 +25,7 @@ def title_of(session: Json) -> str | None:
     return None if _UNTITLED.match(title) else title or None
 
 
-class Conversation:
+class MessageParser:
     def __init__(self, session: Json, templates: dict[str, str] | None = None) -> None:
         self.builder = TranscriptBuilder("opencode", as_text(session.get("id")))
         transcript = self.builder.transcript

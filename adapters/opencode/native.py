@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from adapters.driver.native_ui import Conventions
-from adapters.host.running import was_started_on
+from adapters.host.folders import named_folder
+from adapters.host.running import runs_with_session
+from adapters.host.system import user_home
 from adapters.settings.files import json_object
 from schemas.codec import to_json
 
@@ -16,6 +18,18 @@ _UI = Conventions(
 )
 takes_as_text = _UI.takes_as_text
 outer_session = _UI.outer_session
+
+
+def data_folder(env: Mapping[str, str]) -> Path:
+    return named_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
+
+
+def config_files(env: Mapping[str, str]) -> list[Path]:
+    folders = [named_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode", user_home(env) / ".opencode"]
+    folders += [Path(folder) for folder in [env.get("OPENCODE_CONFIG_DIR")] if folder]
+    names = ("config.json", "opencode.json", "opencode.jsonc")
+    files = [folder / name for folder in folders for name in names]
+    return files + [Path(file) for file in [env.get("OPENCODE_CONFIG")] if file]
 
 
 def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str]:
@@ -35,4 +49,4 @@ def without_outer_session(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def is_open(session_id: str, env: Mapping[str, str]) -> bool:
-    return was_started_on("opencode", session_id)
+    return runs_with_session("opencode", session_id)

@@ -1,14 +1,13 @@
 """The deny and ask rules in OpenCode's config."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from adapters.host.folders import named_folder
-from adapters.host.system import user_home
+from adapters.opencode.native import config_files
 from adapters.opencode.project import CONFIGS
 from adapters.opencode.tools import NAMES
 from adapters.settings.restrictions import json_settings, last_match_wins, setting
@@ -17,6 +16,7 @@ from schemas.policy import VERDICTS, Rule, Verdict
 
 FILES = CONFIGS
 ASKS_ONLY_IF_TOLD = True
+user_files = config_files
 
 _OUTSIDE = "external_directory"
 _SHARED = ("bash", "read", "edit", "webfetch", "websearch", "task")
@@ -25,14 +25,6 @@ _NO_MCP = {*NAMES, _OUTSIDE, "doom_loop"}
 
 Entry = tuple[str, str, Verdict]
 """A permission's name or a glob on names, a pattern, and what to do."""
-
-
-def user_files(env: Mapping[str, str]) -> list[Path]:
-    folders = [named_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode", user_home(env) / ".opencode"]
-    folders += [Path(folder) for folder in [env.get("OPENCODE_CONFIG_DIR")] if folder]
-    names = ("config.json", "opencode.json", "opencode.jsonc")
-    files = [folder / name for folder in folders for name in names]
-    return files + [Path(file) for file in [env.get("OPENCODE_CONFIG")] if file]
 
 
 def rules_in(path: Path, text: str) -> list[Rule]:

@@ -16,18 +16,18 @@ def session_rules(access: Access, agent: Json, agents: list[Json]) -> list[Json]
     own = [rule | {"action": "deny" if rule.get("action") == "deny" else "ask"} for rule in _rules_of(agent)]
     if access == "read":
         # No shell: OpenCode does not see every way in which a command can write.
-        rules = [_rule("*", "deny"), *_narrowed([_rule("*", "ask"), *own], _UNDER_READ)]
+        rules = [_rule("*", "deny"), *_limited_to([_rule("*", "ask"), *own], _UNDER_READ)]
     else:
-        rules = [_rule("*", "ask"), *own, *(_rule("task", "deny", name) for name in unruly(agents))]
+        rules = [_rule("*", "ask"), *own, *(_rule("task", "deny", name) for name in that_never_ask(agents))]
     return [*rules, *(_rule(name, "deny") for name in _UNANSWERABLE), _rule("doom_loop", "allow")]
 
 
-def parting_rules(agent: Json) -> list[Json]:
-    """The rules stay on the session. These spare its owner a question for each read in OpenCode's own UI."""
-    return _narrowed(_rules_of(agent), (*READERS, "question"))
+def rules_after_task(agent: Json) -> list[Json]:
+    """Rules stay on a session, so without these OpenCode's own UI would later ask about every read."""
+    return _limited_to(_rules_of(agent), (*READERS, "question"))
 
 
-def unruly(agents: list[Json]) -> list[str]:
+def that_never_ask(agents: list[Json]) -> list[str]:
     """Agents with `allow` rules of their own. As subagents they would not ask."""
     names = []
     for agent in agents:
@@ -46,7 +46,7 @@ def _rules_of(agent: Json) -> list[Json]:
     return [rule for rule in dicts(agent.get("permission")) if rule.get("permission") != EVERYTHING]
 
 
-def _narrowed(rules: list[Json], names: tuple[str, ...]) -> list[Json]:
+def _limited_to(rules: list[Json], names: tuple[str, ...]) -> list[Json]:
     return [
         rule | {"permission": name} for name in names for rule in rules if rule["permission"] in ("*", name)
     ]

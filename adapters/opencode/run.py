@@ -4,12 +4,12 @@ import secrets
 
 from adapters.driver.api_errors import unknown_session
 from adapters.driver.turn import start_cli
-from adapters.driver.unasked import require_fixed_level
+from adapters.driver.unasked import refuse_if_asking_is_needed
 from adapters.endings import unsupported
 from adapters.host.running import refuse_open_session
 from adapters.opencode import rules, server
 from adapters.opencode.events import LABEL, Translator
-from adapters.opencode.gate import Gate
+from adapters.opencode.gate import ShellGate
 from adapters.opencode.setup import variables
 from adapters.opencode.turn import OpenCodeTurn
 from adapters.protocol import AgentRequest, Emit, Outcome
@@ -47,7 +47,7 @@ async def _on_server(request: AgentRequest, emit: Emit) -> Outcome:
         "permission": {rules.EVERYTHING: "ask"},
         "agent": {"explore": {"permission": {"edit": "deny"}}},
     }
-    gate = Gate(request.scratch, env)
+    gate = ShellGate(request.scratch, env)
     is_gated = gate.build([*login, *variables(request, config)])
     if is_gated:
         config["shell"] = str(gate.path)
@@ -67,7 +67,7 @@ async def _on_server(request: AgentRequest, emit: Emit) -> Outcome:
 
 
 async def _with_run(request: AgentRequest, emit: Emit) -> Outcome:
-    require_fixed_level(LABEL, request)
+    refuse_if_asking_is_needed(LABEL, request)
     flags = ["run", "--format", "json", "--dir", str(request.cwd)]
     flags += [f"--model={request.model}"] if request.model else []
     flags += [f"--session={request.resume}"] if request.resume else []

@@ -6,20 +6,18 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from adapters.host.folders import named_folder
 from adapters.opencode.database import query
-from adapters.opencode.messages import Conversation, Message, title_of
+from adapters.opencode.messages import Message, MessageParser, title_of
+from adapters.opencode.native import data_folder
 from adapters.opencode.templates import load_templates
 from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.listing import children, stored_file, summary_of
 from adapters.reading.session_files import (
     DETAILED_MESSAGES,
-    children,
     load_document,
     load_optional,
     size_to_skim,
     skimmed,
-    stored_file,
-    summary_of,
 )
 from adapters.shapes import Json, as_dict, as_int, as_object, as_text, as_time, dicts
 from adapters.stored import StoredSession
@@ -31,7 +29,7 @@ _COLUMNS = ("id", "parent_id", "directory", "title", "version", "revert", "time_
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
-    data = named_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
+    data = data_folder(env)
     named = env.get("OPENCODE_DB")
     databases = [data / named] if named else sorted(data.glob("opencode*.db"), reverse=True)
     seen = set()
@@ -66,26 +64,26 @@ def recognises(record: Json) -> bool:
 
 def read_file(path: Path, *, whole: bool = False) -> Transcript:
     export = as_dict(load_document(path))
-    conversation = Conversation(as_dict(export.get("info")))
-    items = skimmed(dicts(export.get("messages")), conversation.builder, size_to_skim(path, whole=whole))
-    return conversation.read((as_dict(item.get("info")), dicts(item.get("parts"))) for item in items)
+    parser = MessageParser(as_dict(export.get("info")))
+    items = skimmed(dicts(export.get("messages")), parser.builder, size_to_skim(path, whole=whole))
+    return parser.read((as_dict(item.get("info")), dicts(item.get("parts"))) for item in items)
 
 
 def _read(session: StoredSession, *, whole: bool, limit: int | None) -> Transcript:
     place = Path(session.place.removesuffix(f"#{session.id}"))
 
-    def start(info: Json) -> Conversation:
-        return Conversation(info, None if limit else load_templates(as_text(info.get("directory"))))
+    def start(info: Json) -> MessageParser:
+        return MessageParser(info, None if limit else load_templates(as_text(info.get("directory"))))
 
     def from_database(connection: sqlite3.Connection) -> Transcript:
-        conversation = start(next(iter(_sessions(connection, session.id)), {}))
-        return conversation.read(islice(_rows(connection, session.id, conversation.builder, whole), limit))
+        parser = start(next(iter(_sessions(connection, session.id)), {}))
+        return parser.read(islice(_rows(connection, session.id, parser.builder, whole), limit))
 
     if place.suffix != ".json":
         return query(place, from_database)
     info = as_dict(load_document(place))
-    conversation = start(info)
-    transcript = conversation.read(islice(_tree(place.parents[2], session.id, conversation.builder), limit))
+    parser = start(info)
+    transcript = parser.read(islice(_tree(place.parents[2], session.id, parser.builder), limit))
     transcript.updated_at = as_time(as_dict(info.get("time")).get("updated")) or transcript.updated_at
     return transcript
 

@@ -28,7 +28,7 @@ def variables(request: AgentRequest, config: Json) -> dict[str, str]:
     added = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
     if not request.trusted:
         _refuse_plugins(request.cwd, user_home(env))
-    if not request.trusted or _has_only_unseen_files(request.cwd):
+    if not request.trusted or _has_only_housekeeping_files(request.cwd):
         added["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         config["instructions"] = _instructions(request.cwd)  # that switch drops these too
     own = json_object(env.get("OPENCODE_CONFIG_CONTENT", ""))
@@ -37,7 +37,7 @@ def variables(request: AgentRequest, config: Json) -> dict[str, str]:
     return added | {"OPENCODE_CONFIG_CONTENT": to_json(merged(own, config))}
 
 
-def _has_only_unseen_files(cwd: Path) -> bool:
+def _has_only_housekeeping_files(cwd: Path) -> bool:
     """Such a project needed no trust, yet OpenCode would install its `.opencode/package.json`."""
     folders = folders_to_top(cwd)
     shown = (path for folder in folders for pattern in PATTERNS for path in folder.glob(pattern))

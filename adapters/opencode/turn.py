@@ -16,7 +16,7 @@ from adapters.driver.turn import STOP_SECONDS, TurnDriver
 from adapters.driver.unasked import UnaskedCalls
 from adapters.opencode import rules
 from adapters.opencode.events import LABEL, Translator
-from adapters.opencode.gate import REFUSAL, Gate
+from adapters.opencode.gate import REFUSAL, ShellGate
 from adapters.opencode.server import Server
 from adapters.opencode.tools import NAMES, mcp_name, tool_call
 from adapters.protocol import AgentRequest, Emit, Outcome
@@ -32,7 +32,7 @@ DELETE_SECONDS = 3
 
 
 class OpenCodeTurn(TurnDriver):
-    def __init__(self, server: Server, request: AgentRequest, emit: Emit, gate: Gate | None) -> None:
+    def __init__(self, server: Server, request: AgentRequest, emit: Emit, gate: ShellGate | None) -> None:
         self._unasked = UnaskedCalls(LABEL, request, emit)
         super().__init__(request, self._unasked.emit)
         self._server = server
@@ -51,7 +51,7 @@ class OpenCodeTurn(TurnDriver):
                 await self._call_session("POST", "/prompt_async", self._prompt(agent))
                 await self.ended.wait()
             finally:
-                await self._leave(agent)
+                await self._abort_and_tidy_up(agent)
         if not self._translator.has_ended:
             raise await self._server.child.crashed()
         if (most := as_int(agent.get("steps"))) and self._translator.steps >= most:
@@ -65,7 +65,7 @@ class OpenCodeTurn(TurnDriver):
         if (agent := next(usable, None)) is None:
             raise api_failure(LABEL, "its config leaves no primary agent.")
         permission = rules.session_rules(self.request.access, agent, agents)
-        barred = rules.unruly([each for each in agents if each.get("mode") != "primary"])
+        barred = rules.that_never_ask([each for each in agents if each.get("mode") != "primary"])
         if barred and self.request.access != "read":
             text = f"{LABEL}'s subagents {', '.join(barred)} are off: their own allow rules skip the asking."
             self.warn(text)
@@ -92,12 +92,12 @@ class OpenCodeTurn(TurnDriver):
             body["model"] = {"providerID": provider, "modelID": model}
         return body
 
-    async def _leave(self, agent: Json) -> None:
+    async def _abort_and_tidy_up(self, agent: Json) -> None:
         """A signal alone would leave the running command behind, and the stored call `running`."""
         with anyio.move_on_after(STOP_SECONDS, shield=True), suppress(HubError):
             if self._translator.failure or not self._translator.has_ended:
                 await self._call_session("POST", "/abort")
-            await self._call_session("PATCH", "", {"permission": rules.parting_rules(agent)})
+            await self._call_session("PATCH", "", {"permission": rules.rules_after_task(agent)})
         if self.request.ephemeral and not self.request.resume:
             with anyio.move_on_after(DELETE_SECONDS, shield=True), suppress(HubError):
                 await self._call_session("DELETE", "")

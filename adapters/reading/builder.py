@@ -134,6 +134,7 @@ class TranscriptBuilder:
         self._held_reply = read
 
     def injected(self, text: str, author: Author = "harness") -> None:
+        """Text that the CLI, a hook or a tool put into the conversation."""
         if not self.skimming and (text := text.strip()):
             mark = "[injected] " if "---" in text[:8] else ""  # or it could pass for a brief that aahub sent
             self.add(
@@ -173,7 +174,7 @@ class TranscriptBuilder:
         last = self.entries[-1] if self.entries else None
         if not self.skimming and not (last and last.kind == "error" and last.text == text):
             self.add("harness", text, "error").error_class = (
-                _class_of(code) or _class_of(text) or "agent_error"
+                _error_class_in(code) or _error_class_in(text) or "agent_error"
             )
 
     def call(self, call: ToolCall, author: Author = "model") -> None:
@@ -299,7 +300,7 @@ def first_request(entries: list[Entry]) -> str | None:
     return f"Continued from {brief[1]}" if brief else first
 
 
-def _class_of(text: str) -> str | None:
+def _error_class_in(text: str) -> str | None:
     for error_class, pattern in (("quota", _QUOTA), ("auth", _AUTH), ("network", _NETWORK)):
         if pattern.search(text.lower()):
             return error_class

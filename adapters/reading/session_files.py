@@ -3,22 +3,18 @@
 import codecs
 import io
 import os
-import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from adapters.reading.builder import TranscriptBuilder
 from adapters.reading.detail import wants_detail
-from adapters.shapes import Json, as_time
-from adapters.stored import StoredSession
+from adapters.shapes import Json
 from schemas.codec import MOST_VALUES, TooManyValuesError, parse_json
 from schemas.errors import HubError
 from schemas.text import decode, encoding_of
-from schemas.transcript import SessionSummary, Transcript
 
 MIB = 1 << 20
 LINE_LIMIT = 64 * MIB
@@ -29,13 +25,10 @@ DETAILED_END = 4 * MIB
 RECORDED_END = 32 * MIB
 DETAILED_MESSAGES = 1_000
 MOST_DAMAGED_LINES = 100_000
-END_SIZE = 1 << 16
 # A real session unpacks to some tens of times its size. One that is small may be as repetitive as it likes.
 MOST_UNPACKING = 200
 ALWAYS_UNPACKED = 256 * MIB
 ALWAYS_UNPACKED_LINES = 2_000_000
-
-_TIME = re.compile(rb'"(?:timestamp|lastUpdated)": ?"([^"]{10,40})"')
 
 T = TypeVar("T")
 LineFilter = Callable[[bytes], bool]
@@ -44,7 +37,7 @@ LineFilter = Callable[[bytes], bool]
 @contextmanager
 def open_lines(path: Path | str) -> Iterator[Iterator[bytes]]:
     """A file's lines in UTF-8. One longer than LINE_LIMIT comes in pieces."""
-    with io.BufferedReader(io.FileIO(path), END_SIZE) as file:
+    with io.BufferedReader(io.FileIO(path), 1 << 16) as file:
         stream = io.BufferedReader(_Unpacked(file)) if str(path).endswith(".zst") else file
         head = stream.peek(4)[:4]
         encoding = encoding_of(head)
@@ -194,56 +187,6 @@ def load_optional(path: Path) -> Any:
         return load_document(path) if path.is_file() else None
     except (OSError, ValueError, HubError):
         return None
-
-
-def file_end(path: str, size: int = END_SIZE) -> bytes:
-    with io.FileIO(path) as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-        return file.read(size)
-
-
-def last_time(end: bytes) -> datetime | None:
-    """The time of the last record. A file's own time changes when it is copied or merely opened."""
-    position = len(end)
-    while position > 0:
-        start = end.rfind(b"\n", 0, position - 1) + 1
-        if found := _TIME.findall(end, start, position):
-            return as_time(max(found).decode("ascii", "replace"))
-        position = start
-    return None
-
-
-def children(folder: Path | str) -> list[os.DirEntry[str]]:
-    """A folder's entries by name; none if it cannot be read."""
-    try:
-        with os.scandir(folder) as entries:
-            return sorted(entries, key=lambda entry: entry.name)
-    except OSError:
-        return []
-
-
-def stored_file(entry: os.DirEntry[str], session_id: str) -> StoredSession | None:
-    try:
-        if not entry.is_file():
-            return None
-        status = entry.stat()
-    except OSError:
-        return None
-    stamp = f"{status.st_size}:{status.st_mtime_ns}"
-    return StoredSession(
-        id=session_id, place=entry.path, file=entry.path, stamp=stamp, modified=status.st_mtime
-    )
-
-
-def summary_of(transcript: Transcript, session: StoredSession, updated_at: datetime | None) -> SessionSummary:
-    return SessionSummary(
-        agent=transcript.agent,
-        id=transcript.id,
-        title=session.title or transcript.title,
-        cwd=session.cwd or transcript.cwd,
-        updated_at=updated_at or datetime.fromtimestamp(session.modified, UTC),
-        is_subagent=transcript.is_subagent,
-    )
 
 
 def size_to_skim(path: Path, *, whole: bool) -> int:

@@ -47,7 +47,7 @@ def setting(settings: Any, *keys: str) -> Any:
     return settings
 
 
-def choices(text: str, group: re.Pattern[str], separator: str) -> list[str]:
+def expand_choices(text: str, group: re.Pattern[str], separator: str) -> list[str]:
     """The text with each alternative of each `group` in turn. With too many, a group becomes `*`."""
     found = [text]
     while parts := group.search(found[0]):
@@ -66,7 +66,7 @@ def path_globs(pattern: str) -> list[str]:
         return ["*"]
     if not pattern.startswith(("/", "~", "./", "*")) and "/" in pattern:
         pattern = f"./{pattern}"
-    return choices(pattern, re.compile(r"\{([^{}]*,[^{}]*)\}"), ",")
+    return expand_choices(pattern, re.compile(r"\{([^{}]*,[^{}]*)\}"), ",")
 
 
 def last_match_wins(rules: Iterable[Rule]) -> Iterator[Rule]:
@@ -79,7 +79,7 @@ def last_match_wins(rules: Iterable[Rule]) -> Iterator[Rule]:
             yield replace(rule, unless=unless)
 
 
-def placed(
+def under_hub_names(
     rules: Iterable[Rule], agent: str, names: Mapping[str, str], kinds: Mapping[str, set[str]]
 ) -> Iterator[Rule]:
     """Rules on a CLI's tools under aahub's names, which `names` has. `kinds` are the tools that do one job.
@@ -99,7 +99,7 @@ def placed(
             yield replace(rule, tool=rule.tool if "*" in rule.tool else f"native:{rule.tool}", agent=agent)
 
 
-def origin_of(rules: Iterable[Rule]) -> str:
+def source_hint(rules: Iterable[Rule]) -> str:
     """For a refusal to start: where the first of these rules is from, and the way out."""
     source = next((rule.source for rule in rules if rule.source), None)
     sharing = "`aahub config set tasks.share_restrictions false` keeps each CLI's rules to that CLI."

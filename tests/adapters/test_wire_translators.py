@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.acp import events as acp
-from adapters.driver.api_errors import api_failure, says_spent
+from adapters.driver.api_errors import api_failure, says_quota_is_spent
 from adapters.gemini import events as gemini
 from adapters.gemini import stream_json
 from adapters.gemini.live_session import LiveSession
@@ -186,8 +186,8 @@ def test_provider_errors_get_their_class(message, status, expected):
 
 
 def test_a_limit_per_minute_is_not_a_spent_quota():
-    assert not says_spent("You exceeded your current quota. Please retry in 21.5s.")
-    assert says_spent("You have exhausted your capacity. Your quota will reset after 3h20m5s.")
+    assert not says_quota_is_spent("You exceeded your current quota. Please retry in 21.5s.")
+    assert says_quota_is_spent("You have exhausted your capacity. Your quota will reset after 3h20m5s.")
 
 
 def slots(value):

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from adapters.opencode.messages import Conversation
+from adapters.opencode.messages import MessageParser
 from adapters.opencode.templates import load_templates
 from hub.sessions.listing import list_sessions
 from hub.sessions.reading import read_session
@@ -84,7 +84,7 @@ def test_of_a_skill_only_its_arguments_were_typed(project, stored, expected):
     skill.parent.mkdir(parents=True)
     skill.write_text("---\nname: ship\n---\nShip $ARGUMENTS, and always as a draft.\n", encoding="utf-8")
     message = ({"role": "user"}, [{"type": "text", "text": stored}])
-    assert said(Conversation({}, load_templates(str(project))).read([message])) == [expected or stored]
+    assert said(MessageParser({}, load_templates(str(project))).read([message])) == [expected or stored]
 
 
 def test_the_tree_of_files_from_before_the_database(home, tmp_path):

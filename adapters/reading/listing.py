@@ -1,0 +1,67 @@
+"""Finding session files, and making a listing's row from the start and the end of one."""
+
+import io
+import os
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+from adapters.shapes import as_time
+from adapters.stored import StoredSession
+from schemas.transcript import Entry, SessionSummary, Transcript, is_prompt
+
+_TIME = re.compile(rb'"(?:timestamp|lastUpdated)": ?"([^"]{10,40})"')
+
+
+def file_end(path: str, size: int = 1 << 16) -> bytes:
+    with io.FileIO(path) as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return file.read(size)
+
+
+def last_time(end: bytes) -> datetime | None:
+    """The time of the last record. A file's own time changes when it is copied or merely opened."""
+    position = len(end)
+    while position > 0:
+        start = end.rfind(b"\n", 0, position - 1) + 1
+        if found := _TIME.findall(end, start, position):
+            return as_time(max(found).decode("ascii", "replace"))
+        position = start
+    return None
+
+
+def children(folder: Path | str) -> list[os.DirEntry[str]]:
+    """A folder's entries by name; none if it cannot be read."""
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except OSError:
+        return []
+
+
+def stored_file(entry: os.DirEntry[str], session_id: str) -> StoredSession | None:
+    try:
+        if not entry.is_file():
+            return None
+        status = entry.stat()
+    except OSError:
+        return None
+    stamp = f"{status.st_size}:{status.st_mtime_ns}"
+    return StoredSession(
+        id=session_id, place=entry.path, file=entry.path, stamp=stamp, modified=status.st_mtime
+    )
+
+
+def has_conversation(entries: list[Entry]) -> bool:
+    return any(entry.author == "model" or is_prompt(entry) for entry in entries)
+
+
+def summary_of(transcript: Transcript, session: StoredSession, updated_at: datetime | None) -> SessionSummary:
+    return SessionSummary(
+        agent=transcript.agent,
+        id=transcript.id,
+        title=session.title or transcript.title,
+        cwd=session.cwd or transcript.cwd,
+        updated_at=updated_at or datetime.fromtimestamp(session.modified, UTC),
+        is_subagent=transcript.is_subagent,
+    )
