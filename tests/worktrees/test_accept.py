@@ -215,6 +215,17 @@ def test_a_rename_does_not_hide_a_revert(box, renamed):
     assert files(box.project) == before | {"new": b"task"}
 
 
+def test_rewritten_history_does_not_hide_a_revert(box):
+    box.write("a.txt", MINE)
+    task, path = worktree_task(box.project)
+    box.write(path / "a.txt", LINES + "task\n")
+    box.git("commit", "-qa", "--amend", "-m", "Again", cwd=path)
+    with pytest.raises(HubError, match=r"remove or revert work of yours in: a\.txt"):
+        accept(task)
+    accept(task, mine="keep")
+    assert box.read("a.txt") == MINE + "task\n"
+
+
 def test_keeping_mine_claims_nothing_where_nothing_is_left(box):
     task, path = worktree_task(box.project)
     box.write(path / ".env", "task")

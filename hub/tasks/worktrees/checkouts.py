@@ -100,14 +100,16 @@ def not_brought(worktree: Worktree) -> list[str]:
     return [name for name in inside if not (path / name / ".git").exists()]
 
 
-def last_shared_commit(worktree: Worktree) -> str:
-    """Where the worktree's history and the user's part. The empty tree if they share none."""
+def starting_points(worktree: Worktree) -> list[str]:
+    """The user's HEAD then, and where the worktree's history parts from it: the empty tree for nowhere."""
     path = Path(worktree.path)
-    commit = try_git(path, "merge-base", worktree.base, "HEAD")
-    # A worktree of 0.1.0 has `base` on its history.
-    while commit and git(path, "log", "-1", "--format=%s", commit) == _BASE_MESSAGE:
-        commit = try_git(path, "rev-parse", "--verify", "--quiet", f"{commit}^")
-    return commit or git(path, "mktree")
+    points = []
+    for commit in (worktree.base, try_git(path, "merge-base", worktree.base, "HEAD")):
+        # A worktree of 0.1.0 has `base` on its history.
+        while commit and git(path, "log", "-1", "--format=%s", commit) == _BASE_MESSAGE:
+            commit = try_git(path, "rev-parse", "--verify", "--quiet", f"{commit}^")
+        points.append(commit or git(path, "mktree"))
+    return list(dict.fromkeys(points))
 
 
 def follow_repository(worktree: Worktree) -> Worktree:

@@ -15,7 +15,7 @@ from hub.tasks.trees import (
     with_entries,
     write_files,
 )
-from hub.tasks.worktrees.checkouts import last_shared_commit
+from hub.tasks.worktrees.checkouts import starting_points
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.reverts import taken_back
 from hub.tasks.worktrees.swap import Swap, copy_file, have_same, have_same_bytes, mode_of
@@ -32,7 +32,10 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
     root, base = Path(worktree.repository), worktree.base
     with private_index(root) as env:
         present = git(root, "write-tree", env=env)
-    lost, edited = taken_back(root, last_shared_commit(worktree), base, work)
+    # From each by itself, or committed lines that stay could outweigh uncommitted ones that go.
+    verdicts = [taken_back(root, start, base, work) for start in starting_points(worktree)]
+    lost = {name: entry for verdict in verdicts for name, entry in verdict.lost.items()}
+    edited = {name for verdict in verdicts for name in verdict.edited} - lost.keys()
     dropped: list[str] = []
     if mine == "keep":
         base, work, dropped = _sparing(root, base, present, work, lost)
