@@ -278,6 +278,7 @@ class ReviewScreen(View):
         if agent.id == BUILT_IN:
             return await self._go_on_in_chat()
         person = launching.AtDashboard(self.hub)
+        await read_in_thread(person.offer_trust, plan.cwd, agent.id)
         launch = await read_in_thread(choose_target, agent.id, self.source, plan.cwd, person)
 
         def went_well() -> bool:

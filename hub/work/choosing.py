@@ -13,7 +13,7 @@ from schemas.agents import BUILT_IN
 def choose(
     named: str | None, cwd: Path, person: Person, *, avoid: Collection[str] = (), for_task: bool = True
 ) -> Launch:
-    """Without `for_task` its own UI is wanted, to which trust and project defaults do not apply."""
+    """Without `for_task` its own UI is wanted, which needs neither trust nor the project's defaults."""
     in_project = for_task and cwd.is_dir()
     if in_project:
         person.offer_trust(cwd, BUILT_IN)  # the project's defaults can name the agent
