@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adapters.host.folders import repository_top
+from adapters.settings.files import read_inside
 from schemas.text import decode
 
 FILE_LIMIT = 200_000
@@ -44,14 +45,9 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _load(path: Path, within: Path, found: dict[Path, str], depth: int) -> None:
-    try:
-        path = path.resolve()
-        if path in found or not path.is_relative_to(within) or not path.is_file():
-            return
-        with path.open("rb") as file:
-            text = found[path] = decode(file.read(FILE_LIMIT))
-    except (OSError, RuntimeError, ValueError):
+    if not (data := read_inside(path, within, FILE_LIMIT)) or (path := path.resolve()) in found:
         return
+    text = found[path] = decode(data)
     if depth:
         for name in _IMPORT.findall(_CODE.sub("", text)):
             _load(path.parent / name, within, found, depth - 1)

@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from adapters.settings.files import read_inside
 from adapters.shapes import Json, as_dict, texts
 from schemas.text import decode
 
@@ -40,21 +41,11 @@ def instructions(folders: list[Path], config: Json) -> str:
     room = INSTRUCTIONS_LIMIT
     for folder in folders:
         for name in names:
-            if data := _read_inside(folder / name, folders[0], room):
+            if data := read_inside(folder / name, folders[0], room):
                 sections.append(f"# AGENTS.md instructions for {folder}\n\n{decode(data)}")
                 room -= len(data)
                 break
     return "\n\n".join(sections)
-
-
-def _read_inside(path: Path, root: Path, limit: int) -> bytes:
-    try:
-        if not (path.is_file() and path.resolve().is_relative_to(root)):
-            return b""
-        with path.open("rb") as file:
-            return file.read(limit)
-    except OSError:
-        return b""
 
 
 def override_flags(overrides: Json) -> list[str]:

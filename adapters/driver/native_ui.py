@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, kw_only=True)
-class Conventions:
+class Conventions(NamedTuple):
     """`not_text` is a regular expression for a message that the UI would take for a command or a file.
 
     The rest name the variables that the CLI sets for its own commands, with spaces between them: those that
@@ -15,7 +14,7 @@ class Conventions:
 
     not_text: str
     session_variables: str = ""
-    other_variables: str
+    other_variables: str = ""
 
     def takes_as_text(self, message: str) -> bool:
         return not re.search(self.not_text, message)

@@ -13,8 +13,9 @@ from adapters.gemini.native import home_folder
 from adapters.gemini.project import PATTERNS
 from adapters.host.folders import folders_to_top
 from adapters.protocol import AgentRequest
-from adapters.settings.files import is_on, read_dotenv, read_json, read_text, size_of, table_at
+from adapters.settings.files import is_on, read_dotenv, read_inside, read_json, size_of, table_at
 from adapters.shapes import Json, texts
+from schemas.text import decode
 
 # All that Gemini CLI takes from the `.env` of a folder that it does not trust.
 _LOGIN_VARIABLES = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
@@ -107,5 +108,5 @@ def _instructions(cwd: Path, settings: Json) -> list[str]:
     return [
         f"System: follow the project's instructions in {path}:\n\n{text}"
         for path in files
-        if (text := read_text(path)) and path.resolve().is_relative_to(folders[-1].resolve())
+        if (text := decode(read_inside(path, folders[-1].resolve())))
     ]

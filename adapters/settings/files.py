@@ -33,6 +33,15 @@ def read_text(path: Path) -> str:
     return ""
 
 
+def read_inside(path: Path, root: Path, limit: int = SIZE_LIMIT) -> bytes:
+    """The start of a project's file. Nothing if a link leads out of `root`, which must be resolved."""
+    with suppress(OSError, RuntimeError, ValueError):
+        if path.is_file() and path.resolve().is_relative_to(root):
+            with path.open("rb") as file:
+                return file.read(limit)
+    return b""
+
+
 def read_json(path: Path) -> dict[str, Any]:
     return json_object(read_text(path))
 
