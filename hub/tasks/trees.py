@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -104,9 +105,14 @@ def _listed(names: Iterable[str]) -> bytes:
 
 def is_file_or_link(root: Path, name: str) -> bool:
     """As git sees it: what lies behind a linked folder is not in `root`."""
-    if not ((root / name).is_file() or (root / name).is_symlink()):
+    path = str(root)  # as text, since pathlib was half the time of a large accept
+    try:
+        for folder in name.split("/")[:-1]:
+            if not stat.S_ISDIR(os.lstat(path := f"{path}/{folder}").st_mode):
+                return False
+        return stat.S_IFMT(os.lstat(f"{root}/{name}").st_mode) in (stat.S_IFREG, stat.S_IFLNK)
+    except (FileNotFoundError, NotADirectoryError):
         return False
-    return not any((root / folder).is_symlink() for folder in Path(name).parents[:-1])
 
 
 def overlooked_files(root: Path) -> list[str]:

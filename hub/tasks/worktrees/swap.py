@@ -149,5 +149,11 @@ def is_folder(path: Path) -> bool:
 
 
 def _files_under(folder: Path) -> list[str]:
-    paths = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
-    return [path.relative_to(folder).as_posix() for path in paths if not is_folder(path)]
+    names, folders = [], [""] if folder.is_dir() else []
+    for inner in folders:
+        for entry in os.scandir(folder / inner):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(f"{inner}{entry.name}/")
+            else:
+                names.append(inner + entry.name)
+    return names
