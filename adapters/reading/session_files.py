@@ -25,6 +25,7 @@ DETAILED_END = 4 * MIB
 RECORDED_END = 32 * MIB
 DETAILED_MESSAGES = 1_000
 MOST_DAMAGED_LINES = 100_000
+MOST_BLANK_LINES = 2_000_000  # beyond one for each line of text
 # A real session unpacks to some tens of times its size. One that is small may be as repetitive as it likes.
 MOST_UNPACKING = 200
 ALWAYS_UNPACKED = 256 * MIB
@@ -43,10 +44,23 @@ def open_lines(path: Path | str) -> Iterator[Iterator[bytes]]:
         encoding = encoding_of(head)
         if encoding.startswith("utf-16"):
             text = io.TextIOWrapper(stream, encoding, errors="replace")
-            yield (line.encode() for line in iter(partial(text.readline, LINE_LIMIT), ""))
+            lines: Iterator[bytes] = map(str.encode, iter(partial(text.readline, LINE_LIMIT), ""))
         else:
             stream.read(len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0)
-            yield iter(partial(stream.readline, LINE_LIMIT), b"")
+            lines = iter(partial(stream.readline, LINE_LIMIT), b"")
+        yield _unless_mostly_blank(lines, path)
+
+
+def _unless_mostly_blank(lines: Iterator[bytes], path: Path | str) -> Iterator[bytes]:
+    surplus = 0
+    for line in lines:
+        surplus += 1 if line.isspace() else -1
+        if surplus > MOST_BLANK_LINES:
+            raise HubError(
+                f"{path} has over {MOST_BLANK_LINES:,} blank lines, which no real session does.",
+                recovery="If it is one, take them out with `grep .` and give the result.",
+            )
+        yield line
 
 
 class _Unpacked(io.RawIOBase):

@@ -102,6 +102,17 @@ def test_endless_entries_and_endless_damage_are_refused(tmp_path, monkeypatch):
             read_session_file(tmp_path / "chat.jsonl", whole=True)
 
 
+def test_endless_blank_lines_are_refused_but_not_double_spacing(tmp_path, monkeypatch):
+    monkeypatch.setattr(session_files, "MOST_BLANK_LINES", 100)
+    path = tmp_path / "chat.jsonl"
+    path.write_bytes((LINE + b"\r\n") * 200)
+    assert len(read_session_file(path).entries) == 200
+    for content in (LINE + b"\n" * 200, b" \n" * 200 + LINE):
+        path.write_bytes(content)
+        with pytest.raises(HubError, match="blank lines"):
+            read_session_file(path)
+
+
 def test_a_vast_message_keeps_its_ends_and_costs_the_others_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(long_messages, "MOST_SENTENCES", 2_000)
     filler = "It is so. "
