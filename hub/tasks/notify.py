@@ -17,10 +17,10 @@ from schemas.text import one_line
 
 
 def notify(task: Task) -> int | None:
-    """Start the command and return its pid. A child's end is its parent's news, and a chat has its user."""
+    """Start the command and return its pid."""
     try:
         command = load_settings().notify_command
-        if not command or store.kind_of(task.id) == "chat" or (task.parent and task.status != "waiting"):
+        if not (command and _is_news(task)):
             return None
         arguments = system.shell_arguments(command)
         process = subprocess.Popen(
@@ -38,6 +38,12 @@ def notify(task: Task) -> int | None:
         return None
     threading.Thread(target=process.wait, daemon=True).start()
     return process.pid
+
+
+def _is_news(task: Task) -> bool:
+    """A chat has its user. A child's end is its parent's news, and a check's is its watch's."""
+    kind = store.kind_of(task.id)
+    return kind != "chat" and (task.status == "waiting" or not (task.parent or kind == "check"))
 
 
 def _variables(task: Task) -> dict[str, str]:
