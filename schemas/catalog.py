@@ -41,6 +41,9 @@ def json_schema(name: str) -> str:
     schema = adapter_for(kind).json_schema(
         mode="validation" if name in _WRITTEN_BY_USERS else "serialization"
     )
+    if name == "PolicyFile":
+        for set_by_aahub in ("source", "agent"):
+            del schema["$defs"]["Rule"]["properties"][set_by_aahub]
     document = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": name, **schema}
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 

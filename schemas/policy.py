@@ -30,13 +30,13 @@ class Rule(Record):
     """`match` is a glob on the command, path or URL of a call to `tool`.
 
     A call that the globs in `unless` wholly cover is exempt, so a `deny` rule with them means "only these".
-    aahub sets `source` and `agent` on a rule from a settings file: that file, and the one agent it binds.
     """
 
     tool: str
     match: str = "*"
     decision: Verdict
     unless: list[str] = field(default_factory=list)
+    # Set by aahub on a rule from a settings file: that file, and the one agent that it binds.
     source: str | None = field(default=None, compare=False)
     agent: str | None = None
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from hub.policy.policy_file import allow_rule, load_policy_file
+from hub.policy.policy_file import allow_rule, load_policy_file, parse_rules
 from hub.policy.rules import exact_rules, judge, may_read
 from schemas import tools
+from schemas.catalog import json_schema
 from schemas.errors import HubError
 from schemas.policy import ACCESS_LEVELS, Rule
 from schemas.tools import ToolCall
@@ -242,6 +243,7 @@ def test_an_mcp_server_is_denied_however_a_cli_spells_it(workspace, name):
 
 def test_starting_in_a_guarded_folder_lifts_no_guard(workspace):
     (workspace / ".git/hooks").mkdir(parents=True)
+    (workspace / ".git/HEAD").touch()
     assert verdicts(workspace / ".git/hooks", "write_file", "pre-commit") == "deny ask ask allow"
     for pattern in ("src/", "src/a.py", "./src/*.py"):
         rules = [rule("edit_file", pattern)]
@@ -255,3 +257,8 @@ def test_starting_in_a_guarded_folder_lifts_no_guard(workspace):
 def test_a_policy_file_may_be_named_from_home_where_no_shell_expands_it():
     (Path.home() / "policy.json").write_text('[{"tool": "execute", "decision": "deny"}]', encoding="utf-8")
     assert load_policy_file(Path("~/policy.json")) == [rule("execute")]
+
+
+def test_the_published_schema_has_just_the_fields_that_a_policy_file_takes():
+    fields = json.loads(json_schema("PolicyFile"))["$defs"]["Rule"]["properties"]
+    assert parse_rules([dict.fromkeys(fields, "*") | {"decision": "deny"}], "The file")
