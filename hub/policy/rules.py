@@ -27,8 +27,11 @@ _FOLDER_ARGUMENTS = ("cwd", "workdir", "dir_path", "directory")
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
+    """`by_rule`: a `deny` or `ask` rule is the cause, so no higher access level would change it."""
+
     verdict: Verdict
     reason: str
+    by_rule: bool = False
 
 
 class _Subject(Protocol):
@@ -163,7 +166,7 @@ def _judge_command(
             found.append(certain)
             doubts.append(doubt)
     if line.everything.opaque and any(rule.decision != "allow" for rule in own):
-        doubts.append(Judgement("ask", "what it runs cannot be checked against the rules"))
+        doubts.append(Judgement("ask", "what it runs cannot be checked against the rules", by_rule=True))
     if not any(rule.decision == "allow" and globs.literal(rule.match) == line.text for rule in own):
         found += doubts
     harmless = bool(line.text) and line.cannot_write
@@ -189,7 +192,9 @@ def _restrictions_on_files(
 ) -> tuple[Judgement | None, Judgement | None]:
     """What the rules say of the files that a call surely touches, and a question if it may touch more."""
     certain = doubt = None
-    unknown = Judgement("ask", f"the files that it may {verb} cannot be checked against the rules")
+    unknown = Judgement(
+        "ask", f"the files that it may {verb} cannot be checked against the rules", by_rule=True
+    )
     for number, place in enumerate(places):
         if number >= MAX_FILES:
             return certain, unknown
@@ -197,9 +202,11 @@ def _restrictions_on_files(
             doubt = unknown
         elif not (place.doubtful and doubt) and (found := _restriction(rules, place)):
             if place.doubtful:
-                doubt = Judgement("ask", f"{found.reason}, and this may {verb} {place.shown}")
+                doubt = replace(
+                    found, verdict="ask", reason=f"{found.reason}, and this may {verb} {place.shown}"
+                )
                 continue
-            certain = Judgement(found.verdict, f"{found.reason}, and this would {verb} {place.shown}")
+            certain = replace(found, reason=f"{found.reason}, and this would {verb} {place.shown}")
             if found.verdict == "deny":
                 break
     return certain, doubt
@@ -283,7 +290,7 @@ def _judge_other(call: ToolCall, access: Access, rules: list[Rule]) -> Judgement
     if call.name == "config_write":
         return Judgement("ask", "a change to aahub's settings always needs approval")
     if call.name in EDIT_TOOLS and any(rule.decision != "allow" for rule in own):
-        return Judgement("ask", "it names no file to check against the rules")
+        return Judgement("ask", "it names no file to check against the rules", by_rule=True)
     if access == "full":
         return Judgement("allow", "the access level is full")
     if call.name in _ALWAYS_ALLOWED:
@@ -338,7 +345,9 @@ def _restriction(rules: list[Rule], subject: _Subject) -> Judgement | None:
                 f" for all but {', '.join(f'`{each}`' for each in rule.unless)}" if rule.unless else ""
             )
             source = f" in {rule.source}" if rule.source else ""
-            return Judgement(rule.decision, f"a rule{source} {verb} {rule.tool}{scope}{exception}")
+            return Judgement(
+                rule.decision, f"a rule{source} {verb} {rule.tool}{scope}{exception}", by_rule=True
+            )
     return None
 
 

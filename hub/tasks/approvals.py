@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -20,6 +21,9 @@ from schemas.policy import NO_REASON, NOBODY_TO_ASK, Approval, Decider, Decision
 from schemas.task import PromptPart
 from schemas.text import one_line
 from schemas.tools import ToolCall
+
+if TYPE_CHECKING:
+    from hub.policy.rules import Judgement
 
 DEFAULT_TIMEOUT = 24 * 3600.0
 _MOST_DENIED = 200
@@ -42,23 +46,23 @@ class Gate:
         self._numbers = count(1)
         self._open: dict[str, anyio.Event] = {}
         self._unanswered: list[tuple[ToolCall, Decider]] = []
+        self._asked_by_rule: dict[str, str] = {}
 
     async def decide(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
-        verdict, reason = await self._judge(call)
-        if verdict == "deny":
-            return self._refuse(call, reason)
-        if not always_ask and (verdict == "allow" or _identity(call) in self._approved_always):
+        judgement = await self._judge(call)
+        if judgement.verdict == "deny":
+            return self._refuse(call, judgement.reason)
+        if not always_ask and (judgement.verdict == "allow" or _identity(call) in self._approved_always):
             return Decision(decision="approve")
         choices: list[DecisionKind] = ["approve", "reject", "edit"] if editable else ["approve", "reject"]
+        if judgement.by_rule:
+            self._asked_by_rule[call.id] = judgement.reason
         decision = await self.ask_user(Approval(id="", tool_call=call, allowed_decisions=choices))
         if decision.decision == "edit":
             edited = _edited(call, decision)
-            verdict, reason = await self._judge(edited)
-            return (
-                self._refuse(edited, reason)
-                if verdict == "deny"
-                else replace(decision, edited_args=edited.args)
-            )
+            if (judgement := await self._judge(edited)).verdict == "deny":
+                return self._refuse(edited, judgement.reason)
+            return replace(decision, edited_args=edited.args)
         if decision.decision == "approve" and decision.always:
             self._approved_always.add(_identity(call))
         return decision
@@ -94,14 +98,16 @@ class Gate:
         wider = (
             ", or with --allow PATTERN or --access full" if call.command else ", or with a higher --access"
         )
-        wider = "" if self.record.task.access == "full" or call.name == "config_write" else wider
+        rule = self._asked_by_rule.get(call.id)
+        wider = "" if rule or self.record.task.access == "full" or call.name == "config_write" else wider
+        cause = f" It asks at every access level, since {rule}." if rule else ""
         return Failure(
             "denied",
             f"`{one_line(call.summary, 200)}`{others} needed approval, and {why}.",
-            f"Run it on a terminal, or with --detach and then `aahub tasks approve`{wider}.",
+            f"Run it on a terminal, or with --detach and then `aahub tasks approve`{wider}.{cause}",
         )
 
-    async def _judge(self, call: ToolCall) -> tuple[str, str]:
+    async def _judge(self, call: ToolCall) -> "Judgement":
         from hub.policy.rules import judge  # not needed to start the agent
 
         task = self.record.task
@@ -118,10 +124,8 @@ class Gate:
         )
         # A restriction can make it walk folders and ask git, which must not hold up a cancel.
         if any(rule.decision != "allow" for rule in rules):
-            judgement = await anyio.to_thread.run_sync(ask_policy, abandon_on_cancel=True)
-        else:
-            judgement = ask_policy()
-        return judgement.verdict, judgement.reason
+            return await anyio.to_thread.run_sync(ask_policy, abandon_on_cancel=True)
+        return ask_policy()
 
     def _refuse(self, call: ToolCall, reason: str) -> Decision:
         decision = Decision(decision="reject", feedback=reason, by="policy")

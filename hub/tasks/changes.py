@@ -82,6 +82,11 @@ def snapshot(cwd: Path) -> Snapshot:
     return before
 
 
+def has_committed(before: Snapshot) -> bool:
+    """Also after any other move of HEAD, which need change no file."""
+    return before.in_git and try_git(before.root, "rev-parse", "--verify", "-q", "HEAD") != before.head
+
+
 def changed_since(before: Snapshot) -> list[str]:
     """Paths with slashes, from the task's folder."""
     names = {

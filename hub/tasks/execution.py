@@ -19,7 +19,7 @@ from hub.policy.trust import by_trust
 from hub.tasks import structured, verification, workspace
 from hub.tasks.answer import Witness
 from hub.tasks.approvals import Gate
-from hub.tasks.changes import Snapshot, changed_since, snapshot
+from hub.tasks.changes import Snapshot, changed_since, has_committed, snapshot
 from hub.tasks.control import get_task, latest, require_workspace, session_to_continue
 from hub.tasks.record import TaskRecord
 from hub.tasks.supervision import Supervision
@@ -170,9 +170,13 @@ class Execution:
         return outcome
 
     async def _work_shows(self) -> bool:
-        """To the check that follows, or on disk."""
-        assert self._before
-        return bool(self.spec.check or await anyio.to_thread.run_sync(changed_since, self._before))
+        """To the check that follows, on disk, or as a commit."""
+        before = self._before
+        assert before
+        return bool(
+            self.spec.check
+            or await anyio.to_thread.run_sync(lambda: has_committed(before) or changed_since(before))
+        )
 
     def _on_process(self, pid: int) -> None:
         self._supervision.add(pid)

@@ -6,16 +6,18 @@ import subprocess
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from adapters.host import system
-from adapters.protocol import Outcome
 from hub.config.files import read_user_file
 from hub.internal import internal_command
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError
 from schemas.task import PromptPart
 from schemas.text import one_line
+
+if TYPE_CHECKING:  # the checker imports this module at each start
+    from adapters.protocol import Outcome
 
 SCHEMA_LIMIT = 200_000
 MOST_LEVELS = 150
@@ -50,7 +52,7 @@ def instruction(schema: dict[str, Any]) -> PromptPart:
     )
 
 
-async def structured_result(outcome: Outcome, schema: dict[str, Any]) -> Any:
+async def structured_result(outcome: "Outcome", schema: dict[str, Any]) -> Any:
     import anyio
 
     value = _json_in(outcome.result) if outcome.structured is None else outcome.structured

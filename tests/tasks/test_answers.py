@@ -48,6 +48,36 @@ def test_any_adapters_turn_needs_evidence(sandbox, model, inside, result, calls,
         assert any("without an answer" in warning for warning in task.warnings) == (not result)
 
 
+def test_a_commit_is_work_that_shows(sandbox, model, inside):
+    async def run(request, emit):
+        emit(ToolCalled(tool_call=ToolCall(id="1", name="execute", native_name="sh")))
+        sandbox.commit()
+        emit(ToolFinished(tool_result=ToolResult(call_id="1", outcome="ok")))
+        return Outcome(result="")
+
+    sandbox.install("hub", model)
+    sandbox.write("mine", "x")
+    inside()
+    spec = TaskSpec(prompt=[PromptPart("human", "Commit this")], cwd=str(sandbox.project), agent="hub")
+    task = anyio.run(lambda: run_task(spec, run=run))
+    assert (task.status, task.changed_files) == ("succeeded", [])
+
+
+@pytest.mark.parametrize("command", ["make", "git push"])
+def test_a_call_that_a_rule_asks_about_is_not_blamed_on_the_access_level(sandbox, model, inside, command):
+    async def run(request, emit):
+        await request.decide(ToolCall(id="1", name="execute", command=command))
+        return Outcome(result="I could not.")
+
+    sandbox.install("hub", model)
+    sandbox.write(".claude/settings.json", '{"permissions": {"ask": ["Bash(git push:*)"]}}')
+    inside()
+    spec = TaskSpec(prompt=[PromptPart("human", "Go")], cwd=str(sandbox.project), agent="hub", access="edit")
+    recovery = anyio.run(lambda: run_task(spec, run=run)).error.recovery
+    assert ("--access full" in recovery) != (".claude/settings.json" in recovery)
+    assert ("--access full" in recovery) == (command == "make")
+
+
 def test_what_it_said_before_its_last_call_is_no_answer(run, model):
     model.default = Reply()
     model.script(["Let me look.", Shell("ls")])
