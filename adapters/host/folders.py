@@ -1,5 +1,6 @@
 """Where the CLIs look for their own files, and for a project's."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,8 +12,13 @@ def named_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
     return Path(env.get(variable) or user_home(env) / default)
 
 
+def is_repository_top(folder: Path) -> bool:
+    """Git passes over an empty `.git` folder, such as a sandbox leaves behind."""
+    return any(map(os.path.isfile, (folder / ".git/HEAD", folder / ".git")))
+
+
 def repository_top(cwd: Path) -> Path | None:
-    return next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), None)
+    return next(filter(is_repository_top, (cwd, *cwd.parents)), None)
 
 
 def folders_to_top(cwd: Path) -> list[Path]:

@@ -23,9 +23,9 @@ class Checkouts:
         top = folders_to_top(workspace)[-1]
         self.workspace = workspace
         self.top = workspace if top == _real(Path.home()) else top
-        self.own = _made_by_aahub(workspace) or self.top
+        self.own = made_by_aahub(workspace) or self.top
         listed = _listed_by_git(self.own)
-        self.origins = list(_origins(self.own)) or (listed[:1] if _made_by_aahub(workspace) else [])
+        self.origins = list(_origins(self.own)) or (listed[:1] if made_by_aahub(workspace) else [])
         self.others = [each for each in listed if each not in (self.own, *self.origins)]
 
     @cached_property
@@ -78,14 +78,25 @@ def _spellings(folders: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(rf"{_WORD_START}(?:{either})(?:(/)(?=[^\s'\"])|/?(?![\w.+@-]))")
 
 
-def _made_by_aahub(folder: Path) -> Path | None:
+def main_checkout(top: Path) -> Path:
+    """Of the worktree at `top`, if its repository really lists it. Else `top`."""
+    entry = _linked(top / ".git")
+    if not (entry and entry.parent.name == "worktrees" and _linked(entry / "gitdir") == top / ".git"):
+        return top
+    common = entry.parent.parent
+    # A bare repository has no checkout, and a folder of that name must not borrow its parent's.
+    return common.parent if common.name == ".git" else common
+
+
+def made_by_aahub(folder: Path) -> Path | None:
+    """The top of the task's worktree that `folder` is in."""
     worktrees = _real(data_dir()) / WORKTREES_FOLDER
     return next((each for each in (folder, *folder.parents) if each.parent == worktrees), None)
 
 
 def _origins(top: Path) -> Iterator[Path]:
     """Where the repository is, and where it was when the task's rules were given."""
-    if _made_by_aahub(top) != top:
+    if made_by_aahub(top) != top:
         return
     from hub.store import tasks as store
 

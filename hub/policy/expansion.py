@@ -110,7 +110,7 @@ class Site:
 
 def variables_of(commands: list[Command]) -> dict[str, list[Word]]:
     """Every value that the line gives each variable, by `=` or by `for`."""
-    found: dict[str, list[Word]] = {}
+    found = {"TMPDIR": [Word(os.environ.get("TMPDIR") or "/tmp")]}
     for command in commands:
         declared = command.words[1:] if command.program in ("export", "local", "declare", "readonly") else []
         for word in (*command.assignments, *declared):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from adapters.host.folders import repository_top
 from hub.git import run_git
 from hub.policy import operands
 from hub.policy.checkouts import checkouts_of
@@ -27,6 +28,7 @@ KNOWN = {
     *("", "add", "commit", "push", "fetch", "branch", "tag", "remote", "config", "init", "clone", "help"),
     *("version", "annotate", "ls-remote", "for-each-ref", "symbolic-ref", "name-rev", "cherry", "notes"),
     *("update-ref", "update-index", "count-objects", "fsck", "gc", "hash-object", "check-attr"),
+    *("lfs", "show-branch", "verify-commit", "verify-tag", "check-ref-format", "var", "prune", "repack"),
 }
 """Any other subcommand may be an alias for anything."""
 UNTRACKED = ("--others", "--exclude-standard")
@@ -117,7 +119,7 @@ class GitCall:
 
     @property
     def tops(self) -> tuple[Path, ...]:
-        return tuple(filter(None, map(_top, self.site.folders)))
+        return tuple(filter(None, map(repository_top, self.site.folders)))
 
     def has(self, short: str, long: str = "") -> bool:
         return has_option(self.found.unknown, short, long)
@@ -128,7 +130,7 @@ class GitCall:
             yield None
             return
         for folder in dict.fromkeys(place.real for place in self.site.places(["."])):
-            if not (top := _top(folder)):
+            if not (top := repository_top(folder)):
                 continue
             if checkouts_of(self.site.workspace).inner(folder.as_posix()) is None:
                 yield None  # another repository's settings could make git run a program
@@ -142,11 +144,3 @@ class GitCall:
                     yield from repository.any_file() if self.found.unknown or self.earlier else ()
             except (CannotTell, HubError, ValueError, OSError):
                 yield None
-
-
-def _top(folder: Path) -> Path | None:
-    """An empty `.git` folder makes no repository."""
-    for each in (folder, *folder.parents):
-        if any(map(os.path.isfile, (each / ".git/HEAD", each / ".git"))):
-            return each
-    return None

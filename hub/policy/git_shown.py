@@ -16,13 +16,12 @@ _PATCH = re.compile(
 _SUMMARY = re.compile(r"-s|--(stat.*|name-only|name-status|numstat|shortstat|summary|raw|quiet|no-patch)")
 _LAYOUT = re.compile(r"--(graph|check|line-prefix.*|color.*|show-signature)")
 _IN_HISTORY = re.compile(r"(?::\d)?[^:]*:([^(!^/].*)", re.DOTALL)
+_NAME_WITHOUT_READING = {"check-ignore", "log", "ls-files", "rm", "status"}  # a patch is judged by itself
 _WHICH_FILES = re.compile("--(cached|staged|merge-base|untracked|no-exclude-standard|recurse-submodules)")
 
 
 def shown_by(git: GitCall) -> Touched:
     subcommand, found = git.subcommand, git.found
-    if subcommand == "check-ignore":
-        return
     # As in `git show HEAD:.env` and `git log -L 1,5:.env`, where the file need not be there any more.
     named = [each.rpartition(":")[2] for each in found.given("L") if ":" in each]
     if subcommand in ("show", "cat-file", "diff", "grep"):
@@ -32,7 +31,8 @@ def shown_by(git: GitCall) -> Touched:
     names = operands.names_read(f"git {subcommand}", git.rest)
     if subcommand in ("blame", "annotate"):
         yield from git.site.touched(names)
-    yield from (place for place in git.site.places(names) if os.path.lexists(place.written))
+    if subcommand not in _NAME_WITHOUT_READING:
+        yield from (place for place in git.site.places(names) if os.path.lexists(place.written))
     if subcommand in ("diff", "grep") and (
         git.has("", "no-index") or (subcommand == "diff" and not git.tops)
     ):

@@ -10,8 +10,7 @@ from pathlib import Path, PurePath
 from adapters.registry import CLIS
 from hub.config.paths import config_dir, data_dir
 from hub.policy import globs
-from hub.policy.checkouts import WORKTREES_FOLDER as WORKTREES_FOLDER
-from hub.policy.checkouts import Checkouts, checkouts_of
+from hub.policy.checkouts import Checkouts, checkouts_of, made_by_aahub
 
 MAX_PATH_LENGTH = 4_096
 ANY_NAME = "\x01"
@@ -60,8 +59,7 @@ class Place:
     @property
     def is_aahubs(self) -> bool:
         """Whether it is in aahub's own folders. A workspace in there, such as a worktree, is not."""
-        worktrees = real_path(data_dir()) / WORKTREES_FOLDER
-        exempt = next((each for each in self.workspace.parents if each.parent == worktrees), self.workspace)
+        exempt = made_by_aahub(self.workspace) or self.workspace
         for folder in {real_path(config_dir()), real_path(data_dir())}:
             in_workspace = folder in exempt.parents and self.real.is_relative_to(exempt)
             if _folded(self.real).is_relative_to(_folded(folder)) and not in_workspace:

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from adapters.host.folders import is_repository_top
 from adapters.registry import CLIS
 from hub.config.paths import config_dir, data_dir
 from hub.policy import globs
+from hub.policy.checkouts import main_checkout
 from hub.policy.places import real_path
 from schemas.agents import BUILT_IN
 from schemas.errors import HubError
@@ -46,7 +48,7 @@ def project_folders(cwd: Path) -> list[Path]:
         if folder == home or (folders and folder in ceilings):
             break
         folders.append(folder)
-        if os.path.lexists(folder / ".git"):
+        if is_repository_top(folder):
             break
     return folders
 
@@ -54,7 +56,7 @@ def project_folders(cwd: Path) -> list[Path]:
 def project_of(folder: Path) -> tuple[Path, Path]:
     """The project that a folder belongs to, and the top of the checkout that it is in."""
     top = (project_folders(folder) or [folder])[-1]
-    return (_main_checkout(top), top) if os.path.lexists(top / ".git") else (folder, folder)
+    return (main_checkout(top), top) if is_repository_top(top) else (folder, folder)
 
 
 def checkout_folders(cwd: Path) -> list[Path]:
@@ -150,19 +152,3 @@ def _files_in(top: Path, folder: Path) -> Iterator[Path]:
         for path in (here / name for name in sorted(files) if name != ".DS_Store"):
             if not is_housekeeping(path.relative_to(folder).as_posix()):
                 yield path
-
-
-def _main_checkout(top: Path) -> Path:
-    """A worktree shares its repository's trust, if that repository really lists it."""
-    try:
-        if (top / ".git").is_file():
-            link = os.fsdecode(read_content(top / ".git")).removeprefix("gitdir:").strip()
-            entry = real_path(top / link)
-            back = os.fsdecode(read_content(entry / "gitdir")).strip()
-            if entry.parent.name == "worktrees" and real_path(entry / back) == top / ".git":
-                common = entry.parent.parent
-                # A bare repository has no checkout, and a folder of that name must not borrow its parent's.
-                return common.parent if common.name == ".git" else common
-    except OSError:
-        pass
-    return top

@@ -12,14 +12,14 @@ from pathlib import Path
 from adapters.tool_calls import patch_paths
 from hub.policy import operands
 from hub.policy.command_line import CommandLine
-from hub.policy.expansion import UNKNOWN, Site, Touched, variables_of
+from hub.policy.expansion import MAX_NAMES, UNKNOWN, Site, Touched, variables_of
 from hub.policy.git_call import GitCall
 from hub.policy.git_changed import changed_by
 from hub.policy.git_shown import listed_by, shown_by
 from hub.policy.places import Place, locate
 from hub.policy.read_only import NO_FILES, READERS, has_option
 from hub.policy.searches import files_under, found_by_find, searched, trees
-from hub.policy.shell import Command
+from hub.policy.shell import Command, Word
 from hub.policy.wrappers import FIND_ACTIONS, FOUND
 
 MAX_FILES = 50_000
@@ -29,9 +29,10 @@ MAX_PATCH_BYTES = 10_000_000
 _NAMES_ONLY = {"ls", "stat", "du", "find", "tree", "test", "[", "cd", "realpath", "readlink"}
 _READ_TREES = {"cp", "mv", "rsync", "scp", "tar", "zip", "diff"}
 _READ_OPERANDS = READERS | _READ_TREES | operands.SEARCHERS
-_READ_OPERANDS |= {"awk", "jq", "less", "more", "bat", "base64", "xxd", "hexdump", "strings", "paste", "dd"}
+_READ_OPERANDS |= {"awk", "less", "more", "bat", "base64", "xxd", "hexdump", "strings", "paste", "dd"}
 _PASS_NAMES_ON = {"grep", "egrep", "head", "tail", "sort", "uniq"}
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr")
+_LISTING = re.compile(r"\$\(((?:find|rg --files|git ls-files|git diff --name-only)(?: [^$`|;&()<>\n]*)?)\)")
 _IN_PATCH = re.compile(
     r'^(?:--- |\+\+\+ |(?:rename|copy) (?:from|to) )"?([^\t\r\n"]+)|^diff --git (\S+) (\S+)', re.M
 )
@@ -81,7 +82,11 @@ class Reach:
         subcommands = set[str]()
         found, doubtful = [UNKNOWN], False
         for command in takewhile(self._is_in_time, commands):
-            names, program = site.expanded(command.words[1:]), command.program
+            words = [each for word in command.words[1:] for each in _substituted(word, site)]
+            names, program = site.expanded(words), command.program
+            if program == "for" and len(words) > 1 and (name := words[0].text) in site.variables:
+                others = [each for each in site.variables[name] if each not in command.words[3:]]
+                site = replace(site, variables={**site.variables, name: others + words[2:]})
             is_fed = any(FOUND in name for name in names)
             arguments = [each for name in names for each in _filled(name, found)]
             git = GitCall(arguments, site, subcommands) if program == "git" else None
@@ -114,6 +119,18 @@ class Reach:
         for target in targets:
             site = site.entering(target, surely=surely and len(targets) == 1)
         return site
+
+
+def _substituted(word: Word, site: Site) -> list[Word]:
+    """The names that `$(git ls-files)` and its like stand for. Any other word stays."""
+    found = word.dynamic and not word.quoted and _LISTING.fullmatch(word.text)
+    if not found or site.lost or len(site.folders) > 1:
+        return [word]
+    (folder,) = site.folders
+    names = _listed_by(Reach(CommandLine(found[1], site.workspace, folder))._steps)
+    if len(names) >= MAX_NAMES or not site.knows(names):
+        return [word]
+    return [Word(piece) for name in names for piece in os.path.relpath(name, folder).split()]
 
 
 def _filled(name: str, found: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ import re
 READERS = frozenset(
     {"cat", "head", "tail", "wc", "ls", "stat", "du", "nl", "cut", "tac", "cmp", "comm", "diff", "od"}
     | {"grep", "egrep", "fgrep", "rg", "find", "sed", "sort", "uniq", "tree", "file", "git", "pwd"}
-    | {"test", "[", "realpath", "readlink", "md5sum", "sha1sum", "sha256sum"}
+    | {"test", "[", "realpath", "readlink", "md5sum", "sha1sum", "sha256sum", "jq"}
 )
 """Programs whose work is to read files."""
 
@@ -38,21 +38,27 @@ _UNSAFE = {
     "file": ("CzZf", "compile uncompress files-from"),
     "diff": ("l", "paginate"),
     "printf": ("v", ""),
+    "jq": ("fL", "from-file library-path run-tests"),
     "git": ("O", "output ext-diff textconv filters open-files-in-pager show-signature help"),
 }
 _UNSAFE_IN_FIND = ("-delete", "-exec", "-ok", "-fprint", "-fls", "-files0-from", "-follow", "-L")
 GIT_READERS = {
     *("status", "diff", "log", "show", "blame", "grep", "ls-files", "ls-tree", "rev-parse", "rev-list"),
-    *("cat-file", "merge-base", "shortlog", "show-ref", "check-ignore", "describe"),
+    *("cat-file", "merge-base", "shortlog", "show-ref", "check-ignore", "describe", "for-each-ref"),
 }
-# These only list when they are given nothing but these words.
+_REF_FILTER = r"--(?:sort|format)=.*|--(?:no-)?(?:merged|contains)(?:=.*)?|--points-at=.*"
+# These only list when each of their words is one of these.
 _GIT_LISTERS = {
-    "branch": {"-a", "-r", "-v", "-vv", "--all", "--list", "--remotes", "--show-current"},
-    "tag": {"-l", "--list", "-n"},
-    "remote": {"-v", "--verbose"},
+    "branch": re.compile(rf"-[arv]+|--(?:all|list|remotes|show-current|no-color)|{_REF_FILTER}"),
+    "tag": re.compile(rf"-l|--list|-n\d*|{_REF_FILTER}"),
+    "remote": re.compile("-v|--verbose"),
 }
+_MAKE_OPERANDS_PATTERNS = {"-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged"}
 _SED_ADDRESS = r"(?:\d++|\$|/[\w ^$.*:(){}=#-]*+/)"
 _SED_PRINT = re.compile(rf"(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?[pq](?:; ?|\Z))++")
+# With no fourth delimiter, sed cannot take a part of it for the flags that write or run.
+_SED_REPLACE = re.compile(r"s([/#|@,])(?:(?!\1).)*+\1(?:(?!\1).)*+\1g?p?")
+_JQ_LOOKS_ELSEWHERE = re.compile(r"(?<![.\w])(?:env|ENV|import|include|modulemeta)\b")
 
 
 def cannot_write(words: list[str]) -> bool:
@@ -70,7 +76,10 @@ def cannot_write(words: list[str]) -> bool:
         case "sed":
             rest = [argument for argument in arguments if argument not in ("-n", "-E")]
             rest = rest[1:] if rest[:1] == ["-e"] else rest
-            return bool(rest and _SED_PRINT.fullmatch(rest[0])) and all(map(_is_operand, rest))
+            only_prints = rest and (_SED_PRINT.fullmatch(rest[0]) or _SED_REPLACE.fullmatch(rest[0]))
+            return bool(only_prints) and all(map(_is_operand, rest))
+        case "jq":
+            return not any(map(_JQ_LOOKS_ELSEWHERE.search, arguments))
         case "test" | "[":  # other tests can evaluate their argument
             return len(arguments) == 2 + (program == "[") and arguments[0] in ("-e", "-f", "-d", "-s")
         case "printf":  # other conversions can set a variable
@@ -99,10 +108,14 @@ def _is_operand(argument: str) -> bool:
 def _git_only_reads(arguments: list[str]) -> bool:
     """`-C`, `-c` and `--git-dir` are left out: each brings other settings, and settings can run programs."""
     match arguments[1:] if arguments[:1] == ["--no-pager"] else arguments:
-        case ["stash" | "worktree", "list"] | ["--version"]:
+        case ["stash" | "worktree", "list"] | ["--version"] | ["reflog"] | ["remote", "get-url", _]:
             return True
         case [subcommand, *rest] if subcommand in _GIT_LISTERS:
-            return set(rest) <= _GIT_LISTERS[subcommand]
+            takes_names = subcommand != "remote" and _MAKE_OPERANDS_PATTERNS.intersection(rest)
+            return all(
+                _GIT_LISTERS[subcommand].fullmatch(each) or (takes_names and _is_operand(each))
+                for each in rest
+            )
         case [subcommand, *_]:
             return subcommand in GIT_READERS
     return False

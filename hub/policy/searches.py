@@ -2,8 +2,9 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hub.policy.places import Place, locate
 from hub.policy.read_only import cannot_write, has_option
 from hub.policy.wrappers import FIND_ACTIONS
 from schemas.errors import HubError
+from schemas.text import decode
 
 MAX_ENTRIES = 500_000
 LOOK_SECONDS = 5
@@ -134,7 +136,7 @@ def _as_ripgrep(found: operands.Arguments, root: Path, start: Path) -> _Keeps:
     sees_ignored = unrestricted or any(each.startswith("--no-ignore") for each in found.unknown)
     sees_hidden = unrestricted > 1 or "." in short or "--hidden" in found.unknown
     ignored = set() if sees_ignored else _ignored(root)
-    taken_back = list(_unignored(root))
+    unignored = cache(_unignored)
     types = set(found.given("t", "type"))
     prefix = f"{root.relative_to(start).as_posix()}/".removeprefix("./") if root.is_relative_to(start) else ""
 
@@ -144,14 +146,18 @@ def _as_ripgrep(found: operands.Arguments, root: Path, start: Path) -> _Keeps:
             if not pattern.startswith("!"):
                 if _may_include(pattern, prefix + path) or _may_include(pattern, path):
                     return True
-            elif _excludes(pattern[1:], prefix + path, is_folder):
+            elif _is_named_by(pattern[1:], prefix + path, is_folder):
                 return False
         if only_these and not is_folder:
             return False
-        if any(globs.matches(each, name) for each in taken_back):
-            return True
         by_type = not is_folder and (types & {"sh", "all"} or (types and "." in name[1:]))
-        return path not in ignored and bool(sees_hidden or by_type or not name.startswith("."))
+        if path not in ignored and (sees_hidden or by_type or not name.startswith(".")):
+            return True
+        return any(
+            _is_named_by(line, (root / path).relative_to(folder).as_posix(), is_folder)
+            for folder in (root / path).parents
+            for line in unignored(folder)
+        )
 
     return keeps
 
@@ -169,7 +175,8 @@ def _may_include(pattern: str, path: str) -> bool:
         return True
 
 
-def _excludes(pattern: str, path: str, is_folder: bool) -> bool:
+def _is_named_by(pattern: str, path: str, is_folder: bool) -> bool:
+    """As by a line of `.gitignore`."""
     try:
         pattern = pattern.removesuffix("/") if is_folder else pattern
         matcher = globs.file_glob(pattern.removeprefix("/"), at_any_depth="/" not in pattern)
@@ -187,15 +194,10 @@ def _ignored(root: Path) -> set[str]:
         return set()
 
 
-def _unignored(root: Path) -> Iterator[str]:
-    """The names after a `!` in the ignore files, which ripgrep searches even if they are hidden."""
-    for folder in (root, *root.parents):
-        for file in filter(
-            os.path.isfile, (folder / name for name in (".gitignore", ".ignore", ".rgignore"))
-        ):
-            with suppress(OSError):
-                lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-                names = (
-                    line[1:].strip().rstrip("/*").rpartition("/")[2] for line in lines if line[:1] == "!"
-                )
-                yield from filter(None, names)
+def _unignored(folder: Path) -> list[str]:
+    """What follows a `!` in its ignore files. Ripgrep searches that even if it is hidden."""
+    lines: list[str] = []
+    for file in filter(os.path.isfile, (folder / name for name in (".gitignore", ".ignore", ".rgignore"))):
+        with suppress(OSError):
+            lines += decode(file.read_bytes()).splitlines()
+    return [line[1:].strip().replace("\\", "") for line in lines if line[:1] == "!" and line[1:].strip()]

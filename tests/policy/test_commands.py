@@ -60,6 +60,10 @@ git log --grep=/api/users
 cut -d / -f 1 a.txt
 git -C . status; echo "exit: $?"
 [ -f a.txt ] && sed -n -e 1,5p a.txt
+find . -type f | sed 's#^\./##' | sort
+jq -r '.scripts.env | keys[]' a.txt
+git branch -a --sort=-committerdate --contains HEAD
+git tag --list 'v*'; git remote get-url origin; git reflog
 """.strip().splitlines()
 
 WRITING = r"""
@@ -121,6 +125,19 @@ awk 1 a.txt
 cat 'unclosed
 test -v 'a[$(rm x)]'
 sed -n -e 1p -e 'w x' a.txt
+sed 's/a/b/w x' a.txt
+sed s/a/b/e a.txt
+sed 's/[/]/;s/w x/g' a.txt
+sed 's/a/b/' -i a.txt
+jq -n env
+jq -n '$ENV.HOME'
+jq -n 'import "../outside" as $o; $o'
+jq -f ../outside a.txt
+git branch --sort=refname new
+git branch --list -D main
+git branch -l new
+git tag -n -d v1
+git reflog expire --all
 echo $?[PATH=0]; ls
 """.strip().splitlines()
 

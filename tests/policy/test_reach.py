@@ -96,6 +96,11 @@ tracked deny
     diff -rN . src
     git diff --no-index . src
     cp -r . ../copy; cat ../copy/.[e]nv
+    cat $(git ls-files)
+    for f in $(git diff --name-only); do cat "$f"; done
+    for f in $(find . -name '.e*'); do cd src; cat ../$f; done
+    for f in $(find src); do :; done; for f in .e*; do cat $f; done
+    git log -p -- .env
 tracked ask
     cat $(ls -A | grep env)
     cat "$(echo .env)"
@@ -152,6 +157,12 @@ tracked allow
     tar czf ../a.tgz --exclude=.env .
     cp src/a.py .
     git commit -qam "$(date)"
+    wc -l $(git ls-files '*.py') $(rg --files src)
+    for f in $(find src -name '*.py'); do head -5 "$f"; done
+    ls > $TMPDIR/listed; tail "${TMPDIR}/listed"
+    git log --oneline -- .env
+    git rm -f --cached .env
+    git lfs ls-files
 ignored allow
     git diff
     git diff $(git merge-base side HEAD)
@@ -387,10 +398,25 @@ def test_an_ignored_file_is_in_danger_only_from_what_reaches_ignored_files(repos
         assert verdict(command, project, kept) == "deny", command
 
 
-def test_ripgrep_searches_a_hidden_file_that_an_ignore_file_takes_back(repository):
+@pytest.mark.parametrize(
+    ("file", "line", "is_searched"),
+    [
+        (".ignore", "!.env", True),
+        (".ignore", "!.e*", True),
+        ("src/.gitignore", "!.env", True),
+        ("src/.rgignore", "!*", True),
+        (".ignore", "!/src/.env", True),
+        (".ignore", "!*/", False),
+        (".ignore", "!migrations/.env", False),
+        ("migrations/.gitignore", "!.env", False),
+    ],
+)
+def test_ripgrep_searches_a_hidden_file_that_an_ignore_file_takes_back(repository, file, line, is_searched):
     project = repository("ignored")
-    (project / ".ignore").write_text("!.env\n")
-    assert verdict("rg KEY", project, NO_ENV) == "deny" and SECRET in shell("rg KEY", project)
+    (project / ".env").rename(project / "src/.env")
+    (project / file).write_text(f"{line}\n")
+    assert verdict("rg KEY .", project, NO_ENV) == ("deny" if is_searched else "allow")
+    assert (SECRET in shell("rg KEY .", project)) == is_searched
 
 
 def test_judging_runs_nothing_that_the_command_asks_for(repository):

@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from hub.policy.project import project_defaults
+from hub.policy.project_files import files_needing_trust
 from hub.policy.restrictions import removed, restrictions
-from hub.policy.rules import judge
+from hub.policy.rules import judge, may_read
 from hub.policy.trust import grant, untrusted_files
 from schemas.errors import HubError
-from schemas.policy import binding
+from schemas.policy import Rule, binding
 from schemas.tools import ToolCall
 
 CLAUDE, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
@@ -320,3 +321,16 @@ def test_the_user_can_keep_each_clis_rules_to_that_cli(sandbox, project):
         "deny",
         "allow",
     ]
+
+
+def test_an_empty_git_folder_is_not_a_repositorys_top(sandbox, project):
+    sandbox.write(CLAUDE, DENY_ENV)
+    (project / "app/.git").mkdir(parents=True)
+    assert verdict(project / "app", "read_file .env") == "deny"
+    plain = sandbox.tmp / "plain"
+    sandbox.write(plain / CLAUDE, DENY_ENV)
+    grant(plain, files_needing_trust(plain))
+    (sandbox.tmp / ".git").mkdir()
+    assert not untrusted_files(plain)
+    rules = [Rule(tool="read_file", match="plain/", decision="deny")]
+    assert may_read("notes", rules=rules, workspace=plain)

@@ -16,7 +16,7 @@ from hub.config.files import read_user_file
 from hub.config.locks import changing
 from hub.config.paths import private_dir
 from hub.git import TIMEOUT_SECONDS, git, git_paths, head_commit, repository_root, try_git
-from hub.policy.places import WORKTREES_FOLDER
+from hub.policy.checkouts import WORKTREES_FOLDER
 from hub.tasks.trees import (
     commit_tree,
     overlooked_files,
