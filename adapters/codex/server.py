@@ -81,7 +81,7 @@ class CodexServerTurn(CodexTurn):
         sandbox = as_dict(opened.get("sandbox")).get("type", "readOnly")
         approval = opened.get("approvalPolicy", _ALWAYS_ASKS)
         profile = as_dict(opened.get("activePermissionProfile")).get("id")
-        if self.setup.profile and profile != self.setup.profile:
+        if self.setup.needs_profile and profile != self.setup.profile:
             raise failures.not_enforced("it took no permission profile, so its saved allow rules could write")
         if approval != _ALWAYS_ASKS or (self.setup.sandbox == "read-only" and sandbox != "readOnly"):
             raise failures.not_enforced(f"it chose the sandbox {sandbox} and the approval policy {approval}")

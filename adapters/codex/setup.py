@@ -44,6 +44,7 @@ class Setup:
     server: bool
     sandbox: str = "read-only"
     profile: str | None = None
+    needs_profile: bool = False
     ignores_rules: bool = False
     instructions: str = ""
     overrides: Json = field(default_factory=dict)
@@ -110,9 +111,17 @@ def _project_layers(request: AgentRequest, setup: Setup, home: Path, user: Json)
 
 
 def _set_up_server(request: AgentRequest, setup: Setup, saved: list[SavedRule]) -> None:
-    # An approved command would still start in the sandbox, and be run again outside it only if it failed
-    # within a moment. Since every call asks, the policy alone holds the level.
-    if request.access != "read":
+    if request.access == "read":
+        # Without a profile that denies some path, any approved command may leave the sandbox.
+        closed = request.scratch / "closed"
+        closed.mkdir(exist_ok=True)
+        profile = {"extends": ":read-only", "filesystem": {str(closed): "deny"}}
+        setup.overrides |= {"default_permissions": _PROFILE, "permissions": {_PROFILE: profile}}
+        setup.overrides["sandbox_mode"] = setup.sandbox  # for a Codex from before profiles
+        setup.profile, setup.needs_profile = _PROFILE, bool(saved)
+    else:
+        # An approved command would start in the sandbox, and be run again outside it only if it failed
+        # within a moment. Since every call asks, the policy alone holds the level.
         setup.sandbox = "danger-full-access"
     # Else the reason for a refusal would reach the model before the refusal, with the call still open.
     setup.overrides["features.instant_interrupt"] = False
@@ -123,13 +132,6 @@ def _set_up_server(request: AgentRequest, setup: Setup, saved: list[SavedRule]) 
 
 
 def _check_saved_allow_rules(request: AgentRequest, setup: Setup, saved: list[SavedRule]) -> None:
-    if request.access == "read":
-        # Under a profile that denies any path, not even a command that a rule allows leaves the sandbox.
-        closed = request.scratch / "closed"
-        closed.mkdir(exist_ok=True)
-        profile = {"extends": ":read-only", "filesystem": {str(closed): "deny"}}
-        setup.overrides |= {"default_permissions": _PROFILE, "permissions": {_PROFILE: profile}}
-        setup.profile = _PROFILE
     edits = () if request.access == "read" else EDIT_TOOLS
     for rule in _not_held_by_codex(_restrictions_on(request, {"execute", "read_file", *edits}), request):
         if rule.decision == "deny" and (clash := next((s for s in saved if _may_override(s, rule)), None)):

@@ -71,6 +71,14 @@ def test_exec_holds_read_against_saved_rules_and_shows_what_was_blocked(codex, s
     assert "policy stopped" in seen.notices("warning") and "outside the workspace" in seen.notices("warning")
 
 
+def test_under_read_an_approved_command_stays_in_the_sandbox(codex, sandbox, model):
+    outside = sandbox.write(sandbox.home / "notes.txt", "a note")
+    model.script(Shell("touch a"), Shell(f"touch b; cat {outside}"))
+    seen = codex(access="read", answer=APPROVE).ok()
+    assert len(seen.asked) == 2 and "a note" in model.last.tool_results[-1]
+    assert sandbox.git("status", "--porcelain") == ""
+
+
 def test_the_server_holds_read_against_saved_rules_and_the_session_goes_on(codex, sandbox, model):
     allow_touch(sandbox, sandbox.home)
     config = sandbox.home / ".codex/config.toml"
