@@ -172,9 +172,8 @@ def _covers(pattern: str, command: Command) -> bool:
     if any(word.text.partition("=")[0] not in named for word in command.assignments):
         return False
     if command.program == "git":
-        options = [
-            each.partition("=")[0] for each in operands.git_options(words[len(command.assignments) + 1 :])
-        ]
+        given, _, _ = operands.split_git(words[len(command.assignments) + 1 :])
+        options = [each.partition("=")[0] for each in given]
         if any(option in options and option not in wanted for option in _GIT_SETTINGS):
             return False
     # In `CI=* make`, the star must not reach into the command.

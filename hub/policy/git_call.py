@@ -106,8 +106,7 @@ class GitCall:
     """
 
     def __init__(self, arguments: list[str], site: Site, earlier: set[str]) -> None:
-        options = operands.git_options(arguments)
-        self.subcommand, *self.rest = arguments[len(options) :] or [""]
+        options, self.subcommand, self.rest = operands.split_git(arguments)
         self.found = operands.split(f"git {self.subcommand}", self.rest)
         self.paths = self.rest[self.rest.index("--") + 1 :] if "--" in self.rest else []
         self.revisions = self.found.operands[: len(self.found.operands) - len(self.paths)]

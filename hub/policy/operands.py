@@ -101,7 +101,7 @@ def names_read(program: str, arguments: list[str]) -> list[str]:
     if program in (*SEARCHERS, "sed", "awk", "jq", "git grep"):
         names = [*searched_names(program, arguments), *found.given("f", "file")]
     elif program == "git":
-        if arguments[len(git_options(arguments)) :][:1] == ["check-ignore"]:
+        if split_git(arguments)[1] == "check-ignore":
             return []
         names = [*names, *(name.partition(":")[2] for name in names)]  # as in `git show HEAD:.env`
     elif program in ("dd", "curl"):  # as in `if=.env` and `-F file=@.env`
@@ -124,14 +124,10 @@ def trees_read(program: str, arguments: list[str]) -> list[str]:
     if program == "tar":
         return [UNKNOWN] if found.given("T", "files-from") else found.operands
     if program == "zip":
-        return list(
-            takewhile(
-                lambda each: each != "-x", [each for each in arguments if each in (*found.operands, "-x")]
-            )
-        )[1:]
-    return (
-        found.operands if program == "diff" or found.given("t", "target-directory") else found.operands[:-1]
-    )
+        before_exclusions = takewhile(lambda each: each != "-x", arguments)
+        return [each for each in before_exclusions if each in found.operands][1:]
+    has_no_target = program == "diff" or found.given("t", "target-directory")
+    return found.operands if has_no_target else found.operands[:-1]
 
 
 def changes(program: str, arguments: list[str]) -> Changes:
@@ -167,17 +163,17 @@ def changes(program: str, arguments: list[str]) -> Changes:
         return Changes(files=[UNKNOWN] if unpacks else found.given("f", "file") if packs else [])
     if program == "unzip" and not has_option(arguments, "ltpvZ"):
         return Changes(files=[UNKNOWN])
-    if program == "git" and arguments[len(git_options(arguments)) :][:1] == ["mv"]:
-        return changes("mv", arguments[len(git_options(arguments)) + 1 :])
+    if program == "git" and split_git(arguments)[1] == "mv":
+        return changes("mv", split_git(arguments)[2])
     return Changes(files=_outputs(arguments, short=program != "git") if program in _TAKES_OUTPUT else [])
 
 
-def git_options(arguments: list[str]) -> list[str]:
-    """The words before the subcommand."""
+def split_git(arguments: list[str]) -> tuple[list[str], str, list[str]]:
+    """Git's own options, the subcommand, and that one's arguments."""
     for index, (before, word) in enumerate(pairwise(["", *arguments])):
         if not word.startswith("-") and before not in _GIT_TAKES_VALUE:
-            return arguments[:index]
-    return arguments
+            return arguments[:index], word, arguments[index + 1 :]
+    return arguments, "", []
 
 
 def _dashed(arguments: list[str]) -> list[str]:

@@ -31,6 +31,7 @@ _READ_TREES = {"cp", "mv", "rsync", "scp", "tar", "zip", "diff"}
 _READ_OPERANDS = READERS | _READ_TREES | operands.SEARCHERS
 _READ_OPERANDS |= {"awk", "less", "more", "bat", "base64", "xxd", "hexdump", "strings", "paste", "dd"}
 _PASS_NAMES_ON = {"grep", "egrep", "head", "tail", "sort", "uniq"}
+_DRY_RUN = {"--check", "--dry-run", "--stat", "--numstat", "--cached"}
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _LISTING = re.compile(r"\$\(((?:find|rg --files|git ls-files|git diff --name-only)(?: [^$`|;&()<>\n]*)?)\)")
 _IN_PATCH = re.compile(
@@ -148,8 +149,10 @@ def _listed_by(steps: list[_Step]) -> list[str]:
             return found_by_find(arguments, step.site)
         if step.git:
             places = listed_by(step.git)
+        elif program == "rg" and "--files" in arguments:
+            places = searched(program, arguments, step.site)
         elif program in operands.SEARCHERS and has_option(arguments, "l", "files-with-matches"):
-            places = _read_by(step) if "--files" not in arguments else searched(program, arguments, step.site)
+            places = _read_by(step)
         elif (
             program in _PASS_NAMES_ON
             and not operands.names_read(program, arguments)
@@ -175,7 +178,8 @@ def _read_by(step: _Step) -> Touched:
         return
     if program in NO_FILES | _NAMES_ONLY or (program == "rg" and "--files" in arguments):
         return
-    yield from [None] * (program in ("ag", "ack"))
+    if program in ("ag", "ack"):  # searches whose filters are not known here
+        yield None
     names = operands.names_read(program, arguments)
     if program not in _READ_OPERANDS:
         yield from (place for place in site.places(names) if os.path.lexists(place.written))
@@ -248,9 +252,7 @@ def _patched_by(step: _Step, *, unwritten: bool) -> Touched:
         )
     else:
         return
-    if {"--check", "--dry-run", "--stat", "--numstat", "--cached"} & set(
-        found.unknown
-    ) and "--apply" not in found.unknown:
+    if _DRY_RUN.intersection(found.unknown) and "--apply" not in found.unknown:
         return
     patches = [*site.touched(files), *step.site.touched(step.site.expanded(command.reads))]
     texts = [_patch_text(patch.real) if patch and unwritten else None for patch in patches]
