@@ -21,14 +21,14 @@ SHOW_HISTORY = {"archive", "bundle", "format-patch", "range-diff", "fast-export"
 SHOW_PATCHES = {"log", "whatchanged", "reflog", "stash", "diff-tree", "diff-index", "diff-files"}
 CHANGE_FILES = {
     *("rm", "mv", "restore", "checkout", "switch", "reset", "clean", "stash", "apply", "am", "merge"),
-    *("rebase", "cherry-pick", "revert", "bisect", "pull", "submodule", "worktree"),
+    *("rebase", "cherry-pick", "revert", "bisect", "pull", "submodule", "worktree", "lfs"),
 }
 KNOWN = {
     *(*GIT_READERS, *SHOW_HISTORY, *SHOW_PATCHES, *CHANGE_FILES),
     *("", "add", "commit", "push", "fetch", "branch", "tag", "remote", "config", "init", "clone", "help"),
     *("version", "annotate", "ls-remote", "for-each-ref", "symbolic-ref", "name-rev", "cherry", "notes"),
     *("update-ref", "update-index", "count-objects", "fsck", "gc", "hash-object", "check-attr"),
-    *("lfs", "show-branch", "verify-commit", "verify-tag", "check-ref-format", "var", "prune", "repack"),
+    *("show-branch", "verify-commit", "verify-tag", "check-ref-format", "var", "prune", "repack"),
 }
 """Any other subcommand may be an alias for anything."""
 UNTRACKED = ("--others", "--exclude-standard")

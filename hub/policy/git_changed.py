@@ -11,6 +11,7 @@ _MOVE_REFS = {"fetch", "pull", "reset", "branch", "update-ref", "remote"}
 _SPARING = {
     "stash": {"list", "show", "drop", "clear", "create", "store"},
     "submodule": {"", "status", "summary", "init", "sync", "foreach"},
+    "lfs": {"", "ls-files", "status", "env", "version", "fetch", "push", "install", "track"},
     "worktree": {"list", "add", "prune", "lock", "unlock", "repair"},
 }
 
@@ -55,7 +56,7 @@ def _pathspecs(git: GitCall) -> list[str]:
 def _changed(git: GitCall, repository: Repository) -> Touched:
     sources = git.found.given("s", "source")
     if (
-        git.subcommand in ("pull", "am", "submodule", "worktree")
+        git.subcommand in ("pull", "am", "submodule", "worktree", "lfs")
         or git.has("", "pathspec-from-file")
         or not git.site.knows(git.found.operands + sources)
     ):

@@ -11,7 +11,8 @@ from hub.policy.read_only import cannot_write
 from hub.policy.searches import trees
 
 _PATCH = re.compile(
-    r"-\w*[puUWc]\w*|--(patch.*|unified.*|cc|dd|(word|remerge)-diff.*|diff-merges.*|color-words.*|binary)"
+    r"-\w*[puUWc]\w*|--(patch.*|unified.*|cc|dd|(word|remerge)-diff.*|diff-merges.*|color-words.*|binary"
+    r"|check)"
 )
 _SUMMARY = re.compile(r"-s|--(stat.*|name-only|name-status|numstat|shortstat|summary|raw|quiet|no-patch)")
 _LAYOUT = re.compile(r"--(graph|check|line-prefix.*|color.*|show-signature)")

@@ -101,6 +101,7 @@ tracked deny
     for f in $(find . -name '.e*'); do cd src; cat ../$f; done
     for f in $(find src); do :; done; for f in .e*; do cat $f; done
     git log -p -- .env
+    echo 'KEY=hunter2 ' > .e""nv; git commit -qam Space; git log --check
 tracked ask
     cat $(ls -A | grep env)
     cat "$(echo .env)"
@@ -394,6 +395,7 @@ def test_an_ignored_file_is_in_danger_only_from_what_reaches_ignored_files(repos
         "git rebase -i side",
     ):
         assert verdict(command, project, kept) == "allow", command
+    assert [verdict(f"git lfs {each}", project, kept) for each in ("status", "checkout")] == ["allow", "ask"]
     for command in ("git stash --all", "git clean -fdx"):
         assert verdict(command, project, kept) == "deny", command
 
