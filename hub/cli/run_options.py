@@ -1,9 +1,12 @@
 """The flags that `run`, `compare`, `chat` and `schedule add` share, and the spec that they make."""
 
+import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,6 +14,9 @@ from hub.config.paths import expanded
 from schemas.errors import HubError
 from schemas.policy import Access
 from schemas.task import PromptPart, TaskSpec
+
+if TYPE_CHECKING:
+    from hub.work.takeover import Workspace
 
 
 def _seconds(text: str) -> float:
@@ -45,11 +51,6 @@ ProjectOption = Annotated[
 ModelOption = Annotated[
     str | None, typer.Option("--model", metavar="M", help="The model, as that agent names it.")
 ]
-AccessOption = Annotated[
-    Access | None,
-    typer.Option("--access", case_sensitive=False, help="What needs no approval. Default: ask."),
-]
-AutoApproveOption = Annotated[bool, typer.Option("--auto-approve", help="The same as --access full.")]
 AllowOption = Annotated[
     list[str] | None,
     typer.Option("--allow", metavar="PATTERN", help="Allow commands such as 'pnpm *'. Repeatable."),
@@ -64,23 +65,6 @@ ApprovalTimeoutOption = Annotated[
         "--approval-timeout", metavar="S", parser=_seconds, help="Deny a request that waits this long."
     ),
 ]
-WorktreeOption = Annotated[bool, typer.Option("--worktree", help="Work in a git worktree of its own.")]
-CheckOption = Annotated[
-    str | None, typer.Option("--check", metavar="CMD", help="Run this afterwards; it decides the status.")
-]
-RetriesOption = Annotated[
-    int,
-    typer.Option("--retries", metavar="N", min=0, max=20, help="Send a failed check or schema back N times."),
-]
-SchemaOption = Annotated[
-    Path | None, typer.Option("--schema", metavar="FILE", help="A JSON Schema that the answer must fit.")
-]
-FallbackOption = Annotated[
-    str | None,
-    typer.Option(
-        "--fallback", metavar="ID,...", help="Who goes on after a quota, login or outage; or `wait`."
-    ),
-]
 TimeoutOption = Annotated[
     float | None,
     typer.Option("--timeout", metavar="S", parser=_seconds, help="Stop after this long: 90, 10m, 2h."),
@@ -90,66 +74,121 @@ DetachOption = Annotated[
 ]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Skip the review before starting.")]
 ModeOption = Annotated[Literal["text", "json"], typer.Option("--mode", help="json prints one event a line.")]
+RETRIES = typer.Option(metavar="N", min=0, max=20, help="Send a failed check or schema back N times.")
 
 
-def spec_from_flags(prompt: list[PromptPart], arguments: Mapping[str, Any]) -> TaskSpec:
-    """`arguments` are a command's own, by name; those that `build_spec` does not take are left alone."""
-    return build_spec(
-        prompt, **{name: arguments[name] for name in build_spec.__kwdefaults__ or () if name in arguments}
-    )
+@dataclass(kw_only=True)
+class TaskFlags:
+    agent: AgentOption = None
+    cwd: CwdOption = None
+    model: ModelOption = None
+    access: Annotated[
+        Access | None, typer.Option(case_sensitive=False, help="What needs no approval. Default: ask.")
+    ] = None
+    auto_approve: Annotated[bool, typer.Option("--auto-approve", help="The same as --access full.")] = False
+    allow: AllowOption = None
+    permission_policy: PolicyOption = None
+    approval_timeout: ApprovalTimeoutOption = None
+    worktree: Annotated[bool, typer.Option("--worktree", help="Work in a git worktree of its own.")] = False
+    check: Annotated[
+        str | None, typer.Option(metavar="CMD", help="Run this afterwards; it decides the status.")
+    ] = None
+    retries: Annotated[int, RETRIES] = 0
+    schema: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A JSON Schema that the answer must fit.")
+    ] = None
+    fallback: Annotated[
+        str | None,
+        typer.Option(metavar="ID,...", help="Who goes on after a quota, login or outage; or `wait`."),
+    ] = None
+    timeout: TimeoutOption = None
+    no_record: NoRecordOption = False
 
+    def spec(self, prompt: list[PromptPart]) -> TaskSpec:
+        from hub.policy.policy_file import allow_rule, load_policy_file
 
-def build_spec(
-    prompt: list[PromptPart],
-    *,
-    agent: str | None = None,
-    cwd: Path | None = None,
-    model: str | None = None,
-    access: Access | None = None,
-    auto_approve: bool = False,
-    allow: list[str] | None = None,
-    permission_policy: Path | None = None,
-    approval_timeout: float | None = None,
-    worktree: bool = False,
-    check: str | None = None,
-    retries: int = 0,
-    schema: Path | None = None,
-    fallback: str | None = None,
-    timeout: float | None = None,
-    no_record: bool = False,
-) -> TaskSpec:
-    from hub.policy.policy_file import allow_rule, load_policy_file
-
-    if agent is not None and not agent.strip():
-        raise HubError(
-            "--agent is empty.", recovery="Name an agent, or leave the flag out.", error_class="usage"
+        if self.agent is not None and not self.agent.strip():
+            raise HubError(
+                "--agent is empty.", recovery="Name an agent, or leave the flag out.", error_class="usage"
+            )
+        if self.auto_approve and self.access not in (None, "full"):
+            raise HubError(
+                f"--auto-approve means --access full, and --access {self.access} was given too.",
+                recovery="Give one of them.",
+                error_class="usage",
+            )
+        rules = load_policy_file(self.permission_policy) if self.permission_policy else []
+        spec = TaskSpec(
+            prompt=prompt,
+            cwd=str(expanded(self.cwd or "").absolute()),
+            no_record=self.no_record,
+            agent=self.agent,
+            model=self.model,
+            access="full" if self.auto_approve else self.access,
+            rules=[*rules, *map(allow_rule, self.allow or [])],
+            approval_timeout=self.approval_timeout,
+            timeout=self.timeout,
+            worktree=self.worktree,
+            check=(self.check or "").strip() or None,
+            retries=self.retries or 0,
+            fallback=(self.fallback or "").lower().replace(",", " ").split(),
         )
-    if auto_approve and access not in (None, "full"):
-        raise HubError(
-            f"--auto-approve means --access full, and --access {access} was given too.",
-            recovery="Give one of them.",
-            error_class="usage",
-        )
-    spec = TaskSpec(
-        prompt=prompt,
-        cwd=str(expanded(cwd or "").absolute()),
-        no_record=no_record,
-        agent=agent,
-        model=model,
-        access="full" if auto_approve else access,
-        rules=[
-            *(load_policy_file(permission_policy) if permission_policy else []),
-            *map(allow_rule, allow or []),
-        ],
-        approval_timeout=approval_timeout,
-        timeout=timeout,
-        worktree=worktree,
-        check=check.strip() or None if check else None,
-        retries=retries,
-        fallback=(fallback or "").lower().replace(",", " ").split(),
-    )
-    if schema:
-        from hub.tasks.structured import load_schema
+        if self.schema:
+            from hub.tasks.structured import load_schema
 
-        spec.schema = load_schema(schema)
-    return spec
+            spec.schema = load_schema(self.schema)
+        return spec
+
+    def take_over(
+        self,
+        spec: TaskSpec,
+        source: str | None,
+        file: Path | None,
+        workspace: "Workspace",
+        *,
+        yes: bool,
+        chooses_agent: bool = False,
+        goes_back: bool = False,
+    ) -> TaskSpec:
+        """The spec as `--from` or `--brief` makes it, if one was given. `--cwd` overrides `workspace`."""
+        if source is None and file is None:
+            return spec
+        from hub.cli.brief_review import needs_review, show_warnings
+        from hub.cli.person import AtTerminal
+        from hub.sessions.brief_files import load_brief
+        from hub.work.takeover import Takeover, take_over_from_brief
+
+        if source is not None and file is not None:
+            raise HubError(
+                "--from and --brief both name a brief.", recovery="Give one of them.", error_class="usage"
+            )
+        if file is not None:
+            show_warnings(brief := load_brief(file))
+            return take_over_from_brief(spec, brief)
+        takeover = Takeover(source, Path(spec.cwd), AtTerminal(yes=yes))
+        if chooses_agent:
+            needs_review(yes=yes)  # fails before anything is asked
+        return takeover.prepare(
+            spec, "given" if self.cwd else workspace, chooses_agent=chooses_agent, goes_back=goes_back
+        )
+
+
+def with_flags(*, without: Collection[str] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Shows Typer each field of a command's `flags` as an option, and gathers their values into it again."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = inspect.signature(command).parameters
+        kind = own["flags"].annotation
+        fields = [each for each in inspect.signature(kind).parameters.values() if each.name not in without]
+
+        @wraps(command)
+        def gathered(**values: Any) -> None:
+            flags = kind(**{field.name: values.pop(field.name) for field in fields})
+            command(flags=flags, **values)
+
+        parameters = [each for name in own for each in (fields if name == "flags" else [own[name]])]
+        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return gathered
+
+    return decorate

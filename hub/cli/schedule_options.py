@@ -1,14 +1,11 @@
 """The flags that `schedule add` and `schedule edit` share, and what they make of a plan."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
-from functools import wraps
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from hub.cli import run_options as run
+from hub.cli.run_options import RETRIES, TaskFlags
 from schemas.errors import HubError
 from schemas.policy import Access
 from schemas.schedule import Missed, Timing, TimingKind, WatchConfig, WatchKind
@@ -27,7 +24,7 @@ def _watch(metavar: str, text: str) -> Any:
 
 
 @dataclass(kw_only=True)
-class Flags:
+class Flags(TaskFlags):
     """None is a flag that was not given."""
 
     at: Annotated[str | None, _when("TIME", "Once: 9am, 'in 2h', 'Mon 14:00', or ISO 8601.")] = None
@@ -48,26 +45,11 @@ class Flags:
     watch_timeout: Annotated[str | None, _watch("S", "Fail a check that takes longer.")] = None
     watch_with: Annotated[str | None, _watch("ID", "Who answers --watch-agent. Default: --agent.")] = None
     title: Annotated[str | None, typer.Option(help="Its name in lists. Default: the prompt's start.")] = None
-    agent: run.AgentOption = None
-    cwd: run.CwdOption = None
-    model: run.ModelOption = None
     access: Annotated[
-        Access | None,
-        typer.Option(case_sensitive=False, help="What needs no approval. `add` requires it."),
+        Access | None, typer.Option(case_sensitive=False, help="What needs no approval. `add` requires it.")
     ] = None
-    auto_approve: run.AutoApproveOption = False
-    allow: run.AllowOption = None
-    permission_policy: run.PolicyOption = None
-    approval_timeout: run.ApprovalTimeoutOption = None
-    worktree: Annotated[bool | None, typer.Option("--worktree", help="A git worktree for each task.")] = None
-    check: run.CheckOption = None
-    retries: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, max=20, help="Send a failed check or schema back N times."),
-    ] = None
-    schema: run.SchemaOption = None
-    fallback: run.FallbackOption = None
-    timeout: run.TimeoutOption = None
+    worktree: Annotated[bool, typer.Option("--worktree", help="A git worktree for each task.")] = False
+    retries: Annotated[int | None, RETRIES] = None  # type: ignore[assignment]
 
     def applied_to(self, plan: "ScheduleDraft", prompt: list[PromptPart] | None) -> "ScheduleDraft":
         """The plan with what was given, and the rest as it was."""
@@ -92,17 +74,16 @@ class Flags:
         return (kinds[given[0]], values[given[0]]) if given else None
 
     def _spec(self, old: TaskSpec | None, prompt: list[PromptPart] | None) -> TaskSpec | None:
-        given = self._given(
-            *("agent", "cwd", "model", "access", "approval_timeout", "worktree"),
-            *("check", "retries", "schema", "fallback", "timeout"),
-        )
-        rules = self._given("allow", "permission_policy")
-        new = run.build_spec(prompt or [], auto_approve=self.auto_approve, **given, **rules)
+        new = self.spec(prompt or [])
         if old is None:
             return None if prompt is None else new
+        given = self._given(
+            "agent", "cwd", "model", "approval_timeout", "check", "retries", "schema", "fallback", "timeout"
+        )
         return replace(
             old,
-            **{name: getattr(new, name) for name in given if name != "access"},
+            **{name: getattr(new, name) for name in given},
+            worktree=new.worktree or old.worktree,
             access=new.access or old.access,
             prompt=old.prompt if prompt is None else prompt,
             record=old.record if prompt is None else None,  # it goes with the brief
@@ -142,21 +123,3 @@ def _seconds(text: str) -> float:
 
 def _usage(message: str, recovery: str) -> HubError:
     return HubError(message, recovery=recovery, error_class="usage")
-
-
-def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer each field of `Flags` as an option, and hands them to `command` as its `flags`."""
-
-    @wraps(command)
-    def gathered(**values: Any) -> None:
-        flags = Flags(**{field.name: values.pop(field.name) for field in fields(Flags)})
-        command(flags=flags, **values)
-
-    parameters: list[inspect.Parameter] = []
-    for parameter in inspect.signature(command).parameters.values():
-        parameters += (
-            inspect.signature(Flags).parameters.values() if parameter.name == "flags" else [parameter]
-        )
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered

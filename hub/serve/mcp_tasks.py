@@ -96,9 +96,7 @@ class Delegations:
             # It never leaves this server's folder, nor queues behind a task that may be its caller.
             is_here = takeover.project and takeover.project.resolve().is_relative_to(self._workspace)
             follows = is_here and not cwd and not (takeover.task and takeover.task.is_live)
-            spec = takeover.prepare(
-                spec, workspace=("copy" if worktree else "same") if follows else "given", chooses_agent=False
-            )
+            spec = takeover.prepare(spec, ("copy" if worktree else "same") if follows else "given")
             if spec.previous:
                 ceiling.workspace = Path(spec.cwd)
         return self._start(spec, ceiling)

@@ -57,7 +57,7 @@ class Takeover:
         return Path(self.task.project_folder) if self.task else project_folder(self.source)
 
     def prepare(
-        self, spec: TaskSpec, *, workspace: Workspace, goes_back: bool = False, chooses_agent: bool = True
+        self, spec: TaskSpec, workspace: Workspace, *, goes_back: bool = False, chooses_agent: bool = False
     ) -> TaskSpec:
         """The spec, ready to run. One that `goes_back` to an agent resumes that agent's earlier session."""
         if workspace != "given" and (task := self.task) and task.id == self.source.id and not task.worktree:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hub.cli import run_options as flags
+from hub.cli import run_options as options
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
 from schemas.agents import BUILT_IN
@@ -22,6 +22,7 @@ ThreadArgument = Annotated[str, typer.Argument(metavar="REF", help="A thread's i
 
 
 @app.callback(invoke_without_command=True)
+@options.with_flags(without=("agent", "fallback"))
 def chat(
     ctx: typer.Context,
     prompt: Annotated[
@@ -41,24 +42,13 @@ def chat(
             "--from", metavar="REF", help="Start from a brief of this session, or a copy of this thread."
         ),
     ] = None,
-    no_record: flags.NoRecordOption = False,
     mode: Annotated[
         Literal["text", "json", "rpc"],
         typer.Option("--mode", help="json prints one event a line; rpc also takes commands on stdin."),
     ] = "text",
-    cwd: flags.CwdOption = None,
-    model: flags.ModelOption = None,
-    access: flags.AccessOption = None,
-    auto_approve: flags.AutoApproveOption = False,
-    allow: flags.AllowOption = None,
-    permission_policy: flags.PolicyOption = None,
-    approval_timeout: flags.ApprovalTimeoutOption = None,
-    worktree: flags.WorktreeOption = False,
-    check: flags.CheckOption = None,
-    retries: flags.RetriesOption = 0,
-    schema: flags.SchemaOption = None,
-    timeout: flags.TimeoutOption = None,
-    yes: flags.YesOption = False,
+    *,
+    flags: options.TaskFlags,
+    yes: options.YesOption = False,
     as_json: AsJson = False,
 ) -> None:
     """Talk to the built-in agent."""
@@ -68,10 +58,10 @@ def chat(
         raise _usage("--mode rpc takes its prompts on stdin, and cannot go with -p or --json.")
     if resume is not None and source is not None:
         raise _usage("--resume goes on in a thread, and --from starts a new one.")
-    spec = flags.spec_from_flags([], locals())
+    spec = flags.spec([])
     spec.agent, spec.kind, spec.role = BUILT_IN, "chat", role
     if resume is not None:
-        _resume(spec, resume, cwd_given=cwd is not None)
+        _resume(spec, resume, cwd_given=flags.cwd is not None)
     if mode != "rpc":
         _check_role_and_model(spec)
     is_interactive = (
@@ -87,12 +77,7 @@ def chat(
                 recovery='Give one: aahub chat -p "explain this project".',
                 error_class="usage",
             )
-    if source is not None:
-        from hub.cli.person import AtTerminal
-        from hub.work.takeover import Takeover
-
-        takeover = Takeover(source, Path(spec.cwd), AtTerminal(yes=yes))
-        spec = takeover.prepare(spec, workspace="given" if cwd else "same", chooses_agent=False)
+    spec = flags.take_over(spec, source, None, "same", yes=yes)
     _start(spec, mode="terminal" if is_interactive else mode, as_json=as_json)
 
 
@@ -158,7 +143,7 @@ def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:
 @app.command()
 def threads(
     everywhere: Annotated[bool, typer.Option("--all", help="Of every project.")] = False,
-    cwd: flags.ProjectOption = Path(),
+    cwd: options.ProjectOption = Path(),
     as_json: AsJson = False,
 ) -> None:
     """List this project's threads, the newest first."""
@@ -172,7 +157,7 @@ def threads(
 
 
 @app.command()
-def roles(cwd: flags.ProjectOption = Path()) -> None:
+def roles(cwd: options.ProjectOption = Path()) -> None:
     """List the roles that can be used here."""
     from hub.cli.output import console, plain, table, warn
     from hub.config.settings import load_settings
@@ -192,7 +177,7 @@ def roles(cwd: flags.ProjectOption = Path()) -> None:
 
 
 @app.command()
-def fork(ref: ThreadArgument, cwd: flags.ProjectOption = Path(), as_json: AsJson = False) -> None:
+def fork(ref: ThreadArgument, cwd: options.ProjectOption = Path(), as_json: AsJson = False) -> None:
     """Copy a thread, and print the copy's id."""
     from hub.sessions.threads import resolve_thread
     from hub.store.threads import fork_thread
@@ -207,7 +192,7 @@ def delete(
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Do not ask first. Only a terminal is asked.")
     ] = False,
-    cwd: flags.ProjectOption = Path(),
+    cwd: options.ProjectOption = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Delete a thread for good. The logs of its tasks stay until `aahub tasks prune`."""

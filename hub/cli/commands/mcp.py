@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from hub.cli import run_options as flags
+from hub.cli import run_options as options
 from schemas.policy import Access
 
 app = typer.Typer()
@@ -14,10 +14,10 @@ def mcp(
     access: Annotated[
         Access, typer.Option("--access", case_sensitive=False, help="The most access that a task can get.")
     ] = "ask",
-    allow: flags.AllowOption = None,
-    permission_policy: flags.PolicyOption = None,
-    approval_timeout: flags.ApprovalTimeoutOption = None,
-    cwd: flags.CwdOption = None,
+    allow: options.AllowOption = None,
+    permission_policy: options.PolicyOption = None,
+    approval_timeout: options.ApprovalTimeoutOption = None,
+    cwd: options.CwdOption = None,
 ) -> None:
     """Serve MCP on stdio, so that one agent can get briefs and delegate to the others."""
     from hub.cli.output import note
@@ -26,7 +26,14 @@ def mcp(
     from hub.serve.mcp_tasks import Delegations
 
     restore_environment()
-    delegations = Delegations(flags.spec_from_flags([], locals()))
+    granted = options.TaskFlags(
+        access=access,
+        allow=allow,
+        permission_policy=permission_policy,
+        approval_timeout=approval_timeout,
+        cwd=cwd,
+    )
+    delegations = Delegations(granted.spec([]))
     if sys.stdin.isatty():
         note("This server is for an agent to start: `claude mcp add aahub -- aahub mcp`. Ctrl-D ends it.")
     serve(delegations)

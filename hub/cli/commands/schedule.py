@@ -5,8 +5,8 @@ import typer
 
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json, warn
-from hub.cli.run_options import NoRecordOption
-from hub.cli.schedule_options import Flags, with_flags
+from hub.cli.run_options import with_flags
+from hub.cli.schedule_options import Flags
 from schemas.errors import HubError
 from schemas.schedule import Schedule, ScheduleList
 from schemas.task import PromptPart, prompt_text
@@ -31,7 +31,7 @@ def schedule(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 
 @app.command()
-@with_flags
+@with_flags()
 def add(
     prompt: Annotated[str, typer.Argument(help="What to do at each firing; - reads it from stdin.")],
     *,
@@ -43,7 +43,6 @@ def add(
     brief: Annotated[
         Path | None, typer.Option("--brief", metavar="FILE", help="Give each task this brief.")
     ] = None,
-    no_record: NoRecordOption = False,
     detach: Annotated[
         bool, typer.Option("--detach", hidden=True, help="A firing is always detached.")
     ] = False,
@@ -55,20 +54,9 @@ def add(
     from hub.schedules.plan import ScheduleDraft
 
     plan = flags.applied_to(ScheduleDraft(spec=None, timing=None), _prompt(prompt))
-    if plan.spec:
-        plan.spec.no_record = no_record
     if plan.spec and (source is not None or brief is not None):
-        from hub.cli.briefed_run import from_flags
-
         plan.title = plan.title or one_line(prompt_text(plan.spec.prompt), 60)
-        plan.spec = from_flags(
-            plan.spec,
-            source,
-            brief,
-            yes=yes,
-            workspace="given" if flags.cwd else "project",
-            chooses_agent=False,
-        )
+        plan.spec = flags.take_over(plan.spec, source, brief, "project", yes=yes)
     added = add_schedule(plan, confirm_command=_confirmer(yes))
     if has_terminal() and not yes:  # nobody can be asked at the firing
         from hub.cli.trust_review import offer_trust
@@ -78,7 +66,7 @@ def add(
 
 
 @app.command()
-@with_flags
+@with_flags(without=("no_record",))
 def edit(
     reference: IdArgument,
     *,
