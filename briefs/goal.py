@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from briefs import wording
+from briefs import word_cues
 from briefs.messages import Message
 from briefs.tokens import weigh
 from briefs.turns import History, announces_more, closing_question, is_reply
-from briefs.wording import Kind
+from briefs.word_cues import Kind
 
 _FEW_WORDS, _SUBSTANCE = 18, 50  # tokens
 _NEAREST = 3
@@ -41,7 +41,7 @@ def find_goal(messages: list[Message], history: History) -> Goal:
     unfinished = {
         earlier for earlier, later in (*hops, (request, None)) if _is_left_open(earlier, later, history)
     }
-    start = max((each.place for each in requests if wording.starts_afresh(each.text)), default=(-1, 0))
+    start = max((each.place for each in requests if word_cues.starts_afresh(each.text)), default=(-1, 0))
     thread = {*_thread(requests, history), *(each for each in unfinished if each.place >= start)}
     earlier = [each for each in requests[:-1] if each in thread]
     return Goal(request, earlier, [each for each in replies if each.place > request.place], unfinished)
@@ -69,9 +69,9 @@ def _could_be_goal(message: Message) -> bool:
 
 
 def _asks(message: Message, previous: list[Message], history: History) -> bool:
-    if not _could_be_goal(message) or (wording.declines(message.text) and len(message.text) < 12):
+    if not _could_be_goal(message) or (word_cues.declines(message.text) and len(message.text) < 12):
         return False
-    if message.carried or any(wording.is_request(passage.text) for passage in message.typed):
+    if message.carried or any(word_cues.is_request(passage.text) for passage in message.typed):
         return True
     turn = history.turn(message.turn)
     if message.is_rule:  # it is a request too if it set the agent to work
@@ -84,14 +84,14 @@ def _thread(requests: list[Message], history: History) -> list[Message]:
     """The nearest requests that the last one goes on from, and the first of them if that is in sight."""
     sizes = [weigh(request.text[:400]) for request in requests]
     start = len(requests) - 1
-    while start and not wording.starts_afresh(requests[start].text):
+    while start and not word_cues.starts_afresh(requests[start].text):
         # A few words, such as "add tests", mostly follow up the last request of substance.
         follows_up = max(sizes[start:]) < _FEW_WORDS and max(sizes[-1 - _NEAREST :]) > _SUBSTANCE
         if not (follows_up or _goes_on_from(requests[start], requests[start - 1], history)):
             break
         start -= 1
     thread = requests[start:]
-    is_fresh = wording.starts_afresh(thread[0].text)
+    is_fresh = word_cues.starts_afresh(thread[0].text)
     related = [each for each in requests[:start] if not is_fresh and _is_related(thread[0], each, history)]
     return thread[-1 - _NEAREST :] + ([*related, *thread][:1] if len(thread) < _LONGEST_THREAD else [])
 
@@ -106,7 +106,7 @@ def _goes_on_from(later: Message, earlier: Message, history: History) -> bool:
 
 
 def _is_related(later: Message, earlier: Message, history: History) -> bool:
-    ours, theirs = wording.topics(later.text[:1000]), wording.topics(earlier.text[:1000])
+    ours, theirs = word_cues.topics(later.text[:1000]), word_cues.topics(earlier.text[:1000])
     fewest = min(len(ours), len(theirs))
     same_files = set(history.turn(later.turn).edited) & set(history.turn(earlier.turn).edited)
     return len(ours & theirs) >= (1 if same_files or fewest <= 4 else max(2, fewest / 5))
@@ -115,6 +115,6 @@ def _is_related(later: Message, earlier: Message, history: History) -> bool:
 def _leans_on_earlier(message: Message) -> bool:
     if not message.typed or message.is_rule or message.answers:
         return True
-    about = wording.topics(message.text[:400])
+    about = word_cues.topics(message.text[:400])
     is_short = len(about) < (4 if about & {"commit", "push"} else 2) or len(message.text) < 12
-    return is_short or wording.follows_on(message.typed[0].text)
+    return is_short or word_cues.follows_on(message.typed[0].text)

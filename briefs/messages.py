@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from briefs import wording
+from briefs import word_cues
 from briefs.carry import Carried, may_hold_brief, short_name, split_briefs
 from briefs.passages import is_bullet, split_passages
 from briefs.render import turn_name
 from briefs.tokens import weigh
 from briefs.turns import History, Step, closing_question, is_housekeeping, is_reply
-from briefs.wording import Kind
+from briefs.word_cues import Kind
 from schemas.brief import BriefItem, Section
 from schemas.transcript import Entry
 
@@ -84,7 +84,7 @@ class Message:
     def answers(self) -> bool:
         """Whether it takes its meaning from what the assistant said, as a few words after a question do."""
         start, before = self.text[:100], self.prompted_by.text if self.prompted_by else ""
-        if self.kind == "answer" or self.is_filler or wording.accepts(start) or wording.declines(start):
+        if self.kind == "answer" or self.is_filler or word_cues.accepts(start) or word_cues.declines(start):
             return True
         return weigh(start) <= _SHORT_ANSWER and bool(closing_question(before))
 
@@ -157,7 +157,7 @@ def _thinned(entries: list[Entry], left_out: list[int]) -> Iterator[tuple[int, E
         if entry.author == "human" and (old := old - 1) >= 0 and not may_hold_brief(entry):
             shape = hash(entry.text.encode("utf-8", "replace").translate(None, b"0123456789"))
             is_new = shape not in kinds
-            kind = kinds[shape] = wording.strongest(entry.text) if is_new else kinds[shape]
+            kind = kinds[shape] = word_cues.strongest(entry.text) if is_new else kinds[shape]
             if not (room.get(kind) and (is_new or kind == Kind.RULE)):
                 left_out.append(entry.turn)
                 continue
@@ -185,7 +185,7 @@ def _once_each(messages: list[Message], resent: list[int]) -> list[Message]:
         is_piece = any(text in other and text != other for other in before)
         grew = not message.carried and any(_extends(other, text) for other in after)
         is_copy = is_piece or grew or (len(text) > 30 and last[text] > position)
-        if not is_copy or message.kind == "answer" or wording.is_filler(text):
+        if not is_copy or message.kind == "answer" or word_cues.is_filler(text):
             kept.append(message)
         elif not message.carried:
             resent.append(message.turn or 0)
@@ -205,7 +205,7 @@ def _passages(message: Message) -> list[Passage]:
         return [Passage(message, 0, len(text), Kind.RULE)]
     passages: list[Passage] = []
     for start, end, pasted in split_passages(text):
-        passage = Passage(message, start, end, Kind.PASTE if pasted else wording.classify(text[start:end]))
+        passage = Passage(message, start, end, Kind.PASTE if pasted else word_cues.classify(text[start:end]))
         if passages and _belongs_to(passages[-1], passage):
             passages[-1].end, passages[-1].kind = end, max(passage.kind, passages[-1].kind)
         else:
@@ -228,7 +228,7 @@ def _belongs_to(previous: Passage, passage: Passage) -> bool:
     if previous.kind <= Kind.FILLER or passage.message.text[passage.start - 1] == "\n":
         return False
     excepts = text.lower().startswith(("unless", "except", "but", "not ", "除非", "但"))
-    return excepts or (passage.kind >= Kind.PREFERENCE and wording.leans_back(text))
+    return excepts or (passage.kind >= Kind.PREFERENCE and word_cues.leans_back(text))
 
 
 def _with_lists_of_rules(passages: list[Passage]) -> Iterator[Passage]:

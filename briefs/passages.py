@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from briefs.lexicon import word_set
-from briefs.wording import Kind, classify, is_request, words
+from briefs.word_cues import Kind, classify, is_request, words
 
 _MACHINE_LINE = re.compile(
     r"\s*+(?:\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d|\[?\d\d:\d\d:\d\d|\[[\w:./ -]{1,30}\](?![(\w])"

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from briefs import wording
+from briefs import word_cues
 from briefs.budget import Offer, Why, fill, gather
 from briefs.messages import ROUTINE, Message, Passage, collect
 from briefs.shorten import Emphasis
 from briefs.turns import History, read_history
-from briefs.wording import Kind
+from briefs.word_cues import Kind
 from schemas.brief import BriefItem, Section
 from schemas.transcript import Transcript
 
@@ -45,7 +45,7 @@ def _measure_novelty(passages: list[Passage]) -> None:
             passage.repeated = len(text) >= 20 and text in seen
             seen.add(text)
         if not passage.repeated:
-            sentences[passage] = [word.rstrip("0123456789_") for word in wording.words(text)]
+            sentences[passage] = [word.rstrip("0123456789_") for word in word_cues.words(text)]
     spread = Counter(word for words in sentences.values() for word in set(words))
     common = {word for word, count in spread.items() if count > max(5, len(sentences) / 20)}
     frames = {each: tuple(word * (word in common) for word in words) for each, words in sentences.items()}
@@ -68,7 +68,7 @@ def _weigh_circumstances(message: Message, history: History) -> None:
             passage.kind = Kind.STATEMENT
         elif acknowledged and len(typed) == 1 and passage.kind > Kind.REQUEST and passage.text[-1] != "?":
             passage.kind = Kind.RULE
-        elif turn.finished and not turn.edited and len(typed) <= 3 and wording.decides(passage.text):
+        elif turn.finished and not turn.edited and len(typed) <= 3 and word_cues.decides(passage.text):
             passage.kind = Kind.RULE if passage.novelty >= ROUTINE else passage.kind
         elif len(typed) <= 3 and (acknowledged or message.kind == "feedback" or message.rejected):
             passage.kind = max(passage.kind, Kind.PREFERENCE)
@@ -76,7 +76,7 @@ def _weigh_circumstances(message: Message, history: History) -> None:
 
 def _link_changes(messages: list[Message]) -> None:
     """Tie each rule, and what may be one, to the later sentences that may change it."""
-    topics = {each: wording.topics(each.text) for m in messages for each in m.typed if not each.repeated}
+    topics = {each: word_cues.topics(each.text) for m in messages for each in m.typed if not each.repeated}
     positions = {message: position for position, message in enumerate(messages)}
     spread = Counter(topic for found in topics.values() for topic in found)
     by_topic: defaultdict[str, list[Passage]] = defaultdict(list)
@@ -85,7 +85,7 @@ def _link_changes(messages: list[Message]) -> None:
     retracting: Message | None = None  # as in "Change of plan. Use tabs."
     for passage, about in topics.items():
         message = passage.message
-        announced = passage.novelty >= ROUTINE and wording.changes_mind(passage.text)
+        announced = passage.novelty >= ROUTINE and word_cues.changes_mind(passage.text)
         changes = announced or retracting is message
         retracting = message if announced and len(passage.text) < 60 else None
         closeness: _Closeness = defaultdict(list)
@@ -103,7 +103,7 @@ def _link_changes(messages: list[Message]) -> None:
                 earlier.later = (*earlier.later[:2], *earlier.later[2:][-1:], passage)
         passage.kind = max(passage.kind, Kind.PREFERENCE) if changes and overruled else passage.kind
         if changes and last_rule and not overruled:
-            passage.may_lift_a_rule = wording.permits(passage.text)
+            passage.may_lift_a_rule = word_cues.permits(passage.text)
         if overruled or passage.kind > (Kind.REQUEST if passage.novelty >= ROUTINE else Kind.PREFERENCE):
             last_rule = passage if passage.kind >= Kind.PREFERENCE else last_rule
             for topic in about:
@@ -127,9 +127,9 @@ def _at_odds(passage: Passage, closeness: _Closeness, topics: dict[Passage, froz
         size = len(topics[rule])
         if shared < len(topics[passage]) / 8 or size > 20:  # a long text shares words with anything
             return False
-        if shared == size or wording.is_temporary(rule.text) or wording.rivals(rule.text, passage.text):
+        if shared == size or word_cues.is_temporary(rule.text) or word_cues.rivals(rule.text, passage.text):
             return True
-        if wording.adjusts(passage.text):
+        if word_cues.adjusts(passage.text):
             return shared >= size / 4
         return shared >= size / 2 and (shared > 1 or passage.kind > Kind.REQUEST)
 

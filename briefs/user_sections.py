@@ -13,7 +13,7 @@ from briefs.rules import LONG_MESSAGE, likelihood, quote, rule_offers
 from briefs.session import Session
 from briefs.shorten import Emphasis, quoted_size
 from briefs.turns import closing_question, describe
-from briefs.wording import Kind, starts_afresh
+from briefs.word_cues import Kind, starts_afresh
 
 _WORTH = {Kind.FILLER: 2, Kind.REQUEST: 8, Kind.STATEMENT: 8, Kind.PREFERENCE: 16, Kind.RULE: 24}
 _SHORT_PASTE = 30  # tokens
