@@ -82,7 +82,7 @@ def _is_current(entry: Entry, session: Session) -> bool:
 
 
 def _since(entry: Entry, session: Session) -> str:
-    """A plan or a list is often not kept up."""
+    """A note on how many edits followed, since agents often forget to update a plan or a to-do list."""
     edits = session.work.edits_after(session.history.index_of(entry))
     return f" {counted(edits, 'edit')} came after it." if edits else ""
 
@@ -113,7 +113,7 @@ def _todos(session: Session) -> Iterator[Offer]:
 
 
 def _summary(session: Session) -> Iterator[Offer]:
-    """A summary that came after the latest request may be all that is left of a later one."""
+    """Compaction can swallow a request, so a summary's pending work may have to stand under the goal."""
     if not (entry := session.history.last("summary")):
         return
     text, request = entry.text.partition("\nSummary:\n")[2] or entry.text, session.goal.request

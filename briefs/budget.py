@@ -46,12 +46,12 @@ class Why(StrEnum):
 
 
 class Row(NamedTuple):
-    """Each text may take `size` tokens, and all of them `share` of the room."""
+    """One round of giving out room, to the offers of one kind."""
 
     why: Why
-    size: float = inf
-    share: float = 1
-    pastes: bool = False  # until then they stay short
+    size: float = inf  # the most tokens for each text
+    share: float = 1  # of the whole room, for all of them
+    pastes: bool = False  # whether pastes may grow too
 
 
 TABLE = (
@@ -95,6 +95,7 @@ TABLE = (
     Row(Why.THREAD, 300, pastes=True),
     Row(Why.PLAN, share=0.25),
     Row(Why.TURN),
+    Row(Why.MESSAGE, 150, 0.12, pastes=True),
     Row(Why.REPLY, 600, 0.25),
     Row(Why.SUMMARY, share=0.15),
     Row(Why.RESULT, share=0.08),
@@ -105,7 +106,7 @@ TABLE = (
     *(Row(why, pastes=True) for why in (Why.REQUEST, Why.PENDING, Why.PLAN, Why.SUMMARY, Why.THREAD)),
     *(Row(why, pastes=True) for why in (Why.PERMISSION, Why.LIKELY_RULE, Why.REMARK, Why.MESSAGE)),
 )
-"""The room is given out from the top. A kind that comes again grows, or brings those that were left over."""
+"""Room is given out from the top. A kind's later rows lengthen its texts, and add those that did not fit."""
 
 _NEVER_LEFT_OUT = (Why.REQUEST, Why.LAST_WORDS)
 """These may overdraw their share for a whole paragraph, and are cut inside one only as a last resort."""
@@ -115,27 +116,23 @@ _LEAST_SHORTENED = 30
 
 @dataclass(slots=True, eq=False)
 class Offer:
-    """An item that is taken with all its `needs` or not at all. Within a row, the most `worth` goes first.
-
-    `order` is its place in its section. With an `emphasis` it may be shortened; `core` is then its size with
-    pastes kept short. It is a line of its `parent`, if it has one, and is not repeated if `within` shows it.
-    """
+    """An item that the brief may have, if there is room."""
 
     item: BriefItem
     why: Why
-    order: tuple[float, ...] = (inf,)
-    worth: float = 0
-    emphasis: Emphasis | None = None
-    core: float = inf
-    needs: list["Offer"] = field(default_factory=list)
-    parent: "Offer | None" = None
-    within: "Offer | None" = None
+    order: tuple[float, ...] = (inf,)  # its place in its section
+    worth: float = 0  # within a row of the table, the highest goes first
+    emphasis: Emphasis | None = None  # how to shorten it; None if it is whole or absent
+    size_without_pastes: float = inf
+    needs: list["Offer"] = field(default_factory=list)  # it is taken with all of these, or not at all
+    parent: "Offer | None" = None  # the item that it is a line of
+    within: "Offer | None" = None  # a longer text that may already show it
 
 
 def fact(
     text: str, why: Why = Why.STATE, turn: int | None = None, section: Section = "Observed Work"
 ) -> Offer:
-    """One with no turn is about the present, and is not carried into a later brief."""
+    """An `observed` item. Without a turn it describes the present, so a later brief does not inherit it."""
     return Offer(BriefItem(section=section, provenance="observed", text=text, turn=turn), why)
 
 
@@ -197,13 +194,16 @@ def _fitted(offer: Offer, row: Row, room: float) -> str:
     if offer.emphasis is None:
         return text
     room -= _cost(offer.parent or offer, "")
-    size = min(row.size, room, inf if row.pastes else offer.core)
+    size = min(row.size, room, inf if row.pastes else offer.size_without_pastes)
     if size < _LEAST_SHORTENED and offer.why not in _NEVER_LEFT_OUT:
         return text if len(text) < size * 4 else ""
     fitted = shorten(text, size, offer.emphasis)
     if not fitted and size < room:
         fitted = shorten(text, min(room, size + LONG_PARAGRAPH), offer.emphasis)
-    return fitted or (clip(text, max(size - 5, 15)) if offer.why in _NEVER_LEFT_OUT else "")
+    if offer.why in _NEVER_LEFT_OUT:
+        return fitted or clip(text, max(size - 5, 15))
+    is_stub = fitted != text and weigh(fitted) < _LEAST_SHORTENED / 2  # "I have an answer. […]"
+    return "" if is_stub and offer.why in (Why.REPLY, Why.BACKGROUND) else fitted
 
 
 def _cost(offer: Offer, text: str) -> float:

@@ -31,7 +31,7 @@ def call_offers(session: Session, with_output: set[Step]) -> Iterator[Offer]:
     last = [step for step in steps if step.turn in session.stop.open_turns][-_MOST_CALLS:]
     yield from _commands(session, steps[: len(steps) - len(last)])
     heading = _heading("Its last calls, oldest first, with telling lines of results:", last, Why.LAST_CALL)
-    printed = [step for step in last if step.output.strip() and step.call.name not in SUBAGENT_TOOLS]
+    printed = list(filter(_has_news, last))
     failed = [step for step in printed[-_LAST_CALLS:] if step.failed or verdict_of(step.output) == "failed"]
     following: list[Offer] = []
     for age, step in enumerate(reversed(last)):
@@ -45,6 +45,12 @@ def call_offers(session: Session, with_output: set[Step]) -> Iterator[Offer]:
             output = fact(_output(session, step, size), Why.LAST_RESULT if is_telling else Why.RESULT)
             output.order, output.worth, output.needs, output.parent = (step.index, 1), -age, [call], heading
             yield output
+
+
+def _has_news(step: Step) -> bool:
+    """A subagent's report is shown as a model's words, and scattered lines of a source file tell nothing."""
+    is_file = step.outcome == "ok" and re.match(r"sed -n |nl ", step.call.command or "")
+    return bool(step.output.strip()) and not is_file and step.call.name not in SUBAGENT_TOOLS
 
 
 def _heading(text: str, steps: list[Step], why: Why) -> Offer:

@@ -33,6 +33,7 @@ class Carried:
 
     session_id: str | None
     items: list[BriefItem]
+    opening: str = ""
 
 
 def pointer_to(path: str) -> str:
@@ -116,7 +117,8 @@ def _read_brief(text: str, margin: str) -> tuple[Carried, str]:
         item.unfinished |= item.note.startswith("Latest request, not finished")
         item.note = "" if item.note.startswith(_VERDICTS_OF_0_1) else item.note
     rest = "\n".join(lines[max(reading.end, 1) :])
-    return Carried(session_id, items), re.sub(r"^\s*+```[ \t]*+(?:\n|$)", "", rest)
+    carried = Carried(session_id, items, "\n".join(reading.opening))
+    return carried, re.sub(r"^\s*+```[ \t]*+(?:\n|$)", "", rest)
 
 
 def _briefs_in(entries: list[Entry]) -> list[Carried]:

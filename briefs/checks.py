@@ -66,7 +66,7 @@ class Work:
         """The last few runs that no later one repeated, and the last of each kind, oldest first."""
         latest: list[Run] = []
         for run in reversed(self.runs[-200:]):
-            # A run with no outcome does not make good a failure of the same code.
+            # A failure stays unless the code changed or a later run has a known outcome.
             stands = run.verdict == "failed" and not self.edits_after(run.step.index)
             later = [each for each in latest if not stands or each.verdict != "unknown"]
             new = {old.kind for old in run.checks if not any(_covers(each, old) for each in later)}

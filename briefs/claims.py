@@ -51,6 +51,7 @@ _ADMITS_FAILURE = (
     r"|(?<!fixed )(?<!the )\b(?:[1-9]\d*|one|two) (?:\w+ )?fail(?:s|ed|ures?)?\b"
 )
 _MOST_REPLIES = 400
+_VERDICT_LINES = 10
 
 
 class _Claim(NamedTuple):
@@ -119,7 +120,10 @@ def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
             reason = f"{clean.code(run.command)} has not run since {counted(edits, 'later edit')}"
             doubts.setdefault(claim.sentence, Doubt("Out of date", claim.sentence, turn, reason))
         elif run.verdict == "unknown" and claim.kind == "test":  # other checks say nothing when they pass
-            doubts.setdefault(claim.sentence, Doubt("Unconfirmed", claim.sentence, turn, run.outcome(clean)))
+            same_code = (each for each in before if work.edits_after(each.step.index) == edits)
+            if not any(each.verdict == "passed" for each in same_code):
+                doubt = Doubt("Unconfirmed", claim.sentence, turn, run.outcome(clean))
+                doubts.setdefault(claim.sentence, doubt)
     return list(doubts.values())
 
 
@@ -132,11 +136,18 @@ def _is_meant(claim: _Claim, runs: list[Run]) -> bool:
 
 
 def _contradicts(run: Run, claim: _Claim, history: History, work: Work) -> bool:
-    """Not if the reply owns up, if another part of the command may have failed, or if anything passed."""
-    if re.search(_ADMITS_FAILURE, history.entries[claim.entry].text.lower()):
+    """Not if the agent owned up, if another part of the command may have failed, or if anything passed."""
+    entries, output = history.entries, run.step.output
+    if re.search(_ADMITS_FAILURE, entries[claim.entry].text.lower()):
         return False
-    output = run.step.output
-    tests_failed = re.search(r"(?m)\b[1-9]\d* (?:tests? )?fail|^\W*FAIL", output)
+    # It spoke of the failure and then changed nothing: it judged the failure harmless, and said so.
+    between = entries[run.step.index : claim.entry] if run.step.turn == entries[claim.entry].turn else []
+    remarks = " ".join(entry.text for entry in filter(is_reply, between)).lower()
+    if re.search("fail|失[败敗]", remarks) and not work.edits_after(run.step.index):
+        return False
+    # Failed tests end a chain such as `test && lint`, so their verdict is among the last lines.
+    ending = "\n".join(output.rstrip().split("\n")[-_VERDICT_LINES:])
+    tests_failed = re.search(r"(?m)\b[1-9]\d* (?:tests? )?fail|^\W*FAIL", ending)
     is_alone = all(claim.kind in (None, check.kind) for check in run.checks)
     if verdict_of(output) == "passed" or not (is_alone or (claim.kind == "test" and tests_failed)):
         return False

@@ -17,11 +17,9 @@ _LONGEST_THREAD = 12
 
 @dataclass(slots=True)
 class Goal:
-    """`earlier` are the requests that `request` goes on from. `after` ask for nothing new, as "yes" does."""
-
-    request: Message | None = None
-    earlier: list[Message] = field(default_factory=list)
-    after: list[Message] = field(default_factory=list)
+    request: Message | None = None  # the latest
+    earlier: list[Message] = field(default_factory=list)  # the requests that it goes on from
+    after: list[Message] = field(default_factory=list)  # later messages that ask nothing new, such as "yes"
     unfinished: set[Message] = field(default_factory=set)
 
 
@@ -42,16 +40,17 @@ def find_goal(messages: list[Message], history: History) -> Goal:
         earlier for earlier, later in (*hops, (request, None)) if _is_left_open(earlier, later, history)
     }
     start = max((each.place for each in requests if word_cues.starts_afresh(each.text)), default=(-1, 0))
-    thread = {*_thread(requests, history), *(each for each in unfinished if each.place >= start)}
-    earlier = [each for each in requests[:-1] if each in thread]
-    return Goal(request, earlier, [each for each in replies if each.place > request.place], unfinished)
+    after = [each for each in replies if each.place > request.place]
+    go_ahead = next((each for each in (request, *after) if word_cues.accepts(each.text[:100])), None)
+    thread = {each for each in unfinished if each.place >= start}.union(_thread(requests, go_ahead, history))
+    return Goal(request, [each for each in requests[:-1] if each in thread], after, unfinished)
 
 
 def _is_left_open(request: Message, following: Message | None, history: History) -> bool:
     """Whether the work on a request had not come to a reply by the time of the next one."""
     work = history.entries[request.place[0] + 1 : following.place[0] if following else None]
     called = any(entry.kind == "tool_call" and entry.author == "model" for entry in work)
-    if request.carried and not called:  # words alone finish nothing, and undo nothing
+    if request.carried and not called:  # no work was done on it here, so its state is unchanged
         return request.carried.unfinished
     for entry in reversed(work):
         if is_reply(entry):
@@ -80,14 +79,17 @@ def _asks(message: Message, previous: list[Message], history: History) -> bool:
     return not (only_heard and any(passage.kind >= Kind.PREFERENCE for passage in message.typed))
 
 
-def _thread(requests: list[Message], history: History) -> list[Message]:
-    """The nearest requests that the last one goes on from, and the first of them if that is in sight."""
+def _thread(requests: list[Message], go_ahead: Message | None, history: History) -> list[Message]:
+    """The last few requests on the same work as the latest, and the one that began it."""
     sizes = [weigh(request.text[:400]) for request in requests]
     start = len(requests) - 1
     while start and not word_cues.starts_afresh(requests[start].text):
         # A few words, such as "add tests", mostly follow up the last request of substance.
         follows_up = max(sizes[start:]) < _FEW_WORDS and max(sizes[-1 - _NEAREST :]) > _SUBSTANCE
-        if not (follows_up or _goes_on_from(requests[start], requests[start - 1], history)):
+        # "Go ahead" accepts the whole discussion since files were last changed.
+        discussion = (each for each in requests[start - 1 :] if each is not go_ahead)
+        accepts_it = go_ahead and not any(history.turn(each.turn).edited for each in discussion)
+        if not (follows_up or accepts_it or _goes_on_from(requests[start], requests[start - 1], history)):
             break
         start -= 1
     thread = requests[start:]
@@ -101,8 +103,8 @@ def _goes_on_from(later: Message, earlier: Message, history: History) -> bool:
         return earlier.came_under("User Goal")  # the session was opened for this
     turn = history.turn(None if earlier.carried else earlier.turn)
     discussed = not turn.edited and (closing_question(turn.reply) or re.search("[?？]", earlier.text[-200:]))
-    leans = later.carried or discussed or _is_left_open(earlier, later, history) or _leans_on_earlier(later)
-    return bool(leans) or _is_related(later, earlier, history)
+    continues = later.carried or discussed or _is_left_open(earlier, later, history)
+    return bool(continues) or _needs_earlier_request(later) or _is_related(later, earlier, history)
 
 
 def _is_related(later: Message, earlier: Message, history: History) -> bool:
@@ -112,9 +114,7 @@ def _is_related(later: Message, earlier: Message, history: History) -> bool:
     return len(ours & theirs) >= (1 if same_files or fewest <= 4 else max(2, fewest / 5))
 
 
-def _leans_on_earlier(message: Message) -> bool:
+def _needs_earlier_request(message: Message) -> bool:
     if not message.typed or message.is_rule or message.answers:
         return True
-    about = word_cues.topics(message.text[:400])
-    is_short = len(about) < (4 if about & {"commit", "push"} else 2) or len(message.text) < 12
-    return is_short or word_cues.follows_on(message.typed[0].text)
+    return word_cues.names_no_work(message.text) or word_cues.follows_on(message.typed[0].text)

@@ -30,16 +30,16 @@ Place = tuple[int, int]
 
 @dataclass(slots=True, eq=False)
 class Passage:
-    """A pasted block, or a sentence with those that it cannot do without. `later` ones may overrule it."""
+    """A pasted block, or a sentence together with the neighbours that it needs to be understood."""
 
     message: "Message"
     start: int
     end: int
     kind: Kind
-    novelty: float = 1.0
-    repeated: bool = False
+    novelty: float = 1.0  # from 0 to 1: how unlike the user's other sentences it is
+    repeated: bool = False  # the same words stand elsewhere
     may_lift_a_rule: bool = False
-    later: tuple["Passage", ...] = ()
+    later: tuple["Passage", ...] = ()  # those that may overrule it
 
     @property
     def text(self) -> str:
@@ -48,15 +48,15 @@ class Passage:
 
 @dataclass(slots=True, eq=False)
 class Message:
-    """`prompted_by` is what the assistant had just said or asked. `carried` is the item that it came in."""
+    """Something that the user typed, in this session or in one that an earlier brief tells of."""
 
     text: str
     turn: int | None
     place: Place
     kind: str = "message"
-    prompted_by: Entry | None = None
-    rejected: Step | None = None
-    carried: BriefItem | None = None
+    prompted_by: Entry | None = None  # what the assistant had just said or asked
+    rejected: Step | None = None  # the call that the user had just refused
+    carried: BriefItem | None = None  # its item, if it came in an earlier brief
     passages: list[Passage] = field(default_factory=list)
 
     @property
@@ -88,19 +88,28 @@ class Message:
             return True
         return weigh(start) <= _SHORT_ANSWER and bool(closing_question(before))
 
+    @property
+    def document_start(self) -> int | None:
+        """Where a pasted document begins: a text with headings that is introduced, or too long to type."""
+        headings = [found.start() for found in re.finditer(r"(?m)^#{1,3} ", self.text)]
+        if len(headings) < 3:
+            return None
+        is_introduced = self.text[: headings[0]].rstrip().endswith((":", "："))
+        return headings[0] if is_introduced or len(self.text) > _LONGEST_PROMPT else None
+
     def came_under(self, section: Section) -> bool:
         return self.carried is not None and self.carried.section == section
 
 
 @dataclass(slots=True)
 class Said:
-    """`inherited` are the items of earlier briefs that are not the user's words, each with its place."""
+    """All that a session was told by the user and by earlier briefs."""
 
     messages: list[Message] = field(default_factory=list)
-    inherited: list[tuple[Place, BriefItem]] = field(default_factory=list)
+    inherited: list[tuple[Place, BriefItem]] = field(default_factory=list)  # briefs' items by other authors
     briefs: list[Carried] = field(default_factory=list)
-    resent: list[int] = field(default_factory=list)
-    thinned: list[int] = field(default_factory=list)
+    resent: list[int] = field(default_factory=list)  # turns left out because they were sent again
+    thinned: list[int] = field(default_factory=list)  # turns left out of a session with very many
 
 
 def collect(history: History, clean: Callable[[str], str] = str.strip, known_to: Sequence[str] = ()) -> Said:
@@ -140,7 +149,7 @@ def collect(history: History, clean: Callable[[str], str] = str.strip, known_to:
 
 
 def _repeats(text: str, told: str) -> bool:
-    """A brief holds the start of a long request, and has its rules apart from the rest."""
+    """Whether a brief already holds this request. Only its start is compared, since briefs shorten."""
     spans = split_passages(text)[:3]
     return bool(spans) and all(text[start:end].strip()[:60] in told for start, end, _ in spans)
 
@@ -210,16 +219,15 @@ def _passages(message: Message) -> list[Passage]:
             passages[-1].end, passages[-1].kind = end, max(passage.kind, passages[-1].kind)
         else:
             passages.append(passage)
-    headings = [found.start() for found in re.finditer(r"(?m)^#{1,3} ", text)]
-    if headings[2:] and (len(text) > _LONGEST_PROMPT or text[: headings[0]].rstrip().endswith((":", "："))):
-        for passage in (each for each in passages if each.start >= headings[0]):
+    if (document := message.document_start) is not None:
+        for passage in (each for each in passages if each.start >= document):
             passage.kind = min(passage.kind, Kind.PREFERENCE)  # a pasted document's rules may be anyone's
         return passages
     return list(_with_lists_of_rules(passages)) if "\n" in text else passages
 
 
 def _belongs_to(previous: Passage, passage: Passage) -> bool:
-    """A rule goes with the sentence that it leans on, its exception, and the snippet that it introduces."""
+    """A rule goes with the sentence that it refers to, its exception, and the snippet that it introduces."""
     if max(previous.kind, passage.kind) < Kind.PREFERENCE or passage.end - previous.start > 3 * _SHORT_PASTE:
         return False
     text = passage.text
@@ -228,7 +236,7 @@ def _belongs_to(previous: Passage, passage: Passage) -> bool:
     if previous.kind <= Kind.FILLER or passage.message.text[passage.start - 1] == "\n":
         return False
     excepts = text.lower().startswith(("unless", "except", "but", "not ", "除非", "但"))
-    return excepts or (passage.kind >= Kind.PREFERENCE and word_cues.leans_back(text))
+    return excepts or (passage.kind >= Kind.PREFERENCE and word_cues.refers_back(text))
 
 
 def _with_lists_of_rules(passages: list[Passage]) -> Iterator[Passage]:

@@ -29,7 +29,7 @@ def observed_offers(session: Session) -> list[Offer]:
 
 
 def _inherited(session: Session) -> Iterator[Offer]:
-    """Less the checks that were run again since. A fact of one line is cheap to keep."""
+    """What earlier briefs observed, except the checks that were run again since."""
     for place, item in session.said.inherited:
         if item.section == "Observed Work" and item.turn is not None:
             runs = (run for run in session.work.runs[-50:] if run.step.index > place[0])

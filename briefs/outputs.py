@@ -35,7 +35,9 @@ def verdict_of(output: str) -> Verdict:
 
 
 def names_failure(line: str) -> bool:
-    return any(re.search(pattern, line.strip()[:300]) for pattern in _TELLING)
+    """A bare "FAIL" names none."""
+    line = line.strip()[:300]
+    return " " in line and any(re.search(pattern, line) for pattern in _TELLING)
 
 
 def telling_lines(output: str, tokens: float) -> list[str]:

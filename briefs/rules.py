@@ -57,10 +57,7 @@ def _measure_novelty(passages: list[Passage]) -> None:
 
 
 def _weigh_circumstances(message: Message, history: History) -> None:
-    """What the agent only acknowledges is a rule, and so is a "should" that ordered no edit.
-
-    What the user says on stopping the agent may be one.
-    """
+    """A remark that the agent only acknowledges is a rule. One typed to stop the agent may be."""
     turn, typed = history.turn(message.turn), message.typed
     acknowledged = not turn.calls and len(turn.reply) < 200 and turn.reply.lower().startswith(_ACKNOWLEDGES)
     for passage in typed:
@@ -68,8 +65,6 @@ def _weigh_circumstances(message: Message, history: History) -> None:
             passage.kind = Kind.STATEMENT
         elif acknowledged and len(typed) == 1 and passage.kind > Kind.REQUEST and passage.text[-1] != "?":
             passage.kind = Kind.RULE
-        elif turn.finished and not turn.edited and len(typed) <= 3 and word_cues.decides(passage.text):
-            passage.kind = Kind.RULE if passage.novelty >= ROUTINE else passage.kind
         elif len(typed) <= 3 and (acknowledged or message.kind == "feedback" or message.rejected):
             passage.kind = max(passage.kind, Kind.PREFERENCE)
 
@@ -113,7 +108,7 @@ def _link_changes(messages: list[Message]) -> None:
 
 
 def _retracted(closeness: _Closeness) -> list[Passage]:
-    """What a change of mind is about."""
+    """The earlier sentences that an announced change of mind is most likely about."""
     scores = {each: sum(shared) * (1 + (each.kind >= Kind.PREFERENCE)) for each, shared in closeness.items()}
     best = sorted(scores, key=scores.__getitem__, reverse=True)[:3]
     near = [each for each in best if scores[each] >= scores[best[0]] * 0.6]
@@ -164,7 +159,7 @@ def quote_run(run: list[Passage], why: Why) -> Offer:
 
 
 def rule_offers(messages: list[Message], is_rule: Callable[[Passage], bool]) -> dict[Passage, Offer]:
-    """One offer for each run of rules in a message. What may change a rule, or its change, counts as one."""
+    """One offer for each run of rules in a message. A sentence that may change a rule counts as a rule."""
     rules: set[Passage] = set()
     for passage in (passage for message in messages for passage in message.typed):
         if passage in rules or (is_rule(passage) and not passage.repeated):

@@ -16,7 +16,7 @@ from schemas.brief import BriefItem, Section
 from schemas.errors import HubError
 from schemas.transcript import Transcript
 
-_LITTLE_WORK = 8  # calls
+_FEW_CALLS = 8
 
 
 @dataclass(slots=True)
@@ -43,8 +43,8 @@ class Session:
         return Offer(replace(item, text=self.clean.text(text), note=note), why, emphasis=Emphasis())
 
     def inherit(self, item: BriefItem, place: Place, why: Why | None = None) -> Offer:
-        """An earlier brief tells the state of the work until more than a little has been done since."""
-        is_stale = sum(step.index > place[0] for step in self.history.steps[-_LITTLE_WORK:]) == _LITTLE_WORK
+        """An item of an earlier brief. After a few calls in this session, it is only background."""
+        is_stale = sum(step.index > place[0] for step in self.history.steps[-_FEW_CALLS:]) == _FEW_CALLS
         copy = replace(item, text=self.clean.text(item.text), note=self.clean.text(item.note))
         # The first line says what the rest is, and indented ones are detail.
         emphasis = Emphasis(2, 4, lambda at, _: 20 if not at else 0.2 if copy.text[at] == " " else 1)

@@ -14,7 +14,7 @@ LONG_PARAGRAPH = 250
 """Tokens. Only a longer paragraph is ever cut inside, between sentences, and only if it cannot fit."""
 _GAP_COST = 5
 _NEAR = 100  # tokens from an end, over which its advantage halves
-_FIRST_RUN_SHARES = (1, 0.9, 0.7, 0.5, 0.3, 0.1)
+_FIRST_RUN_SHARES = (1, 0.7, 0.3)  # of what must go, the part that the first gap takes
 _WEIGHED = 500  # lines at each end of a vast text or paste; those between them stay or go as one
 
 

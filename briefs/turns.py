@@ -141,16 +141,14 @@ def is_housekeeping(entry: Entry, following: list[Entry]) -> bool:
 
 @dataclass(slots=True)
 class Stop:
-    """`step` is the call that it stopped in. `open_turns` are the last turn if it may not have finished, and
-    those just before it that were stopped or added to.
-    """
+    """Where and how the session stopped."""
 
     state: Literal["finished", "unsure", "cut off", "waiting", "empty"]
-    sentence: str
+    sentence: str  # for the brief's opening
     turn: int = 0
     in_plan_mode: bool = False
-    step: Step | None = None
-    open_turns: range = range(0)
+    step: Step | None = None  # the call that it stopped in
+    open_turns: range = range(0)  # the unfinished last turn, and unfinished ones just before it
 
 
 def find_stop(transcript: Transcript, history: History, clean: Cleaner) -> Stop:

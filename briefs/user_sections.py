@@ -17,7 +17,8 @@ from briefs.word_cues import Kind, starts_afresh
 
 _WORTH = {Kind.FILLER: 2, Kind.REQUEST: 8, Kind.STATEMENT: 8, Kind.PREFERENCE: 16, Kind.RULE: 24}
 _SHORT_PASTE = 30  # tokens
-_SAYS_NOTHING = 30  # characters, as "Done." has
+_DOCUMENT = 0.35  # of the budget, until the unfinished turn has had its room
+_SAYS_NOTHING = 30  # characters; a shorter reply, such as "Done.", is not worth quoting
 _MOST_REPLIES = 8
 _MOST_PROPOSALS = 30
 
@@ -40,7 +41,7 @@ def user_offers(session: Session) -> list[Offer]:
         for rule in own:
             is_excerpt = rule.why == Why.LISTED_RULE and not message.came_under(rule.item.section)
             rule.item.note = _circumstance(message, session) or "From a longer message." * is_excerpt
-    for message, offer in whole.items():  # nothing outlives what may have changed it
+    for message, offer in whole.items():  # a message is kept only with later ones that may change it
         changes = (later for passage in message.passages for later in passage.later)
         if message is not goal.request:
             offer.needs += filter(None, (rules.get(each) or whole.get(each.message) for each in changes))
@@ -67,7 +68,9 @@ def _message(message: Message, in_goal: bool, rules: dict[Passage, Offer], sessi
     offer.emphasis = _emphasis(message, {} if in_goal else rules)
     if any(passage.kind == Kind.PASTE for passage in message.passages):
         typed = sum(quoted_size(each.text) + 2 for each in message.passages if each.kind != Kind.PASTE)
-        offer.core = typed + _SHORT_PASTE * (6 if in_goal else 1)
+        offer.size_without_pastes = typed + _SHORT_PASTE * (6 if in_goal else 1)
+    if (start := message.document_start) is not None:
+        offer.size_without_pastes = quoted_size(message.text[:start]) + session.options.budget * _DOCUMENT
     came_unfinished = message.carried is not None and message.carried.unfinished
     offer.item.unfinished = message in goal.unfinished or (came_unfinished and not in_goal)
     note = ""

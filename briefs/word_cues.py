@@ -24,7 +24,7 @@ def _lower(text: str) -> str:
     return " ".join(text.lower().replace("’", "'").split()).lstrip("-*•0123456789.) ").replace("**", "")
 
 
-def _matcher(latin: str, other_scripts: str = "") -> Callable[[str], bool]:
+def _cue(latin: str, other_scripts: str = "") -> Callable[[str], bool]:
     """A test of a sentence. Patterns are slow to compile, so each waits until a text needs it."""
     return lambda text: bool(
         re.search(latin, _lower(text))
@@ -34,7 +34,7 @@ def _matcher(latin: str, other_scripts: str = "") -> Callable[[str], bool]:
 
 _CLAUSE = r"(?:^|[,;:(—–] ?| - |\.\. ?)(?:(?:and|but|so|please|pls|just|also|then|ok|okay|oh|btw),? )*+"
 _ALLOWED = r"(?:fine|ok|okay|allowed|acceptable|fair game)"
-_states_rule = _matcher(
+_states_rule = _cue(
     # An imperative: "they run but don't pass" forbids nothing.
     rf"(?:{_CLAUSE}|\b(?:please|so) |^(?!(?:i|it|they|the|this|that|these|there|we|my)\b).*\b(?:and|but) )"
     r"(?:(?:do not|don'?t)\b(?! (?:worry|know|see|think|understand|remember|recall|get|have|seem|care|mind"
@@ -52,11 +52,9 @@ _states_rule = _matcher(
     r"|必[须須]|[务務]必|一定要|一律|永[远遠]|只[用许許]|千[万萬]|以[后後]都|今[后後]|都用|[统統]一使?用"
     r"|ないで(?![すし])|必ず|てはいけ|(?<![非正異])常に|하지 ?마|반드시|절대|항상|никогда не|нельзя|^всегда",
 )
-_asks = _matcher(r"[?？吗嗎]$|^(?:should|(?:why|what|is|how) )")
-_asks_to_stop = _matcher(
-    r"\b(?:can|could|would|will) you (?:please )?(?:not|stop \w+ing|avoid)\b", "能不能不"
-)
-_prefers = _matcher(
+_asks = _cue(r"[?？吗嗎]$|^(?:should|(?:why|what|is|how) )")
+_asks_to_stop = _cue(r"\b(?:can|could|would|will) you (?:please )?(?:not|stop \w+ing|avoid)\b", "能不能不")
+_prefers = _cue(
     r"\b(?:should(?! i\b)|ha(?:s|ve) to|needs? to|make sure|ensure|prefer\w*|never|always|only|must|rather"
     r"|ideally|instead of|without|avoid|remember|whenever|(?:every|each) time|at (?:most|least)|by hand"
     r"|no (?:need|fallback|new)|stays?|remains?|frozen|we(?:'re| are) (?:on|using|not)|forbidden|banned"
@@ -67,14 +65,11 @@ _prefers = _matcher(
     r"[应應][该該当當]|希望|[确確]保|保[持留]|[统統]一|[尽盡儘]量|最好|[记記][得住]|避免|不[用能得要对對可需]"
     r"|[无無]需|我[们們].{0,8}用|[请請要]用|注意|每次|所有|都要|只能|以[后後]|べき|ように|всегда|\bnão\b",
 )
-_is_habit = _matcher(
+_is_habit = _cue(
     r"\b(?:all|every|each|any|(?:before|after|when) \w+ing|by default)\b"
     r"|^(?:write|put|run|set|give) (?:\w+ )?\w+[^s ]s\b"
 )
-decides = _matcher(
-    r"^(?!.*\b(?:i|it|this|that|but|why|what|how|if)\b)[^,?]{1,80} should (?!we|you|have)[^?]+$"
-)
-changes_mind = _matcher(
+changes_mind = _cue(
     r"(?:^(?:\S+ ){0,2}|, )actually\b|\bactually\W*$|\b(?:after all|scratch that|never ?mind|second thoughts?"
     r"|chang(?:ed?|ing) (?:my mind|of (?:plan|mind|heart))|(?:forget|ignore|disregard) (?:about|what|that|my"
     rf"|the)|take (?:that|it) back|i was wrong|(?:is|are|'s) (?:now )?{_ALLOWED}|you (?:can|may) (?!not)"
@@ -82,38 +77,36 @@ changes_mind = _matcher(
     r"算了|其[实實]|[还還]是|改[用回主]|[换換][成回用]|不再|可以.{0,20}了|也可以|也行|收回|之前[说說]"
     r"|[刚剛]才[说說]|取消|作[废廢]|やっぱり|передумал|вс[её]-таки",
 )
-adjusts = _matcher(  # these mostly steer one request, and sometimes reverse a rule
+adjusts = _cue(  # these mostly steer one request, and sometimes reverse a rule
     r"\b(?:instead|no longer|any ?more|turns out|go ahead and|back to|switch\w*|earlier|except|mejor)\b"
 )
-permits = _matcher(rf" {_ALLOWED}\b|\b(?:you (?:can|may)|feel free|lifted)\b", "可以|也行")
-is_temporary = _matcher(r"\b(?:for now|yet|for the moment)\b", "先[别別不]|[暂暫][时時]")
-leans_back = _matcher(
+permits = _cue(rf" {_ALLOWED}\b|\b(?:you (?:can|may)|feel free|lifted)\b", "可以|也行")
+is_temporary = _cue(r"\b(?:for now|yet|for the moment)\b", "先[别別不]|[暂暫][时時]")
+refers_back = _cue(
     r"^[ -~]{0,13}$|^\W*+(?:so|but|because|otherwise|therefore|instead|that|this|it|they|those|these|same"
     r"|which|not|unless|except)\b|\b(?:it|them|that|those|there|this|either|one)\b(?: \w+)?\W*$"
     r"|\b(?:do|touch|change|edit|use|keep|leave) (?:it|its|them|their|that)\b",
     "^.{0,5}$|^(?:所以|因此|但|否[则則])|它|[这這那][个個样樣些里裡]",
 )
-declines = _matcher(
-    r"^(?:no?|nope|nah|not now|not yet|neither)\b(?:[,.!]| thanks|$)", "^不[用要了行]?[，。了]?$"
-)
-accepts = _matcher(
+declines = _cue(r"^(?:no?|nope|nah|not now|not yet|neither)\b(?:[,.!]| thanks|$)", "^不[用要了行]?[，。了]?$")
+accepts = _cue(
     r"^(?:yes|yep|yeah|sure|agreed|sounds good|go ahead|go with|(?:let's )?do (?:it|that|both|\w|option)"
     r"|option \w)\b",
     "^(?:好的?[，, ]|可以[，, ]|是的|同意)",
 )
-follows_on = _matcher(
+follows_on = _cue(
     r"^(?:\W*+(?:(?:ok(?:ay)?|hmm|now|great|thanks|please|can (?:you|we))\W++)*+(?:also|and|but|no|nope|yes"
     r"|so|actually|same|that|this|it|they|those|wait|why|what about|the (?:first|second|other|issue))\b"
     r"|(?:\S++ ){1,3}(?:it\b|them\b|(?:that|this|those)(?:\W*+$|[,.?]| (?:one|in|to|for|similar)\b))"
     r"|.{0,80}\b(?:too|as well|again|instead|still)\b)",
     "^(?:不[对對是]|[还還]|也|再|那|另外|.{0,12}(?:[这這那][个個样樣]|它|上面))",
 )
-starts_afresh = _matcher(
+starts_afresh = _cue(
     r"^.{0,40}\b(?:(?:new|different|separate|another|next|other) (?:task|topic|thing|subject|question)"
     r"|unrelated|something (?:else|different)|moving on|switching gears|forget (?:that|all))\b",
     "^.{0,20}(?:[换換]一?[个個]|新的?(?:任[务務]|需求))",
 )
-is_request = _matcher(
+is_request = _cue(
     r"(?:^(?:[^:]{1,18}: )?(?!(?:i|we) (?!want|need))(?:(?:ok(?:ay)?|now|next|then|also|and|please|pls|so"
     r"|great|thanks|can|could|would|will|you|we|let'?s|just|first|finally|i|want|need|i'd|like|to|go|ahead"
     r"|help|me|but|yes|no)\W++)*+|(?:can you|could you|please) )(?:add|fix|update|create|implement|write"
@@ -174,6 +167,12 @@ def topics(text: str) -> frozenset[str]:
     )
 
 
+def names_no_work(text: str) -> bool:
+    """Whether it is too short to say by itself what it is about, as "commit that" is."""
+    about = topics(text[:400])
+    return len(about) < (4 if about & {"commit", "push"} else 2) or len(text) < 12
+
+
 def rivals(earlier: str, later: str) -> bool:
     """Whether the later text names another choice than the earlier, such as yarn after npm."""
     before = set(words(earlier))
@@ -193,6 +192,8 @@ def classify(text: str) -> Kind:
     if is_filler(text):
         return Kind.FILLER
     unquoted = re.sub(r'"[^"]*+"|`[^`]*+`|“[^“”]*+”', "x", text)
+    if is_request(text):  # what is to be tested or looked at binds no one: "add a test that X must fail"
+        unquoted = re.sub(r"(?i)\b(?:ensure|verify|check|tests?) that [^,;]*+|\bthis: .*", "x", unquoted)
     if _asks_to_stop(unquoted) or (not _asks(text) and _states_rule(unquoted)):
         return Kind.RULE
     if _prefers(text):

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from schemas.errors import HubError
 
 _FOLDER = "records"
 _FILE_NAME = "record.md"
+_MAY_BE_OPEN_FOR = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -72,18 +73,24 @@ def record_of_session(agent: str, session_id: str) -> str | None:
     return row[0] if row else None
 
 
-def prune_records(cutoff: datetime) -> int:
-    """Remove those last sent before `cutoff` that no task or schedule still has. Returns how many."""
-    removed, needed = 0, _in_use()
+def prune_records(cutoff: datetime, had_tasks: Collection[str]) -> int:
+    """Remove those last sent before `cutoff` that no task or schedule still has. Returns how many.
+
+    One that is not among `had_tasks` went to a CLI's own UI, where its session may still be open.
+    """
+    removed, needed = 0, records_in_use()
+    surely_closed = min(cutoff, datetime.now(UTC) - _MAY_BE_OPEN_FOR)
     for folder in (data_dir() / _FOLDER).glob("*/"):
+        latest = cutoff if folder.name in had_tasks else surely_closed
         with suppress(OSError):
-            if folder.name not in needed and folder.stat().st_mtime <= cutoff.timestamp():
+            if folder.name not in needed and folder.stat().st_mtime <= latest.timestamp():
                 shutil.rmtree(folder)
                 removed += 1
     return removed
 
 
-def _in_use() -> Collection[str]:
+def records_in_use() -> Collection[str]:
+    """The names of the folders of those that a task or a schedule has."""
     from hub.store.db import connect
 
     specs = "SELECT spec FROM tasks UNION ALL SELECT spec FROM schedules"

@@ -82,10 +82,10 @@ def make_record(
 def _briefs_given(transcript: Transcript) -> Iterator[tuple[str, Path | None, bool]]:
     """For each, the latest first: its session, its record, and whether aahub sent it without one."""
     for entry in filter(may_hold_brief, reversed(transcript.entries)):
-        path = record_named_in(entry.text.partition("\n## ")[0])
         was_sent = entry.author == "harness" or without_title(entry.text) != entry.text
         for brief in split_briefs(entry)[1]:
             if brief.session_id and ":" in brief.session_id:
+                path = record_named_in(brief.opening)
                 yield brief.session_id, path, was_sent and path is None
 
 

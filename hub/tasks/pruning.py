@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from hub.sessions.record_files import prune_records
+from hub.sessions.record_files import prune_records, records_in_use
 from hub.store import tasks as store
 from hub.store.db import give_space_back
 from hub.task_marker import refuse_inside_a_task
@@ -38,10 +38,11 @@ def prune(older_than: timedelta = timedelta()) -> Pruned:
     ]
     needed = recent | _with_linked(with_work, tasks)
     removed = [task for task in tasks.values() if task.id not in needed]
+    their_records = records_in_use()
     for start in range(0, len(removed), _AT_ONCE):
         store.delete(*(task.id for task in removed[start : start + _AT_ONCE]))
     give_space_back()
-    return Pruned(removed, with_work, prune_records(cutoff))
+    return Pruned(removed, with_work, prune_records(cutoff, their_records))
 
 
 def _is_recent(task: Task, cutoff: datetime) -> bool:

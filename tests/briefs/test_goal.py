@@ -158,3 +158,14 @@ def test_a_delivered_brief_names_its_record_and_not_how_to_hand_off():
     options = BriefOptions(target="codex", record="/home/pat/my data/record.md", is_delivered=True)
     brief = build(transcript, workspace, options)
     assert "`/home/pat/my data/record.md`" in brief.opening and "aahub handoff" not in brief.markdown
+
+
+def test_a_go_ahead_accepts_the_whole_discussion():
+    turns = (
+        "Build a panel with the details of an order.",
+        "Draw a sketch of your design",
+        "Avatars go on the left",
+    )
+    talk = [user(text) + reply("Here is how that would look. " * 10) for text in turns]
+    goal = text_of(brief(done("Bump the version."), *talk, user("Go ahead with it"), edit()), "User Goal")
+    assert turns[0] in goal and "Bump" not in goal

@@ -97,3 +97,7 @@ def test_the_goal_survives_real_agents_there_and_back(sandbox, model):
     for ref in (second["id"], third["id"], "claude-code"):
         made = parse(sandbox.aahub("brief", ref).ok().stdout)
         assert goals(made) == [("Add key rotation", True), ("write the tests", False)], made.markdown
+    for stored in (sandbox.home / ".claude").rglob(f"{third['session_id']}.jsonl"):
+        stored.unlink()
+    made = sandbox.aahub("brief", third["id"], "--json").ok().json
+    assert "no longer stored" in made["warnings"][0] and "no longer stored" in made["markdown"]

@@ -205,6 +205,34 @@ def test_the_line_that_names_the_work_is_never_the_users(here, layout):
     assert users_words(brief_of(session(user(typed)), here)) == typed
 
 
+@pytest.mark.parametrize(
+    ("last", "title"),
+    [
+        ([user("also stream the rows of the export")], "also stream the rows of the export"),
+        ([user("commit and push it")], "Add a CSV export of orders."),
+        (
+            [user("yes"), user("One file per month", kind="answer", in_reply_to="How?")],
+            "Add a CSV export of orders.",
+        ),
+        (
+            [user("Traceback (most recent call last):\nValueError: no rows\nthe export crashes")],
+            "the export crashes",
+        ),
+    ],
+)
+def test_that_line_is_the_latest_request_that_says_what_the_work_is(here, last, title):
+    made = session(done("Add a CSV export of orders."), *last)
+    assert prepare(made, here).send().title == f"Handoff: {title} (via aahub)"
+
+
+def test_each_brief_of_a_message_brings_its_own_record(here):
+    sent = [prepare(session(user(f"Fix {name}."), BURIED, id=name), here).send() for name in ("tax", "cart")]
+    text = record_of(
+        here, user("## Notes\nBoth of these:\n## Briefs\n" + "\n".join(map(whole, sent))), name="b"
+    )
+    assert "user> Fix tax." in text and "user> Fix cart." in text
+
+
 @pytest.mark.parametrize("access", ["read", "ask", "edit", "full"])
 def test_the_policy_opens_that_record_alone_and_only_to_read(here, sandbox, access):
     own, other = (prepare(session(user(text)), here).send().record for text in ("One.", "Two."))
@@ -263,6 +291,8 @@ def test_prune_removes_old_ones_that_no_schedule_needs(here, sandbox, source):
     for path in (old, scheduled):
         os.utime(path.parent, (0, 0))
     assert prune(timedelta(days=7)).records == 1 and set(records(sandbox)) == {new, scheduled}
+    assert prune().records == 0  # the session that it went to may still be open
+    os.utime(new.parent, (0, 0))
     assert "1 record(s)" in sandbox.aahub("tasks", "prune").ok().stderr and records(sandbox) == [scheduled]
 
 
@@ -341,6 +371,7 @@ def test_failover_writes_one_unless_told_not_to(sandbox, model):
     sandbox.aahub("run", "Find another.", *flags, "--no-record").ok()
     assert "Find another." in model.last.user_text and "record.md" not in model.last.user_text
     assert len(records(sandbox)) == 1
+    assert "1 record(s)" in sandbox.aahub("tasks", "prune").ok().stderr  # it goes with its task
 
 
 @pytest.mark.real_cli

@@ -23,6 +23,7 @@ def routine(count):
     "text",
     [
         "Never commit to main.",
+        "Fix that bug, but don't touch the schema",
         "we use pnpm here",
         "can you not reformat everything?",
         "ok, but don't add dependencies",
@@ -54,6 +55,8 @@ def test_a_plain_rule_stands_under_constraints(text):
         "Use the title Crossings instead",
         "The spinner is not showing anymore.",
         "keep going with the export",
+        "Add a test to ensure that the two ids must differ",
+        "can you review this: the fix is simple, stop polling the queue",
         "要不要加缓存？",
         "登录页不能用了",
         "their guide says:\n# Guide\nNever use tabs.\n## Tests\nAlways mock.\n## Style\nBe brief.",
@@ -65,11 +68,10 @@ def test_other_words_stay_whole_under_context(text):
     assert [(i.section, i.note) for i in made.items if i.text == text] == [("User-Provided Context", "")]
 
 
-@pytest.mark.parametrize(
-    ("text", "answer"), [("Money is in cents.", "Noted."), ("State should live in .run", "Hm.")]
-)
-def test_what_ordered_no_edit_is_a_rule_by_the_way_it_was_taken(text, answer):
-    assert text in text_of(brief(done("Add a header."), user(text), reply(answer)), RULES)
+def test_a_remark_is_a_rule_if_the_agent_only_acknowledged_it():
+    text = "State should live in .run"
+    assert text in text_of(brief(done("Add a header."), user(text), reply("Noted.")), RULES)
+    assert text not in text_of(brief(done("Add a header."), user(text), reply("Why there?")), RULES)
     assert text not in text_of(brief(done(text), done("New task: add a footer.")), RULES)
 
 

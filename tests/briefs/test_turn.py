@@ -92,3 +92,28 @@ def test_pastes_are_shortened_before_any_typed_word_goes():
     made = brief(*pasted, done("New task: add a footer."), budget=1_000)
     for name in ("alpha", "beta", "gamma"):
         assert f"Look at run {name}:" in made.markdown and f"It stalls near {name}." in made.markdown
+
+
+def test_a_pasted_document_as_the_request_leaves_room_for_the_turn():
+    parts = (f"## Part {n}\n\n" + f"Layer {n} hands its rows to the next one. " * 6 for n in range(60))
+    remarks = [f"Finding {n}: {CAUSE} {CAUSE}" for n in range(10)]
+    work = [reply(text) + edit(f"f{n}.py") for n, text in enumerate(remarks)]
+    made = brief(user("Apply this guide:\n" + "\n\n".join(parts)), *work, budget=2_500)
+    assert "Apply this guide:" in text_of(made, "User Goal") and "Layer 0" in text_of(made, "User Goal")
+    assert [text for text in remarks if text not in made.markdown] == []
+
+
+def test_a_file_that_the_shell_printed_does_not_push_out_a_result():
+    read = shell("sed -n '1,80p' tax.py", 0, "raise ValueError: no rate\nreturn total")
+    work = text_of(brief(user("Go"), shell("./probe", 0, "rate is 19"), read), WORK)
+    assert "rate is 19" in work and "tax.py" in work and "return total" not in work
+
+
+def test_the_failure_in_a_pasted_log_comes_before_old_replies():
+    log = "\n".join(f"2026-01-01 10:00:{n:02} INFO worker {n} polled the queue" for n in range(20))
+    failure = "2026-01-01 10:00:21 ERROR queue.py:12: cannot take the lock on the jobs table"
+    talk = [user(f"Explain part {n}.") + reply(f"{CAUSE}\n\n" * 12) for n in range(8)]
+    made = brief(
+        done(f"{log}\n{failure}\nFAIL\n{log}\nFAIL"), *talk, done("New task: a footer."), budget=2_000
+    )
+    assert failure in made.markdown
