@@ -180,7 +180,7 @@ class RpcServer:
 
     def _open_session(self, start: StartSession) -> None:
         """A --resume or --from on the command line is for the first session."""
-        spec, self._spec = self._spec, replace(self._spec, prompt=[], resume=None)
+        spec, self._spec = self._spec, replace(self._spec, prompt=[], resume=None, record=None)
         self._chat = self._context = None
         resume = resolve_thread(start.resume, Path(spec.cwd)).id if start.resume else spec.resume
         spec = replace(spec, resume=resume)

@@ -90,6 +90,8 @@ class Takeover:
             return spec
         if task is None or task.worktree is None:
             return replace(spec, cwd=str(project_folder(self.source) or spec.cwd))
+        if task.is_live and spec.kind == "chat":  # it would wait unseen for that task to end
+            spec, workspace = replace(spec, worktree=True), "copy"
         if task.worktree.state == "open" and workspace == "same":
             make_ready(task)
             return replace(spec, cwd=task.cwd, previous=task.id)

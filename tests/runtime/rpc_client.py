@@ -33,7 +33,7 @@ class Client:
                 await anyio.sleep(0.01)
 
 
-def talk(sandbox, script):
+def talk(sandbox, script, **flags):
     """The exit code and the output, once `script` has ended the input."""
     client = Client()
 
@@ -42,7 +42,7 @@ def talk(sandbox, script):
             yield line
 
     async def run():
-        spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", kind="chat")
+        spec = TaskSpec(prompt=[], cwd=str(sandbox.project), agent="hub", kind="chat", **flags)
         server = rpc.RpcServer(
             spec, lambda value: client.output.append(json.loads(to_json(value))), threading.Event()
         )

@@ -101,6 +101,31 @@ def test_an_idle_chat_holds_its_thread_and_ends_when_cancelled(hub, sandbox):
 
 
 @pytest.mark.slow
+def test_a_second_chat_never_waits_for_one_that_is_open_in_a_worktree(hub, model, sandbox):
+    model.script(Write("made.txt", "kept"), "Wrote it.", Read("made.txt"), "Read it.")
+    first = sandbox.terminal("chat", "--worktree", "--access", "edit")
+    first.expect(PROMPT)
+    first.send("Write\r")
+    first.expect("Wrote it.")
+    (thread,) = list_threads()
+    again = sandbox.aahub("chat", "-p", "Read", "--resume", thread.id)
+    assert again.code == 2 and "open in another chat" in again.stderr
+    copy = sandbox.aahub("chat", "-p", "Read", "--from", f"hub:{thread.id}", "--json").ok().json
+    assert model.last.tool_results[-1] == "kept" and copy["cwd"] not in (thread.cwd, str(sandbox.project))
+
+
+@pytest.mark.real_cli
+def test_a_handoff_from_a_worktree_that_stayed_empty_goes_on_in_the_project(hub, model, sandbox):
+    sandbox.install("claude-code", model)
+    thread = hub.run(worktree=True).session_id
+    chat = sandbox.terminal("chat", "--resume", thread)
+    chat.expect(PROMPT)
+    chat.send("/handoff claude\r")
+    chat.answer("Hand it to", "s")
+    chat.expect(f"session, in {sandbox.project}.")
+
+
+@pytest.mark.slow
 def test_print_mode_json_mode_and_the_thread_commands(hub, model, sandbox):
     assert sandbox.aahub("chat", "-p", "Never use tabs.", input="piped data").ok().stdout == "Done.\n"
     assert "piped data" in model.last.user_text

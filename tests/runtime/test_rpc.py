@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from hub.runtime import connection
 from hub.serve.rpc_lines import COMMANDS, parse_command
+from hub.store import tasks as store
 from hub.tasks.control import get_task
 from schemas.errors import HubError
 from tests.runtime.rpc_client import talk
@@ -100,6 +101,16 @@ def test_a_new_start_ends_the_session_and_can_resume(hub, model, sandbox):
     code, output = talk(sandbox, script)
     assert code == 0 and "no session" in output[0]["text"] and model.last.texts("user") == ["One", "Two"]
     assert len({line["task"] for line in output if line["type"] == "done"}) == 3
+
+
+def test_the_record_of_a_takeover_is_for_the_first_session_alone(hub, sandbox):
+    async def script(client):
+        client.send("start", prompt="One")
+        client.send("start", prompt="Two")
+
+    _, output = talk(sandbox, script, record=(record := str(sandbox.tmp / "record.md")))
+    done = [line["task"] for line in output if line["type"] == "done"]
+    assert [store.spec_of(task).record for task in done] == [record, None]
 
 
 def test_an_approval_after_the_end_of_input_is_denied(hub, model, sandbox):

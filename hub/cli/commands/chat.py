@@ -103,13 +103,15 @@ def _check_role_and_model(spec: TaskSpec) -> None:
 
 def _resume(spec: TaskSpec, ref: str, *, cwd_given: bool) -> None:
     from hub.sessions.threads import resolve_thread
+    from hub.store.threads import locked
     from hub.tasks.worktrees import lifecycle
 
     info = resolve_thread(ref, Path(spec.cwd))
     spec.resume, spec.role = info.id, spec.role or info.role
     if not cwd_given and (task := lifecycle.owner_of(Path(info.cwd))):
-        lifecycle.make_ready(task)  # else a thread whose empty worktree has gone would edit the user's files
-        spec.previous = task.id
+        with locked(info.id):  # fails now if the thread is open
+            lifecycle.make_ready(task)  # else a thread whose empty worktree has gone edits the user's files
+        spec.previous = None if task.is_live else task.id  # a chat never queues
     if not cwd_given and Path(info.cwd).is_dir() and Path(info.cwd) != Path(spec.cwd).resolve():
         spec.cwd = info.cwd
         note(f"Working in {info.cwd}, as that thread did.")
@@ -136,7 +138,7 @@ def _start(spec: TaskSpec, *, mode: str, as_json: bool) -> None:
         from hub.cli.person import AtTerminal
         from hub.work.handoff import hand_off
 
-        raise typer.Exit(hand_off(handoff[0], Path(spec.cwd), AtTerminal(), to=handoff[1]))
+        raise typer.Exit(hand_off(handoff[0], Path(task.project_folder), AtTerminal(), to=handoff[1]))
     raise typer.Exit(task.exit_code)
 
 
