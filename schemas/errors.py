@@ -65,6 +65,11 @@ class HubError(Exception):
         )
 
 
+def usage_error(message: str, recovery: str) -> HubError:
+    """A command, flag or argument that cannot be used as it was given."""
+    return HubError(message, recovery=recovery, error_class="usage")
+
+
 def sole_exception(error: BaseException) -> BaseException:
     """The exception inside a task group's wrapping, a HubError first."""
     while isinstance(error, BaseExceptionGroup):

@@ -4,7 +4,7 @@ from adapters.registry import CLIS, Adapter
 from hub.config.agent_names import agent_hint, agent_id, plugin_adapters
 from hub.config.settings import load_settings
 from schemas.agents import BUILT_IN
-from schemas.errors import HubError
+from schemas.errors import usage_error
 from schemas.text import one_line
 
 HUB = Adapter(
@@ -30,11 +30,7 @@ def find_adapter(id_or_alias: str) -> Adapter:
     added = {adapter.id: adapter for adapter in _added()}
     found = agent_id(id_or_alias, added)
     if found is None:
-        raise HubError(
-            f"There is no agent `{one_line(id_or_alias)}`.",
-            recovery=agent_hint(id_or_alias, added),
-            error_class="usage",
-        )
+        raise usage_error(f"There is no agent `{one_line(id_or_alias)}`.", agent_hint(id_or_alias, added))
     return (adapters | added).get(found) or next(p for p in plugin_adapters() if p.id == found)
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from hub.cli.output import console, has_terminal, note, plain, warn
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 
 if TYPE_CHECKING:
     from hub.sessions.handover import Handover
@@ -52,13 +52,9 @@ def needs_review(*, yes: bool) -> bool:
     if yes or not load_settings().review_before_start:
         return False
     if not has_terminal():
-        raise HubError(
+        raise usage_error(
             "A brief is shown for review before it is sent, and there is no terminal to show it on.",
-            recovery=(
-                "Read it with `aahub brief`, then add --yes. `review_before_start = false` skips this for "
-                "good."
-            ),
-            error_class="usage",
+            "Read it with `aahub brief`, then add --yes. `review_before_start = false` skips this for good.",
         )
     return True
 

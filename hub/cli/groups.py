@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-from schemas.errors import HubError
+from schemas.errors import usage_error
 from schemas.text import one_line
 
 
@@ -18,10 +18,9 @@ class Group(TyperGroup):
         if ctx.resilient_parsing:
             return super().resolve_command(ctx, args)
         if self.hint and not self.get_command(ctx, args[0]):
-            raise HubError(
+            raise usage_error(
                 f"`{ctx.command_path}` has no command `{one_line(args[0], 40)}`.",
-                recovery=f"{self.hint} The commands are {', '.join(self.commands)}.",
-                error_class="usage",
+                f"{self.hint} The commands are {', '.join(self.commands)}.",
             )
         name, command, rest = super().resolve_command(ctx, args)
         ctx.default_map = {name: self._passed_on(ctx, command)}
@@ -36,8 +35,6 @@ class Group(TyperGroup):
                 continue
             if (flag := param.opts[0]) not in takes:
                 whole = f"{ctx.command_path} {command.name}"
-                raise HubError(
-                    f"`{whole}` has no {flag}.", recovery=f"See `{whole} --help`.", error_class="usage"
-                )
+                raise usage_error(f"`{whole}` has no {flag}.", f"See `{whole} --help`.")
             passed[takes[flag]] = ctx.params[param.name]
         return passed

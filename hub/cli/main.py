@@ -13,7 +13,7 @@ from hub.cli.interrupted import finish_interrupted_closings
 from hub.cli.output import print_failure
 from hub.cli.streams import outlast_reader, prepare_streams, stdout_has_failed
 from hub.version import VERSION
-from schemas.errors import Failure, HubError, sole_exception
+from schemas.errors import Failure, sole_exception, usage_error
 
 COMMANDS = (
     *("agents", "doctor", "sessions", "brief", "handoff", "run", "tasks", "review", "compare", "chat"),
@@ -41,7 +41,7 @@ class LazyCommands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in _DONE_TO_TASKS and not ctx.resilient_parsing:
             recovery = f"Did you mean `aahub tasks {args[0]}`?"
-            raise HubError(f"There is no command `{args[0]}`.", recovery=recovery, error_class="usage")
+            raise usage_error(f"There is no command `{args[0]}`.", recovery)
         return super().resolve_command(ctx, args)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:

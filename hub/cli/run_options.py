@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from hub.config.paths import expanded
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.policy import Access
 from schemas.task import PromptPart, TaskSpec
 
@@ -108,14 +108,11 @@ class TaskFlags:
         from hub.policy.policy_file import allow_rule, load_policy_file
 
         if self.agent is not None and not self.agent.strip():
-            raise HubError(
-                "--agent is empty.", recovery="Name an agent, or leave the flag out.", error_class="usage"
-            )
+            raise usage_error("--agent is empty.", "Name an agent, or leave the flag out.")
         if self.auto_approve and self.access not in (None, "full"):
-            raise HubError(
+            raise usage_error(
                 f"--auto-approve means --access full, and --access {self.access} was given too.",
-                recovery="Give one of them.",
-                error_class="usage",
+                "Give one of them.",
             )
         rules = load_policy_file(self.permission_policy) if self.permission_policy else []
         spec = TaskSpec(
@@ -159,9 +156,7 @@ class TaskFlags:
         from hub.work.takeover import Takeover, take_over_from_brief
 
         if source is not None and file is not None:
-            raise HubError(
-                "--from and --brief both name a brief.", recovery="Give one of them.", error_class="usage"
-            )
+            raise usage_error("--from and --brief both name a brief.", "Give one of them.")
         if file is not None:
             show_warnings(brief := load_brief(file))
             return take_over_from_brief(spec, brief)

@@ -9,7 +9,7 @@ import typer
 from hub.cli.output import has_terminal, note, print_json, warn
 from hub.cli.streams import stop_with_user
 from schemas.codec import to_json
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.task import Task, TaskSpec
 
 if TYPE_CHECKING:
@@ -64,10 +64,9 @@ def print_event(event: "Event") -> None:
 
 def check_mode(mode: str, *, detach: bool, as_json: bool) -> None:
     if mode == "json" and (detach or as_json):
-        raise HubError(
+        raise usage_error(
             f"--mode json streams events, so it cannot go with {'--detach' if detach else '--json'}.",
-            recovery="Give one of them. `aahub tasks log TASK --follow --mode json` streams a detached task.",
-            error_class="usage",
+            "Give one of them. `aahub tasks log TASK --follow --mode json` streams a detached task.",
         )
 
 

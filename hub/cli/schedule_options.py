@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from hub.cli.run_options import RETRIES, TaskFlags
-from schemas.errors import HubError
+from schemas.errors import usage_error
 from schemas.policy import Access
 from schemas.schedule import Missed, Timing, TimingKind, WatchConfig, WatchKind
 from schemas.task import PromptPart, TaskSpec
@@ -70,7 +70,7 @@ class Flags(TaskFlags):
         values = {flag: getattr(self, flag[2:].replace("-", "_")) for flag in kinds}
         given = [flag for flag, value in values.items() if value is not None]
         if len(given) > 1:
-            raise _usage(f"{' and '.join(given)} cannot be combined.", "Make a schedule for each.")
+            raise usage_error(f"{' and '.join(given)} cannot be combined.", "Make a schedule for each.")
         return (kinds[given[0]], values[given[0]]) if given else None
 
     def _spec(self, old: TaskSpec | None, prompt: list[PromptPart] | None) -> TaskSpec | None:
@@ -102,7 +102,7 @@ class Flags(TaskFlags):
             return WatchConfig(kind=subject[0], target=subject[1], **given)
         if old is None:
             if given:
-                raise _usage(
+                raise usage_error(
                     "A watch's options were given, but nothing to watch.",
                     "Add --watch-http, --watch-file, --watch-command or --watch-agent.",
                 )
@@ -119,7 +119,3 @@ def _seconds(text: str) -> float:
         return float(text)
     except ValueError:
         return parse_span(text)
-
-
-def _usage(message: str, recovery: str) -> HubError:
-    return HubError(message, recovery=recovery, error_class="usage")

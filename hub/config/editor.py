@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from adapters.host.system import split_command
-from schemas.errors import HubError
+from schemas.errors import usage_error
 
 
 def find_editor(file: Path | None = None) -> list[str]:
@@ -19,8 +19,7 @@ def find_editor(file: Path | None = None) -> list[str]:
             break
         if words and (program := shutil.which(words[0])):
             return [program, *words[1:]]
-    raise HubError(
+    raise usage_error(
         f"The editor `{chosen}` was not found." if chosen else "No editor is set.",
-        recovery=f"Set EDITOR, or open {file} yourself." if file else "Set EDITOR.",
-        error_class="usage",
+        f"Set EDITOR, or open {file} yourself." if file else "Set EDITOR.",
     )

@@ -26,7 +26,7 @@ from hub.runtime.thread import Thread
 from hub.sessions.threads import is_mid_turn, result_of
 from hub.store import threads
 from schemas.agents import BUILT_IN
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.events import Started, ToolFinished
 from schemas.task import PromptPart
 from schemas.thread import Compacted, Stopped
@@ -85,7 +85,7 @@ class Conversation:
         """Run a turn to its answer, which is None if it was aborted. A HubError ends only the turn."""
         self.steer(parts)
         if not self.can_go_on:
-            raise HubError("There is nothing to answer.", recovery="Give a prompt.", error_class="usage")
+            raise usage_error("There is nothing to answer.", "Give a prompt.")
         self._agent.take_inbox()
         with self._abortable():
             try:

@@ -13,7 +13,7 @@ from hub.config.paths import expanded
 from hub.serve.api_run import TaskRun, explained, running
 from schemas.agents import AgentStatus
 from schemas.brief import Brief
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.events import Event
 from schemas.policy import ACCESS_LEVELS, Access, Approval, Decision
 from schemas.task import PromptPart, Task, TaskSpec
@@ -146,11 +146,11 @@ def run_task(
     """
     _require_positive(float, approval_timeout=approval_timeout, timeout=timeout)
     if not isinstance(prompt, str):
-        raise _usage(f"The prompt is a {type(prompt).__name__}.", "Give text, and a Brief as `brief`.")
+        raise usage_error(f"The prompt is a {type(prompt).__name__}.", "Give text, and a Brief as `brief`.")
     if not isinstance(brief, Brief | None):
-        raise _usage(f"`brief` is a {type(brief).__name__}.", "Give a Brief from build_brief().")
+        raise usage_error(f"`brief` is a {type(brief).__name__}.", "Give a Brief from build_brief().")
     if access not in (None, *ACCESS_LEVELS):
-        raise _usage(f"There is no access level {access!r}.", f"Use one of {', '.join(ACCESS_LEVELS)}.")
+        raise usage_error(f"There is no access level {access!r}.", f"Use one of {', '.join(ACCESS_LEVELS)}.")
     folder = _folder(cwd)
 
     def make_spec() -> TaskSpec:
@@ -201,16 +201,16 @@ def _transcript_of(messages: Iterable[Mapping[str, Any]]) -> Transcript:
     how = 'Give a Transcript from read_session(), or a list of {"role", "content"} dicts.'
     listed = list(messages) if isinstance(messages, Iterable) else []
     if not all(isinstance(message, Mapping) for message in listed):
-        raise _usage("The source is neither a transcript nor a list of messages.", how)
+        raise usage_error("The source is neither a transcript nor a list of messages.", how)
     with tempfile.TemporaryDirectory(prefix="aahub-") as folder:
         path = Path(folder, "messages.json")
         try:
             path.write_text(to_json([dict(message) for message in listed]), encoding="utf-8")
             transcript = plain.read_file(path, is_document=True)
         except (TypeError, ValueError, RecursionError) as error:
-            raise _usage(f"The messages are not plain JSON data: {error}.", how) from None
+            raise usage_error(f"The messages are not plain JSON data: {error}.", how) from None
     if not transcript.entries:
-        raise _usage("The source holds no messages.", how)
+        raise usage_error("The source holds no messages.", how)
     return transcript
 
 
@@ -230,8 +230,6 @@ def _each(values: Iterable[str]) -> list[str]:
 def _require_positive(kind: type[float], **numbers: float | None) -> None:
     for name, number in numbers.items():
         if number is not None and not (isinstance(number, (int, kind)) and 0 < number < math.inf):
-            raise _usage(f"`{name}` is {number!r}.", f"Give a {'whole ' * (kind is int)}number above zero.")
-
-
-def _usage(message: str, recovery: str) -> HubError:
-    return HubError(message, recovery=recovery, error_class="usage")
+            raise usage_error(
+                f"`{name}` is {number!r}.", f"Give a {'whole ' * (kind is int)}number above zero."
+            )

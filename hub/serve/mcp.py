@@ -14,7 +14,7 @@ from hub.serve.mcp_tasks import Delegations
 from hub.serve.mcp_tools import make_tools
 from hub.version import VERSION
 from schemas.codec import parse_json, to_json
-from schemas.errors import ErrorReport, HubError
+from schemas.errors import ErrorReport, usage_error
 from schemas.text import one_line
 
 PROTOCOL_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
@@ -109,10 +109,8 @@ class _Server:
         name = str(params.get("name"))
         try:
             if (tool := self._tools.get(name)) is None:
-                raise HubError(
-                    f"There is no tool `{one_line(name)}`.",
-                    recovery=f"The tools are: {', '.join(self._tools)}.",
-                    error_class="usage",
+                raise usage_error(
+                    f"There is no tool `{one_line(name)}`.", f"The tools are: {', '.join(self._tools)}."
                 )
             text, failed = tool.run(params.get("arguments") or {}, call.stop_waiting), False
         except Exception as error:

@@ -8,7 +8,7 @@ from typing import Any
 
 from hub.serve.mcp_tasks import Delegations
 from schemas.codec import to_json
-from schemas.errors import HubError
+from schemas.errors import usage_error
 from schemas.policy import ACCESS_LEVELS
 from schemas.task import Task
 from schemas.text import head_and_tail, one_line
@@ -50,10 +50,9 @@ class Tool:
         if isinstance(given, dict):  # models fill in what they mean to leave out with null or ""
             given = {name: value for name, value in given.items() if value is not None and str(value).strip()}
         if error := next(Draft202012Validator(self.schema).iter_errors(given), None):
-            raise HubError(
+            raise usage_error(
                 one_line(": ".join([*map(str, error.path), error.message]), 300),
-                recovery=f"Its arguments are: {', '.join(self.schema['properties']) or 'none'}.",
-                error_class="usage",
+                f"Its arguments are: {', '.join(self.schema['properties']) or 'none'}.",
             )
         return self.call(stop, **given) if self.waits else self.call(**given)
 

@@ -1,6 +1,7 @@
 """The form that adds or edits a schedule or a watch."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast, get_args
 
@@ -11,9 +12,9 @@ from hub.ui import launching
 from hub.ui.dialogs import Confirm, Field, Form, Values
 from hub.ui.services import Services
 from hub.ui.text import lines, plain
-from hub.ui.threads import read_in_thread, write_in_thread
+from hub.ui.threads import read_in_thread
 from hub.wording.schedules import sandbox_line
-from hub.work.choosing import choose
+from hub.work.scheduling import warnings_for
 from schemas.errors import HubError
 from schemas.schedule import Compare, Method, Schedule, Timing, TimingKind, WatchConfig, WatchKind
 from schemas.task import PromptPart, TaskSpec, prompt_text
@@ -35,10 +36,6 @@ _WATCHES = {
 }
 
 
-class _Unconfirmed(Exception):
-    """Its `args` are a watched command and its folder."""
-
-
 async def ask_for_schedule(hub: Services, existing: str | None, *, watch: bool = False) -> str | None:
     """The id of the schedule, if it was saved."""
     if existing:
@@ -53,45 +50,27 @@ async def ask_for_schedule(hub: Services, existing: str | None, *, watch: bool =
     saved: list[Schedule] = []
 
     async def save(values: Values) -> None:
-        saved.append(await _save(hub, existing, _filled(plan, values, hub.cwd)))
+        store = partial(manage.edit_schedule, existing) if existing else manage.add_schedule
+        filled = _filled(plan, values, hub.cwd)
+        # It may wait for an answer, which quitting must not wait for. It stores all or nothing.
+        saved.append(await read_in_thread(store, filled, confirm_command=partial(_confirm_command, hub)))
 
     title = f"Edit {existing}" if existing else "A new watch" if watch else "A new schedule"
     await hub.ask(
         Form(title, _fields(plan, await read_in_thread(launching.agent_choices)), save, button="Save")
     )
     for schedule in saved:
-        if schedule.access != "read" and not schedule.worktree:
-            hub.say(f"Its tasks can change {schedule.cwd} while you work there.", "warning")
-        try:
-            await read_in_thread(choose, schedule.agent, Path(schedule.cwd), launching.AtDashboard(hub))
-        except HubError as error:
-            hub.say(f"Its task could not start now. {error} {error.failure.recovery}", "warning")
+        for warning in await read_in_thread(warnings_for, schedule, launching.AtDashboard(hub)):
+            hub.say(warning, "warning")
     return saved[0].id if saved else None
 
 
-async def _save(hub: Services, existing: str | None, plan: ScheduleDraft) -> Schedule:
-    agreed: list[tuple[str, ...]] = []
-
-    def is_confirmed(command: str, cwd: str) -> bool:
-        if (command, cwd) not in agreed:
-            raise _Unconfirmed(command, cwd)
-        return True
-
-    while True:
-        try:
-            if existing:
-                return await write_in_thread(
-                    manage.edit_schedule, existing, plan, confirm_command=is_confirmed
-                )
-            return await write_in_thread(manage.add_schedule, plan, confirm_command=is_confirmed)
-        except _Unconfirmed as question:
-            command, cwd = question.args
-        sandbox = sandbox_line(await read_in_thread(manage.sandbox_name))
-        where = f"This will run unattended in {visible(cwd)}, {sandbox}."
-        detail = lines([plain(where), plain(visible(command), "bold")], gap=1)
-        if not await hub.ask(Confirm("Run it at every check?", detail)):
-            raise HubError("The command was not confirmed.", recovery="Nothing was saved.")
-        agreed.append((command, cwd))
+def _confirm_command(hub: Services, command: str, cwd: str) -> bool:
+    where = f"This will run unattended in {visible(cwd)}, {sandbox_line(manage.sandbox_name())}."
+    detail = lines([plain(where), plain(visible(command), "bold")], gap=1)
+    if not hub.ask_from_thread(Confirm("Run it at every check?", detail)):
+        raise HubError("The command was not confirmed.", recovery="Nothing was saved.")
+    return True
 
 
 def _own_words(spec: TaskSpec) -> list[PromptPart]:

@@ -41,9 +41,9 @@ _ROLE_FIELDS = {
 
 
 def roles_in(cwd: Path) -> "list[Role]":
-    from hub.runtime.roles.catalog import list_roles
+    from hub.runtime.roles.catalog import Roles
 
-    return list_roles(cwd, load_settings())
+    return Roles(cwd, load_settings()).usable
 
 
 async def change_team_settings(hub: Services) -> None:

@@ -11,7 +11,7 @@ import typer
 from briefs.options import DEFAULT_BUDGET, BriefOptions
 from hub.cli.brief_options import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
 from hub.cli.output import AsJson, note, print_json, warn
-from schemas.errors import HubError
+from schemas.errors import usage_error
 
 if TYPE_CHECKING:
     from hub.sessions.handover import Handover
@@ -86,10 +86,9 @@ def _record_file(path: Path, ref: str | None, output: Path | None) -> Path:
     full = Path(os.path.abspath(expanded(path)))  # noqa: PTH100  # as the user named it, links and all
     taken = {os.path.realpath(expanded(other)) for other in (ref, output) if other}
     if str(path) == "-" or os.path.realpath(full) in taken:
-        raise HubError(
+        raise usage_error(
             "The record needs a file of its own, which the brief can name.",
-            recovery="Give --record one that is neither the session nor the file of -o.",
-            error_class="usage",
+            "Give --record one that is neither the session nor the file of -o.",
         )
     return full
 
@@ -124,9 +123,7 @@ def _check(ref: str | None, file: Path | None, *, as_json: bool) -> None:
 
     if ref != "check" or file is None:
         problem = "`brief check` needs a file." if file is None else "`brief` takes one session."
-        raise HubError(
-            problem, recovery="Use `aahub brief [REF]` or `aahub brief check FILE`.", error_class="usage"
-        )
+        raise usage_error(problem, "Use `aahub brief [REF]` or `aahub brief check FILE`.")
     checked = load_brief(file, strict=True)
     if as_json:
         return print_json(checked)

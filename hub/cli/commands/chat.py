@@ -8,7 +8,7 @@ from hub.cli import run_options as options
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
 from schemas.agents import BUILT_IN
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.task import TaskSpec
 
 
@@ -55,9 +55,11 @@ def chat(
     if ctx.invoked_subcommand:
         return
     if mode == "rpc" and (prompt is not None or as_json):
-        raise _usage("--mode rpc takes its prompts on stdin, and cannot go with -p or --json.")
+        raise usage_error(
+            "--mode rpc takes its prompts on stdin, and cannot go with -p or --json.", "Give one of them."
+        )
     if resume is not None and source is not None:
-        raise _usage("--resume goes on in a thread, and --from starts a new one.")
+        raise usage_error("--resume goes on in a thread, and --from starts a new one.", "Give one of them.")
     spec = flags.spec([])
     spec.agent, spec.kind, spec.role = BUILT_IN, "chat", role
     if resume is not None:
@@ -72,17 +74,12 @@ def chat(
 
         spec.prompt = [part for part in read_prompt(prompt) if part.text.strip()]
         if not spec.prompt and resume is None and source is None:
-            raise HubError(
+            raise usage_error(
                 "The prompt is empty." if prompt is not None else "A chat needs a terminal, or a prompt.",
-                recovery='Give one: aahub chat -p "explain this project".',
-                error_class="usage",
+                'Give one: aahub chat -p "explain this project".',
             )
     spec = flags.take_over(spec, source, None, "same", yes=yes)
     _start(spec, mode="terminal" if is_interactive else mode, as_json=as_json)
-
-
-def _usage(message: str) -> HubError:
-    return HubError(message, recovery="Give one of them.", error_class="usage")
 
 
 def _check_role_and_model(spec: TaskSpec) -> None:

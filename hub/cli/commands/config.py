@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from hub.cli.output import AsJson, has_terminal, note, print_json, warn
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.text import printable
 
 app = typer.Typer()
@@ -127,10 +127,9 @@ def set_secret(ctx: typer.Context, name: Annotated[str, typer.Argument(help="A v
     from hub.config import secrets
 
     if ctx.args:  # Typer's own error would repeat it
-        raise HubError(
+        raise usage_error(
             "A secret on the command line stays in your shell's history, so it is not taken from there.",
-            recovery="Give the name alone, then type or pipe in the value.",
-            error_class="usage",
+            "Give the name alone, then type or pipe in the value.",
         )
     secrets.require_keyring(name)
     secrets.set_secret(name, _read_secret(name))

@@ -7,7 +7,7 @@ from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json, warn
 from hub.cli.run_options import with_flags
 from hub.cli.schedule_options import Flags
-from schemas.errors import HubError
+from schemas.errors import usage_error
 from schemas.schedule import Schedule, ScheduleList
 from schemas.task import PromptPart, prompt_text
 from schemas.text import one_line, visible
@@ -83,9 +83,7 @@ def edit(
 
     plan = plan_of(reference)
     if flags == Flags() and prompt is None and not (no_watch or no_worktree or no_rules or plan.damaged):
-        raise HubError(
-            "Nothing to change was named.", recovery="See `aahub schedule edit --help`.", error_class="usage"
-        )
+        raise usage_error("Nothing to change was named.", "See `aahub schedule edit --help`.")
     if no_watch:
         plan.watch, plan.max_per_day, plan.damaged = None, None, []
     if no_rules and plan.spec:
@@ -123,25 +121,12 @@ def _confirmer(yes: bool) -> "ConfirmCommand | None":
 
 def _report_saved(saved: Schedule, as_json: bool) -> None:
     from hub.cli.schedule_views import print_schedule, warn_if_nothing_runs
-    from hub.schedules.checks.file import is_missing, locate
-    from hub.work.choosing import choose
     from hub.work.person import Person
+    from hub.work.scheduling import warnings_for
 
     print_json(saved) if as_json else print_schedule(saved)
-    if saved.access != "read" and not saved.worktree:
-        warn(
-            f"Its tasks can change {saved.cwd} while you work there. "
-            f"To keep them apart: aahub schedule edit {saved.id} --worktree"
-        )
-    watch, cwd = saved.watch_config, Path(saved.cwd)
-    if watch and watch.kind == "file" and is_missing(watch.target, saved.cwd):
-        warn(f"{locate(watch.target, saved.cwd)} does not exist. Its appearing will be a change.")
-    agents = {"task": saved.agent} | ({"check": watch.agent} if watch and watch.agent else {})
-    for work, agent in agents.items():
-        try:
-            choose(agent, cwd, Person())
-        except HubError as error:
-            warn(f"Its {work} could not start now. {error} {error.failure.recovery}")
+    for warning in warnings_for(saved, Person()):
+        warn(warning)
     warn_if_nothing_runs([saved])
 
 
@@ -274,7 +259,7 @@ def install(
         )
     elif not only_print:
         if not (yes or has_terminal()):
-            raise HubError("Nobody has confirmed the service.", recovery="Add --yes.", error_class="usage")
+            raise usage_error("Nobody has confirmed the service.", "Add --yes.")
         if not (yes or confirm("Install it?")):
             raise typer.Abort
         plan = service.install(plan)

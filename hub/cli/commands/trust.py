@@ -68,7 +68,7 @@ def defaults(
 ) -> None:
     """Save this project's defaults in .aahub/config.toml, and trust that file. An empty value removes one."""
     from hub.policy.project import save_defaults
-    from schemas.errors import HubError
+    from schemas.errors import usage_error
 
     if agent:
         from hub.agents.catalog import find_adapter
@@ -77,10 +77,9 @@ def defaults(
     given = {"agent": agent, "access": access, "check": check, "setup": setup}
     values = {key: value for key, value in given.items() if value is not None}
     if not values and not allow:
-        raise HubError(
+        raise usage_error(
             "There is nothing to save.",
-            recovery="Name a default, as in `aahub trust defaults --access edit --allow 'pnpm *'`.",
-            error_class="usage",
+            "Name a default, as in `aahub trust defaults --access edit --allow 'pnpm *'`.",
         )
     _say(f"Saved and trusted {save_defaults(cwd, values, allow or [])}.")
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from hub.cli.output import has_terminal
-from schemas.errors import HubError
+from schemas.errors import usage_error
 
 app = typer.Typer()
 
@@ -22,10 +22,9 @@ def ui(
 ) -> None:
     """Open the dashboard: agents, sessions, tasks, chat and schedules on one screen."""
     if not (has_terminal() and sys.stdout.isatty()):
-        raise HubError(
+        raise usage_error(
             "The dashboard needs a terminal.",
-            recovery="In a script, use `aahub agents`, `sessions`, `tasks` or `schedule list`, with --json.",
-            error_class="usage",
+            "In a script, use `aahub agents`, `sessions`, `tasks` or `schedule list`, with --json.",
         )
     from hub.tasks.signals import stop_on_signals
     from hub.ui.app import Dashboard

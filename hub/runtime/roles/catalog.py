@@ -13,7 +13,7 @@ from hub.policy.project import trusted_text
 from hub.policy.project_files import OWN_FOLDER, project_folders
 from hub.runtime.roles.role import DEFAULT, SIZE_LIMIT, Role, parse_role
 from schemas.agents import BUILT_IN
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.text import one_line
 
 _NAME_LINE = re.compile(r"^name\s*:\W*([\w-]+)", re.MULTILINE | re.IGNORECASE)
@@ -65,7 +65,7 @@ class Roles:
             return HubError(message, recovery="Run `aahub trust`.", error_class="untrusted")
         meant = nearest(name, self._found)
         recovery = f"Did you mean {meant}?" if meant else f"The roles are: {', '.join(self._found)}."
-        return HubError(f"There is no role `{one_line(name)}`.", recovery=recovery, error_class="usage")
+        return usage_error(f"There is no role `{one_line(name)}`.", recovery)
 
     def _add(self, folder: Path, project: Path | None) -> None:
         here: dict[str, Path] = {}
@@ -88,18 +88,13 @@ class Roles:
                 self._found[role.name] = HubError(message, recovery="Rename one.", error_class="config")
 
 
-def list_roles(cwd: Path, settings: RuntimeSettings) -> list[Role]:
-    return Roles(cwd, settings).usable
-
-
 def primary_role(name: str | None, cwd: Path, settings: RuntimeSettings) -> Role:
     """A role for the built-in agent to take."""
     role = Roles(cwd, settings).find(name or DEFAULT)
     if role.agent not in (None, BUILT_IN):
-        raise HubError(
+        raise usage_error(
             f"The role {role.name} runs on {role.agent}, so it can only be a subagent.",
-            recovery=f"Have the orchestrator start it, or use `aahub run --agent {role.agent}`.",
-            error_class="usage",
+            f"Have the orchestrator start it, or use `aahub run --agent {role.agent}`.",
         )
     return role
 

@@ -10,7 +10,7 @@ from hub.config.settings import Settings
 from hub.runtime.roles.catalog import Roles
 from hub.runtime.roles.role import DEFAULT, Role
 from schemas.agents import BUILT_IN
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.text import one_line
 
 
@@ -77,9 +77,7 @@ class Roster:
 
     def _refusal(self, problem: str) -> HubError:
         names = ", ".join([*(role.name for role in self.roles), *self.clis]) or "nobody"
-        return HubError(
-            f"{problem} You can start: {names}.", recovery="Name one of them.", error_class="usage"
-        )
+        return usage_error(f"{problem} You can start: {names}.", "Name one of them.")
 
 
 def _only_leads(role: Role) -> bool:
