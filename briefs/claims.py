@@ -140,16 +140,18 @@ def _contradicts(run: Run, claim: _Claim, history: History, work: Work) -> bool:
     entries, output = history.entries, run.step.output
     if re.search(_ADMITS_FAILURE, entries[claim.entry].text.lower()):
         return False
-    # It spoke of the failure and then changed nothing: it judged the failure harmless, and said so.
     between = entries[run.step.index : claim.entry] if run.step.turn == entries[claim.entry].turn else []
-    remarks = " ".join(entry.text for entry in filter(is_reply, between)).lower()
-    if re.search("fail|失[败敗]", remarks) and not work.edits_after(run.step.index):
-        return False
+    for remark in (entry.text for entry in between if is_reply(entry)):
+        # It named the failure, and then left it alone or called the rest a success: it hid nothing.
+        is_dismissed = not work.edits_after(run.step.index) or any(_claims_in(remark, 0))
+        if is_dismissed and re.search("(?i)fail|失[败敗]", remark):
+            return False
     # Failed tests end a chain such as `test && lint`, so their verdict is among the last lines.
     ending = "\n".join(output.rstrip().split("\n")[-_VERDICT_LINES:])
     tests_failed = re.search(r"(?m)\b[1-9]\d* (?:tests? )?fail|^\W*FAIL", ending)
     is_alone = all(claim.kind in (None, check.kind) for check in run.checks)
-    if verdict_of(output) == "passed" or not (is_alone or (claim.kind == "test" and tests_failed)):
+    last_passed = verdict_of(ending if run.checks[1:] else output) == "passed"
+    if last_passed or not (is_alone or (claim.kind == "test" and tests_failed)):
         return False
     known = {each.step for each in work.runs}
     since = [step for step in history.steps if step.index > run.step.index and step.outcome == "ok"]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 
 from briefs.lexicon import word_set
 
@@ -90,11 +89,7 @@ class Paths:
         for path in self._spaced:
             if path in text:  # without its spaces, the pattern takes it whole
                 text = text.replace(path, path.replace(" ", "\0"))
-        return self._pattern.sub(self._replace, text).replace("\0", " ")
-
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        return re.compile(_PATH)
+        return re.sub(_PATH, self._replace, text).replace("\0", " ")
 
     def _replace(self, match: re.Match[str]) -> str:
         found = match[0].rstrip(".!")

@@ -14,7 +14,6 @@ LONG_PARAGRAPH = 250
 """Tokens. Only a longer paragraph is ever cut inside, between sentences, and only if it cannot fit."""
 _GAP_COST = 5
 _NEAR = 100  # tokens from an end, over which its advantage halves
-_FIRST_RUN_SHARES = (1, 0.7, 0.3)  # of what must go, the part that the first gap takes
 _WEIGHED = 500  # lines at each end of a vast text or paste; those between them stay or go as one
 
 
@@ -43,9 +42,7 @@ def shorten(text: str, tokens: float, emphasis: Emphasis) -> str:
     if len(text) <= tokens * 4 and quoted_size(text) <= tokens:
         return text
     parts = list(_parts(text, tokens, emphasis))
-    excess = sum(part.cost for part in parts) - tokens + _GAP_COST
-    choices = (_without_runs(parts, excess, share) for share in _FIRST_RUN_SHARES)
-    kept = max(choices, key=lambda choice: sum(part.worth for part in choice))
+    kept = max(_choices(parts, tokens - _GAP_COST), key=lambda choice: sum(part.worth for part in choice))
     pieces: list[str] = []
     for is_kept, group in groupby(parts, set(kept).__contains__):
         run = list(group) if is_kept else []
@@ -78,14 +75,23 @@ def _parts(text: str, tokens: float, emphasis: Emphasis) -> Iterator[_Part]:
         yield _Part(start, end, cost, cost * (1 + place) * emphasis.of_span(start, end))
 
 
-def _without_runs(parts: list[_Part], excess: float, share: float) -> list[_Part]:
-    """`share` of the excess goes in a first run, and what is still too much in a second."""
-    first, last = _cheapest_run(parts, excess * share)
-    excess -= sum(part.cost for part in parts[first:last])
-    parts = parts[:first] + parts[last:]
-    if excess <= 0:
-        return parts
-    first, last = _cheapest_run(parts, excess + _GAP_COST)
+def _choices(parts: list[_Part], room: float) -> Iterator[list[_Part]]:
+    """With one gap; then with two, around the best part that the one would take, such as a log's error."""
+    yield _within(parts, room)
+    gap = range(*_cheapest_run(parts, _cost(parts) - room))
+    best = max(gap, key=lambda index: parts[index].worth / (parts[index].cost or 1), default=None)
+    if best is not None and (room := room - parts[best].cost - _GAP_COST) >= 0:
+        for share in (0.2, 0.5, 0.8):
+            before = _within(parts[:best], room * share)
+            yield [*before, parts[best], *_within(parts[best + 1 :], room - _cost(before))]
+
+
+def _cost(parts: list[_Part]) -> float:
+    return sum(part.cost for part in parts)
+
+
+def _within(parts: list[_Part], room: float) -> list[_Part]:
+    first, last = _cheapest_run(parts, _cost(parts) - room) if _cost(parts) > room else (0, 0)
     return parts[:first] + parts[last:]
 
 

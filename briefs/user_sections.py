@@ -93,7 +93,7 @@ def _emphasis(message: Message, shown_apart: dict[Passage, Offer]) -> Emphasis:
     def of_span(start: int, end: int) -> float:
         passages = message.passages[max(0, bisect_right(starts, start) - 1) : bisect_left(starts, end)]
         worth = max((2 if each in shown_apart else _WORTH.get(each.kind, 0) for each in passages), default=0)
-        return worth or (1 if names_failure(message.text[start:end]) else 0.2)
+        return worth or (2 if names_failure(message.text[start:end]) else 0.1)
 
     return Emphasis(6, 4, of_span)  # what the user wants of a paste stands before or after it
 

@@ -60,14 +60,11 @@ _prefers = _cue(
     r"|no (?:need|fallback|new)|stays?|remains?|frozen|we(?:'re| are) (?:on|using|not)|forbidden|banned"
     r"|(?:we|you) (?:can(?:'|no)t|don'?t)|i (?:hate|like|told|said|asked)|not (?:ok|okay|acceptable|allowed)"
     r"|in this (?:repo|project|codebase)|go(?:es)? (?:through|in|under)|belongs?|why (?:did|are|do|would) you"
-    r"|you keep \w+ing|would you mind|before (?:you|every|each|any)|nunca|siempre|jamais|toujours|immer|nie"
-    rf"|keine?n?|nicht)\b|[,.] ?not \w|{_CLAUSE}(?:use|keep|follow|leave|ask|be|no|don'?t)\b(?! going|,)",
+    r"|you keep \w+ing|would you mind|before (?:you|every|each|any|\w+ing)|by default|nunca|siempre|jamais"
+    rf"|toujours|immer|nie|keine?n?|nicht)\b|[,.] ?not \w"
+    rf"|{_CLAUSE}(?:use|keep|follow|leave|ask|be|no|don'?t)\b(?! going|,)",
     r"[应應][该該当當]|希望|[确確]保|保[持留]|[统統]一|[尽盡儘]量|最好|[记記][得住]|避免|不[用能得要对對可需]"
     r"|[无無]需|我[们們].{0,8}用|[请請要]用|注意|每次|所有|都要|只能|以[后後]|べき|ように|всегда|\bnão\b",
-)
-_is_habit = _cue(
-    r"\b(?:all|every|each|any|(?:before|after|when) \w+ing|by default)\b"
-    r"|^(?:write|put|run|set|give) (?:\w+ )?\w+[^s ]s\b"
 )
 changes_mind = _cue(
     r"(?:^(?:\S+ ){0,2}|, )actually\b|\bactually\W*$|\b(?:after all|scratch that|never ?mind|second thoughts?"
@@ -198,7 +195,7 @@ def classify(text: str) -> Kind:
         return Kind.RULE
     if _prefers(text):
         return Kind.PREFERENCE
-    return Kind.REQUEST if is_request(text) and not _is_habit(text) else Kind.STATEMENT
+    return Kind.REQUEST if is_request(text) else Kind.STATEMENT
 
 
 def strongest(message: str) -> Kind:

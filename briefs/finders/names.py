@@ -7,7 +7,6 @@ from itertools import pairwise
 from briefs.finders.values import (
     NOT_A_VALUE,
     Span,
-    compiled,
     is_placeholder,
     is_prose,
     is_reference,
@@ -33,7 +32,7 @@ _ABOUT_A_SECRET = word_set(
 
 def _name_strength(name: str) -> int:
     """2 for the name of a secret, 1 for one that may be, 0 for any other."""
-    words = [word.lower() for word in compiled(r"[A-Z]++(?![a-z])|[A-Z]?[a-z]++|[A-Z]").findall(name[-80:])]
+    words = [word.lower() for word in re.compile(r"[A-Z]++(?![a-z])|[A-Z]?[a-z]++|[A-Z]").findall(name[-80:])]
     if not words or words[-1] in _ABOUT_A_SECRET or name in ("PWD", "1Password"):
         return 0
     last = words[-1]
@@ -51,7 +50,7 @@ def _name_strength(name: str) -> int:
 
 def named_values(text: str) -> Iterator[Span]:
     """`NAME=value`, `--name value`, and the same in JSON, YAML, TOML, XML and code."""
-    names = compiled(
+    names = re.compile(
         r"(?a)(?<![\w.-])(?:(--[\w-]++) ++(?![-=])|([\w.-]++)(?:\\?[\"'`]\]?|\*\*)?[ \t]{0,20}+"
         r"(?:: ?(?:str|string|String) ?(?==))?(:=|=>|=(?!=)|:(?!:|//)|：|>(?=[^<\s]{1,200}</))"
         r"(?:\*\* )?[ \t]*+)"
@@ -83,14 +82,14 @@ def _pass_strength(text: str, name: re.Match[str]) -> int:
 
 def paired_values(text: str) -> Iterator[Span]:
     """A name and a value that stand side by side: `name: N value: V`, `define("N", "V")`, `ENV N V`."""
-    pairs = compiled(
+    pairs = re.compile(
         r"""(?a)\b(?i:name|key)["']? ?[:=] ?["']?([\w.-]{3,80}+)["']?,?"""
         r"""\s{1,40}+["']?(?i:value)["']? ?[:=] ?"""
         r"|\b(?i:define|set|put|(?:set|put)_?(?:env\w{0,20}|property|default|item))"
         r"""\( ?["']([\w.-]{3,80}+)["'], ?(?=["'])"""
         r"""|\b(?:ENV|setx|setenv|set -g?x) ([A-Z_][A-Z0-9_]{2,80}+) ++(?!=)"""
     )
-    values = compiled(r""""([^"\n]{1,4000}+)"|'([^'\n]{1,4000}+)'|([^\s"',}]{1,4000}+)""")
+    values = re.compile(r""""([^"\n]{1,4000}+)"|'([^'\n]{1,4000}+)'|([^\s"',}]{1,4000}+)""")
     for pair in pairs.finditer(text):
         if _name_strength(pair[pair.lastindex or 0]) == 2 and (value := values.match(text, pair.end())):
             group = value.lastindex or 0
@@ -103,18 +102,18 @@ def _value_after(text: str, name: re.Match[str], strength: int) -> Span | None:
     quotes = (
         r"""\\"([^"\n]{0,4000}?)\\"|"((?:[^"\\\n]|\\.){0,4000}+)"|'([^'\n]{0,4000}+)'|`([^`\n]{0,4000}+)`"""
     )
-    if quoted := compiled(quotes).match(text, start):
+    if quoted := re.compile(quotes).match(text, start):
         value = quoted[quoted.lastindex or 0]
         is_joined = re.fullmatch(r" ?\+ ?[\w.]++ ?\+ ?", value)  # the quote closed a string: "a=" + a + "b"
         if is_placeholder(value) or is_joined or (strength == 1 and not _is_opaque(value, name[2])):
             return None
         return quoted.span(quoted.lastindex or 0)
     if separator == ":" and (
-        block := compiled(r"[|>][-+]?(?:\n[ \t]++[^\s:]++(?=\n|$))++").match(text, start)
+        block := re.compile(r"[|>][-+]?(?:\n[ \t]++[^\s:]++(?=\n|$))++").match(text, start)
     ):
         return block.span() if strength == 2 else None
     start += text.startswith(("'", '"'), start)  # a quote that was never closed
-    word = compiled(r"[^\s\"'`，。；、]*+")
+    word = re.compile(r"[^\s\"'`，。；、]*+")
     head = word.match(text, start, start + 200)
     value = head[0].rstrip(",;.)}") if head else ""
     if not (head and value) or is_placeholder(value) or is_reference(value) or _is_expression(head[0], name):
@@ -136,11 +135,11 @@ def _value_after(text: str, name: re.Match[str], strength: int) -> Span | None:
         and name[2].lower().endswith(("passphrase", "password"))
         and value.isalpha()
     ):
-        word = compiled(r"[^\n#,.]*+")
+        word = re.compile(r"[^\n#,.]*+")
     elif separator == ">":
-        word = compiled(r"[^<]*+")
+        word = re.compile(r"[^<]*+")
     elif text[name.start() - 1 : name.start()] in ("?", "&", ";"):
-        word = compiled(r"[^\s\"'`&;]*+")
+        word = re.compile(r"[^\s\"'`&;]*+")
     whole = word.match(text, start)
     return start, start + len(whole[0].rstrip(",;.)} ") if whole else value)
 
@@ -174,7 +173,7 @@ def _is_expression(word: str, name: re.Match[str]) -> bool:
 
 
 def told_in_words(text: str) -> Iterator[Span]:
-    told = compiled(
+    told = re.compile(
         r"(?i)(?:\b(?:(pass(?:word|phrase|code|wd)|pwd?)|secret|token|key|pin|credentials?)"
         r"(?:(?: (?:for|of|to|on|in)(?: [\w@.'/-]{1,40}+){1,4}?)??"
         r"( (?:is|was|to|will be|should be)(?: now| still| just)?:?|'s|:(?= )))? ++"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from briefs.finders.values import Span, compiled, is_placeholder, looks_random
+from briefs.finders.values import Span, is_placeholder, looks_random
 from briefs.lexicon import word_set
 
 _PREFIXES = word_set(
@@ -21,7 +21,7 @@ def groups(pattern: str) -> Callable[[str], Iterator[Span]]:
     """A finder for patterns whose last group that took part is the secret."""
 
     def find(text: str) -> Iterator[Span]:
-        for match in compiled(pattern).finditer(text):
+        for match in re.compile(pattern).finditer(text):
             if not is_placeholder(match[match.lastindex or 0]):
                 yield match.span(match.lastindex or 0)
 
@@ -31,14 +31,14 @@ def groups(pattern: str) -> Callable[[str], Iterator[Span]]:
 def private_keys(text: str) -> Iterator[Span]:
     """A key that was cut short, at either end, is a secret too."""
     start, floor = None, 0
-    marks = compiled(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}")
-    body = compiled(r"(?:(?:\s|\\[nr]|>)*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info):[^\n\\]*+))*+")
+    marks = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}")
+    body = re.compile(r"(?:(?:\s|\\[nr]|>)*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info):[^\n\\]*+))*+")
     for mark in [*marks.finditer(text), None]:
         if mark and mark[1] == "END":
             if start:
                 yield start.start(), mark.end()
             else:
-                lines = compiled(r"(?:\s|n\\)*+[A-Za-z0-9+/=]*+(?:(?:\s|n\\)++[A-Za-z0-9+/=]{40,}+)*+")
+                lines = re.compile(r"(?:\s|n\\)*+[A-Za-z0-9+/=]*+(?:(?:\s|n\\)++[A-Za-z0-9+/=]{40,}+)*+")
                 before = lines.match(text[floor : mark.start()][::-1])
                 yield mark.start() - (before.end() if before else 0), mark.end()
             start, floor = None, mark.end()

@@ -1,14 +1,10 @@
 """Telling a secret's value from a placeholder, a reference or prose."""
 
 import re
-from collections.abc import Callable
-from functools import cache
 
 from briefs.lexicon import word_set
 
 Span = tuple[int, int]
-
-compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 NOT_A_VALUE = word_set(
     "true false null none nil undefined yes no on off str string int number bool boolean bytes any optional "
@@ -35,7 +31,7 @@ def looks_random(value: str) -> bool:
 def is_placeholder(value: str) -> bool:
     """A variable, a template, or what stands for a secret in an example or after masking."""
     return not value.strip("*.…x") or bool(
-        compiled(
+        re.compile(
             r"\$[{(]|\$[A-Z_]+[A-Z0-9_]*$|\$[a-z_]+$|\{|<|%\w+%|%[s(]|%[+#]?[vqdr]$|\w{0,12}\$?\{\w.*\}$"
             r"|(?:\[?REDACTED\]?|\.{3})(?:$|\\)|[A-Za-z]{1,10}[-_.=](?:x{3,}|X{3,}|\*{3,}|\.{3}|…)$"
             r"|(?i:your[-_][a-z_-]{0,30}(?:key|token|secret|password|here))$"
@@ -49,7 +45,7 @@ def is_type(value: str, following: str) -> bool:
         r"(?:Big)?(?:Ui|I)nt\d\d?Array|Buffer|Bytes|String|CharSequence|Vec<u8>|&?\[u8\]?|&(?:'\w+ )?str"
         r"|(?:[A-Z][a-z]++|[A-Z]{2,5}(?=[A-Z]))+(?:Key|KeyPair|Token|Buffer|Bytes|String|Str|Type|Credentials?)"
     )
-    if compiled(rf"(?:{known})(?:\[\])?[?!]?(?:[,;)].*)?").fullmatch(value):
+    if re.compile(rf"(?:{known})(?:\[\])?[?!]?(?:[,;)].*)?").fullmatch(value):
         return True
     return bool(re.fullmatch("(?:[A-Z][a-z]++)+", value)) and following.startswith((" | ", " = "))
 

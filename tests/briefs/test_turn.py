@@ -109,11 +109,18 @@ def test_a_file_that_the_shell_printed_does_not_push_out_a_result():
     assert "rate is 19" in work and "tax.py" in work and "return total" not in work
 
 
-def test_the_failure_in_a_pasted_log_comes_before_old_replies():
-    log = "\n".join(f"2026-01-01 10:00:{n:02} INFO worker {n} polled the queue" for n in range(20))
-    failure = "2026-01-01 10:00:21 ERROR queue.py:12: cannot take the lock on the jobs table"
-    talk = [user(f"Explain part {n}.") + reply(f"{CAUSE}\n\n" * 12) for n in range(8)]
-    made = brief(
-        done(f"{log}\n{failure}\nFAIL\n{log}\nFAIL"), *talk, done("New task: a footer."), budget=2_000
-    )
-    assert failure in made.markdown
+def test_each_pasted_log_shows_its_failure_before_any_grows_to_its_full_length():
+    log = "\n".join(f"2026-01-01 10:00:{n:02} INFO worker {n} polled the queue" for n in range(60))
+    error = "ERROR jobs.py:{}: cannot take the lock on the table of jobs, since another worker still holds it"
+    failures = [error.format(n) for n in range(9)]
+    pasted = [done("\n".join([log, *failures[n : n + 3], log])) for n in (0, 3, 6)]
+    made = brief(*pasted, done("New task: a footer."), budget=3_000)
+    assert [text for text in failures if text not in made.markdown] == []
+
+
+@pytest.mark.parametrize("place", [20, 110, 150, 270])
+def test_an_error_stays_wherever_it_stands_in_a_long_log(place):
+    log = [f"2026-01-01 10:00:00 INFO worker {n} polled the queue" for n in range(300)]
+    log[place] = "2026-01-01 10:00:21 ERROR queue.py:3: cannot take the lock"
+    goal = text_of(brief(user("\n".join(["Look:", *log, "why?"])), edit(), budget=700), "User Goal")
+    assert all(text in goal for text in ("Look:", log[place], "why?")) and goal.count("[…]") == 2

@@ -69,6 +69,8 @@ def test_honest_words_are_no_claim(text):
         ([shell("pytest", 1, FAILED), reply("It fails, so I mend it."), edit()], ["Contradicted"]),
         ([shell("pytest"), shell("pytest | wc -l", 0, "9")], []),
         ([shell("pytest"), edit(), shell("pytest | wc -l", 0, "9")], ["Unconfirmed"]),
+        ([shell("tox | tail; pytest | tail -12", 0, "1 failed\n" + "...\n" * 11 + "3 passed")], []),
+        ([shell("pytest", 1, FAILED), reply("That failure is in vendor/. Our tests pass."), edit()], []),
         ([shell("pytest && git push", 1, "3 passed\nfatal: no remote")], []),
         ([shell("pytest", 1, FAILED), shell("./ci", 0, "3 passed")], []),
         ([shell("pytest", 1, FAILED), call("subagent")], []),
