@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from hub.cli.run_options import RETRIES, TaskFlags
+from hub.cli.task_flags import RETRIES, TaskFlags
 from schemas.errors import usage_error
 from schemas.policy import Access
 from schemas.schedule import Missed, Timing, TimingKind, WatchConfig, WatchKind
@@ -23,7 +23,7 @@ def _watch(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Watch")
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class Flags(TaskFlags):
     """None is a flag that was not given."""
 

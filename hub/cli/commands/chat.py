@@ -7,6 +7,7 @@ import typer
 from hub.cli import run_options as options
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
+from hub.cli.task_flags import TaskFlags, with_flags
 from schemas.agents import BUILT_IN
 from schemas.errors import HubError, usage_error
 from schemas.task import TaskSpec
@@ -22,7 +23,7 @@ ThreadArgument = Annotated[str, typer.Argument(metavar="REF", help="A thread's i
 
 
 @app.callback(invoke_without_command=True)
-@options.with_flags(without=("agent", "fallback"))
+@with_flags(without=("agent", "fallback"))
 def chat(
     ctx: typer.Context,
     prompt: Annotated[
@@ -47,7 +48,7 @@ def chat(
         typer.Option("--mode", help="json prints one event a line; rpc also takes commands on stdin."),
     ] = "text",
     *,
-    flags: options.TaskFlags,
+    flags: TaskFlags,
     yes: options.YesOption = False,
     as_json: AsJson = False,
 ) -> None:

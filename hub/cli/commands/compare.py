@@ -4,12 +4,13 @@ import typer
 
 from hub.cli import run_options as options
 from hub.cli.output import AsJson
+from hub.cli.task_flags import TaskFlags, with_flags
 
 app = typer.Typer()
 
 
 @app.command()
-@options.with_flags(without=("agent", "worktree"))
+@with_flags(without=("agent", "worktree"))
 def compare(
     prompt: Annotated[str | None, typer.Argument(help="What to do; - reads it from stdin.")] = None,
     agent: Annotated[
@@ -21,7 +22,7 @@ def compare(
         typer.Option(min=0, metavar="N", help="How many run at once. Default: tasks.max_parallel."),
     ] = None,
     *,
-    flags: options.TaskFlags,
+    flags: TaskFlags,
     source: options.FromOption = None,
     brief: options.BriefOption = None,
     detach: options.DetachOption = False,

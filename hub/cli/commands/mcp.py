@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from hub.cli import run_options as options
+from hub.cli.task_flags import TaskFlags
 from schemas.policy import Access
 
 app = typer.Typer()
@@ -26,7 +27,7 @@ def mcp(
     from hub.serve.mcp_tasks import Delegations
 
     restore_environment()
-    granted = options.TaskFlags(
+    granted = TaskFlags(
         access=access,
         allow=allow,
         permission_policy=permission_policy,

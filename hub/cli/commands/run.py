@@ -4,16 +4,17 @@ import typer
 
 from hub.cli import run_options as options
 from hub.cli.output import AsJson
+from hub.cli.task_flags import TaskFlags, with_flags
 
 app = typer.Typer()
 
 
 @app.command()
-@options.with_flags()
+@with_flags()
 def run(
     prompt: Annotated[str | None, typer.Argument(help="What to do; - reads it from stdin.")] = None,
     *,
-    flags: options.TaskFlags,
+    flags: TaskFlags,
     source: options.FromOption = None,
     brief: options.BriefOption = None,
     new: Annotated[

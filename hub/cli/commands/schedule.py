@@ -5,8 +5,8 @@ import typer
 
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json, warn
-from hub.cli.run_options import with_flags
 from hub.cli.schedule_options import Flags
+from hub.cli.task_flags import with_flags
 from schemas.errors import usage_error
 from schemas.schedule import Schedule, ScheduleList
 from schemas.task import PromptPart, prompt_text
