@@ -38,7 +38,6 @@ _OPTIONAL = {
     "--json-schema": "It cannot be held to a schema.",
     "--include-partial-messages": "Text appears a message at a time.",
 }
-_KEYCHAIN = "the Claude login in the keychain"
 _CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Vertex AI", "FOUNDRY": "Microsoft Foundry"}
 
 
@@ -55,8 +54,8 @@ def examine(machine: Machine) -> Findings:
         ),
         limits=list(_limits(folder)),
     )
-    in_keychain = sys.platform == "darwin" and all(found.source == _KEYCHAIN for found in credentials)
-    if in_keychain or (not credentials and (machine.env.get("ANTHROPIC_PROFILE") or _is_damaged(folder))):
+    may_be_hidden = sys.platform == "darwin" or machine.env.get("ANTHROPIC_PROFILE") or _is_damaged(folder)
+    if may_be_hidden and not credentials:
         findings.login = "unknown"
     if missing := machine.lacks(*_REQUIRED):
         findings.connection_modes = []
@@ -96,8 +95,8 @@ def _credentials(machine: Machine, folder: Path) -> Iterator[Credential]:
     state = read_json((folder if machine.env.get("CLAUDE_CONFIG_DIR") else machine.home) / ".claude.json")
     if state.get("primaryApiKey"):
         yield Credential(billing="api_key", source="the saved Console login")
-    elif sys.platform == "darwin" and state.get("oauthAccount"):
-        yield Credential(billing="subscription", source=_KEYCHAIN)
+    elif sys.platform == "darwin" and state.get("oauthAccount"):  # logging out removes it
+        yield Credential(billing="subscription", source="the Claude login in the keychain")
 
 
 def _limits(folder: Path) -> Iterator[Limits]:

@@ -11,6 +11,7 @@ from adapters.settings.files import json_object
 from hub.agents.billing import payment_for
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
+from hub.agents.status import list_agents
 from schemas.errors import HubError
 
 SECRET = "value-of-a-secret"
@@ -108,13 +109,20 @@ def test_login_and_billing_come_from_files_and_variables(
     assert SECRET not in repr(findings)
 
 
-def test_a_keychain_is_unknown(computer, monkeypatch):
-    detector = find_adapter("claude").detect
+@pytest.mark.parametrize("folder", ["", "work"])
+def test_on_a_mac_the_account_shows_a_login_in_the_keychain(computer, monkeypatch, folder):
+    computer.stand_in("claude-code")
+    computer.ready("codex")
+    if folder:
+        os.environ["CLAUDE_CONFIG_DIR"] = str(computer.home / folder)
+    list_agents(shown=True)
     monkeypatch.setattr(sys, "platform", "darwin")
-    assert detector.examine(Machine(env=os.environ, cwd=computer.home)).login == "unknown"
-    arrange(computer, {"ANTHROPIC_API_KEY": SECRET}, {".claude.json": {"oauthAccount": {"a": 1}}})
-    findings = detector.examine(Machine(env=os.environ, cwd=computer.home))
-    assert payment_for("claude-code", findings.credentials, None).choices
+    assert (computer.status("claude").login, choose_agent(None).agent) == ("unknown", "codex")
+    computer.write(computer.home / folder / ".claude.json", {"oauthAccount": {"accountUuid": "a"}})
+    status = computer.status("claude")
+    assert (status.state, status.login, status.billing) == ("selected", "present", "subscription")
+    os.environ["ANTHROPIC_API_KEY"] = SECRET
+    assert "both a subscription" in computer.status("claude").reason
 
 
 @pytest.mark.parametrize(
