@@ -21,7 +21,8 @@ _SPENT = re.compile(
 )
 _NETWORK = re.compile(
     r"fetch failed|(?:cannot|unable to) connect|connection (?:error|refused|reset|lost)"
-    r"|socket (?:hang|connection)|\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|^terminated$",
+    r"|socket (?:hang|connection)|\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|^terminated$"
+    r"|service (?:is currently )?unavailable",
     re.IGNORECASE,
 )
 _OVERFLOW = re.compile(
@@ -40,6 +41,10 @@ def says_quota_is_spent(message: str) -> bool:
     """Providers word a limit per minute like a spent quota, but then name a short delay."""
     delay = _delay(message)
     return bool(_SPENT.search(message)) and (delay is None or delay > timedelta(minutes=2))
+
+
+def says_unreachable(message: str) -> bool:
+    return bool(_NETWORK.search(message))
 
 
 def says_overflow(message: str) -> bool:
@@ -73,7 +78,7 @@ def api_failure(
         )
     if says_overflow(message):
         return Stop.OVERFLOW.error(label, said)
-    if _NETWORK.search(message):
+    if says_unreachable(message):
         return HubError(
             f"{label} could not reach its model: {said}",
             recovery="Check the network, the proxy and the provider's address, then try again.",

@@ -2,7 +2,16 @@
 
 from pathlib import Path
 
-from adapters.detection import Credential, Findings, Machine, Program, all_capabilities, missing_features
+from adapters.detection import (
+    Credential,
+    Findings,
+    Machine,
+    Problem,
+    Program,
+    all_capabilities,
+    missing_features,
+)
+from adapters.gemini.failures import WITHOUT_GOOGLE_LOGIN
 from adapters.gemini.login import dotenv_file, method_from, selected_method
 from adapters.gemini.native import home_folder
 from adapters.settings.files import is_on, read_dotenv, size_of
@@ -21,11 +30,17 @@ _KEY = Credential(billing="api_key", source="GEMINI_API_KEY", variables=("GEMINI
 _GOOGLE = Credential(
     billing="subscription", source="the saved Google login", env={"GOOGLE_GENAI_USE_GCA": "true"}
 )
+_PERSONAL_LOGIN = Problem(
+    reason="Its Google login has no Cloud project, and Google stopped serving personal logins in June 2026.",
+    impact="Its tasks would be refused, so it is not picked. If you name it, it is tried anyway.",
+    recovery=WITHOUT_GOOGLE_LOGIN,
+    only_if_named=True,
+)
 
 
 def examine(machine: Machine) -> Findings:
     findings = Findings(
-        login_help="Run `gemini` and sign in, or set GEMINI_API_KEY.",
+        login_help="Set GEMINI_API_KEY, or run `gemini` and sign in with a Code Assist licence.",
         connection_modes=["acp", "json-stream"],
         modes_without_bridge=("json-stream", "cli"),
         capabilities=all_capabilities(),
@@ -46,7 +61,9 @@ def _judge_login(findings: Findings, machine: Machine) -> None:
     env = read_dotenv(dotenv_file(machine.env, machine.cwd)) | dict(machine.env)
     selected = selected_method(machine.env)
     has_google = size_of(home_folder(machine.env) / "oauth_creds.json") > 2
-    match selected or method_from(env):
+    has_project = env.get("GOOGLE_CLOUD_PROJECT") or env.get("GOOGLE_CLOUD_PROJECT_ID")
+    method = selected or method_from(env)
+    match method:
         case "oauth-personal":
             if has_google or size_of(Path(env.get("GOOGLE_APPLICATION_CREDENTIALS", ""))):
                 findings.credentials = [Credential(billing="subscription", source=_GOOGLE.source)]
@@ -57,7 +74,7 @@ def _judge_login(findings: Findings, machine: Machine) -> None:
             if selected:
                 findings.credentials = [Credential(billing="api_key", source=_KEY.source)]
             else:
-                findings.credentials = [_KEY, _GOOGLE] if has_google else [_KEY]
+                findings.credentials = [_KEY, _GOOGLE] if has_google and has_project else [_KEY]
         case "vertex-ai":
             if env.get("GOOGLE_API_KEY"):
                 findings.credentials = [Credential(billing="api_key", source="GOOGLE_API_KEY, for Vertex AI")]
@@ -70,3 +87,5 @@ def _judge_login(findings: Findings, machine: Machine) -> None:
             findings.login = "missing"
     if findings.credentials:
         findings.login = "present"
+    if method in ("oauth-personal", None) and findings.login != "missing" and not has_project:
+        findings.login_problem = _PERSONAL_LOGIN

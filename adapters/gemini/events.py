@@ -5,16 +5,16 @@ import re
 from adapters.acp import events as acp
 from adapters.driver.api_errors import plain_message
 from adapters.endings import Stop
+from adapters.gemini.failures import LABEL, login_failure
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.tools import tool_call
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_text, text_of
 from adapters.tool_calls import todo_list, tool_result
+from schemas.errors import HubError
 from schemas.events import Event, Notice, Todos, TokenUsage, ToolCalled, ToolFinished
 from schemas.task import Usage
 from schemas.tools import ToolCall
-
-LABEL = "Gemini CLI"
 
 _RETRY = re.compile(r"\[Retry (\d+/\d+)\] (.*)\. Retrying in (\d+)s\.\.\.", re.DOTALL)
 _INVALID_REPLIES = {
@@ -37,6 +37,10 @@ class Translator(acp.Translator):
 
     def begin(self, session_id: str) -> None:
         self._live.follow(session_id)
+
+    def failure(self, code: int, message: str) -> HubError:
+        known = login_failure(message) if code == acp.AUTH_REQUIRED else None
+        return known or super().failure(code, message)
 
     def translate(self, update: Json) -> list[Event]:
         # A command's result is stored just after it is sent, and so before any later update.

@@ -14,7 +14,8 @@ from adapters.driver.turn import start_cli
 from adapters.driver.unasked import refuse_if_asking_is_needed
 from adapters.endings import unsupported
 from adapters.gemini import policy, stream_json
-from adapters.gemini.events import LABEL, Translator
+from adapters.gemini.events import Translator
+from adapters.gemini.failures import LABEL
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.native import home_folder, may_read
 from adapters.gemini.setup import Setup, prepare

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from adapters.driver.api_errors import api_failure
 from adapters.gemini import policy
-from adapters.gemini.events import LABEL
+from adapters.gemini.failures import LABEL
 from adapters.gemini.login import dotenv_file, method_from, selected_method
 from adapters.gemini.native import home_folder
 from adapters.gemini.project import PATTERNS

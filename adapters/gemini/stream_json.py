@@ -5,7 +5,7 @@ import re
 from adapters.driver.api_errors import api_failure
 from adapters.driver.events import StreamedAnswer, usage_in
 from adapters.endings import Stop
-from adapters.gemini.events import LABEL
+from adapters.gemini.failures import LABEL, login_failure
 from adapters.gemini.live_session import LiveSession
 from adapters.gemini.tools import tool_call
 from adapters.protocol import Outcome
@@ -81,6 +81,8 @@ class Translator:
         if exit_code == _TURN_LIMIT_EXIT:
             return Stop.STEP_LIMIT.error(LABEL)
         status = _HTTP_STATUS_OF_EXIT.get(exit_code or 0)
+        if not self._ending and (refused := login_failure(stderr)):
+            return refused
         if not (self._ending or status):
             return None
         said = as_text(as_dict(self._ending.get("error")).get("message"))

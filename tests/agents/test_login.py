@@ -130,7 +130,7 @@ def test_on_a_mac_the_account_shows_a_login_in_the_keychain(computer, monkeypatc
     [
         ("claude-code", "ANTHROPIC_API_KEY", CLAUDE_LOGIN),
         ("codex", "CODEX_API_KEY", CHATGPT),
-        ("gemini", "GEMINI_API_KEY", GOOGLE),
+        ("gemini", "GEMINI_API_KEY", GOOGLE | {".gemini/.env": "GOOGLE_CLOUD_PROJECT=p"}),
         ("opencode", "ANTHROPIC_API_KEY", {OPENCODE_AUTH: {"anthropic": {"type": "oauth"}}}),
     ],
 )
@@ -148,6 +148,31 @@ def test_with_both_the_user_chooses_once(computer, agent, key, files):
     assert key not in launch.env and key not in choose_agent(agent, ask_billing=asked.append).env
     assert [question.would_use for question in asked] == [key]
     assert (computer.status(agent).state, computer.status(agent).billing) == ("selected", "subscription")
+
+
+@pytest.mark.parametrize(
+    ("env", "files", "is_served"),
+    [
+        ({}, GOOGLE, False),
+        ({"GOOGLE_CLOUD_PROJECT": ""}, GOOGLE | gemini_uses("oauth-personal"), False),
+        ({"GEMINI_API_KEY": SECRET}, GOOGLE | gemini_uses("oauth-personal"), False),
+        ({"GEMINI_FORCE_ENCRYPTED_FILE_STORAGE": "true"}, gemini_uses("oauth-personal"), False),
+        ({"GOOGLE_CLOUD_PROJECT": "p"}, GOOGLE, True),
+        ({"GOOGLE_CLOUD_PROJECT_ID": "p"}, GOOGLE | gemini_uses("oauth-personal"), True),
+        ({}, GOOGLE | {".gemini/.env": "GOOGLE_CLOUD_PROJECT=p"}, True),
+        ({"GEMINI_API_KEY": SECRET}, GOOGLE, True),  # the key is then the only way to pay
+    ],
+)
+def test_a_google_login_without_a_project_is_never_picked(computer, env, files, is_served):
+    computer.stand_in("gemini")
+    arrange(computer, env | {"GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(computer.root / "none")}, files)
+    status = computer.status("gemini", shown=True)
+    assert (status.state, status.is_default) == ("selected" if is_served else "degraded", is_served)
+    assert choose_agent("gemini").agent == "gemini"
+    if not is_served:
+        with pytest.raises(HubError, match="personal logins") as raised:
+            choose_agent(None)
+        assert all(way in raised.value.failure.recovery for way in ("GEMINI_API_KEY", "Antigravity CLI"))
 
 
 def test_a_choice_holds_when_the_other_way_is_all_that_is_left(computer):

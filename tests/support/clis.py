@@ -1,8 +1,10 @@
 """Where the real CLIs are, and how each is pointed at the scripted model and kept off the network."""
 
+import base64
 import json
 import shutil
 import tomllib
+from datetime import UTC, datetime
 from pathlib import Path
 
 import tomlkit
@@ -82,7 +84,7 @@ def _claude(sandbox, model, subscription=False):
     }
 
 
-def _codex(sandbox, model, default_model=False):
+def _codex(sandbox, model, default_model=False, subscription=False):
     sandbox.env["LOCAL_KEY"] = DUMMY_KEY
     provider = {
         "name": "local",
@@ -101,10 +103,30 @@ def _codex(sandbox, model, default_model=False):
     }
     if default_model:  # the first of its bundled models, which calls its tools from JavaScript
         del config["model"]
+    if subscription:
+        _log_in_to_chatgpt(sandbox, model)
+        del provider["env_key"]
+        provider |= {"requires_openai_auth": True, "stream_max_retries": 0, "request_max_retries": 0}
+        config["chatgpt_base_url"] = f"{model.url}/backend-api"
+        config["features"]["apps"] = False
     sandbox.write(sandbox.home / SETTINGS["codex"], tomlkit.dumps(config))
 
 
-def _gemini(sandbox, model):
+def _log_in_to_chatgpt(sandbox, model):
+    claims = {"https://api.openai.com/auth": {"chatgpt_account_id": "account", "chatgpt_plan_type": "plus"}}
+    token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.dummy"
+    tokens = {"id_token": token, "access_token": token, "refresh_token": DUMMY_KEY, "account_id": "account"}
+    auth = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()}
+    sandbox.write(sandbox.home / ".codex/auth.json", json.dumps(auth))
+    sandbox.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{model.url}/oauth/token"
+    anywhere = dict.fromkeys(("workspace_backend_origin", "account_routing_override"), "NO_CONSTRAINT")
+    model.pages |= {
+        "/accounts/check": (200, {"accounts": [{"id": "account", **anywhere}]}),
+        "/oauth/token": (200, tokens),
+    }
+
+
+def _gemini(sandbox, model, subscription=False):
     sandbox.env |= {
         "GEMINI_API_KEY": DUMMY_KEY,
         "GOOGLE_GEMINI_BASE_URL": model.url,
@@ -117,6 +139,15 @@ def _gemini(sandbox, model):
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "model": {"name": "gemini-2.5-flash"},
     }
+    if subscription:  # as far as the check of the account, which `model.pages` answers
+        del sandbox.env["GEMINI_API_KEY"]
+        sandbox.env |= {
+            "GOOGLE_GENAI_USE_GCA": "true",
+            "GOOGLE_CLOUD_ACCESS_TOKEN": DUMMY_KEY,
+            "CODE_ASSIST_ENDPOINT": model.url,
+        }
+        settings["security"]["auth"]["selectedType"] = "oauth-personal"
+        sandbox.write(sandbox.home / ".gemini/oauth_creds.json", json.dumps({"access_token": DUMMY_KEY}))
     sandbox.write(sandbox.home / SETTINGS["gemini"], json.dumps(settings))
 
 

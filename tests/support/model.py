@@ -49,6 +49,8 @@ class ModelServer:
         self.all_requests = []
         self.outside = []
         """Hosts that a CLI tried to reach. The server is their proxy, and refuses."""
+        self.pages = {}
+        """A status and a body for each ending of a path, as of a vendor's service for accounts."""
         self._scripts = []
         self._asides = []
         self._faults = []
@@ -179,7 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.partition("?")[0].endswith("/models"):
             self._send(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}], "models": []})
         else:
-            self._send(404, {})
+            self._send_page()
 
     def do_POST(self):
         raw = self._read_body()
@@ -188,7 +190,7 @@ class _Handler(BaseHTTPRequestHandler):
         if route.endswith(("/count_tokens", ":countTokens")):
             self._send(200, {"input_tokens": len(raw) // 4, "totalTokens": len(raw) // 4})
         elif wire is None:
-            self._send(404, {})
+            self._send_page()
         else:
             headers = {name.lower(): value for name, value in self.headers.items()}
             request = Request(wire, self.path, headers, json.loads(raw))
@@ -198,6 +200,10 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.model._faults.append(fault)
                 step = Fail(400, message=f"The script raised {fault!r}")
             self._play(step, request)
+
+    def _send_page(self):
+        route, pages = self.path.partition("?")[0], self.server.model.pages
+        self._send(*next((page for ending, page in pages.items() if route.endswith(ending)), (404, {})))
 
     def _read_body(self):
         if "chunked" not in self.headers.get("transfer-encoding", ""):
