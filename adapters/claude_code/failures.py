@@ -28,6 +28,7 @@ _MODEL_STOPS = {
     "max_tokens": Stop.LENGTH,
     "model_context_window_exceeded": Stop.OVERFLOW,
 }
+_LOCKED_OUT = "organization has been disabled"  # comes with HTTP 400
 _RECOVERY = recoveries(
     "claude-code", "claude", auth="Log in with `claude auth login`, or correct ANTHROPIC_API_KEY."
 )
@@ -63,7 +64,7 @@ def _classify(result: Json, api_error: str, detail: str) -> str:
         return "unknown_session"
     if status in (402, 429) or kinds & {"rate_limit", "billing_error", "usage_limit_reached"}:
         return "quota"
-    if status in (401, 403) or kinds & {"authentication_failed", "no_credential"}:
+    if status in (401, 403) or kinds & {"authentication_failed", "no_credential"} or _LOCKED_OUT in detail:
         return "auth"
     if status >= 500 or status == 408 or kinds & {"connection_failed", "server_error", "overloaded"}:
         return "network"

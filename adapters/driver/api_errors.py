@@ -34,6 +34,7 @@ _OVERFLOW = re.compile(
 _DELAY = re.compile(
     r"(?:retry|reset|try again) (?:in|after) ((?:\d{1,7}(?:\.\d{1,12})?(?:ms|[hms])){1,3})\b", re.I
 )
+_OUTAGES = (502, 503, 504, 529)  # not 500, which Gemini CLI also gives to faults of its own
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
@@ -78,7 +79,7 @@ def api_failure(
         )
     if says_overflow(message):
         return Stop.OVERFLOW.error(label, said)
-    if says_unreachable(message):
+    if status in _OUTAGES or says_unreachable(message):
         return HubError(
             f"{label} could not reach its model: {said}",
             recovery="Check the network, the proxy and the provider's address, then try again.",

@@ -178,7 +178,9 @@ def test_a_title_cannot_pass_a_call_off_as_harmless():
             400,
             "context_overflow",
         ),
-        ("Overloaded", 529, "agent_error"),
+        ("Overloaded", 529, "network"),
+        ("The model is overloaded.", 503, "network"),
+        ("Cannot read properties of undefined", 500, "agent_error"),
     ],
 )
 def test_provider_errors_get_their_class(message, status, expected):
