@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from adapters.claude_code.limits import stored_limits
 from adapters.claude_code.native import config_folder
 from adapters.detection import (
     Credential,
@@ -14,9 +15,7 @@ from adapters.detection import (
     missing_features,
     missing_options,
 )
-from adapters.settings.files import is_on, last_records, newest_files, read_json, size_of, table_at
-from adapters.shapes import as_time
-from schemas.agents import Limits
+from adapters.settings.files import is_on, read_json, size_of, table_at
 
 PROGRAM = Program(
     name="claude",
@@ -44,6 +43,8 @@ _CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Vertex AI", "FOUNDRY":
 def examine(machine: Machine) -> Findings:
     folder = config_folder(machine.env)
     credentials = list(_credentials(machine, folder))
+    # A key's empty balance says nothing about a subscription beside it.
+    has_both = {"api_key", "subscription"} <= {found.billing for found in credentials}
     findings = Findings(
         login="present" if credentials else "missing",
         login_help="Run `claude` and log in, or set ANTHROPIC_API_KEY.",
@@ -52,7 +53,7 @@ def examine(machine: Machine) -> Findings:
         capabilities=all_capabilities(
             resume_session=not machine.lacks("--resume"), structured_result=not machine.lacks("--json-schema")
         ),
-        limits=list(_limits(folder)),
+        limits=list(stored_limits(folder, with_credit=not has_both)),
     )
     may_be_hidden = sys.platform == "darwin" or machine.env.get("ANTHROPIC_PROFILE") or _is_damaged(folder)
     if may_be_hidden and not credentials:
@@ -97,24 +98,3 @@ def _credentials(machine: Machine, folder: Path) -> Iterator[Credential]:
         yield Credential(billing="api_key", source="the saved Console login")
     elif sys.platform == "darwin" and state.get("oauthAccount"):  # logging out removes it
         yield Credential(billing="subscription", source="the Claude login in the keychain")
-
-
-def _limits(folder: Path) -> Iterator[Limits]:
-    """Each recent session's last reply: a spent quota, or the model's own words, which show that it works."""
-    for session in newest_files((folder / "projects").glob("*"), 5):
-        for record in last_records(session, b'"assistant"'):
-            read_at = as_time(record.get("timestamp"))
-            if record.get("type") != "assistant" or read_at is None:
-                continue
-            if table_at(record, "message").get("model") != "<synthetic>":
-                yield Limits(read_at=read_at)
-                break
-            info = table_at(record, "apiErrorParams", "rate_limit_info") or table_at(record, "quotaLimits")
-            if info.get("status") == "rejected" or record.get("apiError") == "usage_limit_reached":
-                yield Limits(
-                    used_percent=100,
-                    resets_at=as_time(info.get("resetsAt"), in_seconds=True),
-                    read_at=read_at,
-                    spent=True,
-                )
-                break

@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 
 from adapters.claude_code import tools
 from adapters.claude_code.failures import LABEL, failure, failure_of
+from adapters.claude_code.limits import is_for_one_model, reading_of
 from adapters.claude_code.usage import UsageMeter
 from adapters.driver.events import SUBAGENT_ENDS
 from adapters.endings import Stop, outdates_answer
 from adapters.protocol import Outcome
-from adapters.shapes import Json, as_dict, as_int, as_text, as_time, dicts, text_of
+from adapters.shapes import Json, as_dict, as_int, as_text, dicts, text_of
 from adapters.tool_calls import todo_list, tool_result
 from schemas.agents import Limits
 from schemas.errors import HubError
@@ -54,7 +55,7 @@ class Translator:
         self._api_error = ""
         self._stop_hook_error: HubError | None = None
         self._auth_retries = 0
-        self._resets_at: datetime | None = None
+        self._spent_limit: Json = {}
 
     @property
     def ended(self) -> bool:
@@ -76,7 +77,7 @@ class Translator:
             case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
                 self._limits(info)
             case {"type": "result"}:
-                self.failure = failure_of(line, self._api_error, self._resets_at) or self._stop_hook_error
+                self.failure = failure_of(line, self._api_error, self._spent_limit) or self._stop_hook_error
                 if self.failure is None:
                     last = as_text(line.get("result")) or self._answer
                     answer = self._cut_off + last if last else ""
@@ -199,14 +200,10 @@ class Translator:
         return [Subagents(subagents=list(self._subagents.values()))]
 
     def _limits(self, info: Json) -> None:
-        spent = info.get("status") == "rejected" and not info.get("isUsingOverage")
-        seconds, share = as_int(info.get("resetsAt")), info.get("utilization")
-        resets_at = as_time(seconds, in_seconds=True) if seconds else None
-        self._resets_at = resets_at if spent else None
-        used = share * 100.0 if isinstance(share, int | float) else 100.0 if spent else None
-        self._on_limits(
-            Limits(used_percent=used, resets_at=resets_at, read_at=datetime.now(UTC), spent=spent)
-        )
+        reading = reading_of(info, datetime.now(UTC))
+        self._spent_limit = info if reading.spent else {}
+        if not is_for_one_model(info):
+            self._on_limits(reading)
 
 
 def _exit_code(outcome: ToolOutcome, output: str, details: Json) -> int | None:

@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from adapters.driver.api_errors import recoveries
+from adapters.claude_code.limits import SPEND_LIMIT, is_for_one_model
+from adapters.driver.api_errors import ModelLimitError, recoveries
 from adapters.endings import Stop
-from adapters.shapes import Json, as_dict, as_int, as_text, texts
+from adapters.shapes import Json, as_dict, as_int, as_text, as_time, texts
 from adapters.tool_calls import cut
 from schemas.errors import HubError
 
@@ -39,7 +40,7 @@ def failure(error_class: str, detail: str, resets_at: datetime | None = None) ->
     return HubError(message, recovery=_RECOVERY[error_class], error_class=error_class, resets_at=resets_at)
 
 
-def failure_of(result: Json, api_error: str, resets_at: datetime | None) -> HubError | None:
+def failure_of(result: Json, api_error: str, spent_limit: Json) -> HubError | None:
     """None only for a turn that is known to have finished. `api_error` is its last error message's kind."""
     reason = as_text(result.get("terminal_reason"))
     detail = as_text(result.get("result")) or " ".join(texts(result.get("errors")))
@@ -48,7 +49,9 @@ def failure_of(result: Json, api_error: str, resets_at: datetime | None) -> HubE
     if result.get("is_error") or as_text(result.get("subtype")).startswith("error"):
         error_class = _classify(result, api_error, detail)
         detail = detail or f"the turn ended with {reason or result.get('subtype')}."
-        return failure(error_class, detail, resets_at if error_class == "quota" else None)
+        if error_class == "quota":
+            return _quota_failure(detail, api_error, spent_limit)
+        return failure(error_class, detail)
     if result.get("num_turns") == 0:  # the result is then Claude Code's own text, and may quote the prompt
         by_hook = as_text(as_dict(result.get("prompt_ending")).get("kind")).endswith("_by_hook")
         return (Stop.BLOCKED if by_hook else Stop.NO_REPLY).error(LABEL, detail.split("Original prompt:")[0])
@@ -57,12 +60,24 @@ def failure_of(result: Json, api_error: str, resets_at: datetime | None) -> HubE
     return Stop.UNKNOWN.error(LABEL, reason) if reason and reason not in _FINISHED else None
 
 
+def _quota_failure(detail: str, api_error: str, spent_limit: Json) -> HubError:
+    resets_at = as_time(spent_limit.get("resetsAt") or None, in_seconds=True)
+    error = failure("quota", detail, resets_at)
+    if api_error == "billing_error":
+        error.failure.recovery = "Add credit to the account, or continue with another agent."
+    return ModelLimitError(error.failure.message, resets_at) if is_for_one_model(spent_limit) else error
+
+
 def _classify(result: Json, api_error: str, detail: str) -> str:
     status = as_int(result.get("api_error_status")) or 0
     kinds = {api_error, as_text(result.get("api_error"))}
     if is_unknown_session(detail) or result.get("startup_failure_reason") == "resume_target_not_found":
         return "unknown_session"
-    if status in (402, 429) or kinds & {"rate_limit", "billing_error", "usage_limit_reached"}:
+    if (
+        status in (402, 429)
+        or kinds & {"rate_limit", "billing_error", "usage_limit_reached"}
+        or SPEND_LIMIT in detail
+    ):
         return "quota"
     if status in (401, 403) or kinds & {"authentication_failed", "no_credential"} or _LOCKED_OUT in detail:
         return "auth"

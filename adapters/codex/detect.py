@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from adapters.codex.failures import ONE_MODEL
 from adapters.codex.native import home_folder
 from adapters.detection import (
     Credential,
@@ -142,7 +143,8 @@ def _limits(home: Path) -> Iterator[Limits]:
             payload = table_at(record, "payload")
             if record.get("type") != "event_msg" or not (read_at := as_time(record.get("timestamp"))):
                 continue
-            if "usage_limit" in str(table_at(payload, "error").get("codex_error_info")):
+            error = table_at(payload, "error")
+            if "usage_limit" in str(error.get("codex_error_info")) and ONE_MODEL not in str(error):
                 yield Limits(used_percent=100, read_at=read_at, spent=True)
             elif reading := _quota_in(table_at(payload, "rate_limits"), read_at):
                 yield reading

@@ -3,12 +3,13 @@
 import re
 from datetime import datetime
 
-from adapters.driver.api_errors import plain_message, recoveries, says_overflow
+from adapters.driver.api_errors import ModelLimitError, plain_message, recoveries, says_overflow
 from adapters.endings import Stop, unsupported
 from adapters.shapes import Json, as_dict, as_int, as_text
 from schemas.errors import HubError
 
 LABEL = "Codex"
+ONE_MODEL = "Switch to another model"  # nothing else tells its limit from the account's
 
 _STOPS = {
     "contextWindowExceeded": Stop.OVERFLOW,
@@ -77,6 +78,8 @@ def failure(error: Json, resets_at: datetime | None = None) -> HubError:
     if stop := _stop_of(error):
         return stop.error(LABEL, describe(error))
     kind = classify(error)
+    if kind == "quota" and ONE_MODEL in describe(error):
+        return ModelLimitError(f"{LABEL}: {describe(error)}", resets_at)
     error_type = RateLimitedError if kind == "rate_limit" and resets_at is None else HubError
     kind = kind.replace("rate_limit", "quota")
     return error_type(

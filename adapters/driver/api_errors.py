@@ -38,6 +38,14 @@ _OUTAGES = (502, 503, 504, 529)  # not 500, which Gemini CLI also gives to fault
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
+class ModelLimitError(HubError):
+    """One model's own allowance is spent. The agent's other models still work."""
+
+    def __init__(self, message: str, resets_at: datetime | None) -> None:
+        recovery = "Choose another model with --model, or wait for the limit to reset."
+        super().__init__(message, recovery=recovery, error_class="quota", resets_at=resets_at)
+
+
 def says_quota_is_spent(message: str) -> bool:
     """Providers word a limit per minute like a spent quota, but then name a short delay."""
     delay = _delay(message)

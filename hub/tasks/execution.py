@@ -8,6 +8,7 @@ from pathlib import Path
 
 import anyio
 
+from adapters.driver.api_errors import ModelLimitError
 from adapters.protocol import AgentRequest, Launch, Outcome, Run, Spawn
 from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
@@ -153,7 +154,7 @@ class Execution:
         try:
             outcome = await run(request, witness.emit)
         except HubError as error:
-            if error.failure.class_ == "quota":
+            if error.failure.class_ == "quota" and not isinstance(error, ModelLimitError):
                 reset = error.failure.resets_at
                 record_limits(
                     task.agent,

@@ -1,5 +1,7 @@
 """How the real CLIs fail when they are logged in to a plan."""
 
+import time
+
 import pytest
 
 from tests.adapters.task_driver import drive
@@ -53,3 +55,54 @@ def test_a_plan_fails_with_the_same_classes_as_a_key(sandbox, model, cli):
     for step, error_class in cases:
         model.script(step)
         assert drive(sandbox, cli).failure.class_ == error_class
+
+
+def claude_limit(window):
+    said = {"status": "rejected", "reset": int(time.time()) + 300_000, "representative-claim": window}
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in said.items()}
+    return Fail(429, headers | {"x-should-retry": "false"}, times=99)
+
+
+CODEX_MODEL_LIMIT = Fail(
+    429,
+    {
+        "x-codex-active-limit": "codex_small",
+        "x-codex-small-limit-name": "small-model",
+        "x-codex-small-primary-used-percent": "100",
+    },
+    {"error": {"type": "usage_limit_reached", "plan_type": "plus"}},
+    times=99,
+)
+
+
+@pytest.mark.parametrize(
+    ("cli", "step"),
+    [
+        ("claude-code", claude_limit("seven_day_opus")),
+        ("claude-code", claude_limit("seven_day_overage_included")),
+        ("codex", CODEX_MODEL_LIMIT),
+    ],
+)
+def test_a_limit_on_one_model_leaves_the_agent_available(sandbox, model, cli, step):
+    sandbox.install(cli, model, subscription=True)
+    model.script(step)
+    error = sandbox.aahub("run", "Go", "--agent", cli, "--json").json["error"]
+    assert error["class"] == "quota" and "--model" in error["recovery"]
+    assert bool(error.get("resets_at")) == (cli == "claude-code")
+    assert sandbox.aahub("agents", "show", cli, "--json").ok().json["state"] == "selected"
+
+
+@pytest.mark.parametrize(
+    "said", ["Your credit balance is too low.", "You have reached your specified API usage limits."]
+)
+def test_a_key_that_ran_dry_outside_aahub_is_spent(sandbox, model, said):
+    def is_spent():
+        limits = sandbox.aahub("agents", "show", "claude-code", "--json").ok().json.get("limits")
+        return bool(limits and limits["spent"])
+
+    sandbox.install("claude-code", model)
+    model.script(Fail(400, message=said, times=99))
+    assert drive(sandbox, "claude-code").failure.class_ == "quota"  # leaves nothing but the CLI's session
+    assert is_spent()
+    sandbox.env["CLAUDE_CODE_OAUTH_TOKEN"] = clis.DUMMY_KEY
+    assert not is_spent()
