@@ -42,12 +42,13 @@ _STATUS = re.compile(r"\bstatus:? (\d{3})\b")
 _WORDS = {
     "unknown_session": "no rollout found|invalid (?:session|thread) id",
     "session_busy": "already has an active writer",
-    "auth": "missing environment variable|not logged in|(?:sign|log) ?in again|refresh token"
+    "auth": "missing environment variable|not logged in|(?:sign|log) ?in again"
+    r"|refresh token(?!: 5\d\d|: error sending)"
     "|discovery unauthorized|workspace missing from routing|requires a ChatGPT account id|sign in to a",
     "quota": "quota exceeded|usage limit|spend (?:limit|cap)|out of credits",
     "rate_limit": "rate limit",
     "network": "stream disconnected|error sending request|connection (?:failed|refused)|high demand"
-    "|at capacity|timed out|waiting for network|routing discovery failed",
+    "|at capacity|timed out|waiting for network|routing discovery failed|refresh token: 5",
 }
 
 

@@ -213,7 +213,8 @@ def _quota_problem(limits: Limits | None) -> Problem | None:
     return Problem(
         reason=f"Its quota is spent{until}.",
         impact="Tasks will fail before the reset, so it is not picked automatically.",
-        recovery=f"Wait for the reset{'' if until else ' or add credit'}, or name an agent with `--agent` or `--to`.",
+        recovery=f"Wait for the reset{'' if until else ' or add credit'}, "
+        "or name an agent with `--agent` or `--to`.",
         only_if_named=True,
     )
 

@@ -57,6 +57,17 @@ def test_a_plan_fails_with_the_same_classes_as_a_key(sandbox, model, cli):
         assert drive(sandbox, cli).failure.class_ == error_class
 
 
+def test_a_login_that_cannot_be_renewed_is_told_from_an_outage(sandbox, model):
+    sandbox.install("codex", model, subscription=True)
+    model.script(Fail(401))
+    for page, error_class in [
+        ((503, {}), "network"),
+        ((401, {"error": {"code": "refresh_token_expired"}}), "auth"),
+    ]:
+        model.pages["/oauth/token"] = page
+        assert drive(sandbox, "codex").failure.class_ == error_class
+
+
 def claude_limit(window):
     said = {"status": "rejected", "reset": int(time.time()) + 300_000, "representative-claim": window}
     headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in said.items()}

@@ -106,14 +106,16 @@ def _codex(sandbox, model, default_model=False, subscription=False):
     if subscription:
         _log_in_to_chatgpt(sandbox, model)
         del provider["env_key"]
-        provider |= {"requires_openai_auth": True, "stream_max_retries": 0, "request_max_retries": 0}
+        provider |= {"name": "OpenAI", "requires_openai_auth": True}
+        provider |= {"stream_max_retries": 0, "request_max_retries": 0}
         config["chatgpt_base_url"] = f"{model.url}/backend-api"
-        config["features"]["apps"] = False
+        config["features"] |= {"apps": False, "enable_request_compression": False}
     sandbox.write(sandbox.home / SETTINGS["codex"], tomlkit.dumps(config))
 
 
 def _log_in_to_chatgpt(sandbox, model):
-    claims = {"https://api.openai.com/auth": {"chatgpt_account_id": "account", "chatgpt_plan_type": "plus"}}
+    account = {"chatgpt_account_id": "account", "chatgpt_user_id": "user", "chatgpt_plan_type": "plus"}
+    claims = {"https://api.openai.com/auth": account}
     token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.dummy"
     tokens = {"id_token": token, "access_token": token, "refresh_token": DUMMY_KEY, "account_id": "account"}
     auth = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()}
