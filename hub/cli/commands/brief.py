@@ -50,12 +50,15 @@ def brief(
     if ref == "check" or file:
         return _check(ref, file, as_json=as_json)
     from hub.cli.brief_review import needs_review, review_brief, show_brief, show_warnings
+    from hub.failures import despite_storage
 
     if copy:
         needs_review(yes=yes)
     options = BriefOptions(target=target, from_turn=from_turn, budget=budget, keep_paths=keep_paths)
     record = _record_file(record, ref, output) if record else None
-    handover = _make(ref, with_goal(options, goal), record, summarize=summarize)
+    handover = despite_storage(
+        lambda: _make(ref, with_goal(options, goal), record, summarize=summarize), warn
+    )
     if copy:
         handover = review_brief(handover, yes=yes, question="Copy it?")
     if handover.record and not handover.is_withheld:
@@ -94,12 +97,11 @@ def _record_file(path: Path, ref: str | None, output: Path | None) -> Path:
 
 
 def _make(ref: str | None, options: BriefOptions, record: Path | None, *, summarize: bool) -> "Handover":
-    from hub.failures import despite_storage
     from hub.sessions.briefing import brief_of
     from hub.sessions.handover import Handover
     from hub.sessions.reading import read_session
 
-    transcript = despite_storage(lambda: read_session(ref, Path.cwd(), on_choice=note), warn)
+    transcript = read_session(ref, Path.cwd(), on_choice=note)
     if summarize:
         from hub.runtime.summarize import summarize_transcript
 
