@@ -36,6 +36,9 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     spec.agent = choose_agent(spec.agent, cwd=Path(spec.cwd)).agent
     spec.fallback = fallback_ids(spec)
     spec.rules = with_restrictions(spec.rules, restrictions(Path(spec.cwd), spec.agent))
+    if spec.resume and (earlier := store.newest_in_session(spec.agent, spec.resume)):
+        given = [rule for rule in store.spec_of(earlier.id).rules if not rule.source]  # files are read anew
+        spec.rules = with_restrictions(spec.rules, given)
     if spec.resume and not spec.record:  # the brief that the session began with still points to it
         from hub.sessions.record_files import record_of_session
 

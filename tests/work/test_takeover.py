@@ -106,3 +106,12 @@ def test_going_on_from_a_task(sandbox, model, inside, way, workspace):
     if workspace != "project":
         sandbox.aahub("tasks", "accept", task.id).ok()
         assert sandbox.read("begun") == sandbox.read("seen") == "BEGUN\n"
+
+
+def test_a_resumed_thread_keeps_its_rules(sandbox, model):
+    sandbox.install("hub", model)
+    rules = {"rules": [{"tool": "execute", "match": "echo made*", "decision": "deny"}]}
+    policy = sandbox.write(sandbox.tmp / "policy.json", json.dumps(rules))
+    sandbox.aahub("chat", "-p", "Go", "--permission-policy", policy).ok()
+    model.script(Shell("echo made > made"), Say("Tried."))
+    assert len(sandbox.aahub("chat", "-p", "Go on", "--resume", "hub", *FULL).ok().json["denied"]) == 1
