@@ -6,9 +6,6 @@ from typing import Any, Literal
 
 from schemas.codec import Record
 
-BUILT_IN = "hub"
-"""The id of aahub's own agent."""
-
 State = Literal["selected", "available", "degraded", "blocked", "disabled"]
 Login = Literal["present", "missing", "unknown"]
 Billing = Literal["subscription", "api_key", "unknown"]

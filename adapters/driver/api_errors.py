@@ -2,12 +2,15 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 from adapters.endings import Stop
-from adapters.protocol import AgentRequest
 from adapters.shapes import as_dict, as_object, as_text
 from schemas.errors import HubError
 from schemas.text import one_line
+
+if TYPE_CHECKING:  # detection reads failures too, and `aahub agents` would pay for every event type
+    from adapters.protocol import AgentRequest
 
 _AUTH = re.compile(
     r"api.key (?:is )?(?:not valid|invalid|expired|missing)|(?:invalid|incorrect).api.key"
@@ -110,7 +113,7 @@ def recoveries(agent: str, program: str, **own: str) -> dict[str, str]:
     }
 
 
-def unknown_session(label: str, request: AgentRequest) -> HubError:
+def unknown_session(label: str, request: "AgentRequest") -> HubError:
     return HubError(
         f"{label} has no session {request.resume} in {request.cwd}.",
         recovery="Start a new task from a brief of the old one: `aahub run --from TASK`.",

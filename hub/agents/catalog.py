@@ -3,8 +3,8 @@
 from adapters.registry import CLIS, Adapter
 from hub.config.agent_names import agent_hint, agent_id, plugin_adapters
 from hub.config.settings import load_settings
-from schemas.agents import BUILT_IN
 from schemas.errors import usage_error
+from schemas.ids import BUILT_IN
 from schemas.text import one_line
 
 HUB = Adapter(

@@ -7,7 +7,7 @@ from hub.policy.project_files import HashedFile, files_needing_trust, read_conte
 from hub.policy.restrictions import removed
 from hub.policy.trust import grant, state_of, untrusted_files
 from hub.task_marker import calling_tasks
-from schemas.agents import BUILT_IN
+from schemas.ids import BUILT_IN
 from schemas.text import decode, visible, visible_line
 
 SHOWN_CHARACTERS = 20_000

@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.registry import CLIS, Adapter
 from hub.config.keys import Key, SettingError, folded, nearest
-from schemas.agents import BUILT_IN
+from schemas.ids import BUILT_IN
 from schemas.text import one_line
 
 ENTRY_POINTS = "aahub.adapters"

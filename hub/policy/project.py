@@ -12,8 +12,8 @@ from hub.policy.policy_file import allow_rule, parse_rules
 from hub.policy.project_files import CONFIG_NAME, describe, project_folders, project_of, read_content
 from hub.policy.trust import grant, state_of
 from hub.task_marker import refuse_inside_a_task
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError
+from schemas.ids import BUILT_IN
 from schemas.policy import ACCESS_LEVELS, Access, Rule, lower_access
 from schemas.text import decode
 

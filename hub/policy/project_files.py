@@ -13,8 +13,8 @@ from hub.config.paths import config_dir, data_dir
 from hub.policy import globs
 from hub.policy.checkouts import main_checkout
 from hub.policy.places import real_path
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError
+from schemas.ids import BUILT_IN
 
 MAX_FILES = 5_000
 MAX_FILE_BYTES = 50_000_000

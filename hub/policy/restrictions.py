@@ -15,9 +15,9 @@ from hub.policy import globs
 from hub.policy.policy_file import MAX_PATTERN_LENGTH, MAX_RULES, parse_rules
 from hub.policy.project_files import CONFIG_NAME, checkout_folders, matching_files, project_of, read_content
 from hub.store.db import connect, database_path
-from schemas.agents import BUILT_IN
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
+from schemas.ids import BUILT_IN
 from schemas.policy import Rule, with_restrictions
 from schemas.text import decode, well_formed
 from schemas.tools import EDIT_TOOLS, READ_TOOLS

@@ -25,9 +25,9 @@ from hub.runtime.team.member import Member
 from hub.runtime.thread import Thread
 from hub.sessions.threads import is_mid_turn, result_of
 from hub.store import threads
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError, usage_error
 from schemas.events import Started, ToolFinished
+from schemas.ids import BUILT_IN
 from schemas.task import PromptPart
 from schemas.thread import Compacted, Stopped
 from schemas.transcript import Entry

@@ -7,7 +7,7 @@ from adapters.reading import detail
 from adapters.stored import StoredSession
 from adapters.tool_calls import excerpt
 from hub.store.threads import find_thread, list_threads, load_steps, newest_threads
-from schemas.agents import BUILT_IN
+from schemas.ids import BUILT_IN
 from schemas.thread import Compacted, Part, Reply, Returned, Said, Step, Stopped, ThreadInfo
 from schemas.tools import EXCERPT_LIMIT, ToolCall, ToolResult
 from schemas.transcript import Entry, SessionSummary, Transcript, number_turns

@@ -11,9 +11,9 @@ from pathlib import Path
 from adapters.host import system
 from hub.config.paths import private_dir
 from hub.store.db import connect, database_path, transaction
-from schemas.agents import BUILT_IN
 from schemas.codec import from_data, from_json, to_json
 from schemas.errors import HubError
+from schemas.ids import BUILT_IN
 from schemas.thread import STEP_FORMAT, STEP_TYPES, Step, ThreadInfo
 
 _PAGE = 100

@@ -29,8 +29,8 @@ from hub.ui.text import dotted, failure_text, plain
 from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Log, retitle
 from hub.wording.times import relative_time
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError
+from schemas.ids import BUILT_IN
 from schemas.task import LIVE_STATUSES, Task, TaskSpec, prompt_text
 from schemas.text import one_line
 

@@ -28,9 +28,10 @@ from hub.wording.sessions import from_home
 from hub.work.handoff import choose_target, likely_target, open_with_brief
 from hub.work.person import Person
 from hub.work.takeover import Continuation, Takeover
-from schemas.agents import BUILT_IN, AgentStatus
+from schemas.agents import AgentStatus
 from schemas.brief import Brief, BriefItem
 from schemas.errors import HubError
+from schemas.ids import BUILT_IN
 from schemas.task import TaskSpec
 from schemas.text import one_line, printable
 from schemas.transcript import Transcript

@@ -13,9 +13,9 @@ from hub.runtime.conversation import Conversation, open_conversation
 from hub.store import tasks, threads
 from hub.tasks.approvals import Ask
 from hub.tasks.runner import run_task
-from schemas.agents import BUILT_IN
 from schemas.errors import Failure, HubError
 from schemas.events import TurnEnded
+from schemas.ids import BUILT_IN
 from schemas.task import PromptPart, Task, TaskSpec
 
 

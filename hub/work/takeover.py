@@ -20,8 +20,8 @@ from hub.tasks.prompts import caller, whole_request
 from hub.tasks.worktrees.lifecycle import make_ready
 from hub.work.choosing import choose
 from hub.work.person import Person
-from schemas.agents import BUILT_IN
 from schemas.brief import Brief
+from schemas.ids import BUILT_IN
 from schemas.policy import with_restrictions
 from schemas.task import Task, TaskSpec
 

@@ -16,8 +16,8 @@ from hub.runtime.team.reports import row_line
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
 from hub.wording.chat import describe_compaction
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError
+from schemas.ids import BUILT_IN
 from schemas.text import one_line
 
 _COMMAND = re.compile(r"(/[A-Za-z]+)(?:\s+(.*))?", re.DOTALL)

@@ -21,9 +21,9 @@ from hub.runtime.roles.role import DEFAULT
 from hub.tasks.prompts import caller
 from hub.tasks.signals import stop_on_signals
 from hub.work.chat import Chat
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError
 from schemas.events import Event, TurnEnded
+from schemas.ids import BUILT_IN
 from schemas.policy import Approval, Decision
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.text import one_line

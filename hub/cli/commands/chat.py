@@ -8,8 +8,8 @@ from hub.cli import run_options as options
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json
 from hub.cli.task_flags import TaskFlags, with_flags
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError, usage_error
+from schemas.ids import BUILT_IN
 from schemas.task import TaskSpec
 
 

@@ -12,8 +12,8 @@ from hub.config.runtime_settings import RuntimeSettings
 from hub.policy.project import trusted_text
 from hub.policy.project_files import OWN_FOLDER, project_folders
 from hub.runtime.roles.role import DEFAULT, SIZE_LIMIT, Role, parse_role
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError, usage_error
+from schemas.ids import BUILT_IN
 from schemas.text import one_line
 
 _NAME_LINE = re.compile(r"^name\s*:\W*([\w-]+)", re.MULTILINE | re.IGNORECASE)

@@ -9,8 +9,8 @@ from hub.agents.catalog import all_adapters, find_adapter
 from hub.config.settings import Settings
 from hub.runtime.roles.catalog import Roles
 from hub.runtime.roles.role import DEFAULT, Role
-from schemas.agents import BUILT_IN
 from schemas.errors import HubError, usage_error
+from schemas.ids import BUILT_IN
 from schemas.text import one_line
 
 
