@@ -138,6 +138,7 @@ def test_an_http_server_gets_its_token_and_a_bad_server_is_a_warning(hub, sandbo
         "gone": {"command": "no-such"},
     }
     hub.set("mcp_servers", servers)
+    monkeypatch.setenv("HTTP_PROXY", "127.0.0.1:1")  # not for a server on this machine
     assert hub.results(Call("mcp__web__add", {"a": 1, "b": 1}))[0].startswith("2;")
     warned = sorted(
         notice.text.split()[3] for notice in hub.of_type("notice") if "cannot be used" in notice.text

@@ -98,9 +98,13 @@ async def test_it_connects_to_the_address_that_was_judged(site, monkeypatch):
 
 
 async def test_a_proxy_is_used(site, monkeypatch):
+    async def unknown(*args, **options):
+        raise OSError
+
+    monkeypatch.setattr(anyio, "getaddrinfo", unknown)  # only the proxy knows the name
     monkeypatch.setenv("http_proxy", site.url)
-    site.on(f"{site.url}/a", "through the proxy")
-    assert (await webfetch(f"{site.url}/a", permit=yes)).text == "through the proxy"
+    site.on("http://made-up.test/a", "through the proxy")
+    assert (await webfetch("http://made-up.test/a", permit=yes)).text == "through the proxy"
 
 
 def test_private_addresses():

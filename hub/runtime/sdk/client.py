@@ -14,6 +14,7 @@ from pydantic_ai.tools import ToolDefinition
 from adapters.protocol import Emit
 from hub.config.providers import ModelChoice
 from hub.config.runtime_settings import Sampling
+from hub.network import Transport
 from hub.runtime.model import Answer, Prompt, Transient
 from hub.runtime.request_log import RequestLog
 from hub.runtime.sdk.failures import failure_of
@@ -34,6 +35,7 @@ class Client:
         settings = choice.settings
         self.log = RequestLog(key)
         self._http = httpx2.AsyncClient(
+            transport=Transport(),
             timeout=httpx2.Timeout(settings.timeout, connect=CONNECT_SECONDS),
             event_hooks={"request": [self.log.record]},
         )

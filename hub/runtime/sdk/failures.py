@@ -8,6 +8,7 @@ from pydantic_ai import exceptions as errors
 from adapters.driver.api_errors import says_overflow
 from briefs.redact import redact
 from hub.config.providers import ModelChoice
+from hub.network import RouteError, cause_of, proxy_failure, proxy_for
 from hub.runtime.model import Overflow, Transient
 from schemas.errors import HubError
 from schemas.text import one_line
@@ -20,6 +21,9 @@ _STATED_WINDOW = re.compile(
 def failure_of(error: Exception, choice: ModelChoice, key: str | None) -> HubError:
     body = getattr(error, "body", None)
     status = getattr(error, "status_code", None)
+    if route := cause_of(error, RouteError) or _gateway_failure(status, choice):
+        kind = Transient if route.may_pass else HubError
+        return kind(f"{choice}: {route}", recovery=route.recovery, error_class="network")
     said = _message_in(body) or str(error) or type(error).__name__
     said = one_line(redact(said.replace(key, "[key]") if key else said), 400).rstrip(".")
     message = f"{choice}: {said}{f' (HTTP {status})' if status else ''}."
@@ -32,6 +36,15 @@ def failure_of(error: Exception, choice: ModelChoice, key: str | None) -> HubErr
     if isinstance(failure, Transient):
         failure.retry_after = getattr(error, "retry_after", None)
     return failure
+
+
+def _gateway_failure(status: int | None, choice: ModelChoice) -> RouteError | None:
+    """Without TLS there is no tunnel, so a proxy that cannot reach the model answers in its place."""
+    if status not in (502, 503, 504):
+        return None
+    url = httpx2.URL(choice.settings.base_url or "")
+    proxy = proxy_for(url) if url.scheme == "http" else None
+    return proxy_failure(url.host, proxy, f"HTTP {status}") if proxy else None
 
 
 def _classify(error: Exception, status: int | None, choice: ModelChoice) -> tuple[type[HubError], str, str]:

@@ -1,5 +1,8 @@
 """The pydantic-ai model for each wire format. Only the SDK that is needed is imported."""
 
+import os
+import ssl
+
 import httpx2
 from pydantic_ai.models import Model
 
@@ -18,11 +21,27 @@ def model_for(choice: ModelChoice, key: str | None, http: httpx2.AsyncClient) ->
             choice.name, provider=AnthropicProvider(api_key=key, base_url=url, http_client=http)
         )
     if choice.api == "google":
-        from pydantic_ai.models.google import GoogleModel
-        from pydantic_ai.providers.google import GoogleProvider
-
-        return GoogleModel(choice.name, provider=GoogleProvider(api_key=key, base_url=url, http_client=http))
+        return _google_model(choice, key, http)
     return _openai_model(choice, key, http)
+
+
+def _google_model(choice: ModelChoice, key: str, http: httpx2.AsyncClient) -> Model:
+    from google import genai
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    # The SDK also sets up clients that go unused, and raises over proxy and CA variables that it dislikes.
+    unused = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    options = genai.types.HttpOptions(
+        base_url=choice.settings.base_url,
+        api_version=os.environ.get("GOOGLE_GENAI_API_VERSION") or "v1beta",
+        timeout=int(choice.settings.timeout * 1000),
+        httpx_async_client=http,
+        client_args={"verify": unused, "trust_env": False},
+        async_client_args={"ssl": unused},
+    )
+    client = genai.Client(vertexai=False, api_key=key, http_options=options)
+    return GoogleModel(choice.name, provider=GoogleProvider(client=client))
 
 
 def _openai_model(choice: ModelChoice, key: str, http: httpx2.AsyncClient) -> Model:

@@ -62,9 +62,13 @@ class _Server:
             self.ready.set()
 
     def _client(self, stack: AsyncExitStack) -> "Client":
+        import httpx2
         from mcp import Client, StdioServerParameters
         from mcp.client.oauth import BearerAuth
         from mcp.client.stdio import stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        from hub.network import Transport
 
         settings = self.settings
         secrets = {
@@ -77,9 +81,10 @@ class _Server:
         # Only a model reads a result, and a server's output schema could hang this process.
         if settings.url:
             auth = BearerAuth(secrets[settings.token_env]) if settings.token_env else None
-            return Client(
-                settings.url, auth=auth, keep_open_on_network_error=True, validate_tool_results=False
-            )
+            http = httpx2.AsyncClient(transport=Transport(), auth=auth, timeout=httpx2.Timeout(30, read=300))
+            stack.push_async_callback(http.aclose)
+            remote = streamable_http_client(settings.url, http_client=http, keep_open_on_network_error=True)
+            return Client(remote, validate_tool_results=False)
         env = {
             name: value
             for name, value in self._setup.secrets.child_environment().items()

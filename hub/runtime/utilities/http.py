@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import anyio
 import httpx2
 
+from hub.network import RouteError, Transport
 from hub.version import VERSION
 from schemas.codec import parse_json
 from schemas.errors import HubError
@@ -64,12 +64,6 @@ def parse_url(text: str) -> httpx2.URL:
     )
 
 
-def proxy_for(url: httpx2.URL) -> str | None:
-    proxies = getproxies()
-    proxy = None if proxy_bypass(url.host) else proxies.get(url.scheme) or proxies.get("all")
-    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
-
-
 @contextmanager
 def deadline(seconds: float, service: str) -> Iterator[anyio.CancelScope]:
     with anyio.move_on_after(seconds) as scope:
@@ -100,7 +94,7 @@ async def request(
         sent["Host"] = url.netloc.decode()
         target, extensions = url.copy_with(host=address), {"sni_hostname": url.raw_host.decode()}
     try:
-        transport = httpx2.AsyncHTTPTransport(proxy=None if address else proxy_for(url))
+        transport = Transport(direct=bool(address))
         async with (
             httpx2.AsyncClient(transport=transport, timeout=httpx2.Timeout(None, connect=10)) as client,
             client.stream(method, target, headers=sent, json=json, extensions=extensions) as response,
@@ -113,9 +107,11 @@ async def request(
                 if len(body) > limit:
                     break
             return Answer(response.status_code, response.headers, bytes(body[:limit]), len(body) > limit)
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
+    except RouteError as error:
+        raise error.for_user() from error
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
         raise HubError(
             f"Cannot get an answer from {url.host}: {one_line(str(error), 200) or type(error).__name__}.",
-            recovery="Check the address, the network and any proxy.",
+            recovery="Check the address and the network.",
             error_class="network",
         ) from error

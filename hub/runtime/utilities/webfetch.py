@@ -13,7 +13,8 @@ from urllib.parse import urljoin
 import anyio
 import httpx2
 
-from hub.runtime.utilities.http import Answer, deadline, parse_url, proxy_for, request
+from hub.network import proxy_for
+from hub.runtime.utilities.http import Answer, deadline, parse_url, request
 from schemas.errors import HubError
 from schemas.text import decode, one_line, printable
 

@@ -1,16 +1,15 @@
 """A page. Its body is hashed or searched in memory, and never stored."""
 
 import hashlib
-import ssl
 import time
 from contextlib import aclosing, suppress
 from email.utils import parsedate_to_datetime
-from functools import cache
 from typing import Any
 
 import anyio
 import httpx2
 
+from hub.network import RouteError, Transport
 from hub.schedules.checks.probe import (
     MAX_CONTENT,
     Observation,
@@ -43,21 +42,18 @@ def check_url(text: str) -> None:
         )
 
 
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
-
-
 async def observe(probe: Probe) -> Observation:
     deadline = time.monotonic() + probe.timeout
     try:
         # A client for each check, so that no watch sends another's cookies or waits for its connection.
         async with (
-            httpx2.AsyncClient(verify=_tls(), timeout=None, headers=_HEADERS) as client,
+            httpx2.AsyncClient(transport=Transport(), timeout=None, headers=_HEADERS) as client,
             aclosing(await _follow(client, probe)) as response,
         ):
             return await _read(response, probe, deadline)
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, OverflowError, ImportError) as error:
+    except RouteError as error:
+        raise error.for_user() from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, OverflowError) as error:
         reason = excerpt(str(error), 200).rstrip(".") or type(error).__name__
         if isinstance(error, httpx2.ConnectError):
             host = excerpt(error.request.url.netloc.decode("ascii", "replace"), 100)
