@@ -88,6 +88,7 @@ class Child:
     def __init__(self, process: Process, label: str) -> None:
         self.process = process
         self.label = label
+        self.has_answered = False
         self._splitter = LineSplitter()
         self._lines = deque[bytes]()
         self._stderr = b""
@@ -125,9 +126,13 @@ class Child:
     async def read_json(self) -> dict[str, Any] | None:
         """The next line of stdout that is a JSON object; None at the end."""
         while (line := await self.read_line()) is not None:
+            # What a launcher prints with no newline, such as a terminal's escape code, precedes a message.
+            if not line.startswith(b"{") and (not self.has_answered or line.startswith(b"\x1b")):
+                line = line[max(line.find(b'{"'), 0) :]
             with suppress(ValueError):
                 if line.lstrip().startswith(b"{"):
                     message: dict[str, Any] = parse_json(line)
+                    self.has_answered = True
                     return message
             log.debug("%s printed a line of %d bytes that is no JSON object", self.label, len(line))
         return None
@@ -151,14 +156,17 @@ class Child:
             if code >= 0
             else f"died of signal {-code}"
         )
-        # Whole lines only: half of a secret would not be recognised and redacted.
-        lines = [line for line in self.stderr_tail.splitlines()[-12:] if len(line) < 2_000]
-        tail = " Its last output:\n" + "\n".join(lines) if lines else ""
         return HubError(
-            f"{self.label} {how} before it finished.{tail}",
+            f"{self.label} {how} before it finished.{self.last_output()}",
             recovery="Try again. If it repeats, check the CLI by itself and run `aahub doctor`.",
             error_class="crashed",
         )
+
+    def last_output(self) -> str:
+        """The end of stderr, to follow the sentence of an error."""
+        # Whole lines only: half of a secret would not be recognised and redacted.
+        lines = [line for line in self.stderr_tail.splitlines()[-12:] if len(line) < 2_000]
+        return " Its last output:\n" + "\n".join(lines) if lines else ""
 
     async def drain_stderr(self) -> None:
         while chunk := await receive(self.process, self.process.stderr):

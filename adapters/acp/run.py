@@ -4,6 +4,7 @@ import re
 
 from adapters.acp.events import Translator
 from adapters.acp.turn import AcpTurn
+from adapters.driver.start import watch_start
 from adapters.driver.turn import start_cli
 from adapters.endings import unsupported
 from adapters.protocol import AgentRequest, Emit, Outcome
@@ -21,7 +22,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
             "Use another agent, or `--access ask` without `deny` rules." + source_hint(denials),
         )
     emit(Notice(text=f"{gap}, and not which of the project's settings it loads.", level="warning"))
-    async with start_cli(request, launch.agent, [], launch.env) as child:
+    async with start_cli(request, launch.agent, [], launch.env) as child, watch_start(child, emit) as emit:
         return await AcpTurn(child, request, emit, Translator(launch.agent)).run(
             [as_plain_text(request.text)]
         )

@@ -17,8 +17,6 @@ from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.events import Notice, Started
 
-START_SECONDS = 120
-
 
 class AcpTurn(TurnDriver):
     """An agent's dialect overrides `refuse` and `choose_model`, and gives its own Translator."""
@@ -39,16 +37,9 @@ class AcpTurn(TurnDriver):
             self._child, on_notification=self._notified, on_request=self._answer
         ) as self._rpc:
             try:
-                with anyio.fail_after(START_SECONDS):
-                    await self._open_session()
+                await self._open_session()
             except RpcError as error:
                 raise self._translator.failure(error.code, _described(error)) from None
-            except TimeoutError:
-                raise HubError(
-                    f"{self._child.label} opened no ACP session in {START_SECONDS} s.",
-                    recovery="Start it by itself: it may be waiting for a login, or not speak ACP.",
-                    error_class="agent_error",
-                ) from None
             async with background(lambda: self._prompt(prompt)):
                 await self._wait()
         if isinstance(self._response, RpcError):

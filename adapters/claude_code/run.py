@@ -12,6 +12,7 @@ from adapters.claude_code.command import command_arguments, environment, native_
 from adapters.claude_code.events import Translator
 from adapters.claude_code.failures import LABEL, failure, is_unknown_session
 from adapters.claude_code.settings import files_with_disabled_hooks
+from adapters.driver.start import watch_start
 from adapters.driver.turn import TurnDriver, start_cli
 from adapters.protocol import AgentRequest, Emit, Outcome
 from schemas.events import Notice
@@ -27,7 +28,10 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
     for path in files_with_disabled_hooks(request):
         text = f"Under `read` no hook runs, so those in {path} cannot refuse a call. A `deny` rule can."
         emit(Notice(text=text, level="warning"))
-    async with start_cli(request, LABEL, arguments, environment(request)) as child:
+    async with (
+        start_cli(request, LABEL, arguments, environment(request)) as child,
+        watch_start(child, emit, waits_for="its hooks and MCP servers", long=True) as emit,
+    ):
         return await ClaudeTurn(child, request, emit).run()
 
 

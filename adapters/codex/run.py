@@ -13,6 +13,7 @@ from adapters.codex import config, failures, native
 from adapters.codex.exec import CodexExecTurn, exec_arguments
 from adapters.codex.server import CodexServerTurn
 from adapters.codex.setup import Setup, prepare
+from adapters.driver.start import watch_start
 from adapters.driver.turn import start_cli
 from adapters.protocol import AgentRequest, Emit, Outcome
 from schemas.errors import HubError
@@ -79,14 +80,13 @@ def _check(request: AgentRequest) -> None:
 
 
 async def _run_once(request: AgentRequest, emit: Emit, setup: Setup) -> Outcome:
-    turn = CodexServerTurn(request, emit, setup) if setup.server else CodexExecTurn(request, emit, setup)
     # The server takes the other overrides with the thread, but a project's settings apply from its start.
     trust = {key: value for key, value in setup.overrides.items() if key == "projects"}
     words = [*config.override_flags(trust), "app-server"] if setup.server else exec_arguments(request, setup)
+    env = native.without_outer_session(request.launch.env)
     with _removing_mount_points(request.cwd, setup):
-        async with start_cli(
-            request, failures.LABEL, words, native.without_outer_session(request.launch.env)
-        ) as child:
+        async with start_cli(request, failures.LABEL, words, env) as child, watch_start(child, emit) as emit:
+            turn = (CodexServerTurn if setup.server else CodexExecTurn)(request, emit, setup)
             return await turn.run(child)
 
 

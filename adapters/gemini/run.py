@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from adapters.acp.run import as_plain_text
 from adapters.acp.turn import AcpTurn
 from adapters.child import Child
 from adapters.driver.api_errors import unknown_session
+from adapters.driver.start import watch_start
 from adapters.driver.turn import start_cli
 from adapters.driver.unasked import refuse_if_asking_is_needed
 from adapters.endings import unsupported
@@ -54,7 +55,8 @@ async def _over_acp(request: AgentRequest, emit: Emit, flag: str) -> Outcome:
         emit(Notice(text=text))
     rules = policy.asking_policy(request.access, setup.own_rules)
     session = LiveSession(setup.folder)
-    async with _start(request, setup, [flag, "--approval-mode", "default"], rules, session) as child:
+    flags = [flag, "--approval-mode", "default"]
+    async with _start(request, setup, flags, rules, session) as child, _watch(child, emit) as emit:
         turn = GeminiTurn(child, request, emit, Translator(session))
         return await turn.run([as_plain_text(request.text), *setup.instructions])
 
@@ -100,7 +102,7 @@ async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
     flags += [f"--resume={request.resume}"] if request.resume else []
     session, rules = LiveSession(setup.folder), policy.fixed_policy(request.access, setup.own_rules)
     translator = stream_json.Translator(session)
-    async with _start(request, setup, flags, rules, session) as child:
+    async with _start(request, setup, flags, rules, session) as child, _watch(child, emit) as emit:
         await child.send(prompt)
         await child.close_stdin()
         while (line := await child.read_json()) is not None:
@@ -113,6 +115,11 @@ async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
     if isinstance(outcome, HubError):
         raise outcome
     return outcome
+
+
+def _watch(child: Child, emit: Emit) -> AbstractAsyncContextManager[Emit]:
+    """It answers nothing, not even `initialize`, before its MCP servers have, and gives them ten minutes."""
+    return watch_start(child, emit, waits_for="its MCP servers or its launcher", greets=False)
 
 
 @asynccontextmanager

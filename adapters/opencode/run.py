@@ -3,6 +3,7 @@
 import secrets
 
 from adapters.driver.api_errors import unknown_session
+from adapters.driver.start import watch_start
 from adapters.driver.turn import start_cli
 from adapters.driver.unasked import refuse_if_asking_is_needed
 from adapters.endings import unsupported
@@ -61,6 +62,7 @@ async def _on_server(request: AgentRequest, emit: Emit) -> Outcome:
     env = env | variables(request, config) | login
     async with (
         start_cli(request, LABEL, server.ARGUMENTS, env, ends_with_input=False) as child,
+        watch_start(child, emit, waits_for="its plugins and MCP servers", long=True) as emit,
         server.connect(child, request.cwd, password) as connection,
     ):
         return await OpenCodeTurn(connection, request, emit, gate if is_gated else None).run()
@@ -81,7 +83,10 @@ async def _with_run(request: AgentRequest, emit: Emit) -> Outcome:
         older, listed = "--dangerously-skip-permissions", request.launch.features
         flags.append(older if older in listed and "--auto" not in listed else "--auto")
     translator = Translator()
-    async with start_cli(request, LABEL, flags, request.launch.env | variables(request, config)) as child:
+    async with (
+        start_cli(request, LABEL, flags, request.launch.env | variables(request, config)) as child,
+        watch_start(child, emit, waits_for="its MCP servers and its model", long=True, greets=False) as emit,
+    ):
         await child.send(request.text.encode())
         await child.close_stdin()
         while not translator.is_stuck and (line := await child.read_json()) is not None:

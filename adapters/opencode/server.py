@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 ARGUMENTS = ("serve", "--hostname", "127.0.0.1", "--port", "0")
 USER = "opencode"
-START_SECONDS = 120
 
 _LISTENING = re.compile(rb"listening on (http://127\.0\.0\.1:\d+)")
 
@@ -91,13 +90,8 @@ async def connect(child: Child, cwd: Path, password: str) -> AsyncIterator[Serve
 
 
 async def _address(child: Child) -> str:
-    with anyio.move_on_after(START_SECONDS):
-        while (line := await child.read_line()) is not None:
-            if found := _LISTENING.search(line):
-                return found[1].decode()
-        raise await child.crashed()
-    raise HubError(
-        f"{child.label}'s server did not start in {START_SECONDS} s.",
-        recovery="Try `opencode serve` by itself.",
-        error_class="agent_error",
-    )
+    while (line := await child.read_line()) is not None:
+        if found := _LISTENING.search(line):
+            child.has_answered = True
+            return found[1].decode()
+    raise await child.crashed()

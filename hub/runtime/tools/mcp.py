@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.abc import TaskGroup
 
+from adapters.driver.start import NOTICE_SECONDS
 from hub.config.runtime_settings import McpServerSettings
 from hub.config.secrets import get_secret, is_secret_name
 from hub.runtime.model import ToolSpec
@@ -19,6 +20,7 @@ from hub.runtime.tools.base import Action, Room, Tool, ToolError
 from hub.runtime.tools.files import MAX_IMAGE_BYTES, image_type
 from schemas.codec import to_json
 from schemas.errors import sole_exception
+from schemas.events import Notice
 from schemas.text import one_line
 from schemas.thread import Image, Returned
 from schemas.tools import ToolOutcome
@@ -137,7 +139,11 @@ class McpServers:
                 self._servers[name] = _Server(name, settings, self._setup)
                 self._group.start_soon(self._servers[name].serve)
         for server in self._servers.values():
-            await server.ready.wait()
+            with anyio.move_on_after(NOTICE_SECONDS):
+                await server.ready.wait()
+            if not server.ready.is_set():
+                self._setup.emit(Notice(text=f"Waiting for the MCP server {server.name} to start."))
+                await server.ready.wait()
 
 
 async def _list_tools(client: "Client") -> list[Any]:
