@@ -41,6 +41,7 @@ def test_the_command_shows_the_queue_and_saves_the_image(site, sandbox):
     assert json.loads(site.requests[0].body) == {
         "prompt": "a cat",
         "params": {"width": 512, "height": 512, "n": 1, "seed": "0"},
+        "allow_downgrade": True,
     }
     assert (site.requests[0].headers["apikey"], site.requests[-1].headers["apikey"]) == ("0000000000", None)
 

@@ -97,6 +97,7 @@ async def _from_horde(wanted: ImageRequest, report: Report) -> bytes:
     body = {
         "prompt": well_formed(wanted.prompt),
         "params": {"width": width, "height": height, "n": 1, **seed},
+        "allow_downgrade": True,  # or a size that needs kudos is refused to a user who has none
     }
     accepted = await _horde("POST", "async", body)
     if not isinstance(accepted.get("id"), str):
