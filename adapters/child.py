@@ -218,6 +218,9 @@ async def _stop(child: Child, patience: float) -> None:
 
 async def release(process: Process) -> None:
     """Kill the process if it still runs, and close its pipes."""
+    # `kill` would reap one that has just died. asyncio then warns of an unknown child, and reports 255.
+    with anyio.move_on_after(0.5):
+        await exit_code(process)
     with suppress(ProcessLookupError):
         if process.returncode is None:
             process.kill()

@@ -1,13 +1,14 @@
 import json
 import os
 import sys
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.child import open_child
-from adapters.host import lines
+from adapters.host import lines, system
 from adapters.jsonrpc import RpcError, open_rpc
 from adapters.shell import run_shell
 from schemas.codec import parse_json
@@ -90,3 +91,26 @@ async def test_requests_go_both_ways_and_a_crash_ends_the_wait(tmp_path):
         with pytest.raises(HubError, match=r"(?s)Peer exited 1.*it broke"):
             await rpc.request("third", {})
     assert told == [("told", {"n": 1})]
+
+
+@pytest.mark.anyio
+@pytest.mark.skipif(not hasattr(os, "waitid"), reason="needs waitid")
+async def test_a_killed_child_is_left_for_asyncio_to_reap(tmp_path, monkeypatch, caplog):
+    waitpid, signal_group = os.waitpid, system.signal_group
+
+    def late_waitpid(pid, options):
+        if not options:  # asyncio's own, on a busy machine
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+            time.sleep(0.2)
+        return waitpid(pid, options)
+
+    def signal_and_pause(pid, force):
+        signal_group(pid, force=force)
+        time.sleep(0.1)
+
+    monkeypatch.setattr(os, "waitpid", late_waitpid)
+    monkeypatch.setattr(system, "signal_group", signal_and_pause)
+    stubborn = ["sh", "-c", "trap '' TERM; echo up; exec sleep 100"]
+    async with open_child(stubborn, label="Peer", cwd=tmp_path, env=os.environ) as child:
+        await child.read_line()
+    assert child.process.returncode == -9 and "Unknown child" not in caplog.text
