@@ -77,6 +77,7 @@ class Problem:
     error_class: str | None = None  # with one the agent is blocked; without, it is degraded
     guess: bool = False  # it may be wrong, so it does not stop an agent that the user names
     only_if_named: bool = False  # never pick the agent automatically
+    lacks_feature: bool = False  # by a probe, which an update behind a launcher may have outdated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +126,7 @@ def missing_features(missing: list[str], impact: str, program: Program) -> Probl
         reason=f"This version's --help does not list {', '.join(missing)}.",
         impact=impact,
         recovery=f"Update it: {program.install}",
+        lacks_feature=True,
     )
 
 

@@ -54,7 +54,7 @@ class Located:
 def locate(program: Program, env: Mapping[str, str], configured: str | None = None) -> Located | None:
     """By the configured path alone if there is one, else on PATH, else in the usual places."""
     on_path = _path_folders(env)
-    folders = [*on_path, *_expand_all(program.places, env), *_usual_places(env)]
+    folders = _folders(program, env)
     if configured is None and any(separator in program.name for separator in {"/", os.sep}):
         configured = program.name
     copies = _copies(Path(program.name).name, folders)
@@ -84,10 +84,17 @@ def locate(program: Program, env: Mapping[str, str], configured: str | None = No
     )
 
 
+def broken_copy(program: Program, env: Mapping[str, str], configured: str | None = None) -> Path | None:
+    """Where `locate` found nothing: a file that may not be run, or a link that leads nowhere."""
+    if configured or Path(program.name).name != program.name:
+        paths = [_configured_path(configured or program.name, env)]
+    else:
+        paths = [folder / program.name for folder in _folders(program, env)]
+    return next((file for path in paths for file in _spellings(path) if _is_broken(file)), None)
+
+
 def configured_program(text: str, env: Mapping[str, str]) -> Path | None:
-    """A relative path starts in the home folder: never in a project, which could bring its own program."""
-    path = user_home(env) / (_substitute(text, env) or text)
-    return next((file for file in _spellings(path) if _is_program(file)), None)
+    return next(filter(_is_program, _spellings(_configured_path(text, env))), None)
 
 
 def shim_target(path: Path) -> Path | None:
@@ -117,6 +124,15 @@ def version_key(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d{1,9}", version)[:3])
 
 
+def _configured_path(text: str, env: Mapping[str, str]) -> Path:
+    """A relative path starts in the home folder: never in a project, which could bring its own program."""
+    return user_home(env) / (_substitute(text, env) or text)
+
+
+def _folders(program: Program, env: Mapping[str, str]) -> list[Path]:
+    return [*_path_folders(env), *_expand_all(program.places, env), *_usual_places(env)]
+
+
 def _own_node(path: Path, target: Path) -> Path | None:
     """The `node` that the program was installed with: beside it, or in the prefix that holds its package."""
     prefixes = [folder.parent / "bin" for folder in target.parents if folder.name == "lib"]
@@ -129,6 +145,10 @@ def _first(name: str, folders: Iterable[Path]) -> Path | None:
 
 def _is_program(path: Path) -> bool:
     return os.path.isfile(path) and (WINDOWS or os.access(path, os.X_OK))  # noqa: PTH113 - never raises
+
+
+def _is_broken(path: Path) -> bool:
+    return os.path.lexists(path) and not (os.path.isdir(path) or _is_program(path))  # noqa: PTH112
 
 
 def _spellings(path: Path) -> list[Path]:

@@ -76,7 +76,7 @@ def _pick(
     adapters = [adapter for adapter in all_adapters() if adapter.id not in avoid]
     known = shown_ids()
     if best := best_of(inspect([adapter], cwd=cwd)[0] for adapter in adapters if adapter.id in known):
-        return best
+        return inspect([best.adapter], retry_failed=True, cwd=cwd)[0] if best.lacks_feature else best
     agents = inspect(adapters, retry_failed=True, cwd=cwd)
     best = best_of(agents) or (next(filter(_awaits_only_billing, agents), None) if can_ask_billing else None)
     if best is None:

@@ -2,12 +2,15 @@
 
 import logging
 import os
+import shlex
+import time
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from adapters.detection import Findings, Machine, Probe, Problem, Program
-from adapters.discovery.locating import Located, locate, passes_through_shell, version_key
+from adapters.discovery.locating import Located, broken_copy, locate, passes_through_shell, version_key
+from adapters.host.system import WINDOWS
 from adapters.registry import Adapter
 from hub.agents.billing import Payment, payment_for
 from hub.agents.limits import current_limits
@@ -49,6 +52,10 @@ class Inspection:
         return any(problem.error_class for problem in self.problems)
 
     @property
+    def lacks_feature(self) -> bool:
+        return any(problem.lacks_feature for problem in self.problems)
+
+    @property
     def connection(self) -> str:
         credential = self.payment.credential
         if self.settings.connection != "auto":
@@ -79,8 +86,11 @@ class Inspection:
 def inspect(
     adapters: list[Adapter], *, refresh: bool = False, retry_failed: bool = False, cwd: Path | None = None
 ) -> list[Inspection]:
-    """Only the probes are cached, so a new login shows at once. A disabled agent is not started."""
-    settings = load_settings()
+    """Only the probes are cached, so a new login shows at once. A disabled agent is not started.
+
+    With `retry_failed`, nothing is refused on the word of a cached probe.
+    """
+    settings, began = load_settings(), time.time()
     agents = [Inspection(adapter=adapter, settings=settings.agent(adapter.id)) for adapter in adapters]
     programs = {}
     for agent in agents:
@@ -97,7 +107,12 @@ def inspect(
         agent.probe = probes.get(agent.adapter.id)
         if not agent.problems:
             _examine(agent, cwd or _current_folder())
-    return agents
+    return [
+        inspect([agent.adapter], refresh=True, cwd=cwd)[0]
+        if retry_failed and agent.lacks_feature and agent.probe and agent.probe.checked_at < began
+        else agent
+        for agent in agents
+    ]
 
 
 def _current_folder() -> Path:
@@ -138,13 +153,16 @@ def _examine(agent: Inspection, cwd: Path) -> None:
     if not (agent.settings.billing == "api_key" and "subscription" in kinds):
         agent.limits = current_limits(agent.adapter.id, agent.findings.limits)
     if not agent.starts:
-        agent.problems = [_start_problem(agent)]
+        agent.problems = [_with_other_copy(_start_problem(agent), agent)]
         return
     problems = [
         _connection_problem(agent),
         agent.payment.problem,
         _quota_problem(agent.limits),
-        *agent.findings.problems,
+        *(
+            _with_other_copy(found, agent) if found.lacks_feature else found
+            for found in agent.findings.problems
+        ),
         _login_problem(agent),
         _version_problem(agent),
         _shim_problem(agent),
@@ -167,6 +185,14 @@ def _start_problem(agent: Inspection) -> Problem:
     elif agent.probe:
         reason, error_class = str(agent.probe.failure), "no_agent"
         recovery = f"Reinstall it ({install}), then run `aahub agents --refresh`."
+    elif broken := broken_copy(agent.program, os.environ, agent.settings.path):
+        if os.path.exists(broken):  # noqa: PTH110 - never raises
+            reason, recovery = f"{broken} is not executable", f"Run `chmod +x {_quoted(broken)}`."
+        else:
+            reason = f"{broken} is a link to {broken.readlink()}, which is gone"
+            recovery = (
+                f"Remove the link and reinstall it ({install}), or run `aahub agents set-path {name} PATH`."
+            )
     elif agent.settings.path:
         reason = f"The configured path {agent.settings.path} is gone, or is not a program"
         recovery = f"Run `aahub agents set-path {name} PATH`, or `aahub config unset agents.{name}.path`."
@@ -259,11 +285,25 @@ def _version_problem(agent: Inspection) -> Problem | None:
         reason = f"Version {agent.version} is older than the tested {tested}."
     else:
         return None
-    return Problem(
+    problem = Problem(
         reason=reason,
         impact="It can be used, but may not behave as aahub expects.",
         recovery=f"Update it: {agent.program.install}",
     )
+    return _with_other_copy(problem, agent)
+
+
+def _with_other_copy(problem: Problem, agent: Inspection) -> Problem:
+    """An installer may update a copy that this one hides, which would change nothing."""
+    if not (agent.located and agent.located.shadowed):
+        return problem
+    use_other = f"aahub agents set-path {agent.adapter.id} {_quoted(agent.located.shadowed[0])}"
+    hint = f"{agent.located.path} hides another copy: to use that one, run `{use_other}`."
+    return replace(problem, recovery=f"{problem.recovery.rstrip('.')}. {hint}")
+
+
+def _quoted(path: Path) -> str:
+    return f'"{path}"' if WINDOWS else shlex.quote(str(path))
 
 
 def _shim_problem(agent: Inspection) -> Problem | None:

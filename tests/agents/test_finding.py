@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,6 +13,7 @@ from adapters.codex.detect import PROGRAM as CODEX
 from adapters.discovery import locating
 from adapters.discovery.probing import features_in
 from hub.agents.choose import choose_agent
+from hub.agents.manage import set_path
 from hub.agents.status import list_agents
 from schemas.errors import HubError
 from tests.support import wait_until
@@ -146,6 +148,48 @@ def test_an_old_version_is_degraded_with_a_reason(computer, options, reason, los
     status = computer.status("claude-code")
     assert status.state == "degraded" and reason in status.reason and status.impact and status.recovery
     assert lost is None or getattr(status.capabilities, lost) is False
+
+
+@pytest.mark.parametrize(
+    ("named", "flag"), [("claude", "--input-format"), (None, "--input-format"), (None, "--tools")]
+)
+def test_an_update_behind_a_launcher_is_seen_before_a_refusal(computer, named, flag):
+    computer.ready("claude-code")
+    behind = computer.stand_in("claude-code", folder="versions", without=flag)
+    computer.script(computer.bin / "claude", f'exec "{behind}" "$@"')
+    assert "Update it" in computer.status("claude", shown=True).recovery
+    computer.stand_in("claude-code", folder="versions")
+    assert choose_agent(named).has(flag)
+    starts = computer.starts
+    assert not choose_agent(named).warnings and computer.starts == starts
+
+
+@pytest.mark.parametrize("settings", ["", 'agents.codex.path = "~/.local/bin/codex"'])
+def test_a_broken_copy_is_named_with_the_step_that_mends_it(computer, settings):
+    computer.configure(settings)
+    path = computer.stand_in("codex", folder=".local/bin")
+    path.chmod(0o644)
+    subprocess.run(computer.status("codex").recovery.split("`")[1], shell=True, check=True)
+    assert computer.status("codex").binary_path == str(path)
+    for target in ("removed", "codex"):  # the second is a loop
+        path.unlink()
+        path.symlink_to(target)
+        assert f"{path} is a link to {target}, which is gone" in computer.status("codex").reason
+
+
+@pytest.mark.parametrize("fault", [{"version": "0.1.0"}, {"without": "--json "}, None])
+def test_a_bad_copy_that_hides_another_points_to_it(computer, fault):
+    computer.ready("codex")
+    computer.stand_in("codex", folder="my tools/bin")
+    os.environ["NPM_CONFIG_PREFIX"] = str(computer.home / "my tools")
+    if fault:
+        computer.stand_in("codex", **fault)
+    else:
+        computer.script(computer.bin / "codex", "exit 1")
+    *command, path = shlex.split(computer.status("codex").recovery.split("`")[-2])
+    assert command == ["aahub", "agents", "set-path", "codex"]
+    set_path("codex", path)
+    assert computer.status("codex").state == "available"
 
 
 def test_a_wrapper_whose_help_tells_nothing_is_degraded_and_still_tried(computer):
