@@ -144,3 +144,12 @@ def test_an_http_server_gets_its_token_and_a_bad_server_is_a_warning(hub, sandbo
         notice.text.split()[3] for notice in hub.of_type("notice") if "cannot be used" in notice.text
     )
     assert warned == ["gone", "open"]
+
+
+def test_a_slow_server_is_named_while_it_is_waited_for(hub, monkeypatch):
+    monkeypatch.setattr("hub.runtime.tools.mcp.NOTICE_SECONDS", 0.1)
+    monkeypatch.setattr("hub.runtime.tools.mcp.START_SECONDS", 1)
+    hub.set("mcp_servers.mute", {"command": sys.executable, "args": ["-c", "import sys; sys.stdin.read()"]})
+    hub.run()
+    said = [notice.text for notice in hub.of_type("notice") if "server mute" in notice.text]
+    assert said[0].startswith("Waiting for") and "did not start in 1 s" in said[1]

@@ -1,5 +1,6 @@
 """Proxies and certificates. Every server is on loopback, and only the proxy sees the made-up name."""
 
+import os
 import select
 import socket
 import ssl
@@ -176,3 +177,17 @@ async def test_a_failure_names_the_proxy_or_the_certificate(user, proxy, monkeyp
     ):
         monkeypatch.setenv("https_proxy", address)
         await fails("https_proxy is not the address")
+
+
+async def test_a_socks_proxy_names_the_package_that_it_needs(monkeypatch):
+    monkeypatch.setattr("hub.network.find_spec", lambda name: None)
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
+    with pytest.raises(HubError, match=r"socksio for the proxy 127\.0\.0\.1:1"):
+        await reach("watch", f"https://{NAME}/")
+
+
+async def test_a_folder_of_authorities_is_read(proxy, pem, tmp_path, monkeypatch):
+    # OpenSSL finds a certificate by the hash of its subject.
+    (tmp_path / "39859d77.0").write_bytes(pem.read_bytes())
+    monkeypatch.setenv("SSL_CERT_DIR", f"gone{os.pathsep}{tmp_path}")
+    assert await reach("tool", f"https://{NAME}/") == 200
