@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import shutil
 import tomllib
 from datetime import UTC, datetime
@@ -27,6 +28,9 @@ SETTINGS = {
 DUMMY_KEY = "dummy-key-for-tests"
 # Looked up once, before any test replaces PATH.
 NODE = shutil.which("node")
+OPENCODE_VERSION = int(os.environ.get("AAHUB_TEST_OPENCODE", "1"))
+# Both packages call their command `opencode`, so the link in BIN may be either's.
+OPENCODE = {1: BIN.parent / "opencode-ai/bin/opencode.exe", 2: BIN.parent / "@opencode/cli/bin/opencode.exe"}
 
 # Each CLI's own headless command, with everything allowed. The prompt goes to stdin.
 BARE = {
@@ -45,6 +49,16 @@ def why_missing():
     if absent := [command for command in COMMANDS.values() if not (BIN / command).exists()]:
         return f"{', '.join(absent)} not installed: run `npm install` in tests/clis"
     return None
+
+
+def program(agent, version=OPENCODE_VERSION):
+    """The file of a real CLI. `version` is OpenCode's."""
+    return (OPENCODE[version] if agent == "opencode" else BIN / COMMANDS[agent]).resolve(strict=True)
+
+
+def bare_arguments(agent, sandbox):
+    is_second = agent == "opencode" and (sandbox.bin / "opencode").resolve() == OPENCODE[2].resolve()
+    return BARE[agent].split() + ["--standalone"] * is_second  # or it leaves a service running
 
 
 def configure(agent, sandbox, model, **options):
@@ -153,7 +167,8 @@ def _gemini(sandbox, model, subscription=False):
     sandbox.write(sandbox.home / SETTINGS["gemini"], json.dumps(settings))
 
 
-def _opencode(sandbox, model):
+def _opencode(sandbox, model, version=None):
+    """One config serves both versions."""
     switches = ("MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
     sandbox.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in switches} | {"npm_config_offline": "true"}
     provider = {

@@ -11,6 +11,7 @@ TOOLS = {
     "claude-code": ("Bash", "Write", "Read", "file_path"),
     "gemini": ("run_shell_command", "write_file", "read_file", "file_path"),
     "opencode": ("bash", "write", "read", "filePath"),
+    "opencode 2": ("shell", "write", "read", "path"),
     "hub": ("execute", "write_file", "read_file", "path"),
 }
 
@@ -36,10 +37,16 @@ def native_call(part, request):
 def _agent(request):
     if "exec_command" in request.tools:
         return "codex"
+    if request.client == "opencode" and not {"bash", "filePath"} & {*request.tools, *_reads(request)}:
+        return "opencode 2"
     for agent, (shell, _, read, path_name) in TOOLS.items():
         if shell in request.tools or path_name in request.tools.get(read, {}).get("properties", {}):
             return agent
     return request.client
+
+
+def _reads(request):
+    return request.tools.get("read", {}).get("properties", {})
 
 
 def _codex_call(part, request):

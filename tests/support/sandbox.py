@@ -155,7 +155,9 @@ class Sandbox:
             require_posix("the real CLIs' set-up")
             command = clis.COMMANDS[agent]
             (self.bin / command).unlink(missing_ok=True)
-            (self.bin / command).symlink_to((clis.BIN / command).resolve(strict=True))
+            (self.bin / command).symlink_to(
+                clis.program(agent, options.get("version", clis.OPENCODE_VERSION))
+            )
             self.env |= {"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1,localhost,::1"}
             # A login shell would take the machine's PATH from /etc/profile.
             for profile in (".profile", ".zprofile"):
@@ -214,7 +216,7 @@ class Sandbox:
 
     def bare(self, agent, prompt, *args, **options):
         """Run a CLI by itself with everything allowed, which leaves a real stored session."""
-        return self.cli(agent, *clis.BARE[agent].split(), *args, input=prompt, **options)
+        return self.cli(agent, *clis.bare_arguments(agent, self), *args, input=prompt, **options)
 
     def cli(self, agent, *args, env=None, **options):
         """Run a CLI's own command."""
