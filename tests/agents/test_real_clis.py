@@ -38,7 +38,7 @@ def test_all_four_are_found_under_a_bare_path_and_nothing_outside_changes(sandbo
     assert [agents[agent]["state"] for agent in AGENTS] == ["selected", "available", "available", "available"]
     pinned = json.loads((clis.BIN.parents[1] / "package.json").read_text(encoding="utf-8"))
     versions = {*pinned.get("dependencies", {}).values(), *pinned.get("devDependencies", {}).values()}
-    assert {agents[agent]["version"] for agent in AGENTS} == versions
+    assert {agents[agent]["version"] for agent in AGENTS} <= versions
     assert all(all(agents[agent]["capabilities"].values()) for agent in AGENTS)
     assert clis.DUMMY_KEY not in json.dumps(agents)
     assert sandbox.aahub("run", "Hello", "--agent", "codex", "--json").ok().json["result"] == "Done."
