@@ -29,6 +29,9 @@ PUBLISHED = {
     "RpcOutput": "rpc",
     "PolicyFile": "policy",
     "TrustReport": "policy",
+    "KeptRule": "rules",
+    "RuleList": "rules",
+    "SuggestionList": "rules",
     "ErrorReport": "errors",
 }
 """A type's name, and the module that defines it."""
@@ -42,7 +45,7 @@ def json_schema(name: str) -> str:
         mode="validation" if name in _WRITTEN_BY_USERS else "serialization"
     )
     if name == "PolicyFile":
-        for set_by_aahub in ("source", "agent"):
+        for set_by_aahub in ("source", "agent", "reason"):
             del schema["$defs"]["Rule"]["properties"][set_by_aahub]
     document = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": name, **schema}
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"

@@ -39,6 +39,8 @@ class Rule(Record):
     # Set by aahub on a rule from a settings file: that file, and the one agent that it binds.
     source: str | None = field(default=None, compare=False)
     agent: str | None = None
+    # Set on one from `aahub rules`: the user's words, which a refused call is given.
+    reason: str | None = field(default=None, compare=False)
 
 
 def with_restrictions(rules: list[Rule], others: list[Rule]) -> list[Rule]:

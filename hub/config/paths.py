@@ -3,31 +3,20 @@
 import os
 from pathlib import Path
 
+from hub.config.folders import config_folder, data_folder
+
 
 def expanded(path: str | os.PathLike[str]) -> Path:
     """With `~` as the home folder. `Path.expanduser` raises on an unknown user, as in `~projects/app`."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def _home() -> Path | None:
-    home = os.environ.get("AAHUB_HOME")
-    return expanded(home).absolute() if home else None
-
-
 def config_dir() -> Path:
-    if home := _home():
-        return home
-    import platformdirs
-
-    return platformdirs.user_config_path("aahub", appauthor=False)
+    return Path(config_folder())
 
 
 def data_dir() -> Path:
-    if home := _home():
-        return home
-    import platformdirs
-
-    return platformdirs.user_data_path("aahub", appauthor=False)
+    return Path(data_folder())
 
 
 def config_file() -> Path:

@@ -12,7 +12,7 @@ from hub.config.paths import expanded
 from hub.policy import globs
 from schemas.codec import without_comments
 from schemas.errors import HubError
-from schemas.policy import VERDICTS, Rule
+from schemas.policy import VERDICTS, Rule, Verdict
 from schemas.text import printable
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS
 
@@ -66,11 +66,16 @@ def parse_rules(data: Any, where: str) -> list[Rule]:
 
 
 def allow_rule(pattern: str) -> Rule:
-    """`pnpm *` allows a command, and `write_file:docs/*` a call to another tool."""
+    return pattern_rule(pattern, "allow")
+
+
+def pattern_rule(pattern: str, decision: Verdict) -> Rule:
+    """`pnpm *` names a command, and `write_file:docs/*` a call to another tool."""
     tool, colon, rest = pattern.strip().partition(":")
     if not colon or not (tool in KNOWN_TOOLS or tool.startswith("mcp__")):
         tool, rest = ("execute", pattern) if not tool.startswith("mcp__") else (tool, "*")
-    return Rule(tool=tool, match=_pattern(rest, "An allow pattern"), decision="allow")
+    where = "An allow pattern" if decision == "allow" else "A deny pattern"
+    return Rule(tool=tool, match=_pattern(rest, where), decision=decision)
 
 
 def _parse_rule(entry: Any, where: str) -> Rule:

@@ -339,6 +339,8 @@ def _restriction(rules: list[Rule], subject: _Subject) -> Judgement | None:
         (rule for rule in rules if rule.decision != "allow"), key=lambda rule: rule.decision != "deny"
     ):
         if (rule.match == "*" or subject.is_caught_by(rule.match)) and not subject.is_covered_by(rule.unless):
+            if rule.reason:
+                return Judgement(rule.decision, f'the user has the rule "{rule.reason}"', by_rule=True)
             verb = "denies" if rule.decision == "deny" else "asks about"
             scope = "" if rule.match == "*" else f" `{rule.match}`"
             exception = (

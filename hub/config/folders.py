@@ -1,0 +1,26 @@
+"""Where aahub's own folders are. Every hook asks, so this imports nothing that Python has not loaded."""
+
+import os
+import sys
+
+
+def config_folder() -> str:
+    return _folder("XDG_CONFIG_HOME", "~/.config")
+
+
+def data_folder() -> str:
+    return _folder("XDG_DATA_HOME", "~/.local/share")
+
+
+def _folder(variable: str, default: str) -> str:
+    if home := os.path.expanduser(os.environ.get("AAHUB_HOME", "")):
+        return home if os.path.isabs(home) else os.path.join(os.getcwd(), home)
+    if sys.platform in ("linux", "darwin"):  # the usual cases, without the slow import below
+        usual = default if sys.platform == "linux" else "~/Library/Application Support"
+        base = os.environ.get(variable) or os.path.expanduser(usual)
+        if base.startswith("/") and os.environ.get("HOME"):
+            return os.path.join(base, "aahub")
+    import platformdirs
+
+    find = platformdirs.user_config_dir if variable == "XDG_CONFIG_HOME" else platformdirs.user_data_dir
+    return find("aahub", appauthor=False)

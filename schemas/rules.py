@@ -1,0 +1,51 @@
+"""The rules that the user keeps for every agent."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from schemas.codec import Record
+
+Scope = Literal["global", "project", "shared"]
+
+
+@dataclass(slots=True, kw_only=True)
+class KeptRule(Record):
+    """`source` is the file of a shared rule, or the session in which a suggested one was typed.
+
+    The text of a shared rule that is not `trusted` reaches no agent. Its `deny` patterns hold all the same.
+    """
+
+    id: str
+    text: str
+    scope: Scope
+    deny: list[str] = field(default_factory=list)
+    source: str | None = None
+    trusted: bool = True
+
+
+@dataclass(slots=True)
+class RuleList(Record):
+    rules: list[KeptRule]
+
+
+@dataclass(slots=True, kw_only=True)
+class RuleSource(Record):
+    agent: str
+    id: str
+    title: str
+    updated_at: datetime | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Suggestion(Record):
+    """Words that the user typed as a rule, and the sessions that hold them, the newest first."""
+
+    text: str
+    times: int
+    sources: list[RuleSource]
+
+
+@dataclass(slots=True)
+class SuggestionList(Record):
+    suggestions: list[Suggestion]
