@@ -95,6 +95,10 @@ def main() -> None:
             from hub.version import VERSION
 
             print(f"aahub {VERSION}")
+        case ["hook", cli, *agent] if len(agent) < 2:
+            from hub.hooks.main import main as hook
+
+            hook(cli, *agent)
         case ["--internal", module, *arguments]:
             from importlib import import_module
 

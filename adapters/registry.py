@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from adapters.detection import Detector
+    from adapters.hooks.plugins import Installer
     from adapters.protocol import NativeUI, ProjectConfig, RestrictionReader, Runner
     from adapters.stored import FileReader, OrderedReader, SessionReader
 
@@ -64,6 +65,10 @@ class Adapter:
     @property
     def native(self) -> "NativeUI | None":
         return cast("NativeUI | None", self._part("native"))
+
+    @property
+    def installer(self) -> "Installer | None":
+        return cast("Installer | None", self._part("plugin"))
 
 
 CLIS = (

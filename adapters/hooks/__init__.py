@@ -1,0 +1,1 @@
+"""What the CLIs' hooks and plugins share."""

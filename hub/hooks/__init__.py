@@ -1,0 +1,1 @@
+"""The front end that a CLI's hooks call."""

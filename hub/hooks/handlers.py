@@ -1,0 +1,21 @@
+"""Who answers each moment.
+
+A handler is a module of this package with `handle(moment: Moment, answer: Answer) -> None`. They run in
+this order, and one that fails is passed over. Each is imported at every such moment, so it imports
+what is slow only once it knows that there is work to do.
+"""
+
+HANDLERS: dict[str, tuple[str, ...]] = {
+    "start": ("seen",),
+    "subagent_start": (),
+    "compacted": (),
+    "prompt": (),
+    "before_tool": (),
+    "turn_end": (),
+    "quota_spent": (),
+    "waiting": (),
+    "ended": (),
+}
+
+IN_A_TASK = ("compacted",)
+"""A task of aahub's has the rules in its prompt, judges each call and reports its own end."""

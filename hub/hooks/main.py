@@ -1,0 +1,59 @@
+"""`aahub hook CLI [AGENT]`: one payload in, one reply out. Whatever goes wrong, the CLI's work goes on."""
+
+import json
+import os
+import sys
+
+from adapters.hooks.moments import Answer
+from hub.hooks.handlers import HANDLERS, IN_A_TASK
+from hub.hooks.notes import Notes
+from hub.task_marker import calling_tasks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from adapters.hooks.moments import Hooks, Json, Moment
+
+
+def main(cli: str, agent: str = "") -> None:
+    """`agent` is the id of a second account of that CLI."""
+    _or_go_on(lambda: _serve(cli, agent or cli))
+
+
+def _serve(cli: str, agent: str) -> None:
+    hooks = _module(f"adapters.{cli.replace('-', '_')}.hooks")
+    payload = json.loads(sys.stdin.buffer.read().decode(errors="replace"))
+    if reply := respond(hooks, agent, payload):
+        sys.stdout.buffer.write((reply if isinstance(reply, str) else json.dumps(reply)).encode() + b"\n")
+        sys.stdout.flush()
+
+
+def respond(hooks: "Hooks", agent: str, payload: "Json") -> "Json | str":
+    session = hooks.session_of(payload)
+    session.agent, session.cwd = agent, session.cwd or os.getcwd()
+    notes, answer = Notes(session), Answer(hooks.TEXT_LIMIT)
+    for moment in hooks.moments(payload, session):
+        if moment.kind in IN_A_TASK or not calling_tasks():
+            for name in HANDLERS[moment.kind]:
+                _or_go_on(_handle, name, moment, answer)
+    reply = hooks.reply(payload, session, answer)
+    _or_go_on(notes.save)
+    return reply
+
+
+def _handle(name: str, moment: "Moment", answer: Answer) -> None:
+    _module(f"hub.hooks.{name}").handle(moment, answer)
+
+
+def _module(name: str) -> "Any":
+    return __import__(name, fromlist=["*"])
+
+
+def _or_go_on(step: "Callable[..., None]", *arguments: object) -> None:
+    """The plugins drop stderr, so the failure shows only when a hook is run by hand."""
+    try:
+        step(*arguments)
+    except Exception:
+        sys.excepthook(*sys.exc_info())
