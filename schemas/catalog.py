@@ -32,6 +32,7 @@ PUBLISHED = {
     "KeptRule": "rules",
     "RuleList": "rules",
     "SuggestionList": "rules",
+    "SetupReport": "setup",
     "ErrorReport": "errors",
 }
 """A type's name, and the module that defines it."""

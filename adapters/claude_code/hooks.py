@@ -28,4 +28,6 @@ def moments(payload: "Json", session: Session) -> list[Moment]:
 def _call(payload: "Json") -> "ToolCall":
     from adapters.claude_code.tools import tool_call
 
-    return tool_call(text_in(payload, "tool_use_id"), text_in(payload, "tool_name"), payload.get("tool_input"))
+    return tool_call(
+        text_in(payload, "tool_use_id"), text_in(payload, "tool_name"), payload.get("tool_input")
+    )

@@ -1,6 +1,8 @@
 """aahub as a plugin of Claude Code: a folder among its skills, which loads with no setting."""
 
-from adapters.claude_code.native import config_folder
+from pathlib import Path
+
+from adapters.claude_code.native import config_folder as home
 from adapters.hooks.plugins import (
     HOOK_SECONDS,
     MANIFEST,
@@ -11,12 +13,17 @@ from adapters.hooks.plugins import (
     command_hook,
     json_file,
 )
+from adapters.settings.files import read_json, table_at
+
+__all__ = ["HOME_VARIABLES", "home", "plugin"]
+
+HOME_VARIABLES = ("CLAUDE_CONFIG_DIR",)
 
 _EVENTS = ("SessionStart", "SubagentStart", "PreToolUse", "Stop", "StopFailure", "Notification", "SessionEnd")
 
 
 def plugin(site: Site) -> Plugin:
-    folder = config_folder(site.env) / "skills" / NAME
+    folder = home(site.env) / "skills" / NAME
     hooks = dict.fromkeys(_EVENTS, command_hook(site.hook_line, HOOK_SECONDS))
     hooks["UserPromptSubmit"] = command_hook(site.hook_line, PROMPT_SECONDS)
     return Plugin(
@@ -25,5 +32,17 @@ def plugin(site: Site) -> Plugin:
             folder / "hooks/hooks.json": json_file({"hooks": hooks}),
             folder / ".mcp.json": json_file(site.mcp_servers),
             folder / "skills/other-agents/SKILL.md": site.skill,
-        }
+        },
+        folder=folder,
+        left_empty=[home(site.env) / f"plugins/data/{NAME}-skills-dir"],
+        switched_off=_switched_off(home(site.env) / "settings.json"),
     )
+
+
+def _switched_off(path: Path) -> str | None:
+    settings = read_json(path)
+    if settings.get("disableAllHooks") is True:
+        return f"`disableAllHooks` in {path}"
+    if table_at(settings, "enabledPlugins").get(f"{NAME}@skills-dir") is False:
+        return f"`enabledPlugins` in {path}"
+    return None

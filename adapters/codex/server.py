@@ -9,6 +9,7 @@ import anyio
 from adapters.child import Child
 from adapters.codex import failures
 from adapters.codex.approvals import Approvals
+from adapters.codex.plugin import PLUGIN_ID
 from adapters.codex.schema import strict_schema
 from adapters.codex.turn import CodexTurn
 from adapters.jsonrpc import Rpc, RpcError, open_rpc
@@ -92,6 +93,8 @@ class CodexServerTurn(CodexTurn):
         with suppress(RpcError):  # a Codex from before hooks
             listed = as_dict(await self._rpc.request("hooks/list", {}))
         for hook in (hook for entry in dicts(listed.get("data")) for hook in dicts(entry.get("hooks"))):
+            if hook.get("pluginId") == PLUGIN_ID:  # aahub's own, which neither approve nor refuse in a task
+                continue
             file = hook.get("sourcePath")
             runs = hook.get("enabled") and hook.get("trustStatus") not in ("untrusted", "modified")
             if runs and hook.get("eventName") == "preToolUse" and self.request.access == "read":

@@ -1,6 +1,8 @@
 """aahub as an extension of Gemini CLI: a folder that loads with no setting."""
 
-from adapters.gemini.native import home_folder
+from pathlib import Path
+
+from adapters.gemini.native import home_folder as home
 from adapters.hooks.plugins import (
     HOOK_SECONDS,
     MANIFEST,
@@ -11,12 +13,18 @@ from adapters.hooks.plugins import (
     command_hook,
     json_file,
 )
+from adapters.settings.files import read_json, table_at
+from adapters.shapes import texts
+
+__all__ = ["HOME_VARIABLES", "home", "plugin"]
+
+HOME_VARIABLES = ("GEMINI_CLI_HOME",)
 
 _EVENTS = ("BeforeTool", "AfterTool", "AfterAgent", "Notification", "SessionEnd")
 
 
 def plugin(site: Site) -> Plugin:
-    folder = home_folder(site.env) / "extensions" / NAME
+    folder = home(site.env) / "extensions" / NAME
     hooks = dict.fromkeys(_EVENTS, command_hook(site.hook_line, HOOK_SECONDS * 1000, name=NAME))
     hooks["BeforeAgent"] = command_hook(site.hook_line, PROMPT_SECONDS * 1000, name=NAME)
     return Plugin(
@@ -24,5 +32,13 @@ def plugin(site: Site) -> Plugin:
             folder / "gemini-extension.json": json_file(MANIFEST | site.mcp_servers),
             folder / "hooks/hooks.json": json_file({"hooks": hooks}),
             folder / "skills/other-agents/SKILL.md": site.skill,
-        }
+        },
+        folder=folder,
+        switched_off=_switched_off(home(site.env) / "settings.json"),
     )
+
+
+def _switched_off(path: Path) -> str | None:
+    hooks = table_at(read_json(path), "hooksConfig")
+    is_off = hooks.get("enabled") is False or NAME in texts(hooks.get("disabled"))
+    return f"`hooksConfig` in {path}" if is_off else None

@@ -37,18 +37,37 @@ class Site:
         return {"mcpServers": {NAME: {"command": self.aahub, "args": ["mcp"]}}}
 
 
+@dataclass(frozen=True)
+class Command:
+    """One of the CLI's own, without the program's name. With `requests` it is a JSON-RPC server."""
+
+    arguments: list[str]
+    purpose: str = ""  # where the arguments do not tell
+    requests: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plugin:
-    """`add` and `remove` are the CLI's own commands, without the program's name."""
+    """The files that it should have, and how things stand in the CLI's settings now."""
 
     files: dict[Path, str]
-    add: list[list[str]] = field(default_factory=list)
-    remove: list[list[str]] = field(default_factory=list)
-    consent: str | None = None  # what the user must still confirm in the CLI
+    folder: Path | None = None  # one that the CLI loads whole, so it must hold nobody else's files
+    add: list[Command] = field(default_factory=list)  # to run after the files have changed
+    is_added: bool = True
+    remove: list[Command] = field(default_factory=list)
+    left_empty: list[Path] = field(default_factory=list)  # folders that the CLI makes for it and forgets
+    consent: str | None = None  # what the user must confirm in the CLI, after each change too
+    has_consent: bool = True
+    switched_off: str | None = None  # which setting keeps its hooks from running
 
 
 class Installer(Protocol):
     """An adapter's `plugin` module."""
+
+    HOME_VARIABLES: tuple[str, ...]
+    """Those that move the CLI's home."""
+
+    def home(self, env: Mapping[str, str]) -> Path: ...
 
     def plugin(self, site: Site) -> Plugin: ...
 

@@ -2,18 +2,7 @@
 
 import os
 
-DATA_AT_SETUP = "AAHUB_DATA_AT_SETUP"
-"""Set by the program that the plugins call, which spares each hook the search for the data folder."""
-
-
-def data_folder() -> str:
-    if home := os.environ.get("AAHUB_HOME"):
-        return os.path.abspath(os.path.expanduser(home))
-    if known := os.environ.get(DATA_AT_SETUP):
-        return known
-    from hub.config.paths import data_dir
-
-    return str(data_dir())
+from hub.config.folders import data_folder
 
 
 def hook_file(*names: str) -> str:

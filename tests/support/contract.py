@@ -29,6 +29,7 @@ COMMAND_SCHEMAS = {
     **{f"tasks {verb}": "Task" for verb in ("show", "wait", "approve", "deny", "cancel", "reply")},
     **{f"tasks {verb}": "Task" for verb in ("accept", "discard")},
     "schedule": "Schedule",
+    "setup": "SetupReport",
     "trust": "TrustReport",
     "schedule list": "ScheduleList",
     "schedule tick": "ScheduleList",

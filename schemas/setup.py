@@ -1,0 +1,41 @@
+"""What `aahub setup` changes in each CLI."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from schemas.codec import Record
+from schemas.errors import Failure
+
+
+@dataclass(slots=True, kw_only=True)
+class FileChange(Record):
+    """A file that someone else has changed is not removed: its action is `leave`."""
+
+    path: str
+    action: Literal["create", "update", "remove", "leave"]
+    content: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class AgentSetup(Record):
+    """With no files and no commands, all is as it should be. `notes` say what is left for the user to do."""
+
+    id: str
+    label: str
+    files: list[FileChange] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    error: Failure | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class SetupReport(Record):
+    """`files` are those that all the plugins share."""
+
+    applied: bool = False
+    files: list[FileChange] = field(default_factory=list)
+    agents: list[AgentSetup] = field(default_factory=list)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.files) or any(agent.files or agent.commands for agent in self.agents)
