@@ -24,11 +24,11 @@ def moments(payload: "Json", session: Session) -> list[Moment]:
     match payload.get("hook_event_name"):
         case "BeforeAgent" if not (prompt := text_in(payload, "prompt")).startswith(MARK):
             start = [] if _READ_TO in session.notes else [Moment("start", session)]
-            return [*start, *_compaction(session), Moment("prompt", session, prompt)]
+            return [*start, *_losses(session), Moment("prompt", session, prompt)]
         case "BeforeTool":
             return [Moment("before_tool", session, call=lambda: _call(payload))]
         case "AfterTool":
-            return _compaction(session)
+            return _losses(session)
         case "AfterAgent":
             if payload.get("prompt_response") == _NO_ANSWER and (message := _spent_quota(session)):
                 return [Moment("quota_spent", session, message)]
@@ -63,11 +63,14 @@ def _read_from(session: Session, offset: int | None, most: int) -> tuple[bytes, 
         return b"", 0
 
 
-def _compaction(session: Session) -> list[Moment]:
-    """One, if a summary has replaced earlier messages since the last look."""
+def _losses(session: Session) -> list[Moment]:
+    """What has taken messages from the model since the last look. A failed prompt is rewound."""
     added, session.notes[_READ_TO] = _read_from(session, session.notes.get(_READ_TO), _LOOKED_BACK)
     _, summary, rest = added.partition(b"<state_snapshot>")
-    return [Moment("compacted", session)] if summary and b'"removeIds":[' in rest else []
+    if summary and b'"removeIds":[' in rest:
+        return [Moment("compacted", session)]
+    before, rewind, _ = added.rpartition(b'{"$rewindTo":')
+    return [Moment("rewound", session)] if rewind and b"<hook_context>" + MARK.encode() in before else []
 
 
 def _spent_quota(session: Session) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from adapters.gemini import tools
+from adapters.hooks.moments import MARK
 from adapters.reading.builder import TranscriptBuilder, questions_in
 from adapters.reading.markup import inside, leading_element, peel
 from adapters.shapes import Json, as_dict, as_object, as_text, dicts, text_of, text_parts
@@ -26,7 +27,7 @@ _HARNESS_STARTS = (
     *("System: Please continue", "System: Potential loop detected", "[System: ", "[SYSTEM: Binary content"),
     *(OPENINGS[0], "Background execution update:\n"),
     *("Here is the user's editor context", "Here is a summary of changes in the user's editor"),
-    "[Continuing from previous AI thoughts...]",
+    *("[Continuing from previous AI thoughts...]", MARK),
 )
 _STEERING = ("User steering update:\n", "User hints:\n")
 _ADDED_TAGS = ("hook_context", "session_context", "loaded_context")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         "start",  # a session begins, or is resumed
         "subagent_start",  # text that is added goes to the subagent alone
         "compacted",  # the model's context has been replaced by a summary
+        "rewound",  # the CLI has taken back a prompt, and with it the text that was added to it
         "prompt",  # the user has typed `text`
         "before_tool",  # `call()` is about to run
         "turn_end",  # the model has stopped, and `text` is its last answer

@@ -6,11 +6,12 @@ what is slow only once it knows that there is work to do.
 """
 
 HANDLERS: dict[str, tuple[str, ...]] = {
-    "start": ("seen",),
-    "subagent_start": (),
-    "compacted": (),
-    "prompt": (),
-    "before_tool": (),
+    "start": ("seen", "kept_rules"),
+    "subagent_start": ("kept_rules",),
+    "compacted": ("kept_rules",),
+    "rewound": ("kept_rules",),
+    "prompt": ("kept_rules",),
+    "before_tool": ("binding_rules",),
     "turn_end": (),
     "quota_spent": (),
     "waiting": (),

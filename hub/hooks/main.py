@@ -39,7 +39,8 @@ def respond(hooks: "Hooks", agent: str, payload: "Json") -> "Json | str":
             for name in HANDLERS[moment.kind]:
                 _or_go_on(_handle, name, moment, answer)
     reply = hooks.reply(payload, session, answer)
-    _or_go_on(notes.save)
+    if not (answer.take_prompt and answer.text):  # else they would tell of text that no model has read
+        _or_go_on(notes.save)
     return reply
 
 
