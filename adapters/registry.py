@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
+    from adapters.accounts import Variables
     from adapters.detection import Detector
     from adapters.hooks.plugins import Installer
     from adapters.protocol import NativeUI, ProjectConfig, RestrictionReader, Runner
@@ -28,6 +29,11 @@ class Adapter:
     screens_searches: bool = False  # its search skips files that rules close; else the policy refuses it
     from_main_checkout: tuple[str, ...] = ()  # project files that it loads from there, even in a worktree
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
+    like: str | None = None  # set by the hub on a second account: the id of its CLI
+
+    @property
+    def cli(self) -> str:
+        return self.like or self.id
 
     def _part(self, name: str, *, having: str = "__name__") -> Any:
         """mypy cannot follow this, so tests/adapters/typed_parts.py shows it the built-in modules."""
@@ -53,6 +59,10 @@ class Adapter:
     @property
     def ordered_reader(self) -> "OrderedReader | None":
         return cast("OrderedReader | None", self._part("sessions", having="newest_first"))
+
+    @property
+    def variables(self) -> "Variables | None":
+        return cast("Variables | None", getattr(self._part("account"), "VARIABLES", None))
 
     @property
     def project(self) -> "ProjectConfig | None":

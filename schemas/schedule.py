@@ -6,7 +6,7 @@ from typing import Literal
 
 from schemas.codec import Record
 from schemas.policy import Access, Rule
-from schemas.task import Status
+from schemas.task import KeptVariables, Status
 
 TimingKind = Literal["at", "every", "daily", "weekly", "cron"]
 WatchKind = Literal["http", "file", "command", "agent"]
@@ -60,6 +60,7 @@ class Schedule(Record):
 
     `change_pending`: a change was seen and its task has not started yet. `history` is newest first.
     `sandbox` names what keeps a watched command from writing on this machine, if anything does.
+    `variables` are each CLI's account, provider and model variables as it keeps them; a secret is null.
     """
 
     id: str
@@ -92,6 +93,7 @@ class Schedule(Record):
     last_task_status: Status | None = None
     sandbox: str | None = None
     history: list[HistoryEntry] = field(default_factory=list)
+    variables: KeptVariables = field(default_factory=dict)
 
 
 @dataclass(slots=True)

@@ -15,6 +15,8 @@ Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancell
 Kind = Literal["run", "chat", "review", "check"]
 """A `chat` is a whole conversation with the built-in agent. A `check` answers a watch's question."""
 LIVE_STATUSES = ("queued", "running", "waiting")
+KeptVariables = dict[str, dict[str, str | None]]
+"""For each CLI, its account, provider and model variables that were set. A secret's value is None."""
 
 
 @dataclass(slots=True)
@@ -58,6 +60,7 @@ class TaskSpec(Record):
     The new worktree of one that `copies` a task starts with that task's work.
     A task with `after` only queues behind that one. With `user_approves`, no agent's shell may approve.
     `record` is the file of an earlier session that it may read. With `no_record`, a failover writes none.
+    `variables` are those that it was made under; left out, those of the process that admits it.
     """
 
     prompt: list[PromptPart]
@@ -87,6 +90,7 @@ class TaskSpec(Record):
     not_before: datetime | None = None
     record: str | None = None
     no_record: bool = False
+    variables: KeptVariables = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)

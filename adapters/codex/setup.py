@@ -172,8 +172,8 @@ def _set_up_exec(request: AgentRequest, setup: Setup, saved: list[SavedRule]) ->
     if unasked:
         raise unsupported(
             f"`codex exec` cannot ask, so the rule on {unasked[0].tool} would not hold.",
-            "Log in with `codex login` and set agents.codex.connection to auto, or choose another agent."
-            + source_hint(unasked),
+            f"Log in with `codex login` and set agents.{request.launch.agent}.connection to auto,"
+            " or choose another agent." + source_hint(unasked),
         )
     if setup.ignores_rules and not request.launch.has("--ignore-rules"):
         raise unsupported(

@@ -1,8 +1,10 @@
-"""Every agent: the four CLIs, those of other packages, ACP agents from the settings, and the built-in one."""
+"""Every agent: the four CLIs, those of other packages, those that the settings add, and the built-in one."""
+
+from dataclasses import replace
 
 from adapters.registry import CLIS, Adapter
 from hub.config.agent_names import agent_hint, agent_id, plugin_adapters
-from hub.config.settings import load_settings
+from hub.config.settings import AgentSettings, load_settings
 from schemas.errors import usage_error
 from schemas.ids import BUILT_IN
 from schemas.text import one_line
@@ -36,12 +38,20 @@ def find_adapter(id_or_alias: str) -> Adapter:
 
 def _added() -> list[Adapter]:
     return [
-        Adapter(
+        _second_account(name, table)
+        if table.like
+        else Adapter(
             id=name,
             label=one_line(table.label or name),
             package="hub.agents",
             modules={"detect": "hub.agents.added", "run": "adapters.acp.run"},
         )
         for name, table in load_settings().agents.items()
-        if table.command
+        if table.command or table.like
     ]
+
+
+def _second_account(name: str, table: AgentSettings) -> Adapter:
+    cli = next(each for each in CLIS if each.id == table.like)
+    label = one_line(table.label or f"{cli.label} ({name})")
+    return replace(cli, id=name, like=cli.id, label=label, aliases=())

@@ -1,6 +1,5 @@
 """Which agent takes a task, and how it is started."""
 
-import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from hub.agents.status import best_of, mark_shown, shown_ids, state_of, statuses
 from hub.config.settings import load_settings
 from schemas.agents import AgentStatus, BillingQuestion
 from schemas.errors import HubError
+from schemas.task import KeptVariables
 
 OFFER_BRIEF = "`aahub brief --copy` gives a brief that you can paste into any agent."
 
@@ -30,21 +30,23 @@ def choose_agent(
     confirm_first: ConfirmFirst | None = None,
     cwd: Path | None = None,
     for_task: bool = True,
+    kept: KeptVariables | None = None,
 ) -> Launch:
     """The named agent, else the user's default, else the best one that is not to be avoided.
 
     Without `for_task` the agent's own UI is wanted, which also an agent that cannot run tasks may have.
+    `kept` are the variables of the task or the schedule that it is for.
     """
     default = load_settings().default_agent
     name = named or (default if default not in avoid else None)
     if name:
-        agent = inspect([find_adapter(name)], retry_failed=True, cwd=cwd)[0]
+        agent = inspect([find_adapter(name)], retry_failed=True, cwd=cwd, kept=kept)[0]
         _check_usable(agent, named=bool(named), for_task=for_task)
     else:
-        agent = _pick(avoid, confirm_first, can_ask_billing=ask_billing is not None, cwd=cwd)
+        agent = _pick(avoid, confirm_first, can_ask_billing=ask_billing is not None, cwd=cwd, kept=kept)
     if agent.payment.choices:
         _settle_billing(agent, ask_billing)
-        return choose_agent(agent.adapter.id, cwd=cwd, for_task=for_task)
+        return choose_agent(agent.adapter.id, cwd=cwd, for_task=for_task, kept=kept)
     return _launch(agent)
 
 
@@ -71,13 +73,22 @@ def _check_usable(agent: Inspection, *, named: bool, for_task: bool) -> None:
 
 
 def _pick(
-    avoid: Collection[str], confirm_first: ConfirmFirst | None, *, can_ask_billing: bool, cwd: Path | None
+    avoid: Collection[str],
+    confirm_first: ConfirmFirst | None,
+    *,
+    can_ask_billing: bool,
+    cwd: Path | None,
+    kept: KeptVariables | None,
 ) -> Inspection:
     adapters = [adapter for adapter in all_adapters() if adapter.id not in avoid]
     known = shown_ids()
-    if best := best_of(inspect([adapter], cwd=cwd)[0] for adapter in adapters if adapter.id in known):
-        return inspect([best.adapter], retry_failed=True, cwd=cwd)[0] if best.lacks_feature else best
-    agents = inspect(adapters, retry_failed=True, cwd=cwd)
+    if best := best_of(
+        inspect([adapter], cwd=cwd, kept=kept)[0] for adapter in adapters if adapter.id in known
+    ):
+        return (
+            inspect([best.adapter], retry_failed=True, cwd=cwd, kept=kept)[0] if best.lacks_feature else best
+        )
+    agents = inspect(adapters, retry_failed=True, cwd=cwd, kept=kept)
     best = best_of(agents) or (next(filter(_awaits_only_billing, agents), None) if can_ask_billing else None)
     if best is None:
         raise _none_usable(agents, avoid)
@@ -135,7 +146,7 @@ def _settle_billing(agent: Inspection, ask: AskBilling | None) -> None:
 
 
 def _launch(agent: Inspection) -> Launch:
-    env = {name: value for name, value in os.environ.items() if name not in agent.payment.dropped}
+    env = {name: value for name, value in agent.env.items() if name not in agent.payment.dropped}
     if agent.payment.credential:
         env |= agent.payment.credential.env
     if agent.located:

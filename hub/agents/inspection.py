@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,9 +15,12 @@ from adapters.host.system import WINDOWS
 from adapters.registry import Adapter
 from hub.agents.billing import Payment, payment_for
 from hub.agents.limits import current_limits
+from hub.agents.logins import aimed_at, home_problem, secrets_problem
 from hub.agents.probes import probes_of
+from hub.config.accounts import account_key, environment, missing_secrets
 from hub.config.settings import AgentSettings, load_settings
 from schemas.agents import Capabilities, Limits
+from schemas.task import KeptVariables
 
 NO_TASKS = "It cannot run tasks. You can still copy a brief for it: `aahub brief --copy`."
 
@@ -27,6 +31,7 @@ class Inspection:
 
     adapter: Adapter
     settings: AgentSettings
+    env: dict[str, str]
     program: Program | None = None
     located: Located | None = None
     probe: Probe | None = None
@@ -84,14 +89,22 @@ class Inspection:
 
 
 def inspect(
-    adapters: list[Adapter], *, refresh: bool = False, retry_failed: bool = False, cwd: Path | None = None
+    adapters: list[Adapter],
+    *,
+    refresh: bool = False,
+    retry_failed: bool = False,
+    cwd: Path | None = None,
+    kept: KeptVariables | None = None,
 ) -> list[Inspection]:
     """Only the probes are cached, so a new login shows at once. A disabled agent is not started.
 
     With `retry_failed`, nothing is refused on the word of a cached probe.
     """
     settings, began = load_settings(), time.time()
-    agents = [Inspection(adapter=adapter, settings=settings.agent(adapter.id)) for adapter in adapters]
+    agents = [
+        Inspection(adapter=adapter, settings=settings.agent(adapter.id), env=environment(adapter.id, kept))
+        for adapter in adapters
+    ]
     programs = {}
     for agent in agents:
         try:
@@ -106,9 +119,9 @@ def inspect(
     for agent in agents:
         agent.probe = probes.get(agent.adapter.id)
         if not agent.problems:
-            _examine(agent, cwd or _current_folder())
+            _examine(agent, cwd or _current_folder(), kept)
     return [
-        inspect([agent.adapter], refresh=True, cwd=cwd)[0]
+        inspect([agent.adapter], refresh=True, cwd=cwd, kept=kept)[0]
         if retry_failed and agent.lacks_feature and agent.probe and agent.probe.checked_at < began
         else agent
         for agent in agents
@@ -140,10 +153,17 @@ def _adapter_failed(error: Exception) -> Problem:
     )
 
 
-def _examine(agent: Inspection, cwd: Path) -> None:
+def _examine(agent: Inspection, cwd: Path, kept: KeptVariables | None) -> None:
     features = frozenset(agent.probe.features) if agent.probe and agent.probe.features else None
+
+    def examine(env: dict[str, str]) -> Findings:
+        return agent.adapter.detect.examine(Machine(env=env, cwd=cwd, features=features))
+
     try:
-        agent.findings = agent.adapter.detect.examine(Machine(env=os.environ, cwd=cwd, features=features))
+        agent.findings = examine(agent.env)
+        if _wants_a_key(agent) and (env := environment(agent.adapter.id, kept, any_key=True)) != agent.env:
+            agent.env, agent.findings = env, examine(env)
+        lost_login = _lost_login(agent, kept, examine)
     except Exception as error:
         agent.problems.append(_adapter_failed(error))
         return
@@ -151,11 +171,13 @@ def _examine(agent: Inspection, cwd: Path) -> None:
     # A subscription's quota says nothing about the key that the user chose in its place.
     kinds = {credential.billing for credential in agent.findings.credentials}
     if not (agent.settings.billing == "api_key" and "subscription" in kinds):
-        agent.limits = current_limits(agent.adapter.id, agent.findings.limits)
+        agent.limits = current_limits(account_key(agent.adapter.id, agent.env), agent.findings.limits)
     if not agent.starts:
         agent.problems = [_with_other_copy(_start_problem(agent), agent)]
         return
     problems = [
+        home_problem(agent.adapter.id, agent.settings, agent.env, agent.findings.login_help),
+        lost_login,
         _connection_problem(agent),
         agent.payment.problem,
         _quota_problem(agent.limits),
@@ -167,7 +189,34 @@ def _examine(agent: Inspection, cwd: Path) -> None:
         _version_problem(agent),
         _shim_problem(agent),
     ]
-    agent.problems = sorted(filter(None, problems), key=lambda found: (not found.error_class, found.guess))
+    aimed = (aimed_at(found, agent.adapter, agent.env) for found in problems if found)
+    agent.problems = sorted(aimed, key=lambda found: (not found.error_class, found.guess))
+
+
+def _wants_a_key(agent: Inspection) -> bool:
+    """Whether a key that is kept from it would take the place of no login that the user means it to use."""
+    findings = agent.findings
+    return findings.login == "missing" or bool(findings.login_problem) or agent.settings.billing == "api_key"
+
+
+def _lost_login(
+    agent: Inspection, kept: KeptVariables | None, examine: Callable[[dict[str, str]], Findings]
+) -> Problem | None:
+    """A secret that it was made with and lacks now, unless that played no part."""
+    name, variables = agent.adapter.id, agent.adapter.variables
+    if not (kept and variables and (missing := missing_secrets(name, kept))):
+        return None
+    addresses = variables.addresses_in(name for name, value in kept[agent.adapter.cli].items() if value != "")
+    if set(missing) <= set(variables.secrets):
+        if agent.settings.like and not addresses and not _wants_a_key(agent):
+            return None
+        then, now = (
+            payment_for(name, findings.credentials, agent.settings.billing).credential
+            for findings in (examine(agent.env | dict.fromkeys(missing, "set")), agent.findings)
+        )
+        if then == now:
+            return None
+    return secrets_problem(missing, addresses, agent.env)
 
 
 def _start_problem(agent: Inspection) -> Problem:

@@ -1,4 +1,7 @@
-"""Quota readings: from our own tasks, and from what a CLI has stored. No request is made for them."""
+"""Quota readings: from our own tasks, and from what a CLI has stored. No request is made for them.
+
+Each belongs to an account, as `account_key` names it.
+"""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -12,7 +15,7 @@ _CLOCK_JITTER = timedelta(minutes=5)
 """A reading from further in the future was taken by a wrong clock, and would outrank every true one."""
 
 
-def record_limits(agent: str, limits: Limits) -> None:
+def record_limits(account: str, limits: Limits) -> None:
     """A reading with nothing but `read_at` says that the agent worked then, which ends a lock-out."""
     kind = "quota" if _has_figures(limits) else "worked"
     resets_at = limits.resets_at.timestamp() if limits.resets_at else None
@@ -23,14 +26,16 @@ def record_limits(agent: str, limits: Limits) -> None:
             "INSERT INTO agent_limits VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (agent, kind) DO UPDATE SET"
             " used_percent = excluded.used_percent, resets_at = excluded.resets_at,"
             " read_at = excluded.read_at, spent = excluded.spent WHERE excluded.read_at >= read_at",
-            (agent, kind, limits.used_percent, resets_at, limits.read_at.timestamp(), limits.spent),
+            (account, kind, limits.used_percent, resets_at, limits.read_at.timestamp(), limits.spent),
         )
 
 
-def current_limits(agent: str, stored: list[Limits]) -> Limits | None:
+def current_limits(account: str, stored: list[Limits]) -> Limits | None:
     """The newest reading that still holds, of `stored` and our own."""
     now = datetime.now(UTC)
-    credible = (reading for reading in (*stored, *_recorded(agent)) if reading.read_at <= now + _CLOCK_JITTER)
+    credible = (
+        reading for reading in (*stored, *_recorded(account)) if reading.read_at <= now + _CLOCK_JITTER
+    )
     readings = sorted(credible, key=lambda reading: reading.read_at, reverse=True)
     newest = next(filter(_has_figures, readings), None)
     if newest is None or (newest.spent and readings[0].read_at > newest.read_at):
@@ -47,7 +52,7 @@ def _has_figures(limits: Limits) -> bool:
     return limits.spent or limits.used_percent is not None or limits.resets_at is not None
 
 
-def _recorded(agent: str) -> list[Limits]:
+def _recorded(account: str) -> list[Limits]:
     return [
         Limits(
             used_percent=row["used_percent"],
@@ -55,5 +60,5 @@ def _recorded(agent: str) -> list[Limits]:
             read_at=datetime.fromtimestamp(row["read_at"], UTC),
             spent=bool(row["spent"]),
         )
-        for row in connect().execute("SELECT * FROM agent_limits WHERE agent = ?", (agent,))
+        for row in connect().execute("SELECT * FROM agent_limits WHERE agent = ?", (account,))
     ]

@@ -12,6 +12,10 @@ from schemas.text import one_line
 
 ENTRY_POINTS = "aahub.adapters"
 
+_HOW_TO_ADD = (
+    " To add a second account, first give it `like`, the id of its CLI."
+    " To add an agent that speaks ACP, give it a `command`."
+)
 _SHIPPED = {folded(name): cli.id for cli in CLIS for name in (cli.id, *cli.aliases)} | {BUILT_IN: BUILT_IN}
 
 
@@ -36,7 +40,7 @@ def plugin_adapters() -> tuple[Adapter, ...]:
 
 
 def agent_id(name: str, added: Collection[str]) -> str | None:
-    """`added` are the ACP agents of the settings. Entry points are slow to scan, so they come last."""
+    """`added` are the agents that the settings add. Entry points are slow to scan, so they come last."""
     wanted = folded(name)
     if found := _SHIPPED.get(wanted) or next((known for known in added if folded(known) == wanted), None):
         return found
@@ -53,9 +57,9 @@ def canonical_agent_names(data: dict[str, Any]) -> dict[str, Any]:
     """The settings with every agent under its id. Values of the wrong type are left to validation."""
     tables = data.get("agents")
     tables = tables if isinstance(tables, dict) else {}
-    added = [name for name, table in tables.items() if isinstance(table, dict) and "command" in table]
+    added = [name for name, table in tables.items() if isinstance(table, dict) and _adds(table)]
     for name in added:
-        _check_new_agent(name)
+        _check_new_agent(name, tables[name])
 
     def resolve(name: Any, key: Key, more: str = "") -> Any:
         if not isinstance(name, str):
@@ -66,10 +70,10 @@ def canonical_agent_names(data: dict[str, Any]) -> dict[str, Any]:
 
     renamed = {}
     for name, table in tables.items():
-        found = resolve(name, ("agents", name), " To add one that speaks ACP, give it a `command`.")
+        found = resolve(name, ("agents", name), _HOW_TO_ADD)
         if found in renamed:
             raise SettingError(("agents", name), f"The agent `{found}` has two tables.", "Merge them.")
-        renamed[found] = table
+        renamed[found] = _with_cli(found, table) if isinstance(table, dict) else table
     data = data | {"agents": renamed} if renamed else dict(data)
     if "default_agent" in data:
         data["default_agent"] = resolve(data["default_agent"], ("default_agent",))
@@ -78,13 +82,34 @@ def canonical_agent_names(data: dict[str, Any]) -> dict[str, Any]:
     return data
 
 
-def _check_new_agent(name: str) -> None:
-    key = ("agents", name, "command")
+def _adds(table: dict[str, Any]) -> bool:
+    return "command" in table or "like" in table
+
+
+def _with_cli(name: str, table: dict[str, Any]) -> dict[str, Any]:
+    """The table with the id of its CLI as `like`."""
+    like = table.get("like", name)
+    if not ({"like", "home"} & table.keys() and isinstance(like, str)):
+        return table
+    cli = agent_id(like, ())
+    if not any(each.id == cli and each.variables for each in CLIS):
+        raise SettingError(
+            ("agents", name, "like" if "like" in table else "home"),
+            f"`{one_line(like)}` is not a CLI whose account aahub can choose.",
+            f"These are: {', '.join(each.id for each in CLIS if each.variables)}.",
+        )
+    return table | {"like": cli} if "like" in table else table
+
+
+def _check_new_agent(name: str, table: dict[str, Any]) -> None:
+    key = ("agents", name, "like" if "like" in table else "command")
+    if "like" in table and "command" in table:
+        raise SettingError(key, f"`{one_line(name)}` has both `like` and `command`.", "Remove one.")
     if folded(name) in _SHIPPED:
         raise SettingError(
             key,
-            f"`{name}` is built in, so it takes no `command`.",
-            "Use `path` to say where it is, or another name to add an agent that speaks ACP.",
+            f"`{name}` is built in, so it takes no `{key[2]}`.",
+            "Use `path` to say where it is, or another name to add an account or an agent that speaks ACP.",
         )
     # An id is part of a REF and of --fallback, where these words and : and , mean something else.
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name) or name.lower() in ("wait", "last", "example"):

@@ -3,12 +3,17 @@
 import os
 import sys
 
+DATA_VARIABLE = "AAHUB_DATA_DIR"
+"""Set by aahub for an agent whose account moves XDG_DATA_HOME."""
+
 
 def config_folder() -> str:
     return _folder("XDG_CONFIG_HOME", "~/.config")
 
 
 def data_folder() -> str:
+    if (pinned := os.environ.get(DATA_VARIABLE)) and not os.environ.get("AAHUB_HOME"):
+        return pinned
     return _folder("XDG_DATA_HOME", "~/.local/share")
 
 

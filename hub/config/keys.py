@@ -19,6 +19,7 @@ _EXAMPLES = {
     "base_url": "a URL that starts with http:// or https://",
     "url": "a URL that starts with http:// or https://",
     "path": "the path of a program",
+    "home": "the path of a folder",
     **dict.fromkeys(("api_key_env", "token_env", "pass_env"), "the name of a variable, never its value"),
 }
 

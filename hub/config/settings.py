@@ -10,7 +10,7 @@ from adapters.host.system import split_command
 from hub.config.agent_names import canonical_agent_names
 from hub.config.files import read_user_file
 from hub.config.keys import SettingError, canonical, how_to_fix
-from hub.config.paths import config_file
+from hub.config.paths import config_file, expanded
 from hub.config.runtime_settings import RuntimeSettings, Section
 from schemas.errors import HubError
 
@@ -20,7 +20,7 @@ Connection = Literal["auto", "cli", "json-stream", "acp", "server", "brief-only"
 
 
 class AgentSettings(Section):
-    """With a `command`, the table adds an agent that speaks ACP."""
+    """With a `command`, the table adds an agent that speaks ACP. With `like`, a CLI's second account."""
 
     enabled: bool = True
     path: str | None = Field(None, pattern=r"^[^\x00]+$")
@@ -28,6 +28,15 @@ class AgentSettings(Section):
     billing: Literal["subscription", "api_key"] | None = None
     command: list[str] | None = Field(None, min_length=1)
     label: str | None = None
+    like: str | None = None
+    home: str | None = Field(None, pattern=r"^[^\x00]+$")
+
+    @field_validator("home")
+    @classmethod
+    def _is_a_full_path(cls, home: str | None) -> str | None:
+        if home is not None and not expanded(home).is_absolute():
+            raise ValueError("it should be a full path, or start with ~/")
+        return home
 
     @field_validator("command", mode="before")
     @classmethod
@@ -54,7 +63,11 @@ class Settings(RuntimeSettings):
     tasks: TaskSettings = TaskSettings.model_construct()
 
     def agent(self, agent_id: str) -> AgentSettings:
-        return self.agents.get(agent_id) or AgentSettings.model_construct()
+        """A second account is run by the same program as the first, unless it names its own."""
+        own = self.agents.get(agent_id) or AgentSettings.model_construct()
+        if own.like and not own.path:
+            return own.model_copy(update={"path": self.agent(own.like).path})
+        return own
 
 
 def load_settings() -> Settings:

@@ -74,7 +74,8 @@ def read_import(path: Path) -> tuple[dict[Key, Any], dict[Key, str]]:
             elif value is not None:
                 changes[key] = value
         added = {("agents", name, "command"): table.command for name, table in here.items() if table.command}
-        validate(nested((added | changes).items()))
+        accounts = {("agents", name, "like"): table.like for name, table in here.items() if table.like}
+        validate(nested((added | accounts | changes).items()))
     except SettingError as error:
         raise error.in_file(path, text) from None
     except RecursionError:

@@ -3,13 +3,13 @@
 They need no trust. To take one out of a trusted file is a grant, so that waits for `aahub trust`.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adapters.registry import CLIS
+from hub.config.accounts import cli_of, environment
 from hub.config.settings import load_settings
 from hub.policy import globs
 from hub.policy.binding_rules import denials
@@ -21,6 +21,7 @@ from schemas.codec import from_json, to_json
 from schemas.errors import HubError
 from schemas.ids import BUILT_IN
 from schemas.policy import Rule, with_restrictions
+from schemas.task import KeptVariables
 from schemas.text import decode, well_formed
 from schemas.tools import EDIT_TOOLS, READ_TOOLS
 
@@ -45,7 +46,7 @@ class Restriction:
         return self.project, self.folder, self.source, self.agent, to_json(self.rule)
 
 
-def restrictions(cwd: Path, *agents: str) -> list[Rule]:
+def restrictions(cwd: Path, *agents: str, kept: KeptVariables | None = None) -> list[Rule]:
     """Those of the kept rules, of the project at `cwd`, and of the user's own settings for these agents.
 
     Raises HubError on a file that may hold some and cannot be read.
@@ -57,7 +58,7 @@ def restrictions(cwd: Path, *agents: str) -> list[Rule]:
         for each in _trusted_in(folder):
             rules.append(_binding(each.rule, each.agent, f"{each.source} as last trusted", folder))
     for agent in agents:
-        rules += _of_the_user(agent, project_of(cwd)[1])
+        rules += _of_the_user(cli_of(agent), environment(agent, kept), project_of(cwd)[1])
     return with_restrictions([], rules)
 
 
@@ -97,10 +98,10 @@ def _place(folder: Path) -> tuple[str, Path]:
     return well_formed(str(project)), Path(well_formed(str(folder.relative_to(top))))
 
 
-def _of_the_user(agent: str, top: Path) -> Iterator[Rule]:
+def _of_the_user(agent: str, env: dict[str, str], top: Path) -> Iterator[Rule]:
     """A tool that these settings switch off is kept off by the CLI itself."""
     for reader in (each.restrictions for each in CLIS if each.id == agent and each.restrictions):
-        for path in reader.user_files(os.environ):
+        for path in reader.user_files(env):
             for rule in _rules_in(agent, path):
                 is_switch = rule.decision == "deny" and rule.match == "*" and not rule.unless
                 if not (is_switch or (reader.ASKS_ONLY_IF_TOLD and _always_asks(rule))):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from hub.config.accounts import cli_of
 from hub.policy.project_files import HashedFile, files_needing_trust, project_folders, project_of
 from hub.policy.restrictions import Restriction, present, removed
 from hub.store.db import connect, transaction
@@ -22,7 +23,7 @@ def by_trust(cwd: Path, *, agent: str | None = None) -> tuple[list[Path], list[P
     trusted: list[Path] = []
     untrusted: list[Path] = []
     for file in files_needing_trust(cwd):
-        if agent in (None, file.agent):
+        if agent is None or cli_of(agent) == file.agent:
             (trusted if state_of(file) == "trusted" else untrusted).append(file.path)
     return trusted, untrusted
 

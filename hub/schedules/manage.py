@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from hub.config.accounts import current_variables
 from hub.schedules.firing import damage, lock_path, real_time
 from hub.schedules.last_task import last_of
 from hub.schedules.limits import refuse_if_limited
@@ -33,6 +34,7 @@ def add_schedule(
     now, zone = now or real_time(), find_zone(plan.zone)
     timing = parse_timing(_required(plan.timing), zone, now)
     spec, watch = checked_task(plan, timing)
+    spec.variables = current_variables()
     columns = _columns(plan, spec, watch) | {"timing": timing, "zone": zone.key}
     _confirm(watch, spec, confirm_command)
     schedule_id = "s" + os.urandom(5).hex()
@@ -237,6 +239,7 @@ def _public(row: StoredSchedule) -> Schedule:
         check=spec.check,
         worktree=spec.worktree,
         fallback=spec.fallback,
+        variables=spec.variables,
         timeout=spec.timeout,
         approval_timeout=spec.approval_timeout,
         missed=row.missed,

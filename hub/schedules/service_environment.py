@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from briefs.redact import redact
+from hub.config.accounts import current_variables
 from hub.config.files import read_user_file
 from hub.config.paths import config_dir, data_dir, expanded
 from hub.config.secrets import is_secret_name
@@ -40,6 +41,8 @@ def carried_variables() -> dict[str, str]:
         for name, value in sorted(os.environ.items())
         if _CARRIED.fullmatch(name) and value.isprintable() and not _is_secret(name, value)
     }
+    for kept in current_variables().values():  # for the schedules that keep none of their own
+        carried |= {name: value for name, value in kept.items() if value and value.isprintable()}
     folders = [folder for folder in os.get_exec_path() if Path(folder).is_absolute() and folder.isprintable()]
     carried["PATH"] = os.pathsep.join(dict.fromkeys(folders))
     if carried.get("AAHUB_HOME"):

@@ -12,9 +12,17 @@ from contextlib import suppress
 import psutil
 
 from adapters.registry import CLIS
+from hub.config.folders import DATA_VARIABLE
 from hub.task_marker import MARKERS
 
-_RESTORED = (*MARKERS, "AAHUB_HOME", "AAHUB_SYSTEM_BIN_DIRS", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_RESTORED = (
+    *MARKERS,
+    "AAHUB_HOME",
+    DATA_VARIABLE,
+    "AAHUB_SYSTEM_BIN_DIRS",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+)
 _LAUNCHER = re.compile(r"aahub\S* mcp\b")
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -121,6 +122,13 @@ def _adapter(name: str) -> Adapter:
     return find_adapter(name)
 
 
+def _cli_or_account(agent: str) -> Adapter | None:
+    with suppress(HubError):
+        if (adapter := _adapter(agent)).like or adapter in CLIS:
+            return adapter
+    return None
+
+
 def environment_secrets() -> tuple[str, ...]:
     from hub.config.secrets import is_secret_name
 
@@ -130,7 +138,7 @@ def environment_secrets() -> tuple[str, ...]:
 
 def _workspace(transcript: Transcript, target: Adapter | None, *, with_git: bool) -> Workspace:
     folder = project_folder(transcript)
-    source = next((adapter for adapter in CLIS if adapter.id == transcript.agent), None)
+    source = _cli_or_account(transcript.agent)
     return Workspace(
         now=_now(),
         source_label=source.label if source else None,

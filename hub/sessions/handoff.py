@@ -1,6 +1,5 @@
 """Moving work to another agent: which agent, and which of its sessions, takes it."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from hub.sessions.briefing import project_folder
 from hub.sessions.handoff_files import follow_pointers
 from hub.sessions.handoff_records import lineage, name_of, resumable_id
 from hub.sessions.handover import Handover, prepare
+from hub.sessions.task_accounts import session_environment
 from hub.store import tasks
 from schemas.brief import Brief
 from schemas.errors import HubError
@@ -116,7 +116,9 @@ def _since(source: Transcript, original: Transcript, names: list[str]) -> Transc
 
 def _is_open(transcript: Transcript) -> bool:
     native = next((each.native for each in all_adapters() if each.id == transcript.agent), None)
-    return native is not None and native.is_open(transcript.id, os.environ)
+    return native is not None and native.is_open(
+        transcript.id, session_environment(transcript.agent, transcript.id)
+    )
 
 
 def _warnings(source: Transcript, folder: Path) -> list[str]:

@@ -2,7 +2,6 @@
 
 import heapq
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +14,7 @@ from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.cache import SummaryCache
 from hub.sessions.projects import Project
 from hub.sessions.redaction import safe_titles
+from hub.sessions.task_accounts import stored_sessions
 from schemas.errors import HubError
 from schemas.transcript import SessionSummary
 
@@ -65,7 +65,10 @@ def find_sessions(
 ) -> Iterator[Found]:
     """The sessions of every project whose id starts with `prefix`, in any letter case. The newest first."""
     stores: list[Iterable[Found]] = []
-    for adapter in adapters:
+    # Where two accounts have one session, the first store wins: that of the account which has a name.
+    clis = {}
+    for adapter in sorted(adapters, key=lambda adapter: adapter.like is None):
+        clis[adapter.id] = adapter.cli
         reader = adapter.sessions
         if reader and (ordered := adapter.ordered_reader):
             stores.append(_as_needed(reader, ordered.newest_first(prefix.lower())))
@@ -74,7 +77,7 @@ def find_sessions(
             stores.append(sorted(sessions, key=_recency, reverse=True))
     seen = set[tuple[str, str]]()
     for found in heapq.merge(*stores, key=_recency, reverse=True):
-        if (name := (found.summary.agent, found.summary.id)) not in seen:
+        if (name := (clis[found.summary.agent], found.summary.id)) not in seen:
             seen.add(name)
             yield found
 
@@ -96,7 +99,7 @@ def _sessions_of(
 ) -> list[Found]:
     stored: list[StoredSession] = []
     try:
-        stored.extend(reader.find(os.environ, folders))
+        stored.extend(stored_sessions(adapter, reader, folders))
     except OSError as error:
         warn(f"Cannot list the sessions of {adapter.label}: {error.strerror or error}.")
     cache = SummaryCache(adapter.id)
@@ -117,7 +120,7 @@ def _sessions_of(
     titles = safe_titles([summary.title if summary else None for _, summary in fresh])
     for (session, summary), title in zip(fresh, titles, strict=True):
         if summary:
-            summary.title = title
+            summary.agent, summary.title = adapter.id, title
         cache.put(session, summary)
     cache.save({session.place for session in stored})
     return [

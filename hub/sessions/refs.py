@@ -59,9 +59,14 @@ class Resolver:
     def _calling_session(self) -> Found | None:
         """Where agents are nested, each has left its variable: the caller is the one that wrote last."""
         callers = []
-        for adapter in all_adapters():
-            if adapter.native and (session_id := adapter.native.outer_session(os.environ)):
-                found = _exact(session_id, self._find([adapter], session_id))
+        for adapter in (adapters := all_adapters()):
+            if (
+                not adapter.like
+                and adapter.native
+                and (session_id := adapter.native.outer_session(os.environ))
+            ):
+                accounts = [each for each in adapters if each.cli == adapter.id]
+                found = _exact(session_id, self._find(accounts, session_id))
                 callers += found
                 if not found:
                     self._problems.append(f"The {adapter.label} session that called aahub is not stored.")
@@ -115,7 +120,7 @@ class Resolver:
                 f"Cannot read the session {_name(found)}: {getattr(error, 'strerror', None) or error}.",
                 recovery="Try again, or pick another from `aahub sessions`.",
             ) from None
-        transcript.id = transcript.id or found.summary.id
+        transcript.agent, transcript.id = found.summary.agent, transcript.id or found.summary.id
         transcript.warnings += self._problems[:3] if self.reason else []
         return relabel(transcript)
 

@@ -62,10 +62,13 @@ def forget(task_id: str) -> None:
 
 
 def sent_to(agent: str, session_id: str, cwd: str | None) -> list[SentPrompt]:
-    """What was sent to this session, or in its folder by a task that kept no reference to its own."""
+    """What was sent to this session, or in its folder by a task that kept no reference to its own.
+
+    The id alone tells a session, since it may be read as a file, or under another name for its account.
+    """
     rows = connect().execute(
         "SELECT ending, parts, is_refusal FROM prompt_authors"
-        " WHERE agent = ? AND (session_id = ? OR session_id IS NULL AND cwd = ?)"
+        " WHERE session_id = ?2 OR agent = ?1 AND session_id IS NULL AND cwd = ?3"
         " ORDER BY session_id IS NULL, rowid",
         (agent, session_id, cwd),
     )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from hub.config.accounts import accounts_like, cli_of, places_in
 from hub.store.db import connect, transaction
 from schemas.codec import from_json, parse_json, to_json
 from schemas.events import EVENT_TYPES, Event
@@ -13,6 +14,7 @@ LIVE = "status IN ('queued', 'running', 'waiting')"
 FORGOTTEN_CHECK = "watch check"
 """Stands for the task's id in the rows that outlive a check."""
 _PAGE = 500
+_LISTED = "(SELECT value FROM json_each(?1))"
 
 
 def new_task_id() -> str:
@@ -21,13 +23,16 @@ def new_task_id() -> str:
 
 
 def insert(task: Task, spec: TaskSpec, worker_started: float | None) -> None:
+    kept = spec.variables.get(cli_of(task.agent))
+    places = None if kept is None else to_json(places_in(task.agent, kept))
     with transaction() as db:
         db.execute(
-            "INSERT INTO tasks (id, agent, status, name, kind, parent, previous, worker_started, task, spec)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO tasks"
+            " (id, agent, status, name, kind, parent, previous, worker_started, places, task, spec)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(task.id, task.agent, task.status, task.name, spec.kind, task.parent, task.previous),
-                *(worker_started, to_json(task), to_json(spec)),
+                *(worker_started, places, to_json(task), to_json(spec)),
             ),
         )
 
@@ -83,9 +88,20 @@ def live(besides: str = "") -> list[Task]:
 
 def newest_in_session(agent: str, session_id: str) -> Task | None:
     """The task of this id, or else the last one that ran in the agent's session of this id."""
+    where = f"agent IN {_LISTED} AND session_id = ?2"
     return get(session_id) or next(
-        iter(_select("agent = ? AND session_id = ?", agent, session_id, limit=1)), None
+        iter(_select(where, to_json(accounts_like(agent)), session_id, limit=1)), None
     )
+
+
+def sessions_elsewhere(agent: str, places: dict[str, str]) -> list[tuple[dict[str, str], set[str]]]:
+    """The ids of the sessions that its tasks stored under other variables than these, by those variables."""
+    rows = connect().execute(
+        "SELECT places, json_group_array(DISTINCT session_id) FROM tasks"
+        " WHERE agent = ? AND places != ? AND session_id IS NOT NULL GROUP BY places",
+        (agent, to_json(places)),
+    )
+    return [(parse_json(other), set(parse_json(ids))) for other, ids in rows]
 
 
 def continuations(task_id: str) -> list[Task]:
@@ -113,10 +129,10 @@ def save_worktree(worktree: Worktree) -> None:
 def is_tasks_session(agent: str, session_id: str) -> bool:
     """Whether a task began it, chats apart. An old check's task is forgotten, and its prompt's row is not."""
     rows = connect().execute(
-        "SELECT 1 FROM tasks WHERE agent = ?1 AND session_id = ?2 AND +kind != 'chat'"
+        f"SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND +kind != 'chat'"
         " AND json_extract(spec, '$.resume') IS NULL AND NOT json_extract(spec, '$.reply')"
-        " UNION ALL SELECT 1 FROM prompt_authors WHERE agent = ?1 AND session_id = ?2 AND +task = ?3",
-        (agent, session_id, FORGOTTEN_CHECK),
+        " UNION ALL SELECT 1 FROM prompt_authors WHERE session_id = ?2 AND +task = ?3",
+        (to_json(accounts_like(agent)), session_id, FORGOTTEN_CHECK),
     )
     return bool(rows.fetchall())
 

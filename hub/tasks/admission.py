@@ -5,10 +5,12 @@ from pathlib import Path
 
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
+from hub.config.accounts import current_variables
 from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
 from hub.policy.restrictions import restrictions
+from hub.sessions.task_accounts import variables_to_resume
 from hub.store import tasks as store
 from hub.tasks.ceiling import Ceiling
 from hub.tasks.prompts import PROMPT_LIMIT
@@ -33,9 +35,12 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     spec, warnings = _with_defaults(spec)
     wanted = spec.access
     spec = limit(spec, ceiling)
-    spec.agent = choose_agent(spec.agent, cwd=Path(spec.cwd)).agent
+    spec.variables = current_variables() | spec.variables
+    if spec.agent and spec.resume:
+        spec.variables |= variables_to_resume(find_adapter(spec.agent).id, spec.resume, spec.variables)
+    spec.agent = choose_agent(spec.agent, cwd=Path(spec.cwd), kept=spec.variables).agent
     spec.fallback = fallback_ids(spec)
-    spec.rules = with_restrictions(spec.rules, restrictions(Path(spec.cwd), spec.agent))
+    spec.rules = with_restrictions(spec.rules, restrictions(Path(spec.cwd), spec.agent, kept=spec.variables))
     if spec.resume and (earlier := store.newest_in_session(spec.agent, spec.resume)):
         given = [rule for rule in store.spec_of(earlier.id).rules if not rule.source]  # files are read anew
         spec.rules = with_restrictions(spec.rules, given)

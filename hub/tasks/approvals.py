@@ -11,6 +11,7 @@ import anyio
 
 from adapters.child import task_group
 from hub.agents.catalog import find_adapter
+from hub.config.accounts import cli_of
 from hub.store import authorship
 from hub.store import tasks as store
 from hub.tasks.record import TaskRecord
@@ -111,7 +112,7 @@ class Gate:
         from hub.policy.rules import judge  # not needed to start the agent
 
         task = self.record.task
-        rules = binding(self.record.spec.rules, task.agent)
+        rules = binding(self.record.spec.rules, cli_of(task.agent))
         screened = call.name == "grep" and find_adapter(task.agent).screens_searches
         ask_policy = partial(
             judge,

@@ -14,6 +14,8 @@ from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
 from hub.agents.limits import record_limits
+from hub.agents.logins import for_account
+from hub.config.accounts import account_key, cli_of
 from hub.config.paths import private_dir
 from hub.policy.restrictions import restrictions
 from hub.policy.trust import by_trust
@@ -75,7 +77,9 @@ class Execution:
         task = self.task
         task.status, task.started_at = "running", datetime.now(UTC)
         self.record.save()
-        launch = await anyio.to_thread.run_sync(lambda: choose_agent(task.agent, cwd=Path(task.cwd)))
+        launch = await anyio.to_thread.run_sync(
+            lambda: choose_agent(task.agent, cwd=Path(task.cwd), kept=self.spec.variables)
+        )
         for warning in launch.warnings:
             self.record.warn(warning)
         if task.worktree:
@@ -122,9 +126,11 @@ class Execution:
             prompt = [*prompt, structured.instruction(spec.schema)]
         if prompt:
             self.record.note_prompt(prompt)
-        no_session = anyio.Event()
+        no_session, account = anyio.Event(), account_key(task.agent, launch.env)
         # Before each prompt, since those files may have changed. A rule that was met stays.
-        spec.rules = with_restrictions(spec.rules, restrictions(Path(task.cwd), task.agent))
+        spec.rules = with_restrictions(
+            spec.rules, restrictions(Path(task.cwd), task.agent, kept=spec.variables)
+        )
         trusted, untrusted = self._settings_by_trust()
         request = AgentRequest(
             task_id=task.id,
@@ -133,7 +139,7 @@ class Execution:
             launch=launch,
             scratch=private_dir("scratch", task.id),
             access=task.access,
-            rules=binding(spec.rules, task.agent),
+            rules=binding(spec.rules, cli_of(task.agent)),
             trusted=not untrusted,
             trusted_files=trusted,
             untrusted_files=untrusted,
@@ -145,7 +151,7 @@ class Execution:
             decide=self._gate.decide,
             spawn=self._spawn,
             on_process=self._on_process,
-            on_limits=lambda limits: record_limits(task.agent, limits),
+            on_limits=lambda limits: record_limits(account, limits),
             ephemeral=spec.kind == "check",
             on_no_session=no_session.set,
         )
@@ -154,17 +160,23 @@ class Execution:
         try:
             outcome = await run(request, witness.emit)
         except HubError as error:
+            error.failure.recovery = for_account(
+                error.failure.recovery,
+                find_adapter(task.agent),
+                launch.env,
+                on_login=error.failure.class_ == "auth",
+            )
             if error.failure.class_ == "quota" and not isinstance(error, ModelLimitError):
                 reset = error.failure.resets_at
                 record_limits(
-                    task.agent,
+                    account,
                     Limits(spent=True, used_percent=100, resets_at=reset, read_at=datetime.now(UTC)),
                 )
             raise
         finally:
             if no_session.is_set():
                 self.record.forget_session()
-        record_limits(task.agent, Limits(read_at=started))  # it worked, so it is not locked out
+        record_limits(account, Limits(read_at=started))  # it worked, so it is not locked out
         task.result = outcome.result
         if spec.schema is None and not self._gate.failure():  # each of those has its own verdict
             await witness.require_answer(find_adapter(task.agent).label, outcome, self._work_shows)

@@ -98,7 +98,7 @@ def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, s
 
     if agent == task.agent:
         raise HubError("it is the agent that just stopped.", recovery="")
-    choose_agent(agent, cwd=Path(task.cwd))
+    choose_agent(agent, cwd=Path(task.cwd), kept=spec.variables)
     spec = replace(spec, agent=agent, prompt=whole_request(spec), model=None, resume=None, not_before=None)
     transcript = task_transcript(task)
     plan = continuation(transcript, agent, Path(task.cwd), with_record=not spec.no_record, stays=True)

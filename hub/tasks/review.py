@@ -7,6 +7,7 @@ from hub.policy.restrictions import restrictions
 from hub.policy.rules import may_read
 from hub.sessions.briefing import goal_and_rules
 from hub.sessions.reading import read_session
+from hub.sessions.task_accounts import variables_to_resume
 from hub.sessions.task_sessions import task_transcript
 from hub.store import tasks as store
 from hub.tasks.control import list_tasks
@@ -117,7 +118,8 @@ def review_of(task: Task, author: str | None) -> Review:
 
 def _restrictions_on(session: Transcript | None, cwd: Path) -> list[Rule]:
     """What its author was kept from, the reviewer is not shown."""
-    rules = restrictions(cwd, *([session.agent] if session else []))
+    kept = variables_to_resume(session.agent, session.id) if session else None
+    rules = restrictions(cwd, *([session.agent] if session else []), kept=kept)
     if session and store.get(session.id):
         rules = with_restrictions(rules, store.spec_of(session.id).rules)
     return binding(rules, None)

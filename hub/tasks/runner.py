@@ -218,6 +218,7 @@ class _TaskRun:
         )
         spec = limit(spec, ceiling)
         spec.user_approves, spec.record = self.record.spec.user_approves, self.record.spec.record
+        spec.variables = self.record.spec.variables
 
         def pass_up(event: Event) -> None:
             if isinstance(event, TokenUsage):

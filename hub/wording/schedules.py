@@ -100,6 +100,14 @@ def entry_line(entry: HistoryEntry) -> str:
     return f"{entry.kind:<8}  {detail}".rstrip()
 
 
+def _variables_lines(schedule: Schedule) -> str:
+    kept = {name: value for own in schedule.variables.values() for name, value in sorted(own.items())}
+    return "\n".join(
+        f"{name} (secret, so read when it fires)" if value is None else f"{name}={visible(value)}"
+        for name, value in kept.items()
+    )
+
+
 def schedule_facts(schedule: Schedule) -> dict[str, str]:
     watch, state = schedule.watch_config, schedule.last_state
     upcoming = f" ({_local(schedule.next_run_at, schedule)})" if schedule.next_run_at else ""
@@ -112,6 +120,7 @@ def schedule_facts(schedule: Schedule) -> dict[str, str]:
         "Sandbox": watch and watch.kind == "command" and sandbox_line(schedule.sandbox),
         "Last seen": state and state_line(watch, state),
         "Agent": " ".join(filter(None, (schedule.agent or "the default", schedule.model))),
+        "Variables": _variables_lines(schedule),
         "Fallback": ", ".join(schedule.fallback),
         "Folder": schedule.cwd + (", in a worktree" if schedule.worktree else ""),
         "Access": schedule.access,

@@ -8,10 +8,17 @@ from hub.agents.choose import choose_agent
 from hub.policy.project import project_defaults
 from hub.work.person import Person
 from schemas.ids import BUILT_IN
+from schemas.task import KeptVariables
 
 
 def choose(
-    named: str | None, cwd: Path, person: Person, *, avoid: Collection[str] = (), for_task: bool = True
+    named: str | None,
+    cwd: Path,
+    person: Person,
+    *,
+    avoid: Collection[str] = (),
+    for_task: bool = True,
+    kept: KeptVariables | None = None,
 ) -> Launch:
     """Without `for_task` its own UI is wanted, which needs neither trust nor the project's defaults."""
     in_project = for_task and cwd.is_dir()
@@ -26,6 +33,7 @@ def choose(
         confirm_first=person.confirm_first,
         cwd=cwd,
         for_task=for_task,
+        kept=kept,
     )
     if in_project:
         person.offer_trust(cwd, launch.agent)

@@ -12,6 +12,7 @@ from hub.sessions.handover import Handover
 from hub.sessions.native_ui import native_ui_of, open_native_ui
 from hub.sessions.reading import read_session
 from hub.sessions.record_files import record_of_session
+from hub.sessions.task_accounts import variables_to_resume
 from hub.store import tasks as store
 from hub.tasks import control
 from hub.tasks.worktrees.lifecycle import make_ready
@@ -76,6 +77,8 @@ def open_with_brief(
     launch: Launch, source: Transcript, handover: Handover, cwd: Path, resume: str | None, person: Person
 ) -> int:
     """The step after the review."""
+    if resume and (kept := variables_to_resume(launch.agent, resume)):
+        launch = choose(launch.agent, cwd, person, for_task=False, kept=kept)
     sent, label = handover.send(), find_adapter(launch.agent).label
     record_handoff(source, launch.agent, cwd=cwd, target_session=resume)
     return open_native_ui(
@@ -97,7 +100,7 @@ def open_task(task: Task, session_id: str, person: Person) -> int:
         make_ready(task)
     for warning in _rules_left_behind(task):
         person.tell(warning)
-    launch = choose(task.agent, Path(task.cwd), person, for_task=False)
+    launch = choose(task.agent, Path(task.cwd), person, for_task=False, kept=store.spec_of(task.id).variables)
     record = record_of_session(task.agent, session_id)
     return open_native_ui(launch, Path(task.cwd), resume=session_id, record=record)
 

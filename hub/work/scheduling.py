@@ -21,7 +21,7 @@ def warnings_for(saved: Schedule, person: Person) -> list[str]:
     agents = {"task": saved.agent} | ({"check": watch.agent} if watch and watch.agent else {})
     for work, agent in agents.items():
         try:
-            choose(agent, Path(saved.cwd), person)
+            choose(agent, Path(saved.cwd), person, kept=saved.variables)
         except HubError as error:
             warnings.append(f"Its {work} could not start now. {error} {error.failure.recovery}")
     return warnings

@@ -75,14 +75,19 @@ def edit(
     no_watch: Annotated[bool, typer.Option("--no-watch", help="Fire every time, with no check.")] = False,
     no_worktree: Annotated[bool, typer.Option("--no-worktree", help="Work in the folder itself.")] = False,
     no_rules: Annotated[bool, typer.Option("--no-rules", help="Drop its allow, ask and deny rules.")] = False,
+    new_variables: Annotated[
+        bool, typer.Option("--new-variables", help="Take this shell's account, provider and model variables.")
+    ] = False,
     yes: YesOption = False,
     as_json: AsJson = False,
 ) -> None:
     """Change what is named and keep the rest. Changing what is watched resets the baseline."""
+    from hub.config.accounts import current_variables
     from hub.schedules.manage import edit_schedule, plan_of
 
     plan = plan_of(reference)
-    if flags == Flags() and prompt is None and not (no_watch or no_worktree or no_rules or plan.damaged):
+    switches = (no_watch, no_worktree, no_rules, new_variables)
+    if flags == Flags() and prompt is None and not (any(switches) or plan.damaged):
         raise usage_error("Nothing to change was named.", "See `aahub schedule edit --help`.")
     if no_watch:
         plan.watch, plan.max_per_day, plan.damaged = None, None, []
@@ -90,6 +95,8 @@ def edit(
         plan.spec.rules = []
     if no_worktree and plan.spec:
         plan.spec.worktree = False
+    if new_variables and plan.spec:
+        plan.spec.variables = current_variables()
     earlier_agent = plan.spec and plan.spec.agent
     plan = flags.applied_to(plan, None if prompt is None else _prompt(prompt))
     saved = edit_schedule(reference, plan, confirm_command=_confirmer(yes))

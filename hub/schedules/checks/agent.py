@@ -75,6 +75,7 @@ def _spec(probe: Probe) -> TaskSpec:
         schema=ANSWER,
         fallback=[] if other_agent else spec.fallback,
         kind="check",
+        variables=spec.variables,
     )
 
 
