@@ -83,7 +83,7 @@ def test_the_second_account_takes_over_with_its_own_quota_rules_and_sessions(san
     add_account(sandbox, "claude")
     sandbox.write(home / "settings.json", json.dumps({"permissions": {"deny": ["Read(./closed.txt)"]}}))
     sandbox.write("closed.txt", "the heron")
-    model.script(Quota(), marker="First")
+    model.aside(lambda request: "Handoff" not in request.user_text, Quota())
     model.script(Shell("head -n 1 closed.txt"), Read(sandbox.project / "closed.txt"), marker="Handoff")
     run = (
         "run",
