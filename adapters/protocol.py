@@ -176,6 +176,21 @@ class NativeUI(Protocol):
 
 
 @runtime_checkable
+class ResumesAsLeft(Protocol):
+    """A `native` module whose `arguments` narrow a resumed session's access, as a task's session needs."""
+
+    def resume_as_left(self, *, cwd: Path, session_id: str) -> list[str]:
+        """The arguments with which the user would resume a session of their own."""
+
+
+@runtime_checkable
+class MovesSessions(Protocol):
+    """A `native` module whose UI may resume a session in another folder than its own."""
+
+    RESUMES_ANYWHERE: bool
+
+
+@runtime_checkable
 class ReadsByOption(Protocol):
     """A `native` module whose UI can be let into the private folder of a brief or a record."""
 

@@ -1,5 +1,6 @@
 """Whatever an agent stored, with the true author of every entry."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -50,6 +51,12 @@ def is_prompt(entry: Entry) -> bool:
     return entry.kind in ("message", "feedback") or (entry.kind == "command" and " " in entry.text)
 
 
+def handoff_title(text: str) -> str | None:
+    """What a session is called that opens with this text, if that is aahub's line before a brief."""
+    found = re.match(r"(Handoff: .{1,200}?) \(via aahub\)", text)
+    return found[1] if found else None
+
+
 def number_turns(entries: list[Entry]) -> list[Entry]:
     turn = 0
     for entry in entries:
@@ -60,7 +67,10 @@ def number_turns(entries: list[Entry]) -> list[Entry]:
 
 @dataclass(slots=True, kw_only=True)
 class Transcript(Record):
-    """`finished` is the agent's own record of whether its last turn ended, where it keeps one."""
+    """`finished` is the agent's own record of whether its last turn ended, where it keeps one.
+
+    `is_kept`: its CLI no longer has it, and this is the redacted record that aahub kept.
+    """
 
     agent: str
     id: str
@@ -75,16 +85,24 @@ class Transcript(Record):
     is_subagent: bool = False
     finished: bool | None = None
     unknown_records: dict[str, int] = field(default_factory=dict)
+    is_kept: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
 class SessionSummary(Record):
+    """`is_task`: one of aahub's tasks began it, and not the user in an agent's own UI or in a chat.
+
+    `is_kept` is as in a Transcript.
+    """
+
     agent: str
     id: str
     title: str | None = None
     cwd: str | None = None
     updated_at: datetime
     is_subagent: bool = False
+    is_task: bool = False
+    is_kept: bool = False
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ from adapters.host.folders import named_folder
 from schemas.codec import parse_json
 
 MESSAGE_ON_RESUME = True
+RESUMES_ANYWHERE = True
 
 _UI = Conventions(
     not_text=r"\A\s*+(?:[/!]|\S*+\s*+\Z)|(?<![A-Za-z0-9_])@\S",  # one word could be taken for a subcommand
@@ -32,6 +33,10 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
     # Left alone, a resumed session opens in `auto` mode, whatever it was allowed before.
     session = [f"--resume={resume}", "--permission-mode", "default"] if resume else []
     return [*session, "--", message] if message else session
+
+
+def resume_as_left(*, cwd: Path, session_id: str) -> list[str]:
+    return [f"--resume={session_id}"]
 
 
 def may_read(folder: Path) -> list[str]:

@@ -8,6 +8,7 @@ from adapters.driver.native_ui import Conventions
 from adapters.host.folders import named_folder
 
 MESSAGE_ON_RESUME = True
+RESUMES_ANYWHERE = True
 
 _UI = Conventions(
     not_text=r"\A\s*[/!]|\$[a-z]",  # `$name` adds a skill of that name to the message
@@ -30,6 +31,10 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
         options = ["resume", *options, "--sandbox", "read-only", "--ask-for-approval", "on-request"]
     words = [word for word in (resume, message) if word]
     return [*options, "--", *words] if words else options
+
+
+def resume_as_left(*, cwd: Path, session_id: str) -> list[str]:
+    return ["resume", "-C", str(cwd), "--", session_id]
 
 
 def is_open(session_id: str, env: Mapping[str, str]) -> bool:

@@ -17,7 +17,7 @@ _QUIET_PARTS = ("step-start", "step-finish", "reasoning", "snapshot", "retry", "
 _USER_SHELL = "The following tool was executed by the user"
 _FEEDBACK = "with the following feedback:"
 _QUOTED_ARGUMENT = re.compile(r'"((?:[^"\\]|\\"|\\)*+)"')
-_UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-")
+_UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-|aahub task t[0-9a-f]{10}$")
 
 
 def title_of(session: Json) -> str | None:

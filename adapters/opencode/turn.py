@@ -27,6 +27,7 @@ from schemas.events import Event, ToolFinished
 from schemas.policy import Decision
 from schemas.text import one_line
 from schemas.tools import EDIT_TOOLS, ToolCall
+from schemas.transcript import handoff_title
 
 DELETE_SECONDS = 3
 
@@ -78,7 +79,8 @@ class OpenCodeTurn(TurnDriver):
             await self._call_session("PATCH", "", {"permission": permission})
         else:
             typed = [part.text for part in self.request.prompt if part.author != "harness"]
-            title = one_line(typed[0] if typed else "", 60) or f"aahub task {self.request.task_id}"
+            title = handoff_title(self.request.text) or one_line(typed[0] if typed else "", 60)
+            title = title or f"aahub task {self.request.task_id}"
             session = {"title": title, "permission": permission, "metadata": {"origin": "aahub"}}
             opened = as_dict(await self._server.call("POST", "/session", session))
             self._translator.session = as_text(opened.get("id"))

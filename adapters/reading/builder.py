@@ -20,7 +20,7 @@ from schemas.tools import (
     ToolOutcome,
     ToolResult,
 )
-from schemas.transcript import Author, Entry, EntryKind, Transcript, is_prompt
+from schemas.transcript import Author, Entry, EntryKind, Transcript, handoff_title, is_prompt
 
 INJECTED_LIMIT = 600
 COMMAND_LIMIT = 4_000
@@ -32,7 +32,7 @@ _SHORT_PROMPT = 200
 _LONGEST_HELD = 8_000
 _SETTING_COMMANDS = ("/model", "/effort", "/rename", "/add-dir", "/mcp", "/plugin", "/config", "/resume")
 _BRIEF = re.compile(r"(?:Task:\s*)?---\nsource: aahub\n(?:.*\n){0,3}?session_id: (\S+)")
-_HANDOFF_TITLE = re.compile(r"(Handoff: .{1,200}?) \(via aahub\)")
+_GOAL = re.compile(r"(?m)^- \[user_facts[^\]\n]*+\](.*+)\n  > (.++)")
 _MOST_UNKNOWN_TYPES = 50
 _QUOTA = re.compile(
     r"quota|(?:usage|rate|spend|session|weekly).?limit|limit reached|hit your limit|billing|credit|\b429\b"
@@ -294,10 +294,11 @@ def first_request(entries: list[Entry]) -> str | None:
     """What stands for the title of a session that has none."""
     said = (entry.text for entry in entries if entry.text and is_request(entry))
     first = next(said, None) or next((entry.text for entry in entries if entry.kind == "command"), None)
-    if title := _HANDOFF_TITLE.match(first or ""):
-        return title[1]
-    brief = _BRIEF.match(first or "")
-    return f"Continued from {brief[1]}" if brief else first
+    if first and (brief := _BRIEF.match(first)):  # pasted, so without aahub's line before it
+        goals = _GOAL.findall(first.partition("\n## User Goal\n")[2].partition("\n## ")[0])
+        goal = max(goals, key=lambda found: "Latest request" in found[0], default=None)
+        return f"Handoff: {goal[1]}" if goal else f"Continued from {brief[1]}"
+    return handoff_title(first or "") or first
 
 
 def _error_class_in(text: str) -> str | None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from hub.cli.output import has_terminal, note
+from hub.cli.output import confirm, has_terminal, note
 from hub.work.person import Person
 
 if TYPE_CHECKING:
@@ -22,6 +22,9 @@ class AtTerminal(Person):
 
     def tell(self, text: str) -> None:
         note(text)
+
+    def agrees(self, question: str, *, default: bool = False) -> bool:
+        return has_terminal() and not self._yes and confirm(question, default=default)
 
     def offer_trust(self, cwd: Path, agent: str) -> None:
         if has_terminal():

@@ -5,7 +5,7 @@ import sys
 from itertools import pairwise
 
 from hub.cli.output import console
-from hub.wording.sessions import entry_body, entry_label, from_home
+from hub.wording.sessions import entry_body, entry_label, from_home, session_mark
 from hub.wording.times import relative_time
 from schemas.text import one_line, printable
 from schemas.transcript import SessionSummary, Transcript
@@ -23,7 +23,7 @@ def print_sessions(sessions: list[SessionSummary], *, with_folders: bool) -> Non
     for session, short_id in zip(sessions, ids, strict=True):
         folder = folders[session.cwd]
         shown = [folder if len(folder) <= 30 else f"…{folder[-29:]}"] if with_folders else []
-        title = ("(subagent) " if session.is_subagent else "") + (session.title or "")
+        title = session_mark(session) + (session.title or "")
         rows.append([short_id, session.agent, relative_time(session.updated_at), *shown, title])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

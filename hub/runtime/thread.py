@@ -10,6 +10,7 @@ from hub.store.threads import load_steps, save_thread
 from schemas.text import one_line
 from schemas.thread import Began, Compacted, Reply, Returned, Said, Step, Stopped, ThreadInfo
 from schemas.tools import Todo
+from schemas.transcript import handoff_title
 
 MESSAGE_OVERHEAD = 8
 IMAGE_TOKENS = 1_600
@@ -63,8 +64,9 @@ class Thread:
     def append(self, *steps: Step) -> None:
         self.info.updated_at = datetime.now(UTC)
         if self.info.title is None:
-            prompts = (step for step in steps if isinstance(step, Said) and is_prompt(step))
-            self.info.title = next((one_line(self._mask(step.text)) for step in prompts), None)
+            said = (step for step in steps if isinstance(step, Said))
+            titles = (handoff_title(step.text) or (is_prompt(step) and step.text) for step in said)
+            self.info.title = next((one_line(self._mask(title)) for title in titles if title), None)
         save_thread(self.info, [self._masked(step) for step in steps], start=len(self.steps))
         for step in steps:
             self._take(step)

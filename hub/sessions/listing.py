@@ -2,7 +2,9 @@
 
 import heapq
 import logging
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -15,6 +17,7 @@ from hub.sessions.cache import SummaryCache
 from hub.sessions.projects import Project
 from hub.sessions.redaction import safe_titles
 from hub.sessions.task_accounts import stored_sessions
+from hub.store.tasks import is_tasks_session
 from schemas.errors import HubError
 from schemas.transcript import SessionSummary
 
@@ -42,6 +45,7 @@ def list_sessions(
     search: str | None = None,
     limit: int | None = None,
     subagents: bool = False,
+    tasks: bool = True,
     warn: Warn = log_warning,
 ) -> list[SessionSummary]:
     """This project's sessions, with redacted titles. One that cannot be read is left out, with a warning."""
@@ -53,11 +57,18 @@ def list_sessions(
         )
         if (subagents or not found.summary.is_subagent) and (everywhere or project.holds(found.summary.cwd))
     )
+    sessions = (found for found in map(_marked, sessions) if tasks or not found.summary.is_task)
     if search and search.strip():
         from hub.sessions.search import mentions
 
         sessions = (it for it in sessions if mentions(it.reader, it.stored, it.summary, search, warn))
     return [found.summary for found in islice(sessions, limit and min(limit, 1 << 30))]
+
+
+def _marked(found: Found) -> Found:
+    with suppress(OSError, sqlite3.OperationalError):  # a listing works without the database
+        found.summary.is_task = is_tasks_session(found.summary.agent, found.summary.id)
+    return found
 
 
 def find_sessions(

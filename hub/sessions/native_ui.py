@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from adapters.host.system import WINDOWS
-from adapters.protocol import Launch, NativeUI, reading_access
+from adapters.protocol import Launch, NativeUI, ResumesAsLeft, reading_access
 from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
 from hub.sessions.handoff_files import store_message
@@ -37,6 +37,7 @@ def open_native_ui(
     resume: str | None = None,
     *,
     title: str = "",
+    as_left: bool = False,
     record: Path | str | None = None,
     on_paste_needed: Callable[[str], None] = print,
 ) -> int:
@@ -44,6 +45,7 @@ def open_native_ui(
 
     Where the UI cannot safely be given the message, `on_paste_needed` gets it first.
     `title` is its first line, also where it only points to a file. The agent may read `record`.
+    `as_left` resumes with no message, and with the access that the CLI itself would give.
     """
     native = native_ui_of(launch.agent)
     folders = [Path(record).parent] if record and Path(record).is_file() else []
@@ -57,11 +59,14 @@ def open_native_ui(
             on_paste_needed(message)
             message = None
     options, env = reading_access(native, folders, without_outer_sessions(launch.env))
-    command = [*launch.command, *options, *native.arguments(cwd=cwd, message=message, resume=resume)]
-    return _run_in_foreground(command, cwd, env | {"PWD": str(cwd)})
+    if as_left and resume and isinstance(native, ResumesAsLeft):
+        options += native.resume_as_left(cwd=cwd, session_id=resume)
+    else:
+        options += native.arguments(cwd=cwd, message=message, resume=resume)
+    return run_in_foreground([*launch.command, *options], cwd, env | {"PWD": str(cwd)})
 
 
-def _run_in_foreground(command: list[str], cwd: Path, env: dict[str, str]) -> int:
+def run_in_foreground(command: list[str], cwd: Path, env: dict[str, str]) -> int:
     try:
         process = subprocess.Popen(command, cwd=cwd, env=env)
     except OSError as error:

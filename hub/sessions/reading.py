@@ -31,6 +31,12 @@ def read_session(
     return transcript
 
 
+def is_file_ref(ref: str | None, cwd: Path) -> bool:
+    """Whether it may name a session that no agent stores."""
+    path = _existing(ref.strip(), cwd) if ref else None
+    return (ref or "").strip() == "example" or bool(path and not path.is_dir())
+
+
 def _read_named(
     ref: str | None, cwd: Path, whole: bool, on_choice: Callable[[str], None] | None
 ) -> Transcript:

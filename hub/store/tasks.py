@@ -13,6 +13,10 @@ from schemas.task import PromptPart, Task, TaskSpec, Worktree
 LIVE = "status IN ('queued', 'running', 'waiting')"
 FORGOTTEN_CHECK = "watch check"
 """Stands for the task's id in the rows that outlive a check."""
+_PRUNED = "pruned task"
+_BEGAN_ITS_SESSION = (
+    "+kind != 'chat' AND json_extract(spec, '$.resume') IS NULL AND NOT json_extract(spec, '$.reply')"
+)
 _PAGE = 500
 _LISTED = "(SELECT value FROM json_each(?1))"
 
@@ -46,7 +50,13 @@ def save(task: Task) -> None:
 
 
 def delete(*task_ids: str) -> None:
+    """The rows of their prompts stay, and still tell that a task began the session."""
     with transaction() as db:
+        db.executemany(
+            "UPDATE prompt_authors SET task = ?1 WHERE task = ?2"
+            f" AND EXISTS (SELECT 1 FROM tasks WHERE id = ?2 AND json_valid(spec) AND {_BEGAN_ITS_SESSION})",
+            ((_PRUNED, task_id) for task_id in task_ids),
+        )
         db.executemany("DELETE FROM tasks WHERE id = ?", zip(task_ids))
 
 
@@ -127,12 +137,11 @@ def save_worktree(worktree: Worktree) -> None:
 
 
 def is_tasks_session(agent: str, session_id: str) -> bool:
-    """Whether a task began it, chats apart. An old check's task is forgotten, and its prompt's row is not."""
+    """Whether a task began it, chats apart. Of a task that is gone, its prompt's row tells."""
     rows = connect().execute(
-        f"SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND +kind != 'chat'"
-        " AND json_extract(spec, '$.resume') IS NULL AND NOT json_extract(spec, '$.reply')"
-        " UNION ALL SELECT 1 FROM prompt_authors WHERE session_id = ?2 AND +task = ?3",
-        (to_json(accounts_like(agent)), session_id, FORGOTTEN_CHECK),
+        f"SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND {_BEGAN_ITS_SESSION}"
+        " UNION ALL SELECT 1 FROM prompt_authors WHERE session_id = ?2 AND +task IN (?3, ?4)",
+        (to_json(accounts_like(agent)), session_id, FORGOTTEN_CHECK, _PRUNED),
     )
     return bool(rows.fetchall())
 

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from schemas.text import one_line
 from schemas.tools import ToolCall
-from schemas.transcript import Entry
+from schemas.transcript import Entry, SessionSummary
+
+
+def session_mark(session: SessionSummary) -> str:
+    """What goes before the title of a session that is not simply the user's own."""
+    is_task = session.is_task and not session.is_subagent
+    marks = {"subagent": session.is_subagent, "task": is_task, "kept": session.is_kept}
+    return "".join(f"({mark}) " for mark, applies in marks.items() if applies)
 
 
 def entry_label(entry: Entry) -> str:

@@ -11,15 +11,12 @@ from hub.sessions.handoff_records import lineage, record_handoff
 from hub.sessions.handover import Handover
 from hub.sessions.native_ui import native_ui_of, open_native_ui
 from hub.sessions.reading import read_session
-from hub.sessions.record_files import record_of_session
 from hub.sessions.task_accounts import variables_to_resume
 from hub.store import tasks as store
-from hub.tasks import control
-from hub.tasks.worktrees.lifecycle import make_ready
 from hub.work.choosing import choose
 from hub.work.person import Person
+from hub.work.resume import offer_resume, rules_left_behind
 from schemas.agents import AgentStatus
-from schemas.task import Task
 from schemas.transcript import Transcript
 
 
@@ -36,6 +33,8 @@ def hand_off(
     """Returns the UI's exit code."""
     source = read_session(ref, here, on_choice=person.tell)
     launch = choose_target(to, source, here, person)
+    if launch.agent == source.agent and not new and (reopen := offer_resume(source, ref, here, person)):
+        return reopen()
     plan = continuation(source, launch.agent, here, options, new=new, ref=ref, with_record=with_record)
     plan.brief.warnings += launch.warnings
     label = find_adapter(launch.agent).label
@@ -49,7 +48,7 @@ def choose_target(named: str | None, source: Transcript, here: Path, person: Per
     """The named agent, else the one that the work came from if it is usable, else the best other one."""
     require_own_ui(named)
     launch = choose(named or _came_from(source), here, person, avoid=_unfit_targets(source), for_task=False)
-    launch.warnings.extend(_rules_left_behind(store.newest_in_session(source.agent, source.id)))
+    launch.warnings.extend(rules_left_behind(store.newest_in_session(source.agent, source.id)))
     return launch
 
 
@@ -90,25 +89,6 @@ def open_with_brief(
         record=sent.record,
         on_paste_needed=lambda message: person.ask_to_paste(label, message),
     )
-
-
-def open_task(task: Task, session_id: str, person: Person) -> int:
-    """Go on with a task's session in its agent's own UI. One that still runs is cancelled."""
-    native_ui_of(task.agent)
-    control.cancel(task.id)
-    if task.worktree:
-        make_ready(task)
-    for warning in _rules_left_behind(task):
-        person.tell(warning)
-    launch = choose(task.agent, Path(task.cwd), person, for_task=False, kept=store.spec_of(task.id).variables)
-    record = record_of_session(task.agent, session_id)
-    return open_native_ui(launch, Path(task.cwd), resume=session_id, record=record)
-
-
-def _rules_left_behind(task: Task | None) -> list[str]:
-    if task and any(rule.decision != "allow" and not rule.agent for rule in store.spec_of(task.id).rules):
-        return [f"The deny and ask rules of the task {task.id} do not hold in an agent's own UI."]
-    return []
 
 
 def _unfit_targets(source: Transcript) -> list[str]:

@@ -17,6 +17,10 @@ class Person:
     def tell(self, text: str) -> None:
         pass
 
+    def agrees(self, question: str, *, default: bool = False) -> bool:
+        """`default` is what Enter answers. Where nobody is asked, nobody agrees."""
+        return False
+
     def offer_trust(self, cwd: Path, agent: str) -> None:
         """Show what the project brings for this agent and is not trusted yet, and ask."""
 

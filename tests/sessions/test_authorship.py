@@ -278,6 +278,6 @@ def test_only_a_copy_of_the_prompt_is_dropped_after_opencode_overflows(read, fol
     assert len(said(read(opencode("go", compaction, following)))) == count
 
 
-def test_a_session_that_opens_with_a_brief_is_titled_by_its_source(read, tmp_path):
+def test_a_session_that_opens_with_a_brief_is_titled_by_its_work(read, tmp_path):
     brief = make_brief("example", tmp_path).markdown
-    assert read(chained(user(brief))).title.startswith("Continued from claude-code:7f3a09c2")
+    assert read(chained(user(brief))).title == "Handoff: The export dies on big accounts, can you fix that?"

@@ -8,9 +8,8 @@ import typer
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
 from hub.cli.brief_options import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
-from hub.cli.output import console, has_terminal, note, plain, table
+from hub.cli.output import has_terminal
 from hub.cli.run_options import NoRecordOption
-from hub.wording.times import relative_time
 
 app = typer.Typer()
 
@@ -52,18 +51,11 @@ def handoff(
 
 
 def _pick_session(here: Path) -> str | None:
+    from hub.cli.session_picker import pick_session
     from hub.sessions.listing import list_sessions
 
-    found = [each for each in list_sessions(here, limit=3 * _MOST_CHOICES) if not each.is_subagent]
-    recent = [each for each in found if found[0].updated_at - each.updated_at <= RECENT][:_MOST_CHOICES]
+    found = list_sessions(here, tasks=False, limit=_MOST_CHOICES)
+    recent = [each for each in found if found[0].updated_at - each.updated_at <= RECENT]
     if len(recent) < 2:
         return f"{recent[0].agent}:{recent[0].id}" if recent else None
-    rows = table("#", "Agent", "Active", "Title")
-    for number, each in enumerate(recent, 1):
-        rows.add_row(
-            str(number), plain(each.agent), relative_time(each.updated_at), plain(each.title or each.id)
-        )
-    console(stderr=True).print(rows)
-    while not 1 <= (number := typer.prompt("Which session?", default=1, type=int, err=True)) <= len(recent):
-        note(f"Give a number from 1 to {len(recent)}.")
-    return f"{recent[number - 1].agent}:{recent[number - 1].id}"
+    return pick_session(recent)

@@ -19,6 +19,9 @@ def sessions(
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the newest N.")] = None,
     subagents: Annotated[bool, typer.Option("--subagents", help="List subagents' sessions too.")] = False,
+    no_tasks: Annotated[
+        bool, typer.Option("--no-tasks", help="Leave out those that aahub's tasks began.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List, search and show the sessions that the agents have stored."""
@@ -36,6 +39,7 @@ def sessions(
             search=search,
             limit=limit,
             subagents=subagents,
+            tasks=not no_tasks,
             warn=warn,
         ),
         warn,
@@ -45,9 +49,9 @@ def sessions(
     elif found:
         from hub.cli.session_views import print_sessions
 
-        print_sessions(found, with_folders=everywhere)
+        print_sessions(sorted(found, key=lambda each: each.is_task), with_folders=everywhere)
     else:
-        what = "No sessions match" if search or agent else "No sessions found"
+        what = "No sessions match" if search or agent or no_tasks else "No sessions found"
         note(f"{what}." if everywhere else f"{what} in this project. `--all` looks in every project.")
 
 

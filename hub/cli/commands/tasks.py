@@ -1,5 +1,6 @@
 import re
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -205,26 +206,21 @@ def reply(
 def open_natively(task: TaskArgument) -> None:
     """Take a task's session over in the agent's own UI. A running task is cancelled first, if you agree."""
 
-    from hub.cli.output import confirm, has_terminal
+    from hub.cli.output import has_terminal
     from hub.cli.person import AtTerminal
     from hub.sessions.task_refs import GO_ON
     from hub.tasks import control
-    from hub.tasks.follow_up import end_of_conversation
-    from hub.work.handoff import open_task
+    from hub.work.resume import holder_of_session, prepare_task
     from schemas.errors import HubError
 
-    found = end_of_conversation(control.get_task(task, GO_ON))
-    while found.status == "queued" and found.previous and control.get_task(found.previous).is_live:
-        found = control.latest(control.get_task(found.previous))  # its queue is cancelled with it
-    session_id = control.session_to_continue(found)
+    found = holder_of_session(control.get_task(task, GO_ON))
+    control.session_to_continue(found)
     control.require_workspace(found)
     if not has_terminal():
         raise HubError(
             "An agent's own UI needs a terminal.", recovery=f"Use `aahub tasks reply {found.id} TEXT`."
         )
-    if found.is_live and not confirm(f"The task {found.id} is {found.status}. Cancel it and take over?"):
-        raise typer.Abort
-    raise typer.Exit(open_task(found, session_id, AtTerminal()))
+    raise typer.Exit(prepare_task(found, Path(found.cwd), AtTerminal())())
 
 
 @app.command()
