@@ -1,0 +1,52 @@
+"""What aahub.js reports from inside OpenCode, as moments. It borrows the other CLIs' names for events."""
+
+from adapters.hooks.commands import common_moments, session_of, text_in
+from adapters.hooks.moments import MARK, Answer, Moment, Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from adapters.hooks.moments import Json
+    from schemas.tools import ToolCall
+
+__all__ = ["TEXT_LIMIT", "moments", "reply", "session_of"]
+
+TEXT_LIMIT = 40_000
+_SYSTEM = "opencode_system"
+
+
+def moments(payload: "Json", session: Session) -> list[Moment]:
+    match payload:
+        case {"hook_event_name": "Error", "error": str(error)}:
+            from adapters.driver.api_errors import plain_message, says_quota_is_spent
+
+            return (
+                [Moment("quota_spent", session, plain_message(error))] if says_quota_is_spent(error) else []
+            )
+        case {"hook_event_name": "Notification"}:
+            return [Moment("waiting", session, text_in(payload, "message"))]
+    return common_moments(payload, session, _call)
+
+
+def reply(payload: "Json", session: Session, answer: Answer) -> "Json":
+    """Added text goes into each request's system prompt, which OpenCode does not store. The notes do."""
+    is_fresh = payload.get("source") == "compact" or payload.get("hook_event_name") == "SubagentStart"
+    earlier = session.notes.pop(_SYSTEM, "")
+    if system := "\n\n".join(filter(None, ("" if is_fresh else earlier, answer.text))):
+        session.notes[_SYSTEM] = system
+    return {
+        "system": system,
+        "refusal": answer.refusal and MARK + answer.refusal,
+        "send_back": "" if payload.get("stop_hook_active") else answer.send_back and MARK + answer.send_back,
+        "take_prompt": answer.take_prompt,
+        "notice": "\n".join(answer.notices),
+    }
+
+
+def _call(payload: "Json") -> "ToolCall":
+    from adapters.opencode.tools import NAMES, mcp_name, tool_call
+    from adapters.shapes import texts
+
+    call = tool_call("", text_in(payload, "tool_name"), payload.get("tool_input"))
+    if call.native_name not in NAMES:
+        call.name = mcp_name(call.native_name, texts(payload.get("servers")))
+    return call

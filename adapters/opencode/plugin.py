@@ -1,0 +1,32 @@
+"""aahub as a plugin of OpenCode: one file, which both versions load with no setting."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from adapters.hooks.plugins import HOOK_SECONDS, NAME, PROMPT_SECONDS, Plugin, Site
+from adapters.host.folders import named_folder
+
+HOME_VARIABLES: tuple[str, ...] = ("XDG_CONFIG_HOME",)
+
+
+def home(env: Mapping[str, str]) -> Path:
+    return named_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+
+
+def plugin(site: Site) -> Plugin:
+    values = {
+        "aahub": site.aahub,
+        "hook": site.hook,
+        "seconds": HOOK_SECONDS,
+        "promptSeconds": PROMPT_SECONDS,
+    }
+    script = Path(__file__).with_name("aahub.js").read_text(encoding="utf-8")
+    return Plugin(
+        files={
+            home(site.env) / f"plugins/{NAME}.js": script.replace(
+                "SITE = {}", f"SITE = {json.dumps(values)}"
+            ),
+            home(site.env) / f"skills/{NAME}/other-agents/SKILL.md": site.skill,
+        }
+    )
