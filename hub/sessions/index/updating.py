@@ -1,0 +1,165 @@
+"""Bringing the index up to date: with new and changed sessions, and without deleted ones or new secrets."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from zlib import crc32
+
+from hub.agents.catalog import all_adapters
+from hub.config.secrets import known_secrets
+from hub.sessions.index import bundles
+from hub.sessions.index.database import BusyError, Index, index_path, with_index, with_index_file
+from hub.sessions.listing import Found, Warn, find_sessions
+from hub.sessions.projects import Project
+from hub.store.db import is_standing_in
+from schemas.codec import to_json
+from schemas.errors import HubError
+from schemas.transcript import SessionSummary
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+"""Told how many of how many sessions have been read."""
+
+_SECONDS_PER_COMMIT = 2
+
+
+@dataclass(slots=True)
+class Scope:
+    """The sessions that a question is about, by their numbers in the index."""
+
+    index: Index
+    sessions: dict[int, SessionSummary]
+
+
+def with_fresh_index(
+    work: Callable[[Scope], T],
+    project: Project,
+    wanted: Callable[[SessionSummary], bool],
+    warn: Warn,
+    progress: Progress | None,
+) -> T:
+    """Only `wanted` sessions are read, so a first search in one project does not wait for all the others."""
+    listed = {
+        _name(found.summary.agent, found.summary.id): found
+        for found in find_sessions(all_adapters(), project.folders, warn=warn)
+    }
+    stamps = {name: _stamp(found) for name, found in listed.items() if wanted(found.summary)}
+
+    def refreshed(index: Index) -> T:
+        known = _known(index)
+        is_behind = any(name not in known or known[name][1] != stamp for name, stamp in stamps.items())
+        if is_behind or known.keys() - listed.keys() or _unswept(index):
+            try:
+                with index.writing():
+                    _update(index, listed, stamps, warn, progress)
+            except BusyError as busy:
+                warn(f"{busy.failure.message} Some sessions may be missing.")
+            known = _known(index)
+        index.execute("BEGIN")  # so that another run's commit does not come between two reads
+        return work(Scope(index, {known[name][0]: listed[name].summary for name in stamps if name in known}))
+
+    return with_index(refreshed, warn)
+
+
+def forget_session(agent: str, session_id: str) -> None:
+    """Leave no trace of it in the file. If it is still listed, the next search reads it again."""
+
+    def forget(index: Index) -> None:
+        with index.writing():
+            if known := _known(index).get(_name(agent, session_id)):
+                _delete(index, known[0])
+            index.erase_deleted()
+
+    try:
+        if index_path().exists():
+            with_index_file(forget)
+    except sqlite3.Error as error:
+        raise HubError(
+            f"Cannot take the session out of the search index {index_path()}: {error}.",
+            recovery="Delete that file. The next search builds it again.",
+        ) from None
+
+
+def _name(agent: str, session_id: str) -> bytes:
+    return f"{agent}:{session_id}".encode(errors="replace")
+
+
+def _stamp(found: Found) -> str:
+    stored = found.stored
+    return f"{stored.stamp or found.summary.updated_at} {stored.modified} {_digest(found.summary.cwd)}"
+
+
+def _digest(text: str | None) -> int:
+    return crc32((text or "").encode(errors="replace"))
+
+
+def _known(index: Index) -> dict[bytes, tuple[int, str | None]]:
+    return {row[0]: row[1:] for row in index.execute("SELECT name, number, stamp FROM sessions")}
+
+
+def _update(
+    index: Index, listed: dict[bytes, Found], stamps: dict[bytes, str], warn: Warn, progress: Progress | None
+) -> None:
+    _sweep(index)
+    known = _known(index)  # another run may have been first
+    for number in sorted(known[name][0] for name in known.keys() - listed.keys()):
+        _delete(index, number)
+    behind = [name for name in reversed(stamps) if name not in known or known[name][1] != stamps[name]]
+    committed = time.monotonic()
+    for done, name in enumerate(behind):
+        from hub.sessions.index.writing import write_session
+
+        if progress:
+            progress(done, len(behind))
+        index.execute("INSERT OR IGNORE INTO sessions (name) VALUES (?)", [name])
+        (number,) = index.execute("SELECT number FROM sessions WHERE name = ?", [name]).fetchone()
+        # Without aahub's database, a prompt that it sent may pass for the user's.
+        is_final = write_session(index, number, listed[name], warn) and not is_standing_in()
+        index.execute("UPDATE sessions SET stamp = ? WHERE number = ?", (is_final and stamps[name], number))
+        if time.monotonic() > committed + _SECONDS_PER_COMMIT:
+            _mark_swept(index)
+            index.commit()
+            committed = time.monotonic()
+    _mark_swept(index)
+    if progress and behind:
+        progress(len(behind), len(behind))
+
+
+def _delete(index: Index, number: int) -> None:
+    query = "SELECT first FROM bundles WHERE first BETWEEN ? AND ? ORDER BY first"
+    for (first,) in index.execute(query, bundles.rowids_of(number)).fetchall():
+        bundles.delete_bundle(index, first)
+    index.execute("DELETE FROM files WHERE session = ?", [number])
+    index.execute("DELETE FROM sessions WHERE number = ?", [number])
+
+
+def _secrets_mark() -> int:
+    """Tells one environment's secrets from another's, and is too short to give any of them away."""
+    return _digest("\0".join(known_secrets())) & 0xFFFFFF
+
+
+def _unswept(index: Index) -> list[int]:
+    """The bundles that were redacted without knowledge of the secrets that this environment has."""
+    query = "SELECT first FROM bundles WHERE serial > (SELECT total(serial) FROM sweeps WHERE secrets = ?)"
+    return [first for (first,) in index.execute(query, [_secrets_mark()])] if known_secrets() else []
+
+
+def _mark_swept(index: Index) -> None:
+    index.execute("REPLACE INTO sweeps SELECT ?, max(serial) FROM bundles", [_secrets_mark()])
+
+
+def _sweep(index: Index) -> None:
+    """A session that holds such a secret is dropped, and read again like a new one."""
+    in_json = [to_json(secret)[1:-1].encode() for secret in known_secrets()]
+    leaking = set()
+    for first in _unswept(index):
+        (data,) = index.execute("SELECT data FROM bundles WHERE first = ?", [first]).fetchone()
+        if any(map(bundles.unpacked_json(data).__contains__, in_json)):
+            leaking.add(first >> bundles.SESSION_SHIFT)
+    for number in sorted(leaking):
+        _delete(index, number)
+    if leaking:
+        index.erase_deleted()

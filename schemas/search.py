@@ -1,0 +1,70 @@
+"""What `search` and `why` find."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from schemas.codec import Record
+from schemas.transcript import Author, EntryKind
+
+
+@dataclass(slots=True, kw_only=True)
+class SearchHit(Record):
+    """A session with its best passage, whose `turn`, `author` and `kind` these are.
+
+    `snippet` is one redacted line. `marks` are the start and end of each matching word in it.
+    """
+
+    agent: str
+    id: str
+    title: str | None = None
+    cwd: str | None = None
+    updated_at: datetime
+    is_subagent: bool = False
+    turn: int
+    author: Author
+    kind: EntryKind = "message"
+    snippet: str
+    marks: list[tuple[int, int]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class SearchHits(Record):
+    hits: list[SearchHit]
+
+
+@dataclass(slots=True, kw_only=True)
+class FileChange(Record):
+    """A turn that changed a file. What the record cannot show is null.
+
+    `evidence` is `edit` if an editing tool reported success. It is `unknown` for a shell command that seems
+    to write the file, which is then in `command`, and for an edit whose result was not recorded.
+    """
+
+    turn: int
+    at: datetime | None = None
+    request: str | None = None
+    request_author: Author | None = None
+    evidence: Literal["edit", "unknown"]
+    command: str | None = None
+    commit: str | None = None
+    commit_subject: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class ChangingSession(Record):
+    """`changes` are newest first."""
+
+    agent: str
+    id: str
+    title: str | None = None
+    cwd: str | None = None
+    updated_at: datetime
+    is_subagent: bool = False
+    changes: list[FileChange]
+
+
+@dataclass(slots=True)
+class FileHistory(Record):
+    file: str
+    sessions: list[ChangingSession]
