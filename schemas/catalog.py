@@ -13,6 +13,8 @@ PUBLISHED = {
     "ConfigReport": "agents",
     "Transcript": "transcript",
     "SessionList": "transcript",
+    "SearchHits": "search",
+    "FileHistory": "search",
     "Brief": "brief",
     "Task": "task",
     "TaskList": "task",

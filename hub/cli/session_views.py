@@ -17,7 +17,7 @@ _COLOURS = {"human": "1;32", "delegator": "1;35", "model": "1;36"}
 
 def print_sessions(sessions: list[SessionSummary], *, with_folders: bool) -> None:
     """Laid out by hand, since a Rich table takes seconds for thousands of rows."""
-    ids = _short_ids([one_line(session.id) for session in sessions])
+    ids = short_ids([one_line(session.id) for session in sessions])
     folders = {cwd: one_line(from_home(cwd or ""), 200) for cwd in {session.cwd for session in sessions}}
     rows = [["ID", "Agent", "Updated", *(["Folder"] if with_folders else []), "Title"]]
     for session, short_id in zip(sessions, ids, strict=True):
@@ -30,20 +30,20 @@ def print_sessions(sessions: list[SessionSummary], *, with_folders: bool) -> Non
     if sys.stdout.isatty():
         columns = shutil.get_terminal_size().columns
         lines = [_fitted(line, columns) for line in lines]
-    print("\n".join([_styled(lines[0], "1"), *lines[1:]]))
+    print("\n".join([styled(lines[0], "1"), *lines[1:]]))
 
 
 def print_transcript(transcript: Transcript, *, in_full: bool) -> None:
     """Unless `in_full`, tool output and injected text are cut to a few lines."""
-    print(_styled(one_line(f"{transcript.agent}:{transcript.id}  {transcript.title or ''}", 300), "1"))
+    print(styled(one_line(f"{transcript.agent}:{transcript.id}  {transcript.title or ''}", 300), "1"))
     if facts := [fact for fact in (transcript.cwd, transcript.branch, transcript.model) if fact]:
         print(one_line(", ".join(facts), 300))
     turn = 0
     for entry in transcript.entries:
         if entry.turn != turn:
             turn = entry.turn
-            print(_styled(f"\nTurn {turn}", "1"))
-        print(_styled(one_line(entry_label(entry), 200), _COLOURS.get(entry.author, "2")))
+            print(styled(f"\nTurn {turn}", "1"))
+        print(styled(one_line(entry_label(entry), 200), _COLOURS.get(entry.author, "2")))
         lines = printable("\n".join(entry_body(entry))).strip("\n").splitlines()
         if not in_full and entry.author in ("tool", "harness") and len(lines) > _OUTPUT_LINES + 1:
             half = _OUTPUT_LINES // 2
@@ -55,7 +55,7 @@ def print_transcript(transcript: Transcript, *, in_full: bool) -> None:
         sys.stdout.writelines(f"    {line}".rstrip() + "\n" for line in lines)
 
 
-def _short_ids(ids: list[str]) -> list[str]:
+def short_ids(ids: list[str]) -> list[str]:
     """A prefix of each id that no other in the list has."""
     ordered = sorted(ids)
     lengths = dict.fromkeys(ids, _SHORTEST_ID)
@@ -72,7 +72,7 @@ def _fitted(line: str, columns: int) -> str:
     return line if cell_len(line) <= columns else set_cell_size(line, columns - 1) + "…"
 
 
-def _styled(text: str, code: str) -> str:
+def styled(text: str, code: str) -> str:
     if not sys.stdout.isatty():
         return text
     has_colour = console().color_system not in (None, "windows") and not console().no_color

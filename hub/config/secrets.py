@@ -27,13 +27,17 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _NAMES_A_PLACE.search(name)
 
 
-def mask_environment_secrets(text: str) -> str:
-    """Mask the values of secret-looking variables, and the passwords in any variable's URL."""
+def known_secrets() -> list[str]:
+    """The values of secret-looking variables, and the passwords in any variable's URL. The longest first."""
     values = {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
     values |= {password for value in os.environ.values() for password in _URL_PASSWORD.findall(value)}
-    for value in sorted(values | _read_from_keyring, key=len, reverse=True):
-        if len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, MASK)
+    long_enough = (value for value in values | _read_from_keyring if len(value) >= _SHORTEST_SECRET)
+    return sorted(long_enough, key=lambda value: (-len(value), value))
+
+
+def mask_environment_secrets(text: str) -> str:
+    for value in known_secrets():
+        text = text.replace(value, MASK)
     return text
 
 

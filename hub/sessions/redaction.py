@@ -6,13 +6,16 @@ from schemas.text import one_line, printable
 from schemas.transcript import Entry
 
 _TITLE_LIMIT = 80
-_TITLE_SOURCE = 400
 
 
 def safe_titles(titles: list[str | None]) -> list[str | None]:
+    return safe_lines(titles, _TITLE_LIMIT)
+
+
+def safe_lines(texts: list[str | None], limit: int) -> list[str | None]:
     """Each on one line, redacted before it is cut."""
-    redacted = _each_masked([_start_of(title or "") for title in titles])
-    return [one_line(title, _TITLE_LIMIT) or None for title in redacted]
+    redacted = redact_texts([_start_of(text or "", 5 * limit) for text in texts])
+    return [one_line(text, limit) or None for text in redacted]
 
 
 def redact_entries(entries: list[Entry]) -> None:
@@ -22,23 +25,23 @@ def redact_entries(entries: list[Entry]) -> None:
         places += [(entry.tool_result, "excerpt"), *((todo, "text") for todo in entry.todos or [])]
         if entry.tool_call:
             entry.tool_call.args = data_without_secrets(
-                entry.tool_call.args, mask=lambda text: _each_masked([text])[0]
+                entry.tool_call.args, mask=lambda text: redact_texts([text])[0]
             )
     places = [(owner, name) for owner, name in places if getattr(owner, name, None)]
-    for (owner, name), text in zip(places, _each_masked([getattr(*place) for place in places]), strict=True):
+    for (owner, name), text in zip(places, redact_texts([getattr(*place) for place in places]), strict=True):
         setattr(owner, name, text)
 
 
-def _start_of(title: str) -> str:
+def _start_of(title: str, length: int) -> str:
     """It ends between words where it can, since half a secret is not recognised."""
     title = title.lstrip()
-    if len(title) <= _TITLE_SOURCE:
+    if len(title) <= length:
         return title
-    end = title.find(" ", _TITLE_SOURCE, _TITLE_SOURCE * 20)
-    return title[: end if end > 0 else _TITLE_SOURCE * 20]
+    end = title.find(" ", length, length * 20)
+    return title[: end if end > 0 else length * 20]
 
 
-def _each_masked(texts: list[str]) -> list[str]:
+def redact_texts(texts: list[str]) -> list[str]:
     """Escapes go first, since one inside a secret would hide it. The environment is searched once for all."""
     masked = mask_environment_secrets("\0".join(map(printable, texts))).split("\0")
     return [redact(text) if text else text for text in masked[: len(texts)]]

@@ -83,6 +83,10 @@ def stand_in() -> Iterator[None]:
         close()
 
 
+def is_standing_in() -> bool:
+    return _stand_in.is_set()
+
+
 def give_space_back() -> None:
     """Shrink the file once a quarter of it is unused. With no room to do so, it stays as it is."""
     connection = connect()

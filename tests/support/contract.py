@@ -18,6 +18,8 @@ COMMAND_SCHEMAS = {
     "config show": "ConfigReport",
     "sessions": "SessionList",
     "sessions show": "Transcript",
+    "search": "SearchHits",
+    "why": "FileHistory",
     "brief": "Brief",
     "run": "Task",
     "review": "Review",

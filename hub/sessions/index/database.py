@@ -26,7 +26,7 @@ _FORMAT = f"1 {VERSION} {unicodedata.unidata_version}"
 _TABLES = """
 CREATE TABLE format (name TEXT);
 CREATE TABLE sessions (number INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp TEXT);
-CREATE TABLE bundles (serial INTEGER PRIMARY KEY AUTOINCREMENT, first INTEGER UNIQUE, digest INTEGER, data BLOB);
+CREATE TABLE bundles (serial INTEGER PRIMARY KEY AUTOINCREMENT, first INT UNIQUE, digest INT, data BLOB);
 CREATE TABLE files (session INTEGER, path TEXT, changes BLOB, PRIMARY KEY (session, path)) WITHOUT ROWID;
 CREATE TABLE sweeps (secrets INTEGER PRIMARY KEY, serial INTEGER);
 """ + "".join(

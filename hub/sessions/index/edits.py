@@ -20,7 +20,9 @@ _SAYS_LITTLE = 25
 _MOST_COMMITS = 5
 _MAY_WRITE = re.compile(r"git |sed -|perl -|(?<!2)>(?!&| ?/dev/)|(?:rm|mv|cp|tee|touch) ")
 _MADE = re.compile(r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] (.*)")
-_SUBJECT = re.compile(r"""\scommit\b[^\n]{0,200}?\s-[a-z]?m ?(?:"?\$\(cat <<\S+\n(.+)|"([^"\n]+)|'([^'\n]+))""")
+_SUBJECT = re.compile(
+    r"""\scommit\b[^\n]{0,200}?\s-[a-z]?m ?(?:"?\$\(cat <<\S+\n(.+)|"([^"\n]+)|'([^'\n]+))"""
+)
 _STAGES_ALL = re.compile(r"\sadd (?:-A|--all|-u|\.)\s*(?:$|[;&\n])|\scommit (?:-[a-z]+ )*(?:-q?a|--all)")
 
 

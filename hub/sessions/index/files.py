@@ -33,7 +33,9 @@ def uses_of(scope: Scope, target: Path) -> Iterator[tuple[int, bytes | None]]:
 
     real = cache(lambda path: Path(os.path.realpath(path)))
     query = "SELECT session, path, changes FROM files WHERE instr(path, ?)"
-    for session, path, changes in scope.index.execute(query, ["" if target == top else target.name]).fetchall():
+    for session, path, changes in scope.index.execute(
+        query, ["" if target == top else target.name]
+    ).fetchall():
         summary = scope.sessions.get(session)
         if summary and os.path.isabs(path) and any(map(real(path).is_relative_to, names_in(summary.cwd))):  # noqa: PTH117
             yield session, changes

@@ -59,7 +59,8 @@ class Ranking:
         """Passages that hold every term."""
         rows = self._index.execute(
             f"SELECT rowid, bm25({shelf}) AS cost FROM {shelf}(?) WHERE rowid >> {SESSION_SHIFT} IN"
-            f" (SELECT value FROM json_each(?)) {self._by_author} ORDER BY cost, rowid >> {SESSION_SHIFT} DESC",
+            f" (SELECT value FROM json_each(?)) {self._by_author}"
+            f" ORDER BY cost, rowid >> {SESSION_SHIFT} DESC",
             (" AND ".join(term.expression for term in self._terms), to_json(list(self._left))),
         )
         costs: dict[int, float] = {}
@@ -96,11 +97,15 @@ class Ranking:
                 sessions &= set().union(*(self._holding(shelf, term) for shelf in shelves))
 
         def merit(session: int) -> tuple[object, ...]:
-            said = [sum(session in self._holding(shelf, term) for term in self._terms) for shelf in shelves[:2]]
+            said = [
+                sum(session in self._holding(shelf, term) for term in self._terms) for shelf in shelves[:2]
+            ]
             return *said, not self._sessions[session].is_subagent, self._sessions[session].updated_at
 
         best = sorted(sessions, key=merit, reverse=True)[:room]
-        return self._matches([Counter(self._rowids(session, shelves)).most_common(1)[0][0] for session in best])
+        return self._matches(
+            [Counter(self._rowids(session, shelves)).most_common(1)[0][0] for session in best]
+        )
 
     def _sessions_holding(self, shelf: str, term: Term) -> set[int]:
         query = f"SELECT DISTINCT rowid >> {SESSION_SHIFT} FROM {shelf}(?) WHERE 1 {self._by_author}"
@@ -112,7 +117,9 @@ class Ranking:
             query = f"SELECT rowid FROM {shelf}(?) WHERE rowid BETWEEN ? AND ? {self._by_author}"
             for term in self._terms:
                 if session in self._holding(shelf, term):
-                    yield from (row[0] for row in self._index.execute(query, (term.expression, *rowids_of(session))))
+                    yield from (
+                        row[0] for row in self._index.execute(query, (term.expression, *rowids_of(session)))
+                    )
 
     def _matches(self, rowids: list[int]) -> list[Match]:
         passages = [passage_at(self._index, rowid) for rowid in rowids]

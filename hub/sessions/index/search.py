@@ -3,6 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
+from hub.config.secrets import mask_environment_secrets
 from hub.sessions.index.database import SHELVES
 from hub.sessions.index.ranking import Match, Ranking
 from hub.sessions.index.snippets import snippet_of
@@ -10,7 +11,6 @@ from hub.sessions.index.updating import Progress, Scope, with_fresh_index
 from hub.sessions.index.words import terms_of
 from hub.sessions.listing import Warn, log_warning
 from hub.sessions.projects import Project
-from hub.config.secrets import mask_environment_secrets
 from schemas.errors import usage_error
 from schemas.search import SearchHit
 from schemas.transcript import Author, SessionSummary
@@ -45,7 +45,9 @@ def search_sessions(
 
     def is_wanted(session: SessionSummary) -> bool:
         is_recent = since is None or session.updated_at >= since
-        return is_recent and (not agent or agent == session.agent) and (everywhere or project.holds(session.cwd))
+        return (
+            is_recent and (not agent or agent == session.agent) and (everywhere or project.holds(session.cwd))
+        )
 
     def search(scope: Scope) -> list[SearchHit]:
         def occurs(expression: str) -> bool:

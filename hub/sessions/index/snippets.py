@@ -25,7 +25,9 @@ def places_in(texts: Sequence[str], terms: Sequence[Term]) -> list[list[Place]]:
     """FTS5 is asked, since only it knows which forms of a word it takes for the same."""
     places: list[set[Place]] = [set() for _ in texts]
     with closing(sqlite3.connect(":memory:")) as scratch:
-        scratch.execute(f"CREATE VIRTUAL TABLE texts USING fts5(text, number UNINDEXED, tokenize='{TOKENIZER}')")
+        scratch.execute(
+            f"CREATE VIRTUAL TABLE texts USING fts5(text, number UNINDEXED, tokenize='{TOKENIZER}')"
+        )
         for number, text in enumerate(map(spaced, texts)):
             forms = {text, without_humps(text)}
             scratch.executemany("INSERT INTO texts VALUES (?, ?)", [(form, number) for form in forms])

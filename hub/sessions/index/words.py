@@ -44,7 +44,7 @@ def without_humps(text: str) -> str:
 
 def indexed_form(text: str) -> str:
     """`parseConfig` is found whole and by its parts, which follow the text."""
-    parts = {}
+    parts: dict[str, None] = {}
     for found in _HUMPED_WORD_END.finditer(text):
         if len(found[0]) <= _LONGEST_IDENTIFIER:
             before = _WORD_END.match(text[max(0, found.start() - 30) : found.start()][::-1])

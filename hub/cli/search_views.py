@@ -1,0 +1,53 @@
+"""What `search` and `why` found, on a terminal. A session's text is always indented under a label of ours."""
+
+import sys
+import time
+
+from hub.cli.output import note
+from hub.cli.session_views import short_ids, styled
+from hub.wording.sessions import from_home
+from hub.wording.times import relative_time
+from schemas.search import ChangingSession, SearchHit
+from schemas.text import one_line
+
+_QUIET_SECONDS = 0.7
+
+
+class IndexProgress:
+    """Silent about a short update. Without a terminal it says one line."""
+
+    def __init__(self) -> None:
+        self._next: float | None = None
+        self._has_shown = False
+
+    def __call__(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        self._next = self._next or now + _QUIET_SECONDS
+        if done == total:
+            if self._has_shown and sys.stderr.isatty():
+                print(f"\r{'':60}\r", end="", file=sys.stderr, flush=True)
+        elif now >= self._next or (total >= 50 and not self._has_shown):
+            if sys.stderr.isatty():
+                print(f"Indexing sessions: {done:,} of {total:,}", end="\r", file=sys.stderr, flush=True)
+            elif not self._has_shown:
+                note(f"Indexing {total:,} sessions. Later searches read only what has changed.")
+            self._next, self._has_shown = now + 0.1, True
+
+
+def print_hits(hits: list[SearchHit], *, with_folders: bool) -> None:
+    ids = short_ids([one_line(hit.id) for hit in hits])
+    for hit, short_id in zip(hits, ids, strict=True):
+        print(_heading(hit, short_id, with_folder=with_folders))
+        snippet = hit.snippet
+        for start, end in reversed(hit.marks):
+            snippet = snippet[:start] + styled(snippet[start:end], "1;33") + snippet[end:]
+        kind = "" if hit.kind in ("message", "tool_result") else f" ({hit.kind.replace('_', ' ')})"
+        print(f"    {styled(f'turn {hit.turn}, {hit.author}{kind}:', '2')} {snippet}")
+    if sys.stdout.isatty():
+        note(f"\nRead the first: aahub sessions show {one_line(hits[0].id, 200)} --turn {hits[0].turn}")
+
+
+def _heading(session: SearchHit | ChangingSession, short_id: str, *, with_folder: bool = False) -> str:
+    facts = [styled(short_id, "1"), session.agent, relative_time(session.updated_at)]
+    facts += [one_line(from_home(session.cwd), 60)] if with_folder and session.cwd else []
+    return "  ".join([*facts, "(subagent) " * session.is_subagent + one_line(session.title or "")]).rstrip()
