@@ -16,7 +16,8 @@ from hub.version import VERSION
 from schemas.errors import Failure, sole_exception, usage_error
 
 COMMANDS = (
-    *("agents", "doctor", "sessions", "brief", "handoff", "run", "tasks", "review", "compare", "chat"),
+    *("agents", "doctor", "sessions", "search", "why"),
+    *("brief", "handoff", "run", "tasks", "review", "compare", "chat"),
     *("resume", "schedule", "ui", "mcp", "trust", "setup", "config", "schema", "pw", "gen"),
 )
 _DONE_TO_TASKS = ("approve", "deny", "cancel", "reply", "wait", "log", "diff", "accept", "discard", "undo")

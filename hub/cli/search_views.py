@@ -7,10 +7,11 @@ from hub.cli.output import note
 from hub.cli.session_views import short_ids, styled
 from hub.wording.sessions import from_home
 from hub.wording.times import relative_time
-from schemas.search import ChangingSession, SearchHit
+from schemas.search import ChangingSession, FileHistory, SearchHit
 from schemas.text import one_line
 
 _QUIET_SECONDS = 0.7
+_CHANGES_SHOWN = 3
 
 
 class IndexProgress:
@@ -45,6 +46,22 @@ def print_hits(hits: list[SearchHit], *, with_folders: bool) -> None:
         print(f"    {styled(f'turn {hit.turn}, {hit.author}{kind}:', '2')} {snippet}")
     if sys.stdout.isatty():
         note(f"\nRead the first: aahub sessions show {one_line(hits[0].id, 200)} --turn {hits[0].turn}")
+
+
+def print_file_history(history: FileHistory) -> None:
+    ids = short_ids([one_line(session.id) for session in history.sessions])
+    for session, short_id in zip(history.sessions, ids, strict=True):
+        print(_heading(session, short_id))
+        for change in session.changes[:_CHANGES_SHOWN]:
+            label = styled(f"turn {change.turn}, {change.request_author or 'request'}:", "2")
+            print(f"    {label} {one_line(change.request or 'unknown', 300)}")
+            if change.command:
+                print(f"        change: unknown; it ran `{change.command}`")
+            elif change.evidence == "unknown":
+                print("        change: unknown; the edit has no recorded result")
+            print(f"        commit: {change.commit or 'unknown'} {change.commit_subject or ''}".rstrip())
+        if earlier := session.changes[_CHANGES_SHOWN:]:
+            print(f"    Also in turns: {', '.join(str(change.turn) for change in earlier)}")
 
 
 def _heading(session: SearchHit | ChangingSession, short_id: str, *, with_folder: bool = False) -> str:

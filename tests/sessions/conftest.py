@@ -53,3 +53,10 @@ def read(tmp_path):
     from tests.sessions.records import write_lines
 
     return lambda records, **options: read_session_file(write_lines(tmp_path / "s.jsonl", records), **options)
+
+
+@pytest.fixture
+def empty(tmp_path):
+    """A project with no session yet."""
+    (tmp_path / "empty" / ".git").mkdir(parents=True)
+    return tmp_path / "empty"

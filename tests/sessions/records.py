@@ -86,3 +86,9 @@ def item(kind, **payload):
 def function(call_id, name, arguments, output):
     call = item("function_call", call_id=call_id, name=name, arguments=json.dumps(arguments))
     return call, item("function_call_output", call_id=call_id, output=output)
+
+
+def store(name, cwd, *records, day=1):
+    """A Claude Code session in the test's home folder, from a day of March 2026."""
+    dated = [{"timestamp": f"2026-03-{day:02}T12:00:00Z", **record} for record in records]
+    return write_lines(Path.home() / f".claude/projects/p/{name}.jsonl", chained(*dated, cwd=str(cwd)))
