@@ -9,6 +9,7 @@ from schemas.codec import Record
 State = Literal["selected", "available", "degraded", "blocked", "disabled"]
 Login = Literal["present", "missing", "unknown"]
 Billing = Literal["subscription", "api_key", "unknown"]
+HookState = Literal["running", "not_seen", "needs_consent", "off", "outdated", "broken"]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -34,6 +35,15 @@ class Limits(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class HookStatus(Record):
+    """The hooks of `aahub setup`. `last_run_at` is the start of the last session in which they ran."""
+
+    state: HookState
+    last_run_at: datetime | None = None
+    advice: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
 class AgentStatus(Record):
     id: str
     label: str
@@ -53,6 +63,7 @@ class AgentStatus(Record):
     recovery: str | None = None
     login_source: str | None = None
     shadowed_paths: list[str] = field(default_factory=list)
+    hooks: HookStatus | None = None
 
     @property
     def is_usable(self) -> bool:
@@ -75,6 +86,7 @@ class AgentReport(Record):
     connection_modes: list[str]
     capabilities: Capabilities
     last_error_class: str | None
+    hooks: HookState | None = None
 
 
 @dataclass(slots=True, kw_only=True)

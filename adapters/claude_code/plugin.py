@@ -17,7 +17,7 @@ from adapters.settings.files import read_json, table_at
 
 __all__ = ["HOME_VARIABLES", "home", "plugin"]
 
-HOME_VARIABLES = ("CLAUDE_CONFIG_DIR",)
+HOME_VARIABLES: tuple[str, ...] = ("CLAUDE_CONFIG_DIR",)
 
 _EVENTS = ("SessionStart", "SubagentStart", "PreToolUse", "Stop", "StopFailure", "Notification", "SessionEnd")
 

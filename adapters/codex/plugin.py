@@ -22,7 +22,7 @@ from adapters.shapes import Json, as_text
 
 __all__ = ["HOME_VARIABLES", "PLUGIN_ID", "home", "plugin"]
 
-HOME_VARIABLES = ("CODEX_HOME",)
+HOME_VARIABLES: tuple[str, ...] = ("CODEX_HOME",)
 PLUGIN_ID = f"{NAME}@{NAME}"
 
 _CONSENT = 'Start `codex`, and trust aahub\'s hooks when it says "Hooks need review", or later in /hooks.'

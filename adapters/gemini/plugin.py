@@ -18,7 +18,7 @@ from adapters.shapes import texts
 
 __all__ = ["HOME_VARIABLES", "home", "plugin"]
 
-HOME_VARIABLES = ("GEMINI_CLI_HOME",)
+HOME_VARIABLES: tuple[str, ...] = ("GEMINI_CLI_HOME",)
 
 _EVENTS = ("BeforeTool", "AfterTool", "AfterAgent", "Notification", "SessionEnd")
 
@@ -34,11 +34,15 @@ def plugin(site: Site) -> Plugin:
             folder / "skills/other-agents/SKILL.md": site.skill,
         },
         folder=folder,
-        switched_off=_switched_off(home(site.env) / "settings.json"),
+        switched_off=_switched_off(home(site.env)),
     )
 
 
-def _switched_off(path: Path) -> str | None:
-    hooks = table_at(read_json(path), "hooksConfig")
-    is_off = hooks.get("enabled") is False or NAME in texts(hooks.get("disabled"))
-    return f"`hooksConfig` in {path}" if is_off else None
+def _switched_off(folder: Path) -> str | None:
+    hooks = table_at(read_json(folder / "settings.json"), "hooksConfig")
+    if hooks.get("enabled") is False or NAME in texts(hooks.get("disabled")):
+        return f"`hooksConfig` in {folder / 'settings.json'}"
+    enablement = folder / "extensions/extension-enablement.json"
+    if f"!{folder.parent}/*" in texts(table_at(read_json(enablement), NAME).get("overrides")):
+        return f"{enablement}, with `gemini extensions enable {NAME}`"
+    return None

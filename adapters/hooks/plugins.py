@@ -24,6 +24,7 @@ class Site:
     env: Mapping[str, str]  # that in which the CLI starts
     aahub: str  # a program that takes aahub's arguments, and stays in place through an upgrade
     hook: list[str]  # the command that every hook runs
+    accounts: Mapping[str, str]  # the id of each second account by its home, for a plugin that they share
     folder: Path  # one of aahub's own, for files that have no place among the CLI's
     skill: str  # the text of SKILL.md
 

@@ -8,7 +8,7 @@ const MCP = { type: "local", command: [SITE.aahub, "mcp"] }
 function callAahub(payload) {
   const seconds = payload.hook_event_name === "UserPromptSubmit" ? SITE.promptSeconds : SITE.seconds
   return new Promise((resolve) => {
-    const [program, ...words] = SITE.hook
+    const [program, ...words] = SITE.hook.concat(SITE.accounts[process.env.XDG_DATA_HOME] ?? [])
     const child = execFile(program, words, { maxBuffer: 1 << 24 }, (_, stdout) => resolve(stdout))
     const giveUp = setTimeout(() => resolve("", child.kill("SIGKILL")), seconds * 1000)
     child.on("close", () => clearTimeout(giveUp)).on("error", () => clearTimeout(giveUp))

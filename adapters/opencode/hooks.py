@@ -12,6 +12,7 @@ __all__ = ["TEXT_LIMIT", "moments", "reply", "session_of"]
 
 TEXT_LIMIT = 40_000
 _SYSTEM = "opencode_system"
+_STARTS = ("SessionStart", "SubagentStart")
 
 
 def moments(payload: "Json", session: Session) -> list[Moment]:
@@ -33,13 +34,14 @@ def reply(payload: "Json", session: Session, answer: Answer) -> "Json":
     earlier = session.notes.pop(_SYSTEM, "")
     if system := "\n\n".join(filter(None, ("" if is_fresh else earlier, answer.text))):
         session.notes[_SYSTEM] = system
-    return {
-        "system": system,
+    said = {
         "refusal": answer.refusal and MARK + answer.refusal,
         "send_back": "" if payload.get("stop_hook_active") else answer.send_back and MARK + answer.send_back,
         "take_prompt": answer.take_prompt,
         "notice": "\n".join(answer.notices),
     }
+    is_news = system != earlier or (system and payload.get("hook_event_name") in _STARTS)
+    return {key: text for key, text in said.items() if text} | ({"system": system} if is_news else {})
 
 
 def _call(payload: "Json") -> "ToolCall":

@@ -18,6 +18,7 @@ def plugin(site: Site) -> Plugin:
     values = {
         "aahub": site.aahub,
         "hook": site.hook,
+        "accounts": site.accounts,
         "seconds": HOOK_SECONDS,
         "promptSeconds": PROMPT_SECONDS,
     }

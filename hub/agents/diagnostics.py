@@ -139,6 +139,7 @@ def _agent_reports(share_paths: bool) -> list[AgentReport]:
             else None,
             connection_modes=status.connection_modes,
             capabilities=status.capabilities,
+            hooks=status.hooks.state if status.hooks else None,
             last_error_class=agent.problems[0].error_class if agent.is_blocked else _last_error(status.id),
         )
         for agent, status in zip(agents, statuses_of(agents), strict=True)
@@ -163,13 +164,13 @@ def _markdown(report: Diagnostics) -> str:
     else:
         lines += ["aahub's database cannot be used.", ""] if report.error_class else []
         lines += [
-            "| Agent | State | Version | Binary | Modes | Capabilities | Last error |",
-            "| --- " * 7 + "|",
+            "| Agent | State | Version | Binary | Modes | Capabilities | Last error | Hooks |",
+            "| --- " * 8 + "|",
         ]
     for agent in report.agents:
         can = ", ".join(name for name, has in asdict(agent.capabilities).items() if has)
         cells = (agent.id, agent.state, agent.version, agent.binary, ", ".join(agent.connection_modes))
-        lines.append(f"| {' | '.join(map(_cell, (*cells, can, agent.last_error_class)))} |")
+        lines.append(f"| {' | '.join(map(_cell, (*cells, can, agent.last_error_class, agent.hooks)))} |")
     if task := report.task:
         lines += ["", "### Task", "", f"- Agent: {task.agent}, with `{task.access}` access"]
         lines += [f"- Status: {task.status}", f"- Error class: {task.error_class or 'none'}"]

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.hooks.plugins import Plugin, Site
-from adapters.registry import CLIS
+from adapters.registry import CLIS, Adapter
 from adapters.settings.files import read_json
 from hub.config.files import write_atomically
+from hub.config.folders import DATA_VARIABLE
 from hub.config.hook_files import hook_file
-from hub.config.paths import data_dir, private_dir
-from hub.internal import aahub_command
+from hub.config.paths import data_dir, expanded, private_dir
+from hub.config.settings import load_settings
 from schemas.codec import Record, to_json
 
 
@@ -49,6 +50,11 @@ class Receipt(Record):
             env=self.env(os.environ),
             aahub=str(launcher()),
             hook=[str(launcher()), "hook", *dict.fromkeys((self.cli, self.agent))],
+            accounts={
+                str(expanded(table.home)): name
+                for name, table in load_settings().agents.items()
+                if table.like == self.cli and table.home
+            },
             folder=self.folder,
             skill=Path(__file__).with_name("skill.md").read_text(encoding="utf-8"),
         )
@@ -67,12 +73,15 @@ def receipts() -> list[Receipt]:
     return found
 
 
-def receipt_for(agent: str, cli: str, env: Mapping[str, str]) -> Receipt:
+def receipt_for(adapter: Adapter, env: Mapping[str, str]) -> Receipt:
     """The saved one for the home that `env` leads to, or a new one."""
-    installer = next(each.installer for each in CLIS if each.id == cli and each.installer)
+    installer = adapter.installer
+    assert installer and adapter.variables
     variables = {name: env.get(name, "") for name in ("HOME", *installer.HOME_VARIABLES)}
     variables = {name: value and os.path.abspath(value) for name, value in variables.items()}  # noqa: PTH100
-    new = Receipt(agent=agent, cli=cli, home=str(installer.home(variables)), variables=variables)
+    agent = adapter.id if adapter.variables.home in variables else adapter.cli  # else its accounts share one
+    home = os.path.realpath(installer.home(variables))
+    new = Receipt(agent=agent, cli=adapter.cli, home=home, variables=variables)
     return next((saved for saved in receipts() if saved.path == new.path), new)
 
 
@@ -86,8 +95,12 @@ def launcher() -> Path:
 
 
 def launcher_text() -> str:
-    lines = ["#!/bin/sh", "# The plugins of `aahub setup` start aahub through this file."]
-    if os.environ.get("AAHUB_HOME"):  # a CLI may keep it from its hooks
-        lines.append(f'[ -n "$AAHUB_HOME" ] || export AAHUB_HOME={shlex.quote(str(data_dir()))}')
-    lines.append(f'[ -x {shlex.quote(sys.executable)} ] && exec {shlex.join(aahub_command())} "$@"')
-    return "\n".join([*lines, 'exec aahub "$@"\n'])
+    """A CLI may keep variables from its hooks, and an upgrade may move Python. `-m` would start slower."""
+    variable = "AAHUB_HOME" if os.environ.get("AAHUB_HOME") else DATA_VARIABLE
+    python = shlex.quote(sys.executable)
+    return f"""#!/bin/sh
+# The plugins of `aahub setup` start aahub through this file.
+[ -n "${variable}" ] || export {variable}={shlex.quote(str(data_dir()))}
+[ -x {python} ] && exec {python} -I -c 'import aahub; aahub.main()' "$@"
+exec aahub "$@"
+"""

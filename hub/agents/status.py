@@ -1,10 +1,12 @@
 """Each agent's state, and which of them is the default."""
 
+import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.agents.inspection import Inspection, inspect
+from hub.config.hook_files import hook_file
 from hub.config.settings import load_settings
 from hub.store.db import connect, transaction
 from schemas.agents import AgentStatus, State
@@ -87,6 +89,10 @@ def _status(agent: Inspection, *, is_default: bool) -> AgentStatus:
         login_source=credential.source if credential else None,
         shadowed_paths=[str(path) for path in agent.located.shadowed] if agent.located else [],
     )
+    if os.path.isdir(hook_file("plugins")):  # noqa: PTH112
+        from hub.agents.plugin_state import hook_status
+
+        status.hooks = hook_status(agent.adapter, agent.env)
     if state == "disabled":
         status.reason = "You disabled it."
         status.impact = "It is neither checked nor started. Its settings are kept."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from hub.cli.output import confirm, console, note, plain, table
-from hub.wording.agents import CAPABILITIES, STATE_STYLES, agent_facts, quota_line
+from hub.wording.agents import CAPABILITIES, HOOK_STATES, STATE_STYLES, agent_facts, quota_line
 from schemas.agents import AgentStatus
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 def state_table(agents: list[AgentStatus]) -> "Table":
     grid = table("Agent", "State", "Version", "Login", "Billing", "Quota")
+    if has_hooks := any(agent.hooks for agent in agents):
+        grid.add_column("Hooks")
     for agent in agents:
         default = " (default)" if agent.is_default and agent.state != "selected" else ""
         grid.add_row(
@@ -26,6 +28,7 @@ def state_table(agents: list[AgentStatus]) -> "Table":
             agent.login,
             "-" if agent.billing == "unknown" else agent.billing.replace("api_key", "API key"),
             quota_line(agent.limits),
+            *[HOOK_STATES[agent.hooks.state] if agent.hooks else "-"] * has_hooks,
         )
     return grid
 
@@ -41,6 +44,7 @@ def show_agents(agents: list[AgentStatus]) -> None:
     notes.columns[1].overflow = "fold"
     for agent in agents:
         lines = [agent.reason, agent.impact if agent.state == "degraded" else None, agent.recovery]
+        lines.append(agent.hooks.advice if agent.hooks else None)
         if agent.shadowed_paths:
             lines.append(f"It uses {agent.binary_path}, which shadows {', '.join(agent.shadowed_paths)}.")
         if any(lines):

@@ -14,9 +14,9 @@ def last_run_file(agent: str) -> str:
     return hook_file("ran", agent)
 
 
-def write_hook_file(path: str, text: str) -> None:
+def write_hook_file(path: str, data: bytes) -> None:
     """Whole or not at all, but without waiting for the disk: a hook can do without any of these."""
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-    with open(temporary := f"{path}.{os.getpid()}", "w", encoding="utf-8") as file:
-        file.write(text)
+    with open(temporary := f"{path}.{os.getpid()}", "wb") as file:
+        file.write(data)
     os.replace(temporary, path)

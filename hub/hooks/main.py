@@ -1,6 +1,5 @@
 """`aahub hook CLI [AGENT]`: one payload in, one reply out. Whatever goes wrong, the CLI's work goes on."""
 
-import json
 import os
 import sys
 
@@ -8,6 +7,7 @@ from adapters.hooks.moments import Answer
 from hub.hooks.handlers import HANDLERS, IN_A_TASK
 from hub.hooks.notes import Notes
 from hub.task_marker import calling_tasks
+from schemas.quick_json import loads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,9 +24,12 @@ def main(cli: str, agent: str = "") -> None:
 
 def _serve(cli: str, agent: str) -> None:
     hooks = _module(f"adapters.{cli.replace('-', '_')}.hooks")
-    payload = json.loads(sys.stdin.buffer.read().decode(errors="replace"))
+    payload = loads(sys.stdin.buffer.read())
     if reply := respond(hooks, agent, payload):
-        sys.stdout.buffer.write((reply if isinstance(reply, str) else json.dumps(reply)).encode() + b"\n")
+        import json
+
+        text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
+        sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
         sys.stdout.flush()
 
 

@@ -1,6 +1,6 @@
-"""What the hooks of one session remember between calls: a small JSON object in a file."""
+"""What the hooks of one session remember between calls. `marshal` stores it, as it costs no import."""
 
-import json
+import marshal
 
 from adapters.hooks.moments import Session
 from hub.config.hook_files import hook_file, write_hook_file
@@ -12,14 +12,14 @@ class Notes:
     def __init__(self, session: Session) -> None:
         self._session = session
         name = "".join(each if each.isalnum() else "-" for each in f"{session.agent}-{session.id}")
-        self._path = hook_file("sessions", f"{name[:200]}.json")
+        self._path = hook_file("sessions", name[:120])
         try:
-            with open(self._path, encoding="utf-8") as file:
-                self._saved = file.read()
-            session.notes = dict(json.loads(self._saved))
-        except (OSError, ValueError, TypeError):
-            self._saved = "{}"
+            with open(self._path, "rb") as file:
+                data = file.read()
+            session.notes, self._saved = dict(marshal.loads(data)), marshal.loads(data)
+        except (OSError, ValueError, TypeError, EOFError):
+            self._saved = {}
 
     def save(self) -> None:
-        if (text := json.dumps(self._session.notes)) != self._saved:
-            write_hook_file(self._path, text)
+        if self._session.notes != self._saved:
+            write_hook_file(self._path, marshal.dumps(self._session.notes))

@@ -1,11 +1,12 @@
 """Where the rules of `aahub rules` are kept, and whether a folder has any.
 
-Every hook asks that, so this imports only `os`, and `json` once a rule has been kept.
+Every hook asks that, so this imports nothing that is slow.
 """
 
 import os
 
 from hub.config.folders import config_folder
+from schemas.quick_json import loads
 
 OWN_NAME = "rules.json"
 SHARED_NAME = ".aahub/rules.toml"
@@ -22,9 +23,7 @@ def has_rules(cwd: str, *, binding: bool = False) -> bool:
         return True
     try:
         with open(own_file(), "rb") as file:
-            import json
-
-            entries = json.load(file)["rules"]
+            entries = loads(file.read())["rules"]
         here = {None, *folders_over(cwd)}
         return any(each.get("folder") in here and (each.get("deny") or not binding) for each in entries)
     except FileNotFoundError:

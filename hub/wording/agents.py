@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from hub.wording.times import relative_time
-from schemas.agents import AgentStatus, Limits
+from schemas.agents import AgentStatus, HookStatus, Limits
 
 STATE_STYLES = {
     "selected": "bold green",
@@ -13,6 +13,14 @@ STATE_STYLES = {
     "disabled": "dim",
 }
 
+HOOK_STATES = {
+    "running": "running",
+    "not_seen": "not run yet",
+    "needs_consent": "need your trust",
+    "off": "switched off",
+    "outdated": "out of date",
+    "broken": "broken",
+}
 CAPABILITIES = {
     "task_brief": "brief",
     "start_task": "run",
@@ -34,6 +42,11 @@ def quota_line(limits: Limits | None) -> str:
     return ", ".join(filter(None, parts))
 
 
+def hooks_line(hooks: HookStatus) -> str:
+    last = f", last started {relative_time(hooks.last_run_at)}" if hooks.last_run_at else ""
+    return f"{HOOK_STATES[hooks.state]}{last}\n{hooks.advice or ''}".strip()
+
+
 def agent_facts(agent: AgentStatus) -> dict[str, str]:
     can = asdict(agent.capabilities)
     rows = {
@@ -47,6 +60,7 @@ def agent_facts(agent: AgentStatus) -> dict[str, str]:
         "Login": agent.login + (f", from {agent.login_source}" if agent.login_source else ""),
         "Billing": agent.billing,
         "Quota": quota_line(agent.limits) if agent.limits else "no reading",
+        "Hooks": hooks_line(agent.hooks) if agent.hooks else None,
         "Connections": ", ".join(agent.connection_modes),
         "Can": ", ".join(name for name in can if can[name]),
         "Cannot": ", ".join(name for name in can if not can[name]),

@@ -17,6 +17,7 @@ from adapters.host.system import WINDOWS
 from adapters.registry import Adapter
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.agents.plugins import Receipt, digest, launcher, launcher_text, receipt_for, receipts
+from hub.config.accounts import environment
 from hub.config.files import write_atomically
 from hub.config.hook_files import last_run_file
 from hub.config.locks import changing
@@ -54,11 +55,13 @@ def plan_setup(names: Sequence[str]) -> Plan:
             recovery="Run aahub and the CLIs in WSL. All else works without hooks.",
             error_class="unsupported",
         )
-    steps = {step.receipt.path: step for step in map(_installing, reversed(_chosen(names)))}
-    report = SetupReport(agents=[step.shown for step in reversed(steps.values())])
+    # Where two agents have one home, the second account names it for good, and the first only in this shell.
+    chosen = sorted(_chosen(names), key=lambda adapter: bool(adapter.like))
+    steps = list({step.receipt.path: step for step in map(_installing, chosen)}.values())
+    report = SetupReport(agents=[step.shown for step in steps])
     if not all(agent.error for agent in report.agents):
         report.files = _writing({launcher(): launcher_text()})
-    return Plan(report, list(reversed(steps.values())), removes=False)
+    return Plan(report, steps, removes=False)
 
 
 def plan_removal(names: Sequence[str]) -> Plan:
@@ -120,7 +123,11 @@ def _program(adapter: Adapter, agent: str) -> Located | None:
 
 
 def _installing(adapter: Adapter) -> _Step:
-    receipt = receipt_for(adapter.id, adapter.id, os.environ)
+    receipt = receipt_for(adapter, environment(adapter.id))
+    if adapter.variables and adapter.variables.home in receipt.variables:
+        receipt.agent = adapter.id
+    else:
+        adapter = find_adapter(adapter.cli)
     plugin = receipt.plugin()
     shown = AgentSetup(id=adapter.id, label=adapter.label)
     step = _Step(receipt, plugin, _program(adapter, adapter.id), shown)
@@ -144,7 +151,9 @@ def _installing(adapter: Adapter) -> _Step:
 
 def _removing(receipt: Receipt) -> _Step:
     adapter, plugin = find_adapter(receipt.cli), receipt.plugin()
-    shown = AgentSetup(id=receipt.agent, label=adapter.label)
+    shown = AgentSetup(
+        id=receipt.agent, label=adapter.label + f" ({receipt.agent})" * (receipt.agent != receipt.cli)
+    )
     step = _Step(receipt, plugin, _program(adapter, receipt.agent), shown)
     shown.files = _deleting(receipt, [*map(Path, receipt.digests)])
     if step.program:

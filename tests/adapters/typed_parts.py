@@ -1,8 +1,9 @@
 """Has mypy check each built-in adapter's modules, which the registry loads by name, against the protocols."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from adapters.detection import Detector
+from adapters.hooks.plugins import Installer
 from adapters.protocol import (
     NativeUI,
     ProjectConfig,
@@ -12,6 +13,9 @@ from adapters.protocol import (
     Runner,
 )
 from adapters.stored import FileReader, OrderedReader, SessionReader
+
+if TYPE_CHECKING:
+    from adapters.hooks.moments import Hooks
 
 
 class Parts(NamedTuple):
@@ -63,3 +67,20 @@ def added_by_command() -> Parts:
     from hub.agents import added
 
     return Parts(added, run)
+
+
+def plugins() -> "list[tuple[Hooks, Installer]]":
+    from adapters.claude_code import hooks as claude_hooks
+    from adapters.claude_code import plugin as claude_plugin
+    from adapters.codex import hooks as codex_hooks
+    from adapters.codex import plugin as codex_plugin
+    from adapters.gemini import hooks as gemini_hooks
+    from adapters.gemini import plugin as gemini_plugin
+    from adapters.opencode import hooks, plugin
+
+    return [
+        (claude_hooks, claude_plugin),
+        (codex_hooks, codex_plugin),
+        (gemini_hooks, gemini_plugin),
+        (hooks, plugin),
+    ]

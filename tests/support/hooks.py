@@ -46,3 +46,8 @@ def hook(sandbox, cli, event, *, env=None, **fields):
     result = sandbox.aahub("hook", cli, input=json.dumps(payload), env=env).ok()
     assert not result.stderr, result
     return result.json if result.stdout.startswith("{") else result.stdout.strip()
+
+
+def snapshot(folder):
+    """Each file's content by its path, and None for each folder."""
+    return {str(path): path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
