@@ -27,6 +27,7 @@ class Adapter:
     instruction_files: tuple[str, ...] = ()  # the project files that it loads by itself
     shell_marker: str = ""  # a variable that is set only in the shell of the agent's own commands
     screens_searches: bool = False  # its search skips files that rules close; else the policy refuses it
+    reads_kept_rules: bool = False  # it puts `aahub rules` in its own system prompt
     from_main_checkout: tuple[str, ...] = ()  # project files that it loads from there, even in a worktree
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
     like: str | None = None  # set by the hub on a second account: the id of its CLI

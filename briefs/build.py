@@ -7,6 +7,7 @@ from briefs.assistant_sections import assistant_offers, question_offers
 from briefs.budget import Offer, Why, fill, gather
 from briefs.claims import find_doubts
 from briefs.clean import counted
+from briefs.kept import is_kept
 from briefs.observed import observed_offers
 from briefs.options import BriefOptions, Workspace
 from briefs.render import SECTIONS, render
@@ -72,7 +73,9 @@ def _fit(session: Session, opening: str, offers: list[Offer]) -> Brief:
     warnings = [clean.text(warning) for warning in session.transcript.warnings]
     unsure = [offer.item for offer in missed if offer.why == Why.LIKELY_RULE and offer not in chosen]
     for what, gone in ((f"{counted(len(lost), 'rule')} of the user's", lost), ("Possible rules", unsure)):
-        where = frame.turn_ranges({item.turn or 0 for item in gone})
+        turns = {item.turn or 0 for item in gone if not is_kept(item)}
+        places = ["`aahub rules`"] * any(map(is_kept, gone)) + [frame.turn_ranges(turns)] * bool(turns)
+        where = ", ".join(places)
         warnings += [f"{what} did not fit in {budget} tokens ({where}). Raise --budget."] if gone else []
     if secrets := frame.redacted(session):
         warnings.append(f"Secrets were redacted: {secrets}.")

@@ -10,6 +10,7 @@ from itertools import groupby
 from briefs.budget import Chosen, Offer, Why, fact
 from briefs.claims import Doubt
 from briefs.clean import counted
+from briefs.kept import is_kept
 from briefs.render import ENDING, safe_name
 from briefs.session import Session
 from briefs.tokens import abridged
@@ -122,7 +123,9 @@ def turn_ranges(turns: Collection[int]) -> str:
 
 def omissions(session: Session, offers: list[Offer], chosen: Chosen, missed: list[Offer]) -> list[str]:
     """`missed` are the user's texts that are not there whole."""
-    cut = {each.item.turn or 0 for each in missed if not each.item.origin}.union(session.said.thinned)
+    cut = {each.item.turn or 0 for each in missed if not (each.item.origin or is_kept(each.item))}.union(
+        session.said.thinned
+    )
     kept = {
         each.item.turn for each in chosen if each.item.provenance == "user_facts" and not each.item.origin
     }

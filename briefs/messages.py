@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from briefs import word_cues
 from briefs.carry import Carried, may_hold_brief, short_name, split_briefs
+from briefs.kept import is_kept
 from briefs.passages import is_bullet, split_passages
 from briefs.render import turn_name
 from briefs.tokens import weigh
@@ -130,6 +131,7 @@ def collect(history: History, clean: Callable[[str], str] = str.strip, known_to:
         if told and previous is None and _repeats(clean(own), told):  # a failover sends the request again
             continue
         items = [item for brief in briefs for item in _oldest_first(brief) if item.origin not in known]
+        items = [item for item in items if not is_kept(item)]
         for position, item in enumerate(items, -len(items)):
             if item.provenance == "user_facts":
                 said.messages.append(Message(clean(item.text), item.turn, (index, position), carried=item))

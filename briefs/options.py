@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from schemas.rules import KeptRule
+
 DEFAULT_BUDGET = 5_000
 
 
@@ -53,3 +55,4 @@ class Workspace:
     git: GitState | None = None
     unloaded_files: tuple[str, ...] = ()
     known_secrets: tuple[str, ...] = ()
+    kept_rules: tuple[KeptRule, ...] = ()

@@ -1,7 +1,7 @@
 """The user's standing rules, and the later words that may change them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 
@@ -191,6 +191,17 @@ def select_rules(transcript: Transcript, budget: int) -> list[BriefItem]:
 def standing_rules(transcript: Transcript, budget: int) -> list[BriefItem]:
     """Like `select_rules`, but with none of the user's requests: for an agent that has a job of its own."""
     return gather(fill([offer for offer in _offers(transcript) if offer.why != Why.MESSAGE], budget))
+
+
+def typed_rules(transcript: Transcript) -> Iterator[tuple[str, int | None, bool]]:
+    """Each likely rule that was typed in this very session, its turn, and whether it surely is one."""
+    history = read_history(transcript.entries)
+    messages = collect(history).messages
+    assess(messages, history)
+    for message in (message for message in messages if not message.carried):
+        for passage in message.typed:
+            if passage.kind >= Kind.PREFERENCE and not passage.repeated:
+                yield passage.text, message.turn, passage.kind == Kind.RULE
 
 
 def _offers(transcript: Transcript) -> list[Offer]:

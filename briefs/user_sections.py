@@ -4,8 +4,10 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 
 from briefs.budget import Offer, Why, fact
+from briefs.kept import kept_item
 from briefs.messages import Message, Passage
 from briefs.outputs import names_failure
 from briefs.render import SECTIONS
@@ -46,7 +48,20 @@ def user_offers(session: Session) -> list[Offer]:
         if message is not goal.request:
             offer.needs += filter(None, (rules.get(each) or whole.get(each.message) for each in changes))
     offers = [*dict.fromkeys(rules.values()), *whole.values()]
-    return [*offers, *_answered(whole, session), *_inherited(session), *_other_goal(session)]
+    kept = _kept(session, list(dict.fromkeys(rules.values())))
+    return [*kept, *offers, *_answered(whole, session), *_inherited(session), *_other_goal(session)]
+
+
+def _kept(session: Session, typed: list[Offer]) -> Iterator[Offer]:
+    """Before the typed rules. One that was typed here too stands once, with its turn."""
+    for rule in session.workspace.kept_rules:
+        item = replace(kept_item(rule), text=session.clean.text(rule.text))
+        offer = Offer(item, Why.RULE, order=(-1,), worth=inf)
+        whole = rf"(?m)(?:^|[.!?] ){re.escape(item.text)}(?:[.!。]|$|(?<=[.!。]))"
+        offer.within = next(
+            (each for each in typed if item.text in each.item.text and re.search(whole, each.item.text)), None
+        )
+        yield offer
 
 
 def _circumstance(message: Message, session: Session) -> str:

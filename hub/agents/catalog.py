@@ -15,6 +15,7 @@ HUB = Adapter(
     package="hub.agents",
     instruction_files=("AGENTS.md",),
     screens_searches=True,
+    reads_kept_rules=True,
     modules={"detect": "hub.agents.builtin", "sessions": "hub.sessions.threads", "run": "hub.runtime.agent"},
 )
 

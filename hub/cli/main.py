@@ -18,7 +18,7 @@ from schemas.errors import Failure, sole_exception, usage_error
 COMMANDS = (
     *("agents", "doctor", "sessions", "search", "why"),
     *("brief", "handoff", "run", "tasks", "review", "compare", "chat"),
-    *("resume", "schedule", "ui", "mcp", "trust", "setup", "config", "schema", "pw", "gen"),
+    *("resume", "schedule", "ui", "mcp", "rules", "trust", "setup", "config", "schema", "pw", "gen"),
 )
 _DONE_TO_TASKS = ("approve", "deny", "cancel", "reply", "wait", "log", "diff", "accept", "discard", "undo")
 

@@ -3,8 +3,11 @@
 from pathlib import Path
 
 from hub.cli.output import confirm, has_terminal, note
+from hub.cli.rule_views import rule_line
 from hub.policy.project_files import HashedFile, files_needing_trust, read_content
 from hub.policy.restrictions import removed
+from hub.policy.rule_files import SHARED_NAME
+from hub.policy.rule_keeping import agree_to, shared_changes
 from hub.policy.trust import grant, state_of, untrusted_files
 from hub.task_marker import calling_tasks
 from schemas.ids import BUILT_IN
@@ -32,7 +35,8 @@ def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
     """Returns whether all that the project brings is trusted now."""
     pending = [file for file in files_needing_trust(cwd) if state_of(file) != "trusted"]
     lifted = removed(cwd)
-    if not (pending or lifted):
+    shared = shared_changes(cwd)
+    if not (pending or lifted or shared):
         return True
     if pending:
         note(
@@ -44,7 +48,15 @@ def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
         note("\nThese rules are gone from files that you trusted. They hold until you agree:")
     for each in lifted:
         note(visible_line(f"  {each.rule.decision} {each.rule.tool} {each.rule.match} ({each.source})"))
+    for heading, rules in (
+        ("Every agent will be told these rules as yours:", shared.new),
+        (f"These rules are gone from {SHARED_NAME}. They hold until you agree:", shared.gone),
+    ):
+        if rules:
+            note("\n".join(["", heading, *(f"  - {rule_line(rule, 4)}" for rule in rules)]))
     if yes or (ask and confirm("\nTrust these files?")):
+        if shared:
+            agree_to(shared, cwd)
         grant(cwd, pending, lifted)
         return True
     return False

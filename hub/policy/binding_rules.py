@@ -4,24 +4,36 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hub.policy.kept_rules import rules_in
-from hub.policy.policy_file import pattern_rule
+from hub.policy.kept_rules import rules_in, stored
+from hub.policy.policy_file import deny_rule
 from schemas.policy import Rule
 from schemas.rules import KeptRule
 from schemas.tools import ToolCall
+
+_SOURCE = "`aahub rules` "
 
 
 def denials(rules: Sequence[KeptRule]) -> list[Rule]:
     """Words that are not trusted reach no model, not even as a reason."""
     return [
         replace(
-            pattern_rule(pattern, "deny"),
-            source=f"`aahub rules` ({rule.id})",
+            deny_rule(pattern),
+            source=_source(rule),
             reason=rule.text if rule.trusted else None,
         )
         for rule in rules
         for pattern in rule.deny
     ]
+
+
+def without_removed(rules: list[Rule], cwd: Path) -> list[Rule]:
+    """A task hands its rules on to a reply, a review or a takeover, but not those that the user removed."""
+    present = {_source(rule) for rule in (*rules_in(cwd), *(rule for _, rule in stored()))}
+    return [rule for rule in rules if rule.source in present or not (rule.source or "").startswith(_SOURCE)]
+
+
+def _source(rule: KeptRule) -> str:
+    return f"{_SOURCE}({rule.id})"
 
 
 def refusal(call: ToolCall, cwd: Path | str) -> str | None:

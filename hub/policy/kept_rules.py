@@ -38,14 +38,18 @@ def rules_in(cwd: Path | str, *, strict: bool = False) -> list[KeptRule]:
             if strict:
                 raise
             continue
-        known = {(rule.id, *rule.deny) for rule in rules}
-        rules += [rule for rule in brought if (rule.id, *rule.deny) not in known]
+        known = {rule.id for rule in rules}
+        rules += [rule for rule in brought if rule.id not in known]
     return rules
 
 
+def told(rules: Sequence[KeptRule]) -> list[KeptRule]:
+    """Those whose text an agent is given, each text once."""
+    return list({rule.text: rule for rule in rules if rule.trusted}.values())
+
+
 def texts_of(rules: Sequence[KeptRule]) -> list[str]:
-    """What an agent is told, each text once."""
-    return list(dict.fromkeys(rule.text for rule in rules if rule.trusted))
+    return [rule.text for rule in told(rules)]
 
 
 def rules_text(rules: Sequence[KeptRule], limit: int | None = None) -> str:
@@ -60,14 +64,15 @@ def rules_text(rules: Sequence[KeptRule], limit: int | None = None) -> str:
 
 
 def new_rule(text: str, scope: Scope, deny: Sequence[str] = (), source: str | None = None) -> KeptRule:
-    """Its id follows from its words, so that colleagues see the same one. Raises ValueError."""
+    """Its id follows from its content, so that colleagues see the same one. Raises ValueError."""
     text = printable(text.replace("\r\n", "\n")).strip()
     if not text:
         raise ValueError("a rule has no text")
     if len(text) > MAX_TEXT:
         raise ValueError(f"a rule has {len(text):,} characters, and the limit is {MAX_TEXT:,}")
-    rule_id = f"{zlib.crc32(f'{scope} {text}'.encode()):08x}"
-    return KeptRule(id=rule_id, text=text, scope=scope, deny=list(dict.fromkeys(deny)), source=source)
+    deny = list(dict.fromkeys(deny))
+    rule_id = f"{zlib.crc32(json.dumps([scope, text, deny]).encode()):08x}"
+    return KeptRule(id=rule_id, text=text, scope=scope, deny=deny, source=source)
 
 
 def stored() -> list[Stored]:
@@ -91,7 +96,11 @@ def shared_in(path: Path) -> list[KeptRule]:
         if not isinstance(entries, list) or len(entries) > MAX_RULES:
             raise ValueError(f"it must hold at most {MAX_RULES} tables, each under [[rules]]")
         rules = [_rule(_fields(entry, "text", "deny"), "shared", SHARED_NAME) for entry in entries]
-    except (ValueError, RecursionError) as error:
+        for pattern in (pattern for rule in rules for pattern in rule.deny):
+            from hub.policy.policy_file import deny_rule
+
+            deny_rule(pattern)
+    except (ValueError, RecursionError, HubError) as error:
         raise _unreadable(path, error) from None
     for rule in rules:
         rule.trusted = False
@@ -123,7 +132,9 @@ def _rule(fields: dict[str, Any], scope: Scope, source: str | None) -> KeptRule:
 
 
 def _unreadable(path: Path, error: Exception) -> HubError:
-    problem = error if isinstance(error, ValueError) else "it is not a list of rules"
+    problem = (
+        str(error).rstrip(".") if isinstance(error, ValueError | HubError) else "it is not a list of rules"
+    )
     return HubError(
         f"{path} cannot be read ({problem}), so its rules would not hold.",
         recovery="Correct the file, or move it away.",

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -66,10 +65,21 @@ def parse_rules(data: Any, where: str) -> list[Rule]:
 
 
 def allow_rule(pattern: str) -> Rule:
-    return pattern_rule(pattern, "allow")
+    return _pattern_rule(pattern, "allow")
 
 
-def pattern_rule(pattern: str, decision: Verdict) -> Rule:
+def deny_rule(pattern: str) -> Rule:
+    """A mistyped tool would be taken for a command, and silently protect nothing."""
+    named = re.match(r"\s*(\w+)[:(](?!//)", pattern)
+    if named and not named[1].startswith("mcp__") and not (named[1] in KNOWN_TOOLS and named[0][-1] == ":"):
+        meant = _tool_name(named[1], f"The deny pattern {pattern!r}")
+        raise HubError(
+            f"The deny pattern {pattern!r} would match nothing.", recovery=f"Write '{meant}:PATTERN'."
+        )
+    return _pattern_rule(pattern, "deny")
+
+
+def _pattern_rule(pattern: str, decision: Verdict) -> Rule:
     """`pnpm *` names a command, and `write_file:docs/*` a call to another tool."""
     tool, colon, rest = pattern.strip().partition(":")
     if not colon or not (tool in KNOWN_TOOLS or tool.startswith("mcp__")):
@@ -121,11 +131,17 @@ def _tool_name(value: Any, where: str) -> str:
     lowered = name.lower()
     if any(globs.matches(lowered, tool) for tool in (*KNOWN_TOOLS, "mcp__server__tool")):
         return lowered
-    meant = NAMES_ELSEWHERE.get(lowered) or next(iter(get_close_matches(lowered, KNOWN_TOOLS, 1)), None)
+    meant = NAMES_ELSEWHERE.get(lowered) or _closest(lowered, KNOWN_TOOLS)
     raise HubError(
         f"{where} names the tool {name!r}, which aahub does not know.",
         recovery=f'Did you mean "{meant}"? Tools go by the same names on every agent.' if meant else choices,
     )
+
+
+def _closest(name: str, names: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name, names, 1)), None)
 
 
 def _lowered(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:
@@ -140,6 +156,6 @@ def _lowered(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:
 def _refuse_unknown_keys(fields: dict[str, Any], known: tuple[str, ...], where: str) -> None:
     for key in fields:
         if key not in known:
-            meant = get_close_matches(key, known, 1)
-            recovery = f'Did you mean "{meant[0]}"?' if meant else f"Use only {', '.join(known)}."
+            meant = _closest(key, known)
+            recovery = f'Did you mean "{meant}"?' if meant else f"Use only {', '.join(known)}."
             raise HubError(f"{where} has the unknown key {key!r}.", recovery=recovery)

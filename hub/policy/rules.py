@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote, urlsplit
@@ -15,6 +16,7 @@ from hub.policy.expansion import Site, Touched
 from hub.policy.places import ANY_NAME, Place, anchored, locate, names_config, real_path
 from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
 from hub.policy.reach import MAX_FILES, Reach
+from hub.policy.rule_files import OWN_NAME, own_file
 from hub.policy.searches import searched
 from schemas.policy import Access, Rule, Verdict
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
@@ -97,6 +99,8 @@ def judge(
         places = [locate(path, workspace) for path in _paths(call)]
         if not places:
             return _judge_other(call, access, rules)
+        if call.name in EDIT_TOOLS and any(map(_holds_rules, places)):
+            return _RULES_ARE_THE_USERS
         named = (_judge_file(call.name, place, access, rules, record) for place in places)
         return _strictest(*named, *_judge_search(call, places, rules, screened))
     if any(locate(path, workspace).is_aahubs for path in call.paths):
@@ -154,6 +158,8 @@ def _judge_command(
     found = [_restriction(own, line)]
     doubts = []
     reach = Reach(line)
+    if re.search("(?i)aahub|rules", line.text) and any(map(_holds_rules, islice(reach.written(), MAX_FILES))):
+        return _RULES_ARE_THE_USERS
     for tool, verb, places in (("read_file", "read", reach.read), ("write_file", "change", reach.written)):
         # A role without the file tools may still have a shell, so only rules that name paths reach it.
         on_paths = [
@@ -302,6 +308,11 @@ def _judge_other(call: ToolCall, access: Access, rules: list[Rule]) -> Judgement
 
 
 _READ_REFUSES = Judgement("deny", "the access level is read, which refuses whatever may change something")
+_RULES_ARE_THE_USERS = Judgement("deny", "only the user can change the kept rules", by_rule=True)
+
+
+def _holds_rules(place: Place | None) -> bool:
+    return place is not None and place.real.name == OWN_NAME and place.real == real_path(Path(own_file()))
 
 
 def _strictest(*judgements: Judgement) -> Judgement:

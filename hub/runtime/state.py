@@ -2,6 +2,7 @@
 
 from anyio.abc import TaskGroup
 
+from hub.policy.kept_rules import rules_in, rules_text
 from hub.runtime.budget import Meter
 from hub.runtime.compaction import Compactor
 from hub.runtime.inbox import Inbox
@@ -85,7 +86,8 @@ class AgentState:
         sections = [project_instructions(root, tokens, setup.warn)] if setup.role.agents_md else []
         if setup.role.diff and not self.thread.info.is_subagent:  # a child has it in its prompt
             sections.append(current_diff(root, setup.request.rules, tokens))
-        self._instructions = setup.secrets.hide_keys("\n\n".join(sections))
+        sections.append(rules_text(rules_in(setup.request.cwd)))
+        self._instructions = setup.secrets.hide_keys("\n\n".join(filter(None, sections)))
         self._rebuild()
 
     def _rebuild(self) -> None:

@@ -14,11 +14,13 @@ from adapters.registry import CLIS, Adapter
 from briefs.build import build, build_goal_and_rules
 from briefs.options import BriefOptions, Workspace
 from hub.config.paths import expanded
+from hub.policy.rule_files import has_rules
 from hub.sessions.git_state import git_state
 from hub.sessions.handoff_files import follow_pointers
 from hub.sessions.long_messages import shortened
 from schemas.brief import Brief
 from schemas.errors import HubError
+from schemas.rules import KeptRule
 from schemas.transcript import Entry, Transcript
 
 _SHORTEST_SECRET = 12
@@ -50,8 +52,9 @@ def brief_of(
     options = options or BriefOptions()
     target = _adapter(options.target) if options.target else None
     workspace = replace(_workspace(transcript, target, with_git=True), is_stored=is_stored)
+    workspace = replace(workspace, kept_rules=_kept_rules(transcript, cwd))
     if ref == "example":
-        workspace = replace(workspace, ref=ref)
+        workspace = replace(workspace, ref=ref, kept_rules=())
     elif ref and _is_file(path := cwd / expanded(ref)):
         reader = (options.is_delivered and project_folder(transcript)) or cwd
         name = str(path) if options.keep_paths else _as_seen_from(reader, path)
@@ -65,10 +68,18 @@ def brief_of(
 
 def goal_and_rules(transcript: Transcript, cwd: Path, options: BriefOptions | None = None) -> Brief:
     """A brief of the user's words alone, with none of the author's conclusions."""
-    workspace = _workspace(transcript, None, with_git=False)
+    workspace = replace(_workspace(transcript, None, with_git=False), kept_rules=_kept_rules(transcript, cwd))
     transcript = _with_earlier_turns(transcript, cwd)
     transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
     return build_goal_and_rules(transcript, workspace, options or BriefOptions())
+
+
+def _kept_rules(transcript: Transcript, cwd: Path) -> tuple[KeptRule, ...]:
+    if not has_rules(folder := str(project_folder(transcript) or cwd)):
+        return ()
+    from hub.policy.kept_rules import rules_in, told
+
+    return tuple(told(rules_in(folder)))
 
 
 def _with_earlier_turns(transcript: Transcript, cwd: Path) -> Transcript:

@@ -8,6 +8,7 @@ from hub.agents.choose import choose_agent
 from hub.config.accounts import current_variables
 from hub.config.paths import expanded
 from hub.config.settings import load_settings
+from hub.policy.binding_rules import without_removed
 from hub.policy.project import project_defaults
 from hub.policy.restrictions import restrictions
 from hub.sessions.task_accounts import variables_to_resume
@@ -106,7 +107,7 @@ def check_input(spec: TaskSpec) -> None:
 def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
     cwd = expanded(spec.cwd).resolve()
     prompt = [PromptPart(part.author, well_formed(part.text)) for part in spec.prompt]
-    spec = replace(spec, cwd=str(cwd), prompt=prompt)
+    spec = replace(spec, cwd=str(cwd), prompt=prompt, rules=without_removed(spec.rules, cwd))
     defaults = project_defaults(cwd)
     if not spec.reply:  # that has them from its first task
         spec.agent = spec.agent or defaults.agent

@@ -1,6 +1,7 @@
 """Answer a task's tool calls: by the policy, else by whoever can be asked."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -12,13 +13,24 @@ import anyio
 from adapters.child import task_group
 from hub.agents.catalog import find_adapter
 from hub.config.accounts import cli_of
+from hub.policy.binding_rules import denials
+from hub.policy.kept_rules import rules_in
 from hub.store import authorship
 from hub.store import tasks as store
 from hub.tasks.record import TaskRecord
 from schemas.codec import to_json
-from schemas.errors import Failure
+from schemas.errors import Failure, HubError
 from schemas.events import Decided, Interrupt
-from schemas.policy import NO_REASON, NOBODY_TO_ASK, Approval, Decider, Decision, DecisionKind, binding
+from schemas.policy import (
+    NO_REASON,
+    NOBODY_TO_ASK,
+    Approval,
+    Decider,
+    Decision,
+    DecisionKind,
+    binding,
+    with_restrictions,
+)
 from schemas.task import PromptPart
 from schemas.text import one_line
 from schemas.tools import ToolCall
@@ -113,6 +125,8 @@ class Gate:
 
         task = self.record.task
         rules = binding(self.record.spec.rules, cli_of(task.agent))
+        with suppress(HubError):  # a rule that was kept just now binds a running task too
+            rules = with_restrictions(rules, denials(rules_in(task.cwd)))
         screened = call.name == "grep" and find_adapter(task.agent).screens_searches
         ask_policy = partial(
             judge,

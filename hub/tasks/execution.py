@@ -26,6 +26,7 @@ from hub.tasks.changes import Snapshot, changed_since, has_committed, snapshot
 from hub.tasks.control import get_task, latest, require_workspace, session_to_continue
 from hub.tasks.record import TaskRecord
 from hub.tasks.supervision import Supervision
+from hub.tasks.told_rules import with_kept_rules
 from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
@@ -105,7 +106,7 @@ class Execution:
     async def _prompt_until_verified(self, run: Run, launch: Launch) -> None:
         prompt = self.spec.prompt
         for retries_left in range(self.spec.retries, -1, -1):
-            outcome = await self._prompt(run, launch, prompt)
+            outcome = await self._prompt(run, launch, prompt, is_first=retries_left == self.spec.retries)
             try:
                 await self._verify(outcome)
                 return
@@ -120,10 +121,12 @@ class Execution:
                     *verification.correction(self.task, error),
                 ]
 
-    async def _prompt(self, run: Run, launch: Launch, prompt: list[PromptPart]) -> Outcome:
+    async def _prompt(self, run: Run, launch: Launch, prompt: list[PromptPart], *, is_first: bool) -> Outcome:
         task, spec = self.task, self.spec
         if spec.schema is not None:
             prompt = [*prompt, structured.instruction(spec.schema)]
+        if prompt and (is_first or not self._resume):
+            prompt = with_kept_rules(prompt, self.record)
         if prompt:
             self.record.note_prompt(prompt)
         no_session, account = anyio.Event(), account_key(task.agent, launch.env)

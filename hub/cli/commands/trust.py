@@ -24,10 +24,12 @@ def trust(
         return
     from hub.cli.trust_review import review_trust
     from hub.policy import trust as store
+    from hub.policy.rule_keeping import forget_shared
     from schemas.errors import HubError
 
     if revoke:
         store.revoke(cwd)
+        forget_shared(cwd)
     elif not review_trust(cwd, yes=yes, ask=has_terminal() and not as_json) and not as_json:
         raise HubError(
             "Nothing was trusted."
