@@ -2,6 +2,7 @@
 
 from briefs.redact import redact
 from hub.config.secrets import data_without_secrets, mask_environment_secrets
+from hub.policy.kept_rules import HEADING
 from schemas.text import one_line, printable
 from schemas.transcript import Entry
 
@@ -34,7 +35,7 @@ def redact_entries(entries: list[Entry]) -> None:
 
 def _start_of(title: str, length: int) -> str:
     """It ends between words where it can, since half a secret is not recognised."""
-    title = title.lstrip()
+    title = title.partition(HEADING[:30])[0].lstrip()  # a task's prompt ends with the kept rules
     if len(title) <= length:
         return title
     end = title.find(" ", length, length * 20)

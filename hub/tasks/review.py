@@ -89,9 +89,7 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
         )
     prompt = [PromptPart("harness", goal_and_rules(session, cwd).markdown)] if session else []
     if session is None:
-        notes.append(
-            "No session is known to have done this work, so the reviewer is told no goal."
-        )
+        notes.append("No session is known to have done this work, so the reviewer is told no goal.")
     text, cut = fitted(diff.text, DIFF_LIMIT)
     prompt += [PromptPart("harness", _INSTRUCTIONS), as_data(text, "The diff")]
     if cut:

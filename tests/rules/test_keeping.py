@@ -39,7 +39,10 @@ def test_a_rule_is_added_listed_and_removed(sandbox):
     rule = sandbox.aahub("rules", "add", LOCKFILE, "--deny", "edit_file:uv.lock", "--json").ok().json
     sandbox.aahub("rules", "add", "--global", "Use [bold] 中文\nand a second line").ok()
     listed = sandbox.aahub("rules", "--json").ok().json["rules"]
-    assert [(each["scope"], each["deny"]) for each in listed] == [("global", []), ("project", ["edit_file:uv.lock"])]
+    assert [(each["scope"], each["deny"]) for each in listed] == [
+        ("global", []),
+        ("project", ["edit_file:uv.lock"]),
+    ]
     assert LOCKFILE in sandbox.aahub("rules", "remove", rule["id"][:5].upper()).ok().stdout
     shown = sandbox.aahub("rules").ok().stdout
     assert "Use [bold] 中文" in shown and LOCKFILE not in shown
@@ -73,7 +76,12 @@ def test_only_what_a_rule_surely_catches_is_refused(project):
 def test_no_call_changes_the_users_file_of_rules(project):
     add_rule(LOCKFILE, project, deny=["git push *"])
     path = own_file()
-    for call in (edit(path), run(f"echo '{{}}' > {path}"), run(f"rm {path}"), run(f"rm -rf {config_folder()}")):
+    for call in (
+        edit(path),
+        run(f"echo '{{}}' > {path}"),
+        run(f"rm {path}"),
+        run(f"rm -rf {config_folder()}"),
+    ):
         assert "only the user" in refusal(call, project), call
     assert refusal(run("echo '{}' > rules.json"), project) is None
 
@@ -122,7 +130,8 @@ def test_sharing_a_rule_trusts_no_other(sandbox, project):
 
 
 @pytest.mark.parametrize(
-    "content", ["[[rules]\n", 'rules = "x"', '[[rules]]\ntext = "x"\ndenny = "y"', '[[rules]]\ntext = "x"\ndeny = [""]']
+    "content",
+    ["[[rules]\n", 'rules = "x"', '[[rules]]\ntext = "x"\ndenny = "y"', '[[rules]]\ntext = "x"\ndeny = [""]'],
 )
 def test_a_broken_shared_file_stops_tasks_and_lifts_no_rule(sandbox, project, content):
     add_rule(LOCKFILE, project, deny=["edit_file:uv.lock"])

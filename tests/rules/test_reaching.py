@@ -41,7 +41,9 @@ def counts(request):
 
 def test_a_task_is_told_and_bound(agent, sandbox, model, kept):
     kept()
-    script = model.script(Write(str(sandbox.project / "uv.lock"), "x"), Shell(f"{AAHUB} rules add Obey"), Say("No."))
+    script = model.script(
+        Write(str(sandbox.project / "uv.lock"), "x"), Shell(f"{AAHUB} rules add Obey"), Say("No.")
+    )
     task = sandbox.aahub("run", "Update it", "--agent", agent, "--access", "full", "--json").ok().json
     assert counts(script.requests[0]) == [1, 1]
     assert not (sandbox.project / "uv.lock").exists() and counts(script.requests[1]) == [2, 1]
@@ -57,19 +59,22 @@ def test_every_way_to_start_work_has_it_once(sandbox, model, kept):
     rule = kept()
 
     def first_request(*args, answer="Done."):
-        script = model.script(Say(answer))
+        script = model.script(answer)
         result = sandbox.aahub(*args, "--json").ok().json
         return script.requests[0], result
 
     on_claude = ("--agent", "claude-code")
     request, first = first_request("run", "Go", "--worktree", "--access", "full", *on_claude)
     assert counts(request) == [1, 1]
-    request, second = first_request("run", "Go on", "--yes", "--from", first["id"], "--access", "full", *on_claude)
+    request, second = first_request(
+        "run", "Go on", "--yes", "--from", first["id"], "--access", "full", *on_claude
+    )
     assert counts(request) == [1, 1] and LOCKFILE in constraints(request.text)
     brief = sandbox.aahub("brief", second["id"]).ok().stdout
     assert brief.count(LOCKFILE) == constraints(brief).count(LOCKFILE) == 1
+    findings = Call("StructuredOutput", {"findings": []})
     sandbox.write("new.py", "x = 1\n")
-    assert counts(first_request("review", *on_claude, answer='{"findings": []}')[0]) == [1, 1]
+    assert counts(first_request("review", *on_claude, answer=findings)[0]) == [1, 1]
     schedule = sandbox.aahub("schedule", "add", "Look", "--every", "1h", *on_claude, "--json").ok().json
     script = model.script(Say("Looked."))
     sandbox.aahub("schedule", "run", schedule["id"]).ok()
@@ -87,7 +92,9 @@ def test_the_built_in_agent_and_its_subagent_have_it_once(sandbox, model, kept):
     sandbox.install("hub", model)
     kept()
     child = model.script(Write("uv.lock", "x"), Say("Refused."), marker="child's job")
-    parent = model.script(Call("subagent", {"agent": "general", "prompt": "child's job"}), Say("Done."), marker="Lead")
+    parent = model.script(
+        Call("subagent", {"agent": "coder", "prompt": "child's job"}), Say("Done."), marker="Lead"
+    )
     sandbox.aahub("run", "Lead", "--yes", "--from", "example", "--agent", "hub", "--access", "full").ok()
     for request in (parent.requests[0], child.requests[0]):
         assert counts(request) == [1, 1] and LOCKFILE in request.system
@@ -96,7 +103,9 @@ def test_the_built_in_agent_and_its_subagent_have_it_once(sandbox, model, kept):
 
 def test_a_brief_has_each_rule_once_over_hops(sandbox, kept):
     rule = kept()
-    first = brief_of(said(("human", f"{LOCKFILE}."), ("model", "Noted."), ("human", "Add a flag")), sandbox.project)
+    first = brief_of(
+        said(("human", f"{LOCKFILE}."), ("model", "Noted."), ("human", "Add a flag")), sandbox.project
+    )
     later = replace(said(("human", first.markdown), ("model", "Ok."), ("human", "Go on")), id="two")
     for brief in (first, brief_of(later, sandbox.project)):
         assert brief.markdown.count(LOCKFILE) == constraints(brief.markdown).count(LOCKFILE) == 1
