@@ -75,7 +75,11 @@ def test_every_way_to_start_work_has_it_once(sandbox, model, kept):
     findings = Call("StructuredOutput", {"findings": []})
     sandbox.write("new.py", "x = 1\n")
     assert counts(first_request("review", *on_claude, answer=findings)[0]) == [1, 1]
-    schedule = sandbox.aahub("schedule", "add", "Look", "--every", "1h", *on_claude, "--json").ok().json
+    schedule = (
+        sandbox.aahub("schedule", "add", "Look", "--every", "1h", "--access", "read", *on_claude, "--json")
+        .ok()
+        .json
+    )
     script = model.script(Say("Looked."))
     sandbox.aahub("schedule", "run", schedule["id"]).ok()
     assert counts(script.requests[0]) == [1, 1]
