@@ -30,6 +30,13 @@ class Program:
     helps: tuple[tuple[str, ...], ...] = ()  # arguments that list its features; with none it is not probed
     scratch_variables: Mapping[str, bool] = field(default_factory=dict)
     probe_env: Mapping[str, str] = field(default_factory=dict)
+    earlier: "Program | None" = None  # an older major version that is tested too, from another package
+
+    def at(self, version: str | None) -> "Program":
+        """What is tested and advised for a copy of this version."""
+        major = (version or "").partition(".")[0]
+        is_earlier = self.earlier and (self.earlier.tested_version or "").partition(".")[0] == major
+        return self.earlier if self.earlier and is_earlier else self
 
 
 @dataclass(kw_only=True)

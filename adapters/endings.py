@@ -62,6 +62,13 @@ def unsupported(message: str, recovery: str) -> HubError:
     return HubError(message, recovery=recovery, error_class="unsupported")
 
 
+def unknown_protocol(label: str, sign: str) -> HubError:
+    return unsupported(
+        f"{label} speaks a protocol that aahub does not recognise: {sign}.",
+        f"Update aahub, or go back to the version of {label} that docs/agents.md names.",
+    )
+
+
 def outdates_answer(call: ToolCall) -> bool:
     """Text before a call is not the final answer, unless that call only updates the to-do list."""
     return call.name != "write_todos"

@@ -112,7 +112,7 @@ CLIS = (
         label="OpenCode",
         package="adapters.opencode",
         instruction_files=("AGENTS.md",),
-        shell_marker="OPENCODE_PID",
+        shell_marker="OPENCODE",
     ),
 )
 

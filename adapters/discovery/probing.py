@@ -62,7 +62,7 @@ def probe_all(
 def features_in(help_text: str, program: str) -> set[str]:
     """The long flags and the subcommands that a help text lists."""
     text = printable(help_text)
-    commands = re.search(r"(?ms)^Commands:\n(.*?)(?:^\S|\Z)", text)
+    commands = re.search(r"(?ms)^(?:Commands:|SUBCOMMANDS)\n(.*?)(?:^\S|\Z)", text)
     rows = re.findall(rf"(?m)^  (?:{re.escape(program)} )?([a-z][\w|-]*)", commands[1] if commands else "")
     return set(_FLAG.findall(text)) | {name for row in rows for name in row.split("|")} - {program}
 
@@ -81,7 +81,10 @@ class _Prober:
             self.env[name] = str(folder if exists else folder / "absent")
 
     async def probe(self) -> Probe:
-        probe = Probe(version=package_version(self.located, self.program.npm_package))
+        packages = (each.npm_package for each in (self.program, self.program.earlier) if each)
+        probe = Probe(
+            version=next(filter(None, (package_version(self.located, it) for it in packages)), None)
+        )
         try:
             if probe.version is None:
                 found = _VERSION.search(await self._output(("--version",)))

@@ -3,8 +3,11 @@
 import difflib
 import re
 from itertools import takewhile
+from pathlib import Path
 
-from schemas.text import well_formed
+from schemas.text import decode, well_formed
+
+FILE_LIMIT = 1_000_000
 
 _LONGEST_COMPARED = 4_000
 
@@ -26,6 +29,31 @@ def unified_diff(name: str, before: str, after: str) -> str:
         return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), header)
 
     return "\n".join([f"--- {name}", f"+++ {name}", *(moved(x) if x[0] == "@" else x for x in lines), ""])
+
+
+def write_diff(cwd: Path, path: str, content: str) -> str:
+    return unified_diff(path, _current(cwd / path), content)
+
+
+def replacements_diff(cwd: Path, path: str, changes: list[tuple[str, str, bool]]) -> str:
+    """Each change is the old text, the new text, and whether it is replaced everywhere."""
+    before = after = _current(cwd / path)
+    for old, new, everywhere in changes:
+        if old not in after:  # the CLI matches more loosely: show the pieces without their context
+            return "".join(unified_diff(path, f"{old}\n", f"{new}\n") for old, new, _ in changes)
+        after = after.replace(old, new, -1 if everywhere and old else 1)
+    return unified_diff(path, before, after)
+
+
+def _current(path: Path) -> str:
+    try:
+        if not path.is_file():
+            return ""
+        if (size := path.stat().st_size) > FILE_LIMIT:
+            return f"[{size:,} bytes, too many to show]\n"
+        return decode(path.read_bytes()).replace("\r\n", "\n")
+    except (OSError, ValueError):
+        return ""
 
 
 def _lines(text: str) -> list[str]:

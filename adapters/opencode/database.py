@@ -1,14 +1,51 @@
 """Opens OpenCode's SQLite database so that no file beside it changes, whether or not OpenCode is running."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from adapters.opencode.native import data_folder
+
 T = TypeVar("T")
 
 _COPY_ATTEMPTS = 3
+
+
+def databases(env: Mapping[str, str]) -> list[Path]:
+    data, named = data_folder(env), env.get("OPENCODE_DB")
+    found = [data / named] if named else sorted(data.glob("opencode*.db"), key=_usual_first)
+    return list(filter(Path.is_file, found))
+
+
+def _usual_first(path: Path) -> tuple[bool, str]:
+    return path.name != "opencode.db", path.name
+
+
+def columns(connection: sqlite3.Connection, table: str) -> set[str]:
+    """Empty if there is no such table."""
+    return {row[1] for row in connection.execute(f"PRAGMA table_info({table})")}
+
+
+def saved_logins(env: Mapping[str, str]) -> dict[str, str] | None:
+    """The kind of each provider's login, and never its secret. None until version 2 has used the database."""
+
+    def kinds(connection: sqlite3.Connection) -> dict[str, str] | None:
+        if not columns(connection, "session_v2"):
+            return None
+        kind = "CASE WHEN json_valid(value) THEN json_extract(value, '$.type') END"
+        # An MCP server's login is kept here too.
+        providers = "integration_id NOT LIKE 'mcp%'"
+        return dict(
+            connection.execute(
+                f"SELECT integration_id, {kind} FROM credential WHERE {providers} ORDER BY active"
+            )
+        )
+
+    with suppress(OSError):
+        return next((query(path, kinds) for path in databases(env)), None)
+    return None
 
 
 def query(path: Path, work: Callable[[sqlite3.Connection], T]) -> T:

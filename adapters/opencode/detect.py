@@ -1,5 +1,7 @@
 """Whether OpenCode is usable, and who pays for it."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -12,11 +14,12 @@ from adapters.detection import (
     all_capabilities,
     missing_options,
 )
+from adapters.discovery.locating import version_key
 from adapters.opencode.native import config_files, data_folder
 from adapters.settings.files import json_object, read_json, table_at
 from schemas.text import one_line
 
-PROGRAM = Program(
+_FIRST = Program(
     name="opencode",
     install="npm install -g opencode-ai",
     npm_package="opencode-ai",
@@ -25,6 +28,13 @@ PROGRAM = Program(
     helps=(("--help",),),
     scratch_variables={f"XDG_{kind}_HOME": True for kind in ("DATA", "CONFIG", "STATE", "CACHE")},
     probe_env={"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
+)
+PROGRAM = replace(
+    _FIRST,
+    install="npm install -g @opencode/cli",
+    npm_package="@opencode/cli",
+    tested_version="2.2.5",
+    earlier=_FIRST,
 )
 
 # GITHUB_TOKEN is left out: it is mostly set for other tools, and would hide the fall back to the free model.
@@ -50,17 +60,27 @@ _FREE_SERVICE = Problem(
 )
 
 
+def is_second_version(features: Collection[str] | None, version: str | None = None) -> bool:
+    """By its help where that told anything, since a preview is numbered 0.0.0."""
+    return "--standalone" in features if features else version_key(version or "") >= (2,)
+
+
 def examine(machine: Machine) -> Findings:
+    is_second = is_second_version(machine.features)
     credentials = _credentials(machine)
     return Findings(
         login="present" if credentials else "missing",
         login_problem=None if credentials else _FREE_SERVICE,
         free_without_login=True,
         credentials=credentials,
-        connection_modes=machine.modes({"server": "serve", "json-stream": "run"}),
-        modes_without_bridge=("json-stream", "cli"),
+        connection_modes=["server"]
+        if is_second
+        else machine.modes({"server": "serve", "json-stream": "run"}),
+        modes_without_bridge=() if is_second else ("json-stream", "cli"),
         capabilities=all_capabilities(),
-        problems=missing_options(machine, {"serve": "It cannot ask before a call."}, PROGRAM),
+        problems=[]
+        if is_second
+        else missing_options(machine, {"serve": "It cannot ask before a call."}, _FIRST),
     )
 
 
@@ -68,7 +88,9 @@ def _credentials(machine: Machine) -> list[Credential]:
     """Those of the provider that it would use."""
     configs = _configs(machine)
     by_provider = _logins(machine)
-    for name in (name for config in configs for name in table_at(config, "provider")):
+    for name in (
+        name for config in configs for key in ("provider", "providers") for name in table_at(config, key)
+    ):
         by_provider.setdefault(name, [Credential(billing="unknown", source=f"the provider {one_line(name)}")])
     if chosen := by_provider.get(_usual_provider(machine, configs)):
         return chosen
@@ -85,11 +107,8 @@ def _logins(machine: Machine) -> dict[str, list[Credential]]:
         for name, variables in _VARIABLES.items()
         if (found := tuple(filter(machine.env.get, variables)))
     }
-    saved = json_object(machine.env.get("OPENCODE_AUTH_CONTENT", "")) or read_json(
-        data_folder(machine.env) / "auth.json"
-    )
-    for name in saved:
-        is_plan = table_at(saved, name).get("type") == "oauth"
+    for name, kind in _saved_logins(machine).items():
+        is_plan = kind == "oauth"
         login = Credential(
             billing="subscription" if is_plan else "api_key", source=f"the saved {one_line(name)} login"
         )
@@ -98,9 +117,22 @@ def _logins(machine: Machine) -> dict[str, list[Credential]]:
     return logins
 
 
+def _saved_logins(machine: Machine) -> dict[str, Any]:
+    """The kind of each provider's. Version 2 imports `auth.json` once, and leaves it to go stale."""
+    if is_second_version(machine.features):
+        from adapters.opencode.database import saved_logins
+
+        if (stored := saved_logins(machine.env)) is not None:
+            return stored
+    saved = json_object(machine.env.get("OPENCODE_AUTH_CONTENT", "")) or read_json(
+        data_folder(machine.env) / "auth.json"
+    )
+    return {name: table_at(saved, name).get("type") for name in saved}
+
+
 def _usual_provider(machine: Machine, configs: list[dict[str, Any]]) -> str:
     if model := next((config["model"] for config in reversed(configs) if config.get("model")), None):
-        return str(model).partition("/")[0]
+        return str(model.get("providerID") if isinstance(model, dict) else model).partition("/")[0]
     match read_json(machine.folder("XDG_STATE_HOME", ".local/state") / "opencode/model.json"):
         case {"recent": [{"providerID": str(last_used)}, *_]}:
             return last_used

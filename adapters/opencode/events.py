@@ -31,7 +31,7 @@ LONGEST_RETRY = timedelta(minutes=2)
 # It goes on for ever after answers that break off, and after compactions that do not make enough room.
 MOST_SETBACKS = 4
 
-_STOPS = {
+STOPS = {
     "length": Stop.LENGTH,
     "content-filter": Stop.REFUSED,
     "tool-calls": Stop.NO_REPLY,
@@ -109,7 +109,7 @@ class Translator:
         if self.failure:
             raise self.failure
         if self._reason != "stop":
-            raise stopped_for(self._reason, _STOPS, LABEL)
+            raise stopped_for(self._reason, STOPS, LABEL)
         return Outcome(result=self._answer)
 
     def _fail(self, error: Json) -> None:
@@ -143,7 +143,7 @@ class Translator:
                 self._finished.add(as_text(part.get("id")))
                 if is_own:
                     self._end_step(part)
-                return [_usage(part, is_own)]
+                return [step_usage(part, is_own)]
         return []
 
     def _end_step(self, step: Json) -> None:
@@ -153,7 +153,7 @@ class Translator:
         self.failure = self.failure if self.has_ended else None
         if self._step_has_work:
             self._answer, self._step_has_work, self._setbacks = "", False, 0
-        elif _STOPS.get(self._reason) is Stop.BROKE_OFF:
+        elif STOPS.get(self._reason) is Stop.BROKE_OFF:
             self._answer = ""
             self._setbacks += 1
             if self.is_stuck:
@@ -206,7 +206,7 @@ class Translator:
         return [Notice(text=text, level="retry")]
 
 
-def _usage(step: Json, is_own: bool) -> TokenUsage:
+def step_usage(step: Json, is_own: bool) -> TokenUsage:
     tokens, cost = as_dict(step.get("tokens")), step.get("cost")
     counts = tokens | as_dict(tokens.get("cache"))
     usage = usage_in(

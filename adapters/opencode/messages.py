@@ -1,7 +1,8 @@
 """OpenCode's messages and their parts, from the database, the old tree or an export, turned into entries."""
 
+import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from adapters.opencode import tools
 from adapters.opencode.plugin_text import typed_in
@@ -14,8 +15,7 @@ from schemas.transcript import Author, Transcript
 Message = tuple[Json, list[Json]]
 
 _QUIET_PARTS = ("step-start", "step-finish", "reasoning", "snapshot", "retry", "agent", "file")
-_USER_SHELL = "The following tool was executed by the user"
-_FEEDBACK = "with the following feedback:"
+USER_SHELL = "The following tool was executed by the user"
 _QUOTED_ARGUMENT = re.compile(r'"((?:[^"\\]|\\"|\\)*+)"')
 _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-|aahub task t[0-9a-f]{10}$")
 
@@ -23,6 +23,17 @@ _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-|aahub task t[0-9a-f]{10}
 def title_of(session: Json) -> str | None:
     title = as_text(session.get("title"))
     return None if _UNTITLED.match(title) else title or None
+
+
+def not_undone(messages: Iterable[Message], session: Json) -> Iterator[Message]:
+    revert = as_dict(session.get("revert"))
+    for info, parts in messages:
+        if revert and info.get("id") == revert.get("messageID"):
+            ids = [part.get("id") for part in parts]
+            if (part_id := revert.get("partID")) and part_id in ids:
+                yield info, parts[: ids.index(part_id)]
+            return
+        yield info, parts
 
 
 class MessageParser:
@@ -35,7 +46,6 @@ class MessageParser:
         transcript.is_subagent = bool(session.get("parentID"))
         transcript.updated_at = as_time(as_dict(session.get("time")).get("updated"))
         self._author: Author = "delegator" if transcript.is_subagent else "human"
-        self._revert = as_dict(session.get("revert"))
         self._templates = templates or {}
         self._user_runs_next_call = False
         self._is_replaying = False
@@ -43,11 +53,6 @@ class MessageParser:
 
     def read(self, messages: Iterable[Message]) -> Transcript:
         for info, parts in messages:
-            if self._revert and info.get("id") == self._revert.get("messageID"):
-                ids = [part.get("id") for part in parts]
-                if (part_id := self._revert.get("partID")) and part_id in ids:
-                    self._add(info, parts[: ids.index(part_id)])
-                break
             self._add(info, parts)
         return self.builder.finish()
 
@@ -67,7 +72,7 @@ class MessageParser:
         typed, names = [], []
         for part in parts:
             kind, text = part.get("type"), as_text(part.get("text"))
-            if kind == "text" and text == _USER_SHELL:
+            if kind == "text" and text == USER_SHELL:
                 self._user_runs_next_call = True
             elif kind == "text" and (part.get("synthetic") or part.get("ignored")):
                 builder.injected(text)
@@ -115,7 +120,7 @@ class MessageParser:
                 builder.unknown(kind)
         if error := as_dict(info.get("error")):
             self._add_error(as_text(error.get("name")), as_dict(error.get("data")))
-        elif not self._user_runs_next_call and info.get("summary") is not True:
+        elif not (self._user_runs_next_call or info.get("summary") is True or info.get("aside")):
             has_ended = "completed" in as_dict(info.get("time"))
             finish = info.get("finish")
             transcript.finished = finish == "stop" if finish or not has_ended else None
@@ -141,7 +146,10 @@ class MessageParser:
         if ending := tools.call_ending(call.native_name, state):
             builder.result(call.id, *ending)
             if ending[0] == "rejected":
-                builder.feedback(call.id, ending[1].partition(_FEEDBACK)[2])
+                builder.feedback(call.id, ending[1].partition(tools.FEEDBACK)[2])
+        for inner, outcome in tools.calls_of_script(call, state):
+            builder.call(inner)
+            builder.result(inner.id, outcome)
         answers = as_list(as_dict(state.get("metadata")).get("answers")) if call.name == "ask_user" else []
         for question, answer in zip(questions_in(args), answers, strict=False):
             builder.answer(question, ", ".join(texts(answer)))
@@ -149,6 +157,8 @@ class MessageParser:
 
     def _add_other_changes(self, part: Json, edited: set[str]) -> None:
         """OpenCode's snapshots also show the files that a command or a subagent changed."""
+        cwd = self.builder.transcript.cwd or ""
+        edited |= {posixpath.normpath(posixpath.join(cwd, path)) for path in edited}
         if paths := [path for path in texts(part.get("files")) if path not in edited]:
             call = ToolCall(id=as_text(part.get("id")), name="edit_file", native_name="snapshot", paths=paths)
             self.builder.call(call, author="tool")

@@ -14,7 +14,8 @@ MESSAGE_ON_RESUME = False  # the UI takes --prompt only on its start screen
 
 _UI = Conventions(
     not_text=r"\A\s*[/!]|\A\s*(?:exit|quit|:q)\s*\Z",
-    other_variables="AGENT OPENCODE OPENCODE_CLIENT OPENCODE_PID",  # none of them names the session
+    session_variables="OPENCODE_SESSION_ID",  # version 1 has none
+    other_variables="AGENT AI_AGENT OPENCODE OPENCODE_CLIENT OPENCODE_PID",
 )
 takes_as_text = _UI.takes_as_text
 outer_session = _UI.outer_session
@@ -45,7 +46,8 @@ def reading_environment(folders: list[Path], env: Mapping[str, str]) -> dict[str
 
 
 def without_outer_session(env: Mapping[str, str]) -> dict[str, str]:
-    return _UI.without_outer_session(env) if "OPENCODE_PID" in env else dict(env)  # else AGENT is the user's
+    is_inside = "OPENCODE_PID" in env or "OPENCODE_SESSION_ID" in env
+    return _UI.without_outer_session(env) if is_inside else dict(env)  # else AGENT is the user's
 
 
 def is_open(session_id: str, env: Mapping[str, str]) -> bool:

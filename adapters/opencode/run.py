@@ -1,4 +1,4 @@
-"""Runs a task on OpenCode: on a private server, or with `run --format json` where that is not to be had."""
+"""Runs a task on OpenCode: on a private server, or for version 1 with `run --format json` if it has none."""
 
 import secrets
 
@@ -9,15 +9,18 @@ from adapters.driver.unasked import refuse_if_asking_is_needed
 from adapters.endings import unsupported
 from adapters.host.running import refuse_open_session
 from adapters.opencode import rules, server
+from adapters.opencode.detect import is_second_version
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import ShellGate
 from adapters.opencode.setup import variables
 from adapters.opencode.turn import OpenCodeTurn
+from adapters.opencode.v2.run import run as run_second_version
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json
 from schemas.errors import HubError
 from schemas.events import Notice
 
+_GO_ON_AFTER_REFUSAL = {"experimental": {"continue_loop_on_deny": True}}
 _READ_WARNING = f"Under `read`, {LABEL} runs no commands at all."
 _UNGATED_WARNING = (
     f"Here {LABEL} runs a command line that names no program, such as `> file`, without asking."
@@ -32,6 +35,8 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
             error_class="usage",
         )
     refuse_open_session(LABEL, "opencode", request.resume)
+    if is_second_version(request.launch.features, request.launch.version):
+        return await run_second_version(request, emit)
     if request.access == "read":
         emit(Notice(text=_READ_WARNING, level="warning"))
     if request.launch.connection in ("auto", "server") and request.launch.has("serve"):
@@ -44,6 +49,7 @@ async def _on_server(request: AgentRequest, emit: Emit) -> Outcome:
     password = secrets.token_urlsafe()
     login = {"OPENCODE_SERVER_USERNAME": server.USER, "OPENCODE_SERVER_PASSWORD": password}
     config: Json = {
+        **_GO_ON_AFTER_REFUSAL,
         # Subagents do not inherit a session's `ask` rules.
         "permission": {rules.EVERYTHING: "ask"},
         "agent": {"explore": {"permission": {"edit": "deny"}}},
@@ -73,7 +79,7 @@ async def _with_run(request: AgentRequest, emit: Emit) -> Outcome:
     flags = ["run", "--format", "json", "--dir", str(request.cwd)]
     flags += [f"--model={request.model}"] if request.model else []
     flags += [f"--session={request.resume}"] if request.resume else []
-    config: Json = {}
+    config: Json = {**_GO_ON_AFTER_REFUSAL}
     if request.access == "read":
         name = f"aahub-{secrets.token_hex(4)}"  # a repository could add rules to a name that it knows
         permission = {rules.EVERYTHING: "deny", **dict.fromkeys(rules.READERS, "allow")}

@@ -10,6 +10,7 @@ import anyio
 
 from adapters.child import Child, background
 from adapters.driver.api_errors import api_failure
+from adapters.endings import unknown_protocol
 from adapters.host.lines import LineSplitter
 from adapters.shapes import Json, as_object
 from schemas.codec import parse_json, to_json
@@ -50,9 +51,11 @@ class Server:
 
         with suppress(httpx2.TransportError):
             async with self._client.stream("GET", "/event") as response:
-                if response.is_error:
+                if response.is_error and response.status_code != 404:
                     await response.aread()
                     raise self._refused(response)
+                if "event-stream" not in response.headers.get("content-type", ""):
+                    raise unknown_protocol(self.child.label, "its server has no stream of events")
                 splitter = LineSplitter()
                 async for chunk in response.aiter_bytes():
                     for line in splitter.feed(chunk):
@@ -65,16 +68,27 @@ class Server:
 
 @asynccontextmanager
 async def connect(child: Child, cwd: Path, password: str) -> AsyncIterator[Server]:
-    import httpx2  # while the server starts
+    import httpx2  # noqa: F401 - while the server starts
 
     async def drain() -> None:
         while await child.read_line() is not None:
             pass
 
+    address = await _address(child)
+    async with open_server(child, address, password, {"directory": str(cwd)}) as server, background(drain):
+        yield server
+
+
+@asynccontextmanager
+async def open_server(
+    child: Child, address: str, password: str, query: dict[str, str]
+) -> AsyncIterator[Server]:
+    import httpx2
+
     client = httpx2.AsyncClient(
-        base_url=await _address(child),
+        base_url=address,
         auth=(USER, password),
-        params={"directory": str(cwd)},
+        params=query,
         headers={"content-type": "application/json"},
         timeout=None,
         trust_env=False,
@@ -82,8 +96,7 @@ async def connect(child: Child, cwd: Path, password: str) -> AsyncIterator[Serve
         limits=httpx2.Limits(max_keepalive_connections=0),
     )
     try:
-        async with background(drain):
-            yield Server(child, client)
+        yield Server(child, client)
     finally:
         with anyio.move_on_after(0.1, shield=True):
             await client.aclose()

@@ -1,40 +1,35 @@
 """Where OpenCode keeps its sessions: in SQLite, before that in a tree of JSON files, or in an export."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from adapters.opencode.database import query
-from adapters.opencode.messages import Message, MessageParser, title_of
+from adapters.opencode import tables
+from adapters.opencode.database import databases, query
+from adapters.opencode.messages import Message, MessageParser, not_undone, title_of
 from adapters.opencode.native import data_folder
 from adapters.opencode.templates import load_templates
+from adapters.opencode.v2.messages import in_first_shape
 from adapters.reading.builder import TranscriptBuilder
 from adapters.reading.listing import children, stored_file, summary_of
 from adapters.reading.session_files import (
-    DETAILED_MESSAGES,
     load_document,
     load_optional,
     size_to_skim,
     skimmed,
 )
-from adapters.shapes import Json, as_dict, as_int, as_object, as_text, as_time, dicts
+from adapters.shapes import Json, as_dict, as_int, as_text, as_time, dicts
 from adapters.stored import StoredSession
 from schemas.transcript import SessionSummary, Transcript
-
-SKIM_ABOVE_MESSAGES = 5_000
-
-_COLUMNS = ("id", "parent_id", "directory", "title", "version", "revert", "time_updated")
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
     data = data_folder(env)
-    named = env.get("OPENCODE_DB")
-    databases = [data / named] if named else sorted(data.glob("opencode*.db"), reverse=True)
     seen = set()
-    for database in filter(Path.is_file, databases):
-        for session in query(database, _sessions):
+    for database in databases(env):
+        for session in query(database, tables.sessions):
             if session["id"] not in seen:
                 seen.add(session["id"])
                 yield _stored_row(database, session)
@@ -47,7 +42,7 @@ def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSess
 
 
 def summarise(session: StoredSession) -> SessionSummary | None:
-    transcript = _read(session, whole=True, limit=4)
+    transcript = _read(session, whole=True, limit=8)
     updated_at = as_time(session.modified, in_seconds=True) if not session.place.endswith(".json") else None
     return (
         summary_of(transcript, session, updated_at or transcript.updated_at) if transcript.entries else None
@@ -64,9 +59,17 @@ def recognises(record: Json) -> bool:
 
 def read_file(path: Path, *, whole: bool = False) -> Transcript:
     export = as_dict(load_document(path))
-    parser = MessageParser(as_dict(export.get("info")))
+    info = as_dict(export.get("info"))
+    info = as_dict(info.get("location")) | info  # where version 2 has the directory
+    parser = MessageParser(info)
     items = skimmed(dicts(export.get("messages")), parser.builder, size_to_skim(path, whole=whole))
-    return parser.read((as_dict(item.get("info")), dicts(item.get("parts"))) for item in items)
+    return parser.read(not_undone((message for item in items for message in _exported(item, info)), info))
+
+
+def _exported(item: Json, session: Json) -> Iterable[Message]:
+    if "type" in item:
+        return in_first_shape(item, session)
+    return [(as_dict(item.get("info")), dicts(item.get("parts")))]
 
 
 def _read(session: StoredSession, *, whole: bool, limit: int | None) -> Transcript:
@@ -76,40 +79,19 @@ def _read(session: StoredSession, *, whole: bool, limit: int | None) -> Transcri
         return MessageParser(info, None if limit else load_templates(as_text(info.get("directory"))))
 
     def from_database(connection: sqlite3.Connection) -> Transcript:
-        parser = start(next(iter(_sessions(connection, session.id)), {}))
-        return parser.read(islice(_rows(connection, session.id, parser.builder, whole), limit))
+        info = next(iter(tables.sessions(connection, session.id)), {})
+        parser = start(info)
+        return parser.read(islice(tables.messages(connection, info, parser.builder, whole), limit))
 
     if place.suffix != ".json":
         return query(place, from_database)
     info = as_dict(load_document(place))
     parser = start(info)
-    transcript = parser.read(islice(_tree(place.parents[2], session.id, parser.builder), limit))
+    transcript = parser.read(
+        islice(not_undone(_tree(place.parents[2], session.id, parser.builder), info), limit)
+    )
     transcript.updated_at = as_time(as_dict(info.get("time")).get("updated")) or transcript.updated_at
     return transcript
-
-
-def _sessions(connection: sqlite3.Connection, session_id: str | None = None) -> list[Json]:
-    """Sessions that have a message, shaped as in an export. Only the columns that are needed are selected."""
-    present = {row[1] for row in connection.execute("PRAGMA table_info(session)")}
-    if not present:
-        return []
-    columns = ", ".join(name if name in present else "NULL" for name in _COLUMNS)
-    condition = "id = ?" if session_id else "EXISTS (SELECT 1 FROM message WHERE session_id = session.id)"
-    rows = connection.execute(
-        f"SELECT {columns} FROM session WHERE {condition}", [session_id] if session_id else []
-    )
-    return [
-        {
-            "id": as_text(key),
-            "parentID": parent,
-            "directory": directory,
-            "title": title,
-            "version": version,
-            "revert": as_object(revert),
-            "time": {"updated": updated},
-        }
-        for key, parent, directory, title, version, revert, updated in rows
-    ]
 
 
 def _stored_row(database: Path, session: Json) -> StoredSession:
@@ -132,33 +114,12 @@ def _stored_row(database: Path, session: Json) -> StoredSession:
     return found
 
 
-def _rows(
-    connection: sqlite3.Connection, session_id: str, builder: TranscriptBuilder, whole: bool
-) -> Iterator[Message]:
-    left = connection.execute("SELECT count(*) FROM message WHERE session_id = ?", [session_id]).fetchone()[0]
-    builder.skimming = not whole and left > SKIM_ABOVE_MESSAGES
-    # The clock inside ids has wrapped round, so they alone give no order.
-    messages = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
-    for message_id, data in connection.execute(messages, [session_id]):
-        left -= 1
-        if left < DETAILED_MESSAGES:
-            builder.stop_skimming()
-        rows = connection.execute("SELECT id, data FROM part WHERE message_id = ? ORDER BY id", [message_id])
-        parts = _intact([(part_id, as_object(text)) for part_id, text in rows], builder)
-        for info in _intact([(message_id, as_object(data))], builder):
-            yield info, parts
-
-
-def _intact(records: list[tuple[str, Json]], builder: TranscriptBuilder) -> list[Json]:
-    if not all(record for _, record in records):
-        builder.warn("Skipped a damaged record.")
-    return [{**record, "id": record_id} for record_id, record in records if record]
-
-
 def _tree(storage: Path, session_id: str, builder: TranscriptBuilder) -> Iterator[Message]:
     def load(folder: Path) -> list[Json]:
         files = [entry for entry in children(folder) if entry.name.endswith(".json")]
-        return _intact([(file.name[:-5], as_dict(load_optional(Path(file.path)))) for file in files], builder)
+        return tables.intact(
+            [(file.name[:-5], as_dict(load_optional(Path(file.path)))) for file in files], builder
+        )
 
     messages = load(storage / "message" / session_id)
     for info in sorted(messages, key=lambda info: as_int(as_dict(info.get("time")).get("created")) or 0):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from adapters.host.folders import folders_to_top, repository_top
 from adapters.host.system import user_home
+from adapters.opencode.detect import is_second_version
 from adapters.opencode.project import CONFIGS, PATTERNS
 from adapters.protocol import AgentRequest
 from adapters.settings.files import SIZE_LIMIT, json_object, read_text, size_of
@@ -22,14 +23,14 @@ _PLUGINS = re.compile(r'"plugins?"(?!\s*+:\s*+\[\s*+\])')
 def variables(request: AgentRequest, config: Json) -> dict[str, str]:
     """The variables that give OpenCode `config`, on top of the user's own."""
     env = request.launch.env
-    config = config | {"share": "disabled", "experimental": {"continue_loop_on_deny": True}}
+    config = config | {"share": "disabled"}
     if request.access != "full" or not request.trusted:
         config |= {"formatter": False, "lsp": False}  # these start a project's programs unasked
     added = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
-    if not request.trusted:
+    if not (request.trusted or is_second_version(request.launch.features, request.launch.version)):
         _refuse_plugins(request.cwd, user_home(env))
     if not request.trusted or _has_only_housekeeping_files(request.cwd):
-        added["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+        added |= {"OPENCODE_DISABLE_PROJECT_CONFIG": "1", "OPENCODE_CONFIG_PROJECT_DISABLE": "1"}
         config["instructions"] = _instructions(request.cwd)  # that switch drops these too
     own = json_object(env.get("OPENCODE_CONFIG_CONTENT", ""))
     if not request.trusted:
@@ -45,7 +46,7 @@ def _has_only_housekeeping_files(cwd: Path) -> bool:
 
 
 def _refuse_plugins(cwd: Path, home: Path) -> None:
-    """A plugin's top-level code runs whatever OpenCode is told."""
+    """A plugin's top-level code runs whatever version 1 is told."""
     for folder in folders_to_top(cwd) if repository_top(cwd) else [cwd, *cwd.parents]:
         if folder == home:
             continue

@@ -50,7 +50,10 @@ def load_templates(cwd: str | None) -> dict[str, str]:
         for file, body in _bodies(folder, "skill*/*/SKILL.md")
     }
     for file in (file.with_suffix(suffix) for file in settings for suffix in (".json", ".jsonc")):
-        for name, command in as_dict(read_json(file).get("command")).items():
+        config_file = read_json(file)
+        for name, command in (
+            as_dict(config_file.get("command")) | as_dict(config_file.get("commands"))
+        ).items():
             templates[name] = as_text(as_dict(command).get("template")).strip()
     for folder in (folder / name for folder in folders for name in ("command", "commands")):
         for file, body in _bodies(folder, "**/*.md"):

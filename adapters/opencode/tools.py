@@ -1,14 +1,20 @@
 """OpenCode's tools under aahub's names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from adapters.shapes import Json, as_dict, as_int, as_text
+from adapters.shapes import Json, as_dict, as_int, as_text, dicts, text_of
 from adapters.tool_calls import command_outcome, named_call, patch_paths, tool_names, unique
 from schemas.tools import ToolCall, ToolOutcome
 
+SCRIPT = "script"
+"""Version 2's `execute`, which is JavaScript that calls other tools."""
+REFUSED = "The call was refused"
+FEEDBACK = "with the following feedback:"
+
 NAMES = tool_names(
+    script="execute",
     execute="bash shell",
     read_file="read",
     ls="list",
@@ -17,9 +23,9 @@ NAMES = tool_names(
     outline="lsp",
     write_file="write",
     edit_file="edit multiedit patch apply_patch",
-    webfetch="webfetch",
+    webfetch="webfetch fetch",
     web_search="websearch codesearch",
-    subagent="task",
+    subagent="task subagent",
     write_todos="todowrite todoread",
     ask_user="question",
     plan="plan_enter plan_exit",
@@ -32,6 +38,9 @@ _REFUSALS = (
     "The user has specified a rule",
     "The user dismissed",
     "Model tried to call unavailable tool",
+    "No tool named",
+    "Tool is not available",
+    REFUSED,
 )
 
 
@@ -54,17 +63,28 @@ def call_ending(native_name: str, state: Json) -> tuple[ToolOutcome, str, int | 
     """The outcome, the whole output and the exit code in a tool part's `state`. None while the call runs."""
     metadata = as_dict(state.get("metadata"))
     if state.get("status") == "error":
-        error = as_text(state.get("error"))
-        if error.removeprefix("Error: ").startswith(_REFUSALS):
+        typed = as_dict(state.get("error"))  # version 1 has only the text
+        error, kind = as_text(typed.get("message") or state.get("error")), typed.get("type")
+        if kind == "permission.rejected" or error.removeprefix("Error: ").startswith(_REFUSALS):
             return "rejected", error, None
         stopped = metadata.get("interrupted") or "Tool execution aborted" in error
-        return "interrupted" if stopped else "failed", error, None
+        return "interrupted" if stopped or kind in ("aborted", "tool.interrupted") else "failed", error, None
     if state.get("status") != "completed":
         return None
-    output = as_text(state.get("output"))
+    output = as_text(state.get("output")) or text_of(state.get("content"))
     if native_name == "invalid":
         return "rejected", output, None
+    if NAMES.get(native_name) == SCRIPT and metadata.get("error"):
+        return "failed", output, None
     if NAMES.get(native_name) != "execute":
         return "ok", output, None
     code = as_int(metadata.get("exit"))
     return "interrupted" if code is None and "exit" in metadata else command_outcome(code), output, code
+
+
+def calls_of_script(script: ToolCall, state: Json) -> Iterator[tuple[ToolCall, ToolOutcome]]:
+    """They are known only once the script has ended, and have no ids of their own."""
+    made = dicts(as_dict(state.get("metadata")).get("toolCalls")) if script.name == SCRIPT else []
+    for number, each in enumerate(made, 1):
+        call = tool_call(f"{script.id}.{number}", as_text(each.get("tool")), each.get("input"))
+        yield call, "ok" if each.get("status") == "completed" else "failed"

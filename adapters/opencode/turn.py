@@ -32,6 +32,18 @@ from schemas.transcript import handoff_title
 DELETE_SECONDS = 3
 
 
+def session_title(request: AgentRequest) -> str:
+    """Given one, OpenCode asks no model for a title."""
+    typed = [part.text for part in request.prompt if part.author != "harness"]
+    title = handoff_title(request.text) or one_line(typed[0] if typed else "", 60)
+    return title or f"aahub task {request.task_id}"
+
+
+def warn_of_step_limit(turn: TurnDriver, agent: Json, steps: int) -> None:
+    if (most := as_int(agent.get("steps"))) and steps >= most:
+        turn.warn(f"{LABEL} had the model sum up at its limit of {most} steps, so work may be left.")
+
+
 class OpenCodeTurn(TurnDriver):
     def __init__(self, server: Server, request: AgentRequest, emit: Emit, gate: ShellGate | None) -> None:
         self._unasked = UnaskedCalls(LABEL, request, emit)
@@ -55,8 +67,7 @@ class OpenCodeTurn(TurnDriver):
                 await self._abort_and_tidy_up(agent)
         if not self._translator.has_ended:
             raise await self._server.child.crashed()
-        if (most := as_int(agent.get("steps"))) and self._translator.steps >= most:
-            self.warn(f"{LABEL} had the model sum up at its limit of {most} steps, so work may be left.")
+        warn_of_step_limit(self, agent, self._translator.steps)
         return self._translator.outcome()
 
     async def _open_session(self) -> Json:
@@ -78,9 +89,7 @@ class OpenCodeTurn(TurnDriver):
                 raise unknown_session(LABEL, self.request)
             await self._call_session("PATCH", "", {"permission": permission})
         else:
-            typed = [part.text for part in self.request.prompt if part.author != "harness"]
-            title = handoff_title(self.request.text) or one_line(typed[0] if typed else "", 60)
-            title = title or f"aahub task {self.request.task_id}"
+            title = session_title(self.request)
             session = {"title": title, "permission": permission, "metadata": {"origin": "aahub"}}
             opened = as_dict(await self._server.call("POST", "/session", session))
             self._translator.session = as_text(opened.get("id"))

@@ -221,7 +221,7 @@ def _lost_login(
 
 def _start_problem(agent: Inspection) -> Problem:
     assert agent.program
-    name, install = agent.adapter.id, agent.program.install
+    name, install = agent.adapter.id, agent.program.at(agent.probe.version if agent.probe else None).install
     error_class = "not_installed"
     if agent.probe and agent.probe.node_problem:
         reason = f"{agent.probe.node_problem}. {agent.probe.failure}"
@@ -324,7 +324,8 @@ def _login_problem(agent: Inspection) -> Problem | None:
 
 
 def _version_problem(agent: Inspection) -> Problem | None:
-    if not (agent.program and agent.probe and (tested := agent.program.tested_version)):
+    program = agent.program.at(agent.version) if agent.program else None
+    if not (program and agent.probe and (tested := program.tested_version)):
         return None
     if agent.version is None:
         reason = "Its version is unknown: `--version` printed none."
@@ -337,7 +338,7 @@ def _version_problem(agent: Inspection) -> Problem | None:
     problem = Problem(
         reason=reason,
         impact="It can be used, but may not behave as aahub expects.",
-        recovery=f"Update it: {agent.program.install}",
+        recovery=f"Update it: {program.install}",
     )
     return _with_other_copy(problem, agent)
 

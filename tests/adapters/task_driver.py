@@ -60,6 +60,7 @@ def drive(
     """`answer` is a Decision, or a function from a call to one. It comes after `delay` seconds."""
     os.environ["PATH"] = sandbox.env["PATH"]  # as in the product, where the CLI inherits it
     seen = Seen()
+    version = {"version": "2.0.0"} if clis.is_opencode_2(agent, sandbox) else {}
 
     async def decide(call, **_):
         seen.asked.append(call)
@@ -70,7 +71,10 @@ def drive(
         task_id="task",
         prompt=[PromptPart("human", prompt)],
         launch=Launch(
-            agent=agent, command=[str(sandbox.bin / clis.COMMANDS[agent])], env=sandbox.env, **launch or {}
+            agent=agent,
+            command=[str(sandbox.bin / clis.COMMANDS[agent])],
+            env=sandbox.env,
+            **version | (launch or {}),
         ),
         scratch=Path(tempfile.mkdtemp(dir=sandbox.tmp)),
         decide=decide,

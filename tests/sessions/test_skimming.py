@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from adapters.opencode import sessions as opencode
+from adapters.opencode import tables as opencode
 from adapters.reading import session_files, skim
 from hub.sessions.reading import read_session
 from tests.sessions.records import (

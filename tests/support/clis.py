@@ -56,9 +56,12 @@ def program(agent, version=OPENCODE_VERSION):
     return (OPENCODE[version] if agent == "opencode" else BIN / COMMANDS[agent]).resolve(strict=True)
 
 
+def is_opencode_2(agent, sandbox):
+    return agent == "opencode" and (sandbox.bin / "opencode").resolve() == OPENCODE[2].resolve()
+
+
 def bare_arguments(agent, sandbox):
-    is_second = agent == "opencode" and (sandbox.bin / "opencode").resolve() == OPENCODE[2].resolve()
-    return BARE[agent].split() + ["--standalone"] * is_second  # or it leaves a service running
+    return BARE[agent].split() + ["--standalone"] * is_opencode_2(agent, sandbox)  # or it starts a service
 
 
 def configure(agent, sandbox, model, **options):
