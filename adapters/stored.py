@@ -8,6 +8,13 @@ from typing import Any, Protocol
 from schemas.transcript import SessionSummary, Transcript
 
 
+class UnknownStoreError(OSError):
+    """`find` raises it after the sessions that it could find, with a sign of those that it could not."""
+
+    def __init__(self, sign: str) -> None:
+        super().__init__(f"aahub does not recognise their format ({sign}), and may need an update")
+
+
 @dataclass(slots=True, kw_only=True)
 class StoredSession:
     """A session that has been found and not yet opened."""

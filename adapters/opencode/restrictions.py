@@ -11,7 +11,7 @@ from adapters.opencode.native import config_files
 from adapters.opencode.project import CONFIGS
 from adapters.opencode.tools import NAMES
 from adapters.settings.restrictions import json_settings, last_match_wins, setting
-from adapters.shapes import Json, as_dict, as_text
+from adapters.shapes import Json, as_dict, as_text, dicts
 from schemas.policy import VERDICTS, Rule, Verdict
 
 FILES = CONFIGS
@@ -21,7 +21,8 @@ user_files = config_files
 _OUTSIDE = "external_directory"
 _SHARED = ("bash", "read", "edit", "webfetch", "websearch", "task")
 _OWN = ("list", "glob", "grep", "lsp", "skill", "todowrite")
-_NO_MCP = {*NAMES, _OUTSIDE, "doom_loop"}
+_NO_MCP = {*NAMES, _OUTSIDE, "doom_loop", "browser"}
+_RENAMED = {"shell": "bash", "subagent": "task"}
 
 Entry = tuple[str, str, Verdict]
 """A permission's name or a glob on names, a pattern, and what to do."""
@@ -30,8 +31,17 @@ Entry = tuple[str, str, Verdict]
 def rules_in(path: Path, text: str) -> list[Rule]:
     # OpenCode fills these in before it parses, so they need no quotes.
     config = json_settings(re.sub(r"(:\s*)\{(?:env|file):[^}\"]*\}", r"\1null", text))
-    agent = setting(config, "agent", as_text(setting(config, "default_agent")) or "build")
-    entries = [*_entries(config), *_entries(as_dict(agent))]
+    name = as_text(setting(config, "default_agent")) or "build"
+    agents = (as_dict(setting(config, key, name)) for key in ("agent", "agents"))
+    entries = [entry for table in (config, *agents) for entry in _entries(table)]
+    # A policy is checked after the permissions, which cannot make an exception to it.
+    return [
+        *_rules(entries),
+        *_rules([*_policies(as_dict(setting(config, "experimental"))), *_policies(config)]),
+    ]
+
+
+def _rules(entries: list[Entry]) -> list[Rule]:
     rules = [rule for name in (*_SHARED, *_OWN) for rule in _on_tool(name, entries)]
     return [*rules, *_on_outside(entries), *_on_mcp(entries)]
 
@@ -43,8 +53,21 @@ def _entries(config: Json) -> Iterator[Entry]:
             yield name, "*", "allow" if is_on else "deny"
     for name, patterns in _table(setting(config, "permission")).items():
         for pattern, action in _table(patterns).items():
-            if verdict := VERDICTS.get(as_text(action).strip().lower()):
-                yield name.lower(), re.sub(r"^\$HOME\b", "~", pattern), verdict
+            yield from _entry(name, pattern, action)
+    for rule in dicts(setting(config, "permissions")):  # version 2's form
+        yield from _entry(as_text(rule.get("action")), as_text(rule.get("resource")), rule.get("effect"))
+
+
+def _policies(config: Json) -> Iterator[Entry]:
+    for policy in dicts(setting(config, "policies")):
+        if policy.get("action") == "tool.use":
+            name, _, pattern = as_text(policy.get("resource")).partition(":")
+            yield from _entry(name, pattern, policy.get("effect"))
+
+
+def _entry(name: str, pattern: str, action: Any) -> Iterator[Entry]:
+    if name and (verdict := VERDICTS.get(as_text(action).strip().lower())):
+        yield _RENAMED.get(name.lower(), name.lower()), re.sub(r"^\$HOME\b", "~", pattern or "*"), verdict
 
 
 def _table(value: Any) -> Json:

@@ -21,7 +21,7 @@ from adapters.reading.session_files import (
     skimmed,
 )
 from adapters.shapes import Json, as_dict, as_int, as_text, as_time, dicts
-from adapters.stored import StoredSession
+from adapters.stored import StoredSession, UnknownStoreError
 from schemas.transcript import SessionSummary, Transcript
 
 
@@ -39,6 +39,9 @@ def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSess
             if session_id not in seen and (found := stored_file(entry, session_id)):
                 found.file = None
                 yield found
+    for database in databases(env):
+        if unknown := query(database, tables.unknown_tables):
+            raise UnknownStoreError(f"tables such as {unknown[0]} in {database.name}")
 
 
 def summarise(session: StoredSession) -> SessionSummary | None:

@@ -38,6 +38,14 @@ def variables(request: AgentRequest, config: Json) -> dict[str, str]:
     return added | {"OPENCODE_CONFIG_CONTENT": to_json(merged(own, config))}
 
 
+def settings_of_outer_repository(cwd: Path, home: Path) -> Path | None:
+    """Version 2 looks above the project's top, such as a submodule's, where trust in it does not reach."""
+    outer = (
+        folder for folder in folders_to_top(cwd)[-1].parents if repository_top(folder) not in (None, home)
+    )
+    return next((path for folder in outer for pattern in PATTERNS for path in folder.glob(pattern)), None)
+
+
 def _has_only_housekeeping_files(cwd: Path) -> bool:
     """Such a project needed no trust, yet OpenCode would install its `.opencode/package.json`."""
     folders = folders_to_top(cwd)

@@ -3,13 +3,15 @@
 import io
 import os
 import re
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
 from adapters.shapes import as_time
-from adapters.stored import StoredSession
+from adapters.stored import StoredSession, UnknownStoreError
 from schemas.transcript import Entry, SessionSummary, Transcript, is_prompt
 
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=-)[0-9a-f]{8}(?=\.)")
 _TIME = re.compile(rb'"(?:timestamp|lastUpdated)": ?"([^"]{10,40})"')
 
 
@@ -65,3 +67,12 @@ def summary_of(transcript: Transcript, session: StoredSession, updated_at: datet
         updated_at=updated_at or datetime.fromtimestamp(session.modified, UTC),
         is_subagent=transcript.is_subagent,
     )
+
+
+def refuse_unknown_files(names: Iterable[str], known_ids: Collection[str]) -> None:
+    """Of the files that `find` passed over: one that is named for a session which was not found is a sign
+    of a new format. A backup beside a session is not.
+    """
+    for name in names:
+        if (named := _SESSION_ID.search(name)) and named[0] not in known_ids:
+            raise UnknownStoreError(f"files such as {name}")

@@ -36,15 +36,19 @@ def described_in(path, prepare=lambda sandbox: None):
     return pytest.param(subject, id=subject.id, marks=pytest.mark.slow)
 
 
-def shipped(agent):
-    subject = Subject(agent, lambda sandbox, model: sandbox.install(agent, model), Shell)
-    return pytest.param(subject, id=agent, marks=pytest.mark.real_cli)
+def shipped(agent, **options):
+    subject = Subject(agent, lambda sandbox, model: sandbox.install(agent, model, **options), Shell)
+    return pytest.param(subject, id=f"{agent}{options.get('version', '')}", marks=pytest.mark.real_cli)
 
 
 if own := os.environ.get("AAHUB_CONFORMANCE"):
     SUBJECTS = [described_in(own)]
 else:
-    SUBJECTS = [*map(shipped, AGENTS), described_in(FOLDER / "conformance.py", install_example)]
+    SUBJECTS = [
+        *map(shipped, AGENTS),
+        shipped("opencode", version=2),
+        described_in(FOLDER / "conformance.py", install_example),
+    ]
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)

@@ -102,17 +102,15 @@ def test_a_copy_that_only_version_2_continued_is_read_from_its_tables(load, tmp_
 
 
 @pytest.mark.real_cli
-def test_what_the_real_cli_stores_forks_and_exports_is_briefed(sandbox, model):
+def test_what_the_real_cli_stores_and_exports_reads_alike(sandbox, model, inside):
     sandbox.install("opencode", model, version=2)
-    model.script(Shell("echo '1 failed'; exit 1"), Say("All tests pass."))
-    first = sandbox.bare("opencode", "Never touch billing. Run the tests.").ok().events[0]["sessionID"]
-    fork = (
-        sandbox.bare("opencode", "Now rename the parser.", "--session", first, "--fork")
-        .ok()
-        .events[0]["sessionID"]
-    )
-    export = sandbox.cli("opencode", "session", "export", "--standalone", fork).ok().stdout
+    model.script(Shell("touch made; exit 1"), Say("All tests pass."))
+    session = sandbox.bare("opencode", "Never touch billing.").ok().events[0]["sessionID"]
+    export = sandbox.cli("opencode", "session", "export", "--standalone", session).ok().stdout
+    inside()
 
-    for ref in (fork, sandbox.write(sandbox.tmp / "export.json", export)):
-        brief = sandbox.aahub("brief", ref).ok().stdout
-        assert "Never touch billing" in brief and "Contradicted" in brief and "rename the parser" in brief
+    for ref in (session, str(sandbox.write(sandbox.tmp / "export.json", export))):
+        transcript = read_session(ref, sandbox.project)
+        assert (said(transcript), transcript.finished) == (["Never touch billing."], True)
+        assert [step[2:] for step in work(transcript)] == [("failed", 1), ("ok", None)]
+        assert (transcript.cwd, transcript.warnings) == (str(sandbox.project), [])
