@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from adapters.detection import Detector
     from adapters.hooks.plugins import Installer
     from adapters.protocol import NativeUI, ProjectConfig, RestrictionReader, Runner
-    from adapters.stored import FileReader, OrderedReader, SessionReader
+    from adapters.stored import FileReader, OrderedReader, OriginReader, SessionReader
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +60,10 @@ class Adapter:
     @property
     def ordered_reader(self) -> "OrderedReader | None":
         return cast("OrderedReader | None", self._part("sessions", having="newest_first"))
+
+    @property
+    def origins(self) -> "OriginReader | None":
+        return cast("OriginReader | None", self._part("origin"))
 
     @property
     def variables(self) -> "Variables | None":

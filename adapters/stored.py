@@ -29,6 +29,21 @@ class StoredSession:
     file: str | None = None  # if one file holds all of its text, so that a search can rule it out unparsed
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """What a session recorded of the repository that it ran in."""
+
+    commit: str = ""  # or the CLI's own id for the repository, if that is `noted_in`
+    noted_in: str = ""  # a file that the CLI writes in the git folder
+    branch: str = ""
+
+
+class OriginReader(Protocol):
+    """An adapter's `origin` module. It is asked only about a session whose folder is gone."""
+
+    def origin(self, session: StoredSession) -> Origin | None: ...
+
+
 class SessionReader(Protocol):
     """Reading changes nothing, and works while the agent is writing. The hub redacts and cuts titles."""
 

@@ -11,6 +11,7 @@ from hub.sessions.briefing import project_folder
 from hub.sessions.handoff_files import follow_pointers
 from hub.sessions.handoff_records import lineage, name_of, resumable_id
 from hub.sessions.handover import Handover, prepare
+from hub.sessions.projects import Project
 from hub.sessions.task_accounts import session_environment
 from hub.store import tasks
 from schemas.brief import Brief
@@ -52,7 +53,7 @@ def continuation(
     """
     target = find_adapter(target_agent).id if target_agent else None
     options = replace(options or BriefOptions(), target=target)
-    folder = cwd if stays else project_folder(source) or cwd
+    folder = cwd if stays else folder_to_go_on(source, cwd)
     goes_back = not new and source.agent != target and load_settings().keep_session_refs
     earlier = lineage(source) if goes_back else []
     own = [name for name in earlier if name.partition(":")[0] == target]
@@ -79,6 +80,11 @@ def continuation(
     handover = prepare(source, cwd, options, ref=ref, with_record=with_record)
     handover.draft.warnings += warnings
     return Continuation(handover, None, folder)
+
+
+def folder_to_go_on(source: Transcript, cwd: Path) -> Path:
+    """The session's folder. Where that is gone, `cwd` if it is in the same project, else that project."""
+    return project_folder(source) or Project(cwd).stand_in(source.cwd) or cwd
 
 
 def _resumable(name: str, folder: Path, *, exactly_there: bool) -> Transcript:

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from adapters.registry import Adapter
-from adapters.stored import SessionReader, StoredSession
+from adapters.stored import Origin, SessionReader, StoredSession
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.cache import SummaryCache
 from hub.sessions.projects import Project
@@ -31,6 +31,15 @@ class Found:
     reader: SessionReader
     stored: StoredSession
     summary: SessionSummary
+
+    def belongs_to(self, project: Project) -> bool:
+        return project.holds_session(self.summary.cwd, self.summary.agent, self._origin)
+
+    def _origin(self) -> Origin | None:
+        with suppress(OSError, ValueError, HubError):
+            reader = find_adapter(self.summary.agent).origins
+            return reader.origin(self.stored) if reader else None
+        return None
 
 
 def log_warning(warning: str) -> None:
@@ -55,7 +64,7 @@ def list_sessions(
         for found in find_sessions(
             [find_adapter(agent)] if agent else all_adapters(), project.folders, warn=warn
         )
-        if (subagents or not found.summary.is_subagent) and (everywhere or project.holds(found.summary.cwd))
+        if (subagents or not found.summary.is_subagent) and (everywhere or found.belongs_to(project))
     )
     sessions = (found for found in map(_marked, sessions) if tasks or not found.summary.is_task)
     if search and search.strip():

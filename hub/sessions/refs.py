@@ -84,7 +84,7 @@ class Resolver:
         self.reason = f"this project's newest {what}"
         found = of_a_task = None
         for found in self._newest_first([adapter] if adapter else all_adapters()):
-            if found.summary.is_subagent or not self._project.holds(found.summary.cwd):
+            if found.summary.is_subagent or not found.belongs_to(self._project):
                 continue
             if not is_tasks_session(found.summary.agent, found.summary.id):
                 self.reason += " of your own (a task's is newer: see `aahub tasks`)" if of_a_task else ""

@@ -19,6 +19,7 @@ from hub.config.accounts import account_key, cli_of
 from hub.config.paths import private_dir
 from hub.policy.restrictions import restrictions
 from hub.policy.trust import by_trust
+from hub.sessions.projects import Project
 from hub.tasks import structured, verification, workspace
 from hub.tasks.answer import Witness
 from hub.tasks.approvals import Gate
@@ -85,6 +86,7 @@ class Execution:
             self.record.warn(warning)
         if task.worktree:
             await workspace.set_up_worktree(self.record, self._supervision.mark(os.environ))
+        Project(Path(task.cwd)).remember()
         workspace.warn_of_other_writers(self.record, self._supervision.lineage)
         self._before = await anyio.to_thread.run_sync(snapshot, Path(task.cwd))
         launch = replace(launch, env=self._supervision.mark(without_outer_sessions(launch.env)))

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from adapters.host.system import join_command
 from hub.agents.choose import choose_agent
+from hub.policy.restrictions import restrictions
 from hub.tasks.admission import WAIT
 from hub.tasks.prompts import whole_request
 from hub.tasks.record import new_task
 from schemas.errors import Failure, HubError
 from schemas.events import Notice
+from schemas.policy import with_restrictions
 from schemas.task import Task, TaskSpec
 from schemas.text import some_of
 
@@ -100,6 +102,8 @@ def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, s
         raise HubError("it is the agent that just stopped.", recovery="")
     choose_agent(agent, cwd=Path(task.cwd), kept=spec.variables)
     spec = replace(spec, agent=agent, prompt=whole_request(spec), model=None, resume=None, not_before=None)
+    # Stored with the task, so that they also bind the tasks which that agent starts.
+    spec.rules = with_restrictions(spec.rules, restrictions(Path(task.cwd), agent, kept=spec.variables))
     transcript = task_transcript(task)
     plan = continuation(transcript, agent, Path(task.cwd), with_record=not spec.no_record, stays=True)
     spec, handover = replace(spec, resume=plan.resume), plan.handover

@@ -7,7 +7,7 @@ from typing import Literal
 from hub.config.paths import expanded
 from hub.sessions.briefing import project_folder
 from hub.sessions.handoff import Continuation as Continuation
-from hub.sessions.handoff import continuation
+from hub.sessions.handoff import continuation, folder_to_go_on
 from hub.sessions.handoff_records import record_handoff
 from hub.sessions.handover import Handover
 from hub.sessions.reading import read_session
@@ -89,7 +89,7 @@ class Takeover:
         if workspace == "given" or self._is_file:
             return spec
         if task is None or task.worktree is None:
-            return replace(spec, cwd=str(project_folder(self.source) or spec.cwd))
+            return replace(spec, cwd=str(folder_to_go_on(self.source, Path(spec.cwd))))
         if task.is_live and spec.kind == "chat":  # it would wait unseen for that task to end
             spec, workspace = replace(spec, worktree=True), "copy"
         if task.worktree.state == "open" and workspace == "same":

@@ -12,7 +12,7 @@ from adapters.protocol import (
     RestrictionReader,
     Runner,
 )
-from adapters.stored import FileReader, OrderedReader, SessionReader
+from adapters.stored import FileReader, OrderedReader, OriginReader, SessionReader
 
 if TYPE_CHECKING:
     from adapters.hooks.moments import Hooks
@@ -84,3 +84,11 @@ def plugins() -> "list[tuple[Hooks, Installer]]":
         (gemini_hooks, gemini_plugin),
         (hooks, plugin),
     ]
+
+
+def origins() -> list[OriginReader]:
+    from adapters.claude_code import origin as claude_code
+    from adapters.codex import origin as codex
+    from adapters.opencode import origin as opencode
+
+    return [claude_code, codex, opencode]
