@@ -19,6 +19,6 @@ def origin(session: StoredSession) -> Origin | None:
                     return as_text(found)
         return ""
 
-    place = Path(session.place)
+    place = Path(session.place.removesuffix(f"#{session.id}"))
     found = place.parent.name if place.suffix == ".json" else query(place, project_id)
     return Origin(commit=found, noted_in="opencode")
