@@ -19,6 +19,10 @@ TEMPLATE = b"""\
 
 # [agents.gemini]
 # path = "~/bin/gemini"
+
+# [agents.work]
+# like = "claude-code"
+# home = "~/.claude-work"
 """
 
 

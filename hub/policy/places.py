@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from adapters.registry import CLIS
 from hub.config.paths import config_dir, data_dir
 from hub.policy import globs
+from hub.policy.account_homes import under_usual_names
 from hub.policy.checkouts import Checkouts, checkouts_of, made_by_aahub
 
 MAX_PATH_LENGTH = 4_096
@@ -73,7 +74,7 @@ class Place:
     @property
     def runs_code(self) -> bool:
         """Whether git or an agent would run what is written there."""
-        return any(map(names_config, self._names))
+        return any(map(names_config, (*self._names, *under_usual_names(self.real))))
 
     def is_caught_by(self, pattern: str) -> bool:
         """The wide reading, for `deny` and `ask`: by either name, at any depth, in any letter case."""

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from adapters.shapes import texts
 from hub.policy import globs
+from hub.policy.account_homes import account_homes, under_usual_names
 from hub.policy.checkouts import checkouts_of
 from hub.policy.command_line import CommandLine
 from hub.policy.expansion import Site, Touched
@@ -91,6 +92,7 @@ def judge(
     """
     workspace = real_path(Path(workspace))
     checkouts_of.cache_clear()
+    account_homes.cache_clear()
     native = f"native:{call.native_name}"  # a CLI's own rule on one of its tools
     rules = [replace(rule, tool=call.name) if rule.tool == native else rule for rule in rules]
     if call.name == "execute":
@@ -268,7 +270,7 @@ def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule], reco
     runs_code = changes and place.runs_code
     for rule in own:
         # A wide rule such as `*` does not reach files that run code; one that names them does.
-        reaches = not runs_code or names_config(rule.match)
+        reaches = not runs_code or _names_what_runs(rule.match, place.workspace)
         if (
             rule.decision == "allow"
             and reaches
@@ -283,6 +285,10 @@ def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule], reco
     if changes and access != "edit":
         return Judgement("ask", "edits need approval")
     return Judgement("allow", "it edits inside the workspace" if changes else "it only reads")
+
+
+def _names_what_runs(pattern: str, workspace: Path) -> bool:
+    return any(map(names_config, (pattern, *under_usual_names(locate(pattern, workspace).real))))
 
 
 def _judge_other(call: ToolCall, access: Access, rules: list[Rule]) -> Judgement:

@@ -114,6 +114,11 @@ def sessions_elsewhere(agent: str, places: dict[str, str]) -> list[tuple[dict[st
     return [(parse_json(other), set(parse_json(ids))) for other, ids in rows]
 
 
+def places_of_live() -> list[tuple[str, dict[str, str]]]:
+    rows = connect().execute(f"SELECT DISTINCT agent, places FROM tasks WHERE {LIVE} AND places IS NOT NULL")
+    return [(agent, parse_json(places)) for agent, places in rows]
+
+
 def continuations(task_id: str) -> list[Task]:
     return _select("previous = ?", task_id)
 

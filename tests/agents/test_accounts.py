@@ -12,9 +12,12 @@ from hub.config.accounts import account_key, current_variables, environment
 from hub.config.editing import set_key
 from hub.config.paths import data_dir
 from hub.config.settings import load_settings
+from hub.policy.rules import judge
 from hub.schedules.service_environment import carried_variables
 from schemas.agents import Limits
 from schemas.errors import HubError
+from schemas.policy import Rule
+from schemas.tools import ToolCall
 from tests.support import Quota, Read, Shell, wait_until
 from tests.support.clis import DUMMY_KEY
 
@@ -231,3 +234,17 @@ def test_a_mistake_in_an_account_is_explained(key, value, message):
         set_key(key, value)
     account = load_settings().agent("work")
     assert (account.like, account.path) == ("claude-code", "/bin/claude")
+
+
+def test_an_accounts_settings_are_as_closed_as_the_first_ones(claude, sandbox):
+    def verdict(name, allowed="~/*"):
+        call = ToolCall(id="1", name="write_file", paths=[str(sandbox.home / name)])
+        rules = [Rule(tool="write_file", match=allowed, decision="allow")]
+        return judge(call, access="edit", rules=rules, workspace=sandbox.project).verdict
+
+    for home in (".claude", "work home"):
+        assert (verdict(f"{home}/settings.json"), verdict(f"{home}/notes.md")) == ("ask", "allow")
+        assert verdict(f"{home}/settings.json", allowed=f"~/{home}/settings.json") == "allow"
+    assert verdict("third/config.toml") == "allow"
+    os.environ["CODEX_HOME"] = str(sandbox.home / "third")
+    assert verdict("third/config.toml") == "ask"
