@@ -32,6 +32,15 @@ class Launch:
         return not self.features or feature in self.features
 
 
+@dataclass(frozen=True, slots=True)
+class WorkingFolder:
+    """A folder outside the workspace that a CLI sends its model to. No link in `path` is followed."""
+
+    path: Path
+    for_notes: bool = False  # Markdown files may be written there, as in the workspace
+    shared: bool = False  # with other projects, so a file must be named: no listing, search or glob
+
+
 class Decide(Protocol):
     async def __call__(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
         """Answer a call by the policy, or by the user, which can take hours. A rejection has `feedback`.
@@ -86,6 +95,7 @@ class AgentRequest:
     record: str | None = None  # a file, alone in a folder outside the workspace, that it must be able to read
     on_process: Callable[[int], None] = lambda pid: None
     on_limits: Callable[[Limits], None] = lambda limits: None
+    on_working_folder: Callable[[WorkingFolder], None] = lambda folder: None
     ephemeral: bool = False  # nobody will come back to this run, so it should store no session
     on_no_session: Callable[[], None] = lambda: None  # to call if it then stores none
 

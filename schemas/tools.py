@@ -9,7 +9,9 @@ READ_TOOLS = frozenset({"ls", "read_file", "glob", "grep", "outline"})
 EDIT_TOOLS = frozenset({"write_file", "edit_file"})
 WEB_TOOLS = frozenset({"webfetch", "web_search"})
 SUBAGENT_TOOLS = frozenset({"subagent", "spawn"})
-BOOKKEEPING_TOOLS = frozenset({"write_todos", "ask_user", "plan", "skill", "structured_output"})
+BOOKKEEPING_TOOLS = frozenset(
+    {"write_todos", "ask_user", "plan", "skill", "structured_output", "report", "background"}
+)
 """Tools that touch nothing outside the conversation."""
 
 EXCERPT_LIMIT = 2_000

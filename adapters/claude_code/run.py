@@ -11,6 +11,7 @@ from adapters.claude_code.bridge import HOOKS, PermissionBridge
 from adapters.claude_code.command import command_arguments, environment, native_schema
 from adapters.claude_code.events import Translator
 from adapters.claude_code.failures import LABEL, failure, is_unknown_session
+from adapters.claude_code.folders import working_folders
 from adapters.claude_code.settings import files_with_disabled_hooks
 from adapters.driver.start import watch_start
 from adapters.driver.turn import TurnDriver, start_cli
@@ -76,6 +77,8 @@ class ClaudeTurn(TurnDriver):
 
     async def _read(self, answers: TaskGroup) -> None:
         while not self._translator.ended and (line := await self._child.read_json()) is not None:
+            for folder in working_folders(line, self.request):
+                self.request.on_working_folder(folder)
             match line:
                 case {"type": "control_request", "request_id": str(request_id), "request": dict(asked)}:
                     scope = self._open_requests[request_id] = anyio.CancelScope()

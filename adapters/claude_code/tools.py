@@ -20,7 +20,9 @@ NAMES = tool_names(
     write_todos="TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet",
     ask_user="AskUserQuestion",
     plan="EnterPlanMode ExitPlanMode exit_plan_mode",
-    skill="Skill ToolSearch",
+    skill="Skill ToolSearch DeferredToolPlaceholder",
+    report="ReportFindings",
+    background="ListAgents CronList TaskOutput TaskStop BashOutput KillShell",
     structured_output="StructuredOutput",
 )
 

@@ -6,7 +6,7 @@ from adapters.acp import events as acp
 from adapters.driver.api_errors import plain_message
 from adapters.endings import Stop
 from adapters.gemini.failures import LABEL, login_failure
-from adapters.gemini.live_session import LiveSession
+from adapters.gemini.live_session import LiveSession, StoredCall
 from adapters.gemini.tools import tool_call
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_text, text_of
@@ -14,6 +14,7 @@ from adapters.tool_calls import todo_list, tool_result
 from schemas.errors import HubError
 from schemas.events import Event, Notice, Todos, TokenUsage, ToolCalled, ToolFinished
 from schemas.task import Usage
+from schemas.text import one_line
 from schemas.tools import ToolCall
 
 _RETRY = re.compile(r"\[Retry (\d+/\d+)\] (.*)\. Retrying in (\d+)s\.\.\.", re.DOTALL)
@@ -22,6 +23,7 @@ _INVALID_REPLIES = {
     "MAX_TOKENS_EXCEEDED": Stop.LENGTH,
     **dict.fromkeys(("SAFETY_BLOCKED", "RECITATION_BLOCKED", "OTHER_BLOCKED"), Stop.REFUSED),
 }
+_LONG_OUTPUT = 50_000  # characters; by itself, Gemini CLI sends a little over 40,000 at most
 _MODE_UPDATE = re.compile(r"\[MODE_UPDATE\] \w+")
 
 
@@ -132,4 +134,16 @@ class Translator(acp.Translator):
                 break
             code = stored.exit_code if stored else None
             events.append(ToolFinished(tool_result=self.result(self._unstored.pop(0), code)))
+            if stored and stored.output_length > _LONG_OUTPUT:
+                events.append(_uncut_output(stored))
         return events
+
+
+def _uncut_output(call: StoredCall) -> Notice:
+    """No setting shortens it: only the scheduler does that, which calls over ACP do not go through."""
+    text = (
+        f"{LABEL} gave its model {call.output_length:,} characters of output from "
+        f"`{one_line(as_text(call.args.get('command')), 80)}`, since it shortens none over ACP. "
+        "To save tokens, tell it to pipe long output through `tail`."
+    )
+    return Notice(text=text, level="warning")

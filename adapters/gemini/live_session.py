@@ -18,6 +18,7 @@ class StoredCall:
     args: Json
     has_ended: bool
     exit_code: int | None
+    output_length: int
 
 
 class LiveSession:
@@ -71,7 +72,7 @@ class LiveSession:
             output = "".join(as_text(as_dict(item.get("response")).get("output")) for item in responses)
             name, args = as_text(call.get("name")), as_dict(call.get("args"))
             code = command_output(output)[1] if name == "run_shell_command" else None
-            self.calls[as_text(call.get("id"))] = StoredCall(name, args, bool(responses), code)
+            self.calls[as_text(call.get("id"))] = StoredCall(name, args, bool(responses), code, len(output))
 
     def _find(self, *, from_start: bool = True) -> None:
         if self._pattern:

@@ -1,5 +1,6 @@
 """Runs a task on Gemini CLI: over ACP, or with `-o stream-json` where that is not to be had."""
 
+import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -22,7 +23,8 @@ from adapters.gemini.native import home_folder, may_read
 from adapters.gemini.setup import Setup, prepare
 from adapters.host.running import refuse_open_session
 from adapters.jsonrpc import RpcError
-from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.protocol import AgentRequest, Emit, Outcome, WorkingFolder
+from adapters.settings.files import read_json, table_at
 from adapters.shapes import Json, as_dict, as_text
 from schemas.errors import HubError
 from schemas.events import Notice
@@ -75,7 +77,17 @@ class GeminiTurn(AcpTurn):
         return super().refuse(options, None)
 
     async def choose_model(self, session: str, opened: Json) -> str | None:
+        self._declare_working_folders()
         return as_text(as_dict(opened.get("models")).get("currentModelId")) or None  # chosen by --model
+
+    def _declare_working_folders(self) -> None:
+        """A project's folder has its name once a session is open."""
+        home = home_folder(self.request.launch.env)
+        names = table_at(read_json(home / "projects.json"), "projects")
+        if name := as_text(names.get(os.path.normcase(self.request.cwd.resolve()))):
+            project = (home / "tmp").resolve() / name
+            self.request.on_working_folder(WorkingFolder(project / "memory", for_notes=True))
+            self.request.on_working_folder(WorkingFolder(project / "tool-outputs"))
 
 
 async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:

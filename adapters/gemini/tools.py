@@ -22,6 +22,7 @@ NAMES = tool_names(
     ask_user="ask_user",
     plan="enter_plan_mode exit_plan_mode",
     skill="activate_skill",
+    background="list_background_processes read_background_output",
     structured_output="complete_task",
 )
 

@@ -12,10 +12,11 @@ from adapters.opencode import rules, server
 from adapters.opencode.detect import is_second_version
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import ShellGate
+from adapters.opencode.native import data_folder
 from adapters.opencode.setup import variables
 from adapters.opencode.turn import OpenCodeTurn
 from adapters.opencode.v2.run import run as run_second_version
-from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.protocol import AgentRequest, Emit, Outcome, WorkingFolder
 from adapters.shapes import Json
 from schemas.errors import HubError
 from schemas.events import Notice
@@ -35,6 +36,8 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
             error_class="usage",
         )
     refuse_open_session(LABEL, "opencode", request.resume)
+    saved_output = data_folder(request.launch.env).resolve() / "tool-output"
+    request.on_working_folder(WorkingFolder(saved_output, shared=True))
     if is_second_version(request.launch.features, request.launch.version):
         return await run_second_version(request, emit)
     if request.access == "read":

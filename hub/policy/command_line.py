@@ -13,6 +13,7 @@ from adapters.host.system import WINDOWS
 from hub.policy import globs, operands
 from hub.policy.checkouts import checkouts_of
 from hub.policy.expansion import MAX_NAMES, Site, can_expand
+from hub.policy.openings import Openings
 from hub.policy.places import locate
 from hub.policy.read_only import NO_FILES, READERS, cannot_write
 from hub.policy.shell import Command, Word, read_script
@@ -23,11 +24,11 @@ _GIT_SETTINGS = ("-c", "--config-env", "--exec-path")
 
 
 class CommandLine:
-    def __init__(self, text: str, workspace: Path, start: Path, record: str | None = None) -> None:
+    def __init__(self, text: str, workspace: Path, start: Path, openings: Openings | None = None) -> None:
         self.text = text.strip(" \t\n")
         self.workspace = workspace
         self.start = start
-        self._record = record
+        self._openings = openings or Openings()
         self.script = read_script(text)
         self.everything = unwrapped(self.script)
 
@@ -130,9 +131,9 @@ class CommandLine:
             names = [name for name in names if not _is_route(name)]
         if command.program == "cd":  # the shell drops `link/..` before it follows links
             names += [os.path.normpath(name) for name in names]
-        record = None if command.program in ("cd", "git") else self._record  # git would look above it
+        openings = Openings() if command.program in ("cd", "git") else self._openings  # git looks above them
         return all(
-            (place.inside and not place.is_aahubs) or place.is_of(record)
+            (place.inside and not place.is_aahubs) or openings.may_read(place, self.text)
             for place in self._site.places(names)
         )
 

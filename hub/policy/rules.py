@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 from urllib.parse import unquote, urlsplit
 
 from adapters.shapes import texts
@@ -14,6 +15,7 @@ from hub.policy.account_homes import account_homes, under_usual_names
 from hub.policy.checkouts import checkouts_of
 from hub.policy.command_line import CommandLine
 from hub.policy.expansion import Site, Touched
+from hub.policy.openings import Openings
 from hub.policy.places import ANY_NAME, Place, anchored, locate, names_config, real_path
 from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
 from hub.policy.reach import MAX_FILES, Reach
@@ -21,6 +23,9 @@ from hub.policy.rule_files import OWN_NAME, own_file
 from hub.policy.searches import searched
 from schemas.policy import Access, Rule, Verdict
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
+
+if TYPE_CHECKING:
+    from adapters.protocol import WorkingFolder
 
 _SHOWS_CONTENT = {"read_file", "grep", "outline"}
 _ALWAYS_ALLOWED = BOOKKEEPING_TOOLS | SUBAGENT_TOOLS | COORDINATION_TOOLS
@@ -84,26 +89,28 @@ def judge(
     workspace: Path,
     screened: bool = False,
     record: str | None = None,
+    working: Sequence["WorkingFolder"] = (),
 ) -> Judgement:
     """In order: `deny` rules, what `read` refuses, `ask` rules, `allow` rules, then the level.
 
     `screened` says that the agent's search leaves out the files that rules close. `record` is the one
-    file in aahub's folders that may be read.
+    file in aahub's folders that may be read. `working` are the folders that the CLI has declared.
     """
     workspace = real_path(Path(workspace))
     checkouts_of.cache_clear()
     account_homes.cache_clear()
+    openings = Openings(record, working)
     native = f"native:{call.native_name}"  # a CLI's own rule on one of its tools
     rules = [replace(rule, tool=call.name) if rule.tool == native else rule for rule in rules]
     if call.name == "execute":
-        return _judge_command(call, access, rules, workspace, record)
+        return _judge_command(call, access, rules, workspace, openings)
     if call.name in READ_TOOLS | EDIT_TOOLS | TODO_EDIT_TOOLS:
         places = [locate(path, workspace) for path in _paths(call)]
         if not places:
             return _judge_other(call, access, rules)
         if call.name in EDIT_TOOLS and any(map(_holds_rules, places)):
             return _RULES_ARE_THE_USERS
-        named = (_judge_file(call.name, place, access, rules, record) for place in places)
+        named = (_judge_file(call.name, place, access, rules, openings) for place in places)
         return _strictest(*named, *_judge_search(call, places, rules, screened))
     if any(locate(path, workspace).is_aahubs for path in call.paths):
         return Judgement("deny", "aahub's own folders are closed to tools")
@@ -152,10 +159,10 @@ def exact_rules(call: ToolCall) -> list[Rule]:
 
 
 def _judge_command(
-    call: ToolCall, access: Access, rules: list[Rule], workspace: Path, record: str | None
+    call: ToolCall, access: Access, rules: list[Rule], workspace: Path, openings: Openings
 ) -> Judgement:
     folder = next((str(call.args[key]) for key in _FOLDER_ARGUMENTS if call.args.get(key)), ".")
-    line = CommandLine(_command(call), workspace, locate(folder, workspace).real, record)
+    line = CommandLine(_command(call), workspace, locate(folder, workspace).real, openings)
     own = _rules_for("execute", rules)
     found = [_restriction(own, line)]
     doubts = []
@@ -253,8 +260,8 @@ def _judge_search(call: ToolCall, places: list[Place], rules: list[Rule], screen
     ]
 
 
-def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule], record: str | None) -> Judgement:
-    if tool in READ_TOOLS and place.is_of(record):
+def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule], openings: Openings) -> Judgement:
+    if tool in READ_TOOLS and place.is_of(openings.record):
         return _restriction(_rules_for(tool, rules), place) or Judgement("allow", "it reads its record")
     if place.is_aahubs:
         return Judgement("deny", f"{place.shown} is in aahub's own folders, which are closed to tools")
@@ -278,6 +285,13 @@ def _judge_file(tool: str, place: Place, access: Access, rules: list[Rule], reco
             and not _exempts(rule, place)
         ):
             return Judgement("allow", "a rule allows it")
+    if changes and openings.takes_notes(place):
+        if access == "edit":
+            return Judgement("allow", "it keeps the agent's notes")
+        return Judgement("ask", "edits need approval")
+    # A glob's pattern stands in a path as it is, and would list a shared folder.
+    if not changes and openings.may_read(place, place.written.name if tool in _SHOWS_CONTENT else ""):
+        return Judgement("allow", "it reads in the agent's working folder")
     if not place.inside:
         return Judgement("ask", f"{place.shown} is outside the workspace")
     if runs_code:

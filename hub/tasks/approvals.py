@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from adapters.child import task_group
+from adapters.protocol import WorkingFolder
 from hub.agents.catalog import find_adapter
 from hub.config.accounts import cli_of
 from hub.policy.binding_rules import denials
@@ -54,6 +55,7 @@ class Gate:
     def __init__(self, record: TaskRecord, ask: Ask | None, on_waiting: Callable[[], None]) -> None:
         self.record = record
         self.ask = ask
+        self.working_folders = set[WorkingFolder]()
         self._on_waiting = on_waiting
         self._approved_always = set[str]()
         self._numbers = count(1)
@@ -136,6 +138,7 @@ class Gate:
             workspace=Path(task.cwd),
             screened=screened,
             record=self.record.spec.record,
+            working=tuple(self.working_folders),
         )
         # A restriction can make it walk folders and ask git, which must not hold up a cancel.
         if any(rule.decision != "allow" for rule in rules):

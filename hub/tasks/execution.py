@@ -157,6 +157,7 @@ class Execution:
             spawn=self._spawn,
             on_process=self._on_process,
             on_limits=lambda limits: record_limits(account, limits),
+            on_working_folder=self._gate.working_folders.add,
             ephemeral=spec.kind == "check",
             on_no_session=no_session.set,
         )
