@@ -17,7 +17,7 @@ from hub.config.settings import load_settings
 from schemas.ids import BUILT_IN
 from schemas.task import KeptVariables
 
-_DISPLACED = "AAHUB_OUTER_"
+DISPLACED = "AAHUB_OUTER_"
 """Before a variable's name: its value where aahub started the agent, for an aahub that this agent calls."""
 
 
@@ -67,21 +67,24 @@ def environment(agent: str, kept: KeptVariables | None = None, *, any_key: bool 
     A key that was unset when the variables were kept stays unset, and a second account does not get the
     first one's. `any_key` lets both through.
     """
-    env = _own_environment()
-    if (variables := variables_of(agent)) is None:
+    outer, variables = _own_environment(), variables_of(agent)
+    env = dict(outer)
+    for cli, then in (kept or {}).items():  # for the tasks that it starts
+        if cli != cli_of(agent) and (theirs := variables_of(cli)):
+            keys = {name: outer[name] for name in theirs.secrets if name in outer}
+            env = _as_kept(env, theirs, then) | keys
+    if variables is None:
         return env
-    outer, settings = dict(env), load_settings().agent(agent)
-    if (then := (kept or {}).get(cli_of(agent))) is not None:
-        env = {name: value for name, value in env.items() if not variables.has(name)}
-        env |= {name: outer[name] for name in then if name in outer and then[name] is None}
-        env |= {name: value for name, value in then.items() if value is not None}
+    if (then_own := (kept or {}).get(cli_of(agent))) is not None:
+        env = _as_kept(env, variables, then_own)
+    settings = load_settings().agent(agent)
     if settings.home:
         # With a gateway's address and without its key, this account's own login would be sent there.
         has_own_login = settings.like and not any(map(env.get, variables.addresses_in(env)))
         dropped = (*variables.stores, *(variables.secrets if has_own_login else ()))
         env = {name: value for name, value in env.items() if name not in dropped}
         env[variables.home] = str(expanded(settings.home))
-        env[_DISPLACED + variables.home] = outer.get(variables.home, "")
+        env[DISPLACED + variables.home] = outer.get(variables.home, "")
     if any_key:
         env |= {name: outer[name] for name in variables.secrets if name in outer}
     if env.get("XDG_DATA_HOME") != os.environ.get("XDG_DATA_HOME"):  # which would move aahub's own too
@@ -89,11 +92,17 @@ def environment(agent: str, kept: KeptVariables | None = None, *, any_key: bool 
     return env
 
 
+def _as_kept(env: dict[str, str], variables: Variables, then: dict[str, str | None]) -> dict[str, str]:
+    values = {name: env.get(name) if value is None else value for name, value in then.items()}
+    others = {name: value for name, value in env.items() if not variables.has(name)}
+    return others | {name: value for name, value in values.items() if value is not None}
+
+
 def _own_environment() -> dict[str, str]:
     """In the shell of a second account, the CLI's own id still means the first."""
     env = dict(os.environ)
-    for marker in [name for name in env if name.startswith(_DISPLACED)]:
-        env.pop(name := marker.removeprefix(_DISPLACED), None)
+    for marker in [name for name in env if name.startswith(DISPLACED)]:
+        env.pop(name := marker.removeprefix(DISPLACED), None)
         if value := env.pop(marker):
             env[name] = value
     return env

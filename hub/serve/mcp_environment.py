@@ -1,7 +1,7 @@
 """Codex gives its MCP servers only a few variables, so aahub's own are read from the client's process.
 
 Without them the server would use another data folder than the user's `aahub tasks approve`, and would
-not know that it runs under a task's ceiling. Keys that the client holds back stay held back.
+not know that it runs under a task's ceiling, or in which account. Keys that are held back stay so.
 """
 
 import os
@@ -12,6 +12,7 @@ from contextlib import suppress
 import psutil
 
 from adapters.registry import CLIS
+from hub.config.accounts import DISPLACED
 from hub.config.folders import DATA_VARIABLE
 from hub.task_marker import MARKERS
 
@@ -23,6 +24,13 @@ _RESTORED = (
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
 )
+_ACCOUNTS = tuple(
+    prefix + name
+    for cli in CLIS
+    if cli.variables
+    for name in cli.variables.places
+    for prefix in ("", DISPLACED)
+)
 _LAUNCHER = re.compile(r"aahub\S* mcp\b")
 
 
@@ -33,7 +41,11 @@ def restore_environment() -> None:
             if theirs.get("HOME") != os.environ.get("HOME"):  # set apart on purpose
                 break
             os.environ.update(
-                {name: theirs[name] for name in _RESTORED if name in theirs.keys() - os.environ}
+                {
+                    name: theirs[name]
+                    for name in (*_RESTORED, *_ACCOUNTS)
+                    if name in theirs.keys() - os.environ
+                }
             )
     _forget_first_session()
 

@@ -73,7 +73,8 @@ class Execution:
         if self.spec.reply:
             self._resume = session_to_continue(previous)
             if previous.agent != task.agent:
-                task.agent, task.model, self.spec.model = previous.agent, None, None
+                model = self.spec.model if cli_of(previous.agent) == cli_of(task.agent) else None
+                task.agent, task.model, self.spec.model = previous.agent, model, model
 
     async def work(self, run: Run | None) -> None:
         task = self.task

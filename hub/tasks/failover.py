@@ -6,6 +6,7 @@ from pathlib import Path
 
 from adapters.host.system import join_command
 from hub.agents.choose import choose_agent
+from hub.config.accounts import cli_of
 from hub.policy.restrictions import restrictions
 from hub.tasks.admission import WAIT
 from hub.tasks.prompts import whole_request
@@ -101,7 +102,8 @@ def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, s
     if agent == task.agent:
         raise HubError("it is the agent that just stopped.", recovery="")
     choose_agent(agent, cwd=Path(task.cwd), kept=spec.variables)
-    spec = replace(spec, agent=agent, prompt=whole_request(spec), model=None, resume=None, not_before=None)
+    model = spec.model if cli_of(agent) == cli_of(task.agent) else None
+    spec = replace(spec, agent=agent, prompt=whole_request(spec), model=model, resume=None, not_before=None)
     # Stored with the task, so that they also bind the tasks which that agent starts.
     spec.rules = with_restrictions(spec.rules, restrictions(Path(task.cwd), agent, kept=spec.variables))
     transcript = task_transcript(task)

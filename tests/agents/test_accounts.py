@@ -18,7 +18,7 @@ from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.policy import Rule
 from schemas.tools import ToolCall
-from tests.support import Quota, Read, Shell, wait_until
+from tests.support import Fail, Quota, Read, Shell, wait_until
 from tests.support.clis import DUMMY_KEY
 
 HOMES = {
@@ -99,12 +99,17 @@ def test_the_second_account_takes_over_with_its_own_quota_rules_and_sessions(san
         "full",
         "--json",
     )
-    task = sandbox.aahub(*run).json
+    task = sandbox.aahub(*run, "--model", "claude-chosen").json
+    assert model.last.model == "claude-chosen"
     assert task["agent"] == "work" and len(model.last.tool_results) == 2 and "heron" not in model.last.text
     assert any(rule.endswith("work home/settings.json") for (rule,) in sandbox.sql(SOURCES, task["id"]))
     assert ("work", task["session_id"]) in listed(sandbox) and list(home.glob("projects/*/*.jsonl"))
     states = {row["id"]: row["state"] for row in sandbox.aahub("agents", "--json").ok().json["agents"]}
     assert (states["claude-code"], states["work"]) == ("degraded", "selected")
+
+    model.script(Fail(401), marker="Again")
+    error = sandbox.aahub("tasks", "reply", task["id"], "Again", "--json").json["error"]
+    assert f"`CLAUDE_CONFIG_DIR='{home}' claude auth login`" in error["recovery"]
 
 
 SOURCES = "SELECT json_extract(value, '$.source') FROM tasks, json_each(spec, '$.rules') WHERE tasks.id = ?"
@@ -190,6 +195,8 @@ def test_what_is_kept(agent, name, value, is_kept):
     os.environ[name] = "later"
     assert environment(agent, kept)[name] == (value if is_kept else "later")
     assert name not in environment(agent, while_unset)
+    if is_kept:  # also for a task that another agent starts
+        assert environment("hub", kept)[name] == value
     assert environment(agent, {})[name] == "later"  # as 0.1.0 stored it
 
 

@@ -1,6 +1,7 @@
 """What an earlier release stored opens whole in this one."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +9,7 @@ from hub.cli.main import run
 from hub.sessions.brief_files import load_brief
 from hub.sessions.handoff_records import resumable_id
 from hub.store import tasks as store
+from hub.store.checkouts import owner_of
 from hub.version import VERSION
 from tests.faults.checks import assert_store_is_whole
 from tests.faults.releases import FIXTURES, restore
@@ -54,6 +56,8 @@ def test_all_that_was_stored_is_shown_as_it_was(sandbox, inside, capsys, shown):
         assert [(item.provenance, item.text) for item in loaded] == [
             (i["provenance"], i["text"]) for i in items
         ]
+    trees = {task["worktree"]["path"] for task in shown["tasks"]["tasks"] if task["worktree"]}
+    assert trees and all(owner_of([Path(tree)]) for tree in trees)
     assert_store_is_whole(sandbox)
 
 
