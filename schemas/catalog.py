@@ -15,6 +15,8 @@ PUBLISHED = {
     "SessionList": "transcript",
     "SearchHits": "search",
     "FileHistory": "search",
+    "ForgottenSession": "transcript",
+    "KeptReport": "transcript",
     "Brief": "brief",
     "Task": "task",
     "TaskList": "task",

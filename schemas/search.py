@@ -21,6 +21,8 @@ class SearchHit(Record):
     cwd: str | None = None
     updated_at: datetime
     is_subagent: bool = False
+    is_task: bool = False
+    is_kept: bool = False
     turn: int
     author: Author
     kind: EntryKind = "message"
@@ -61,6 +63,8 @@ class ChangingSession(Record):
     cwd: str | None = None
     updated_at: datetime
     is_subagent: bool = False
+    is_task: bool = False
+    is_kept: bool = False
     changes: list[FileChange]
 
 

@@ -108,3 +108,24 @@ class SessionSummary(Record):
 @dataclass(slots=True)
 class SessionList(Record):
     sessions: list[SessionSummary]
+
+
+@dataclass(slots=True, kw_only=True)
+class ForgottenSession(Record):
+    """`remaining` has a sentence for each copy that was not removed, such as the agent's own."""
+
+    agent: str
+    id: str
+    removed_record: bool = False
+    agent_has_it: bool = False
+    remaining: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class KeptReport(Record):
+    """How many sessions' records were written, were up to date, could not be made, or were left for later."""
+
+    written: int = 0
+    unchanged: int = 0
+    failed: int = 0
+    left: int = 0

@@ -56,6 +56,10 @@ if sys.platform == "win32":
     def has_room(descriptor: int, seconds: float) -> bool:
         return True  # there is no way to ask
 
+    @contextmanager
+    def terminal_restored() -> Iterator[None]:
+        yield
+
     def discard_typed_ahead() -> None:
         while msvcrt.kbhit():
             msvcrt.getwch()
@@ -130,6 +134,17 @@ else:
         import select
 
         return bool(select.select([], [descriptor], [], seconds)[1])
+
+    @contextmanager
+    def terminal_restored() -> Iterator[None]:
+        """A full-screen program that crashes leaves the terminal raw, where Enter ends no line."""
+        modes = termios.tcgetattr(0) if os.isatty(0) else None
+        try:
+            yield
+        finally:
+            with suppress(termios.error):
+                if modes:
+                    termios.tcsetattr(0, termios.TCSANOW, modes)
 
     def discard_typed_ahead() -> None:
         with suppress(termios.error):

@@ -10,8 +10,9 @@ import typer
 from typer.core import TyperGroup
 
 from hub.cli.interrupted import finish_interrupted_closings
-from hub.cli.output import print_failure
+from hub.cli.output import print_failure, warn
 from hub.cli.streams import outlast_reader, prepare_streams, stdout_has_failed
+from hub.sessions.keeping_times import keep_in_background, keep_now
 from hub.version import VERSION
 from schemas.errors import Failure, sole_exception, usage_error
 
@@ -75,6 +76,10 @@ def root(
         raise typer.Exit
     if ctx.invoked_subcommand != "tasks":
         finish_interrupted_closings()
+    if ctx.invoked_subcommand in ("sessions", "search", "why", "config"):
+        ctx.call_on_close(lambda: keep_now(warn))  # after its output, and after a change of the setting
+    else:
+        keep_in_background()
     if ctx.invoked_subcommand is None:
         from hub.cli.overview import show_overview
 

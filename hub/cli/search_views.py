@@ -5,7 +5,7 @@ import time
 
 from hub.cli.output import note
 from hub.cli.session_views import short_ids, styled
-from hub.wording.sessions import from_home
+from hub.wording.sessions import from_home, session_mark
 from hub.wording.times import relative_time
 from schemas.search import ChangingSession, FileHistory, SearchHit
 from schemas.text import one_line
@@ -67,4 +67,4 @@ def print_file_history(history: FileHistory) -> None:
 def _heading(session: SearchHit | ChangingSession, short_id: str, *, with_folder: bool = False) -> str:
     facts = [styled(short_id, "1"), session.agent, relative_time(session.updated_at)]
     facts += [one_line(from_home(session.cwd), 60)] if with_folder and session.cwd else []
-    return "  ".join([*facts, "(subagent) " * session.is_subagent + one_line(session.title or "")]).rstrip()
+    return "  ".join([*facts, session_mark(session) + one_line(session.title or "")]).rstrip()

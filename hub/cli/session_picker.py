@@ -1,21 +1,21 @@
 """Asking the user which session they mean."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import typer
 
 from hub.cli.output import console, note, plain, table
-from hub.wording.sessions import from_home, session_mark
+from hub.wording.sessions import from_home
 from hub.wording.times import relative_time
+from schemas.search import SearchHit
 from schemas.text import one_line
 from schemas.transcript import SessionSummary
 
-Search = Callable[[str], list[SessionSummary]]
+Choices = Sequence[SessionSummary | SearchHit]
+Search = Callable[[str], Choices]
 
 
-def pick_session(
-    choices: list[SessionSummary], *, with_folders: bool = False, search: Search | None = None
-) -> str:
+def pick_session(choices: Choices, *, with_folders: bool = False, search: Search | None = None) -> str:
     """The REF of the one that they take. With `search`, an answer in words finds other choices."""
     _show(choices, with_folders)
     question = "Which session?" + (" Give its number, or words to search for" if search else "")
@@ -33,10 +33,12 @@ def pick_session(
             note(f"No session that can be resumed matches “{one_line(answer)}”.")
 
 
-def _show(choices: list[SessionSummary], with_folders: bool) -> None:
+def _show(choices: Choices, with_folders: bool) -> None:
     rows = table("#", "Agent", "Active", *(["Folder"] if with_folders else []), "Title")
     for number, each in enumerate(choices, 1):
         folder = [from_home(each.cwd or "")] if with_folders else []
-        title = session_mark(each) + (each.title or each.id)
-        rows.add_row(*map(plain, (str(number), each.agent, relative_time(each.updated_at), *folder, title)))
+        title = plain(each.title or each.id)
+        if isinstance(each, SearchHit):
+            title += plain(f"\n{each.author}: {each.snippet}", "dim")
+        rows.add_row(*map(plain, (str(number), each.agent, relative_time(each.updated_at), *folder)), title)
     console(stderr=True).print(rows)

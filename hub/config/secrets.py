@@ -35,8 +35,9 @@ def known_secrets() -> list[str]:
     return sorted(long_enough, key=lambda value: (-len(value), value))
 
 
-def mask_environment_secrets(text: str) -> str:
-    for value in known_secrets():
+def mask_environment_secrets(text: str, known: list[str] | None = None) -> str:
+    """`known` spares a caller with many texts the search of the environment."""
+    for value in known_secrets() if known is None else known:
         text = text.replace(value, MASK)
     return text
 

@@ -57,6 +57,7 @@ class Settings(RuntimeSettings):
     agent_order: list[str] = Field(default=[])
     review_before_start: bool = True
     keep_session_refs: bool = True
+    keep_sessions: bool = False
     notify_command: str | None = None
     probe_timeout: float = Field(30, gt=0, le=600)
     agents: dict[str, AgentSettings] = Field(default={})

@@ -12,10 +12,10 @@ HANDLERS: dict[str, tuple[str, ...]] = {
     "rewound": ("kept_rules",),
     "prompt": ("kept_rules",),
     "before_tool": ("binding_rules",),
-    "turn_end": (),
+    "turn_end": ("keep_session",),
     "quota_spent": (),
     "waiting": (),
-    "ended": (),
+    "ended": ("keep_session",),
 }
 
 IN_A_TASK = ("compacted",)

@@ -14,6 +14,7 @@ from hub.schedules import presence, wrong_clock
 from hub.schedules.firing import Clock, DueSchedule, real_time
 from hub.schedules.limits import refuse_if_limited
 from hub.schedules.manage import resolve_id
+from hub.sessions.keeping_times import keep_in_background
 from hub.store import schedules as store
 from hub.task_marker import refuse_inside_a_task
 from schemas.errors import HubError
@@ -54,6 +55,7 @@ class _Dispatcher:
         # Again and again, since the wrong clock may be another process's.
         if self.corrected_at is None or abs(now - self.corrected_at) >= CORRECT_EVERY:
             self.corrected_at = now
+            keep_in_background()
             for row in store.load_all():
                 wrong_clock.correct(row, self.clock)
             now = self.clock()

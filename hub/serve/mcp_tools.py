@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
+from hub.serve.mcp_history import MOST_HITS, MOST_TURNS, History
 from hub.serve.mcp_tasks import Delegations
 from schemas.codec import to_json
 from schemas.errors import usage_error
@@ -13,6 +14,7 @@ from schemas.policy import ACCESS_LEVELS
 from schemas.task import Task
 from schemas.text import head_and_tail, one_line
 from schemas.tools import ToolCall
+from schemas.transcript import Author
 
 LONGEST_WAIT = 45
 """Clients commonly give up on a call after 60 seconds."""
@@ -21,6 +23,7 @@ _RESULT_LIMIT = 20_000
 _MOST_LISTED = 50
 _POLL_SECONDS = 0.1
 _TEXT = {"type": "string"}
+_POSITIVE: dict[str, Any] = {"minimum": 1}
 
 
 @dataclass(kw_only=True)
@@ -61,7 +64,7 @@ def _described(description: str, kind: str = "string") -> dict[str, str]:
     return {"type": kind, "description": description}
 
 
-def make_tools(delegations: Delegations) -> dict[str, Tool]:
+def make_tools(delegations: Delegations, history: History) -> dict[str, Tool]:
     told = set[tuple[str, str]]()
 
     def get_brief(**arguments: Any) -> str:
@@ -124,6 +127,29 @@ def make_tools(delegations: Delegations) -> dict[str, Tool]:
         ),
         "cancel_task": Tool(
             description="Stop a delegated task.", call=reporting(delegations.cancel), required={"task": _TEXT}
+        ),
+        "search_sessions": Tool(
+            description="Find past sessions of any agent by a few words that were said or run in them.",
+            call=history.search,
+            required={"query": _TEXT},
+            optional={
+                "agent": _TEXT,
+                "author": {"enum": list(get_args(Author))},
+                "limit": _described(f"At most {MOST_HITS}", "integer") | _POSITIVE,
+            },
+            read_only=True,
+        ),
+        "read_turns": Tool(
+            description="Read turns of a session that search_sessions found, with each text's author.",
+            call=history.read_turns,
+            required={"session": _described("Its id")},
+            optional={
+                "turn": _described("Default: the last", "integer"),
+                "count": _described(f"Turns from there on, at most {MOST_TURNS}", "integer") | _POSITIVE,
+                "output": _described("Add tool output", "boolean"),
+                "page": {"type": "integer"} | _POSITIVE,
+            },
+            read_only=True,
         ),
     }
 

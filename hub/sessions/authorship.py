@@ -10,6 +10,8 @@ _LONGEST_PREFIX = 10  # an adapter may put a fixed word in front
 
 
 def relabel(transcript: Transcript) -> Transcript:
+    if transcript.is_kept:  # it was split before it was redacted, and would no longer be recognised
+        return transcript
     sent = sent_to(transcript.agent, transcript.id, transcript.cwd)
     if not sent:
         return transcript

@@ -67,6 +67,11 @@ class SummaryCache:
             logging.getLogger("aahub").debug("the session cache cannot be written: %s", error)
 
 
+def forget_summary(agent: str, session_id: str) -> None:
+    with transaction() as db:
+        db.execute("DELETE FROM session_cache WHERE agent = ? AND id = ?", (agent, session_id))
+
+
 def _stamp(session: StoredSession) -> str:
     """Another version may redact differently, and a title or folder can change outside the session."""
     outside = crc32(f"{session.title}\0{session.cwd}".encode(errors="replace"))

@@ -14,6 +14,7 @@ from adapters.registry import Adapter
 from adapters.stored import Origin, SessionReader, StoredSession
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.cache import SummaryCache
+from hub.sessions.kept import KeptSessions, forgotten_ids
 from hub.sessions.projects import Project
 from hub.sessions.redaction import safe_titles
 from hub.sessions.task_accounts import stored_sessions
@@ -38,7 +39,7 @@ class Found:
     def _origin(self) -> Origin | None:
         with suppress(OSError, ValueError, HubError):
             reader = find_adapter(self.summary.agent).origins
-            return reader.origin(self.stored) if reader else None
+            return reader.origin(self.stored) if reader and not self.summary.is_kept else None
         return None
 
 
@@ -74,16 +75,24 @@ def list_sessions(
     return [found.summary for found in islice(sessions, limit and min(limit, 1 << 30))]
 
 
-def _marked(found: Found) -> Found:
+def began_as_task(session: SessionSummary) -> bool:
     with suppress(OSError, sqlite3.OperationalError):  # a listing works without the database
-        found.summary.is_task = is_tasks_session(found.summary.agent, found.summary.id)
+        return is_tasks_session(session.agent, session.id)
+    return False
+
+
+def _marked(found: Found) -> Found:
+    found.summary.is_task = began_as_task(found.summary)
     return found
 
 
 def find_sessions(
     adapters: Iterable[Adapter], folders: Sequence[Path], *, prefix: str = "", warn: Warn = log_warning
 ) -> Iterator[Found]:
-    """The sessions of every project whose id starts with `prefix`, in any letter case. The newest first."""
+    """The sessions of every project whose id starts with `prefix`, in any letter case. The newest first.
+
+    One that was forgotten, and that its agent still has, is found only by a prefix.
+    """
     stores: list[Iterable[Found]] = []
     # Where two accounts have one session, the first store wins: that of the account which has a name.
     clis = {}
@@ -102,8 +111,8 @@ def find_sessions(
             yield found
 
 
-def _recency(found: Found) -> tuple[datetime, float]:
-    return found.summary.updated_at, found.stored.modified
+def _recency(found: Found) -> tuple[datetime, bool, float]:
+    return found.summary.updated_at, not found.summary.is_kept, found.stored.modified
 
 
 def _as_needed(reader: SessionReader, sessions: Iterable[StoredSession]) -> Iterator[Found]:
@@ -122,17 +131,24 @@ def _sessions_of(
         stored.extend(stored_sessions(adapter, reader, folders))
     except OSError as error:
         warn(f"Cannot list the sessions of {adapter.label}: {error.strerror or error}.")
-    cache = SummaryCache(adapter.id)
+    records = KeptSessions(adapter.id)
+    only_kept = records.besides(stored)
+    kept_places = {session.place for session in only_kept}
+    stored += only_kept
+    cache, forgotten = SummaryCache(adapter.id), forgotten_ids(adapter.cli)
     known: list[tuple[StoredSession, SessionSummary | None]] = []
     fresh: list[tuple[StoredSession, SessionSummary | None]] = []
     for session in stored:
         if prefix and not prefix.startswith(session.id.lower()[: len(prefix)]):
             continue
+        if not prefix and session.id in forgotten:
+            continue
         if cache.has(session):
             known.append((session, cache.get(session)))
             continue
         try:
-            fresh.append((session, session.summary or reader.summarise(session)))
+            summarise = records.summarise if session.place in kept_places else reader.summarise
+            fresh.append((session, session.summary or summarise(session)))
         except (OSError, ValueError, HubError) as error:
             warn(
                 f"Skipped the session {adapter.id}:{session.id}: {getattr(error, 'strerror', None) or error}"
@@ -141,10 +157,12 @@ def _sessions_of(
     for (session, summary), title in zip(fresh, titles, strict=True):
         if summary:
             summary.agent, summary.title = adapter.id, title
-        cache.put(session, summary)
+        if not (summary and summary.id in forgotten):
+            cache.put(session, summary)
     cache.save({session.place for session in stored})
-    return [
-        Found(reader, session, summary)
-        for session, summary in known + fresh
-        if summary and (not prefix or summary.id.lower().startswith(prefix))
-    ]
+    found = []
+    for session, summary in known + fresh:
+        if summary and (summary.id.lower().startswith(prefix) if prefix else summary.id not in forgotten):
+            summary.is_kept = session.place in kept_places
+            found.append(Found(records if summary.is_kept else reader, session, summary))
+    return found

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from adapters.host.system import WINDOWS
+from adapters.host.system import WINDOWS, terminal_restored
 from adapters.protocol import Launch, NativeUI, ResumesAsLeft, reading_access
 from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
@@ -66,6 +66,7 @@ def open_native_ui(
     return run_in_foreground([*launch.command, *options], cwd, env | {"PWD": str(cwd)})
 
 
+@terminal_restored()
 def run_in_foreground(command: list[str], cwd: Path, env: dict[str, str]) -> int:
     try:
         process = subprocess.Popen(command, cwd=cwd, env=env)

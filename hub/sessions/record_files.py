@@ -73,6 +73,18 @@ def record_of_session(agent: str, session_id: str) -> str | None:
     return row[0] if row else None
 
 
+def records_holding(names: Collection[str]) -> list[Path]:
+    """The records with the turns of a session that has one of these names."""
+    from briefs.record import has_turns, split_sessions
+
+    found = []
+    for path in sorted((data_dir() / _FOLDER).glob(f"*/{_FILE_NAME}")):
+        with suppress(OSError):
+            sessions = split_sessions(path.read_text(encoding="utf-8", errors="replace"))
+            found += [path] if any(has_turns(sessions.get(name, "")) for name in names) else []
+    return found
+
+
 def prune_records(cutoff: datetime, had_tasks: Collection[str]) -> int:
     """Remove those last sent before `cutoff` that no task or schedule still has. Returns how many.
 

@@ -1,7 +1,7 @@
 """Session text without its secrets."""
 
 from briefs.redact import redact
-from hub.config.secrets import data_without_secrets, mask_environment_secrets
+from hub.config.secrets import data_without_secrets, known_secrets, mask_environment_secrets
 from hub.policy.kept_rules import HEADING
 from schemas.text import one_line, printable
 from schemas.transcript import Entry
@@ -21,12 +21,17 @@ def safe_lines(texts: list[str | None], limit: int) -> list[str | None]:
 
 def redact_entries(entries: list[Entry]) -> None:
     places: list[tuple[object, str]] = []
+    known = known_secrets()
     for entry in entries:
         places += [(entry, "text"), (entry, "in_reply_to"), (entry.tool_call, "command")]
         places += [(entry.tool_result, "excerpt"), *((todo, "text") for todo in entry.todos or [])]
+        if entry.attachments:
+            entry.attachments = redact_texts(entry.attachments, known)
         if entry.tool_call:
+            places.append((entry.tool_call, "diff"))
+            entry.tool_call.paths = entry.tool_call.paths and redact_texts(entry.tool_call.paths, known)
             entry.tool_call.args = data_without_secrets(
-                entry.tool_call.args, mask=lambda text: redact_texts([text])[0]
+                entry.tool_call.args, mask=lambda text: redact_texts([text], known)[0]
             )
     places = [(owner, name) for owner, name in places if getattr(owner, name, None)]
     for (owner, name), text in zip(places, redact_texts([getattr(*place) for place in places]), strict=True):
@@ -42,7 +47,7 @@ def _start_of(title: str, length: int) -> str:
     return title[: end if end > 0 else length * 20]
 
 
-def redact_texts(texts: list[str]) -> list[str]:
+def redact_texts(texts: list[str], known: list[str] | None = None) -> list[str]:
     """Escapes go first, since one inside a secret would hide it. The environment is searched once for all."""
-    masked = mask_environment_secrets("\0".join(map(printable, texts))).split("\0")
+    masked = mask_environment_secrets("\0".join(map(printable, texts)), known).split("\0")
     return [redact(text) if text else text for text in masked[: len(texts)]]

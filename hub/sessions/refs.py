@@ -10,6 +10,7 @@ from hub.sessions.authorship import relabel
 from hub.sessions.listing import Found, find_sessions
 from hub.sessions.projects import Project
 from hub.sessions.task_sessions import find_task_transcript
+from hub.store import tasks
 from hub.store.tasks import is_tasks_session
 from hub.task_marker import calling_tasks
 from schemas.errors import HubError
@@ -49,6 +50,18 @@ class Resolver:
         if task and sessions and task.id != ref:
             raise _ambiguous(ref, [f"task {task.id}", *map(_name, sessions)])
         return task or self._open(self._only(ref, sessions))
+
+    def find_named(self, ref: str) -> Found:
+        """Only by an id, its start, or its task's id: never by a choice of aahub's."""
+        name, _, session_id = ref.partition(":")
+        adapter = _adapter_named(name) if name else None
+        if not (session_id if adapter else ref):
+            raise _unknown(f"`{one_line(ref)}` names no one session.", "Give an id from `aahub sessions`.")
+        if (task := tasks.get(ref)) and task.session_id:
+            adapter, session_id = find_adapter(task.agent), task.session_id
+        return self._only(
+            ref, self._find([adapter], session_id) if adapter else self._find(all_adapters(), ref)
+        )
 
     def _find(self, adapters: list[Adapter], prefix: str) -> list[Found]:
         return list(self._newest_first(adapters, prefix))

@@ -94,9 +94,14 @@ def give_space_back() -> None:
         connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("freelist_count", "page_count")
     )
     if 4 * unused > pages:
-        with suppress(sqlite3.OperationalError):
-            connection.execute("VACUUM")
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        erase_deleted()
+
+
+def erase_deleted() -> None:
+    """Write the file anew, since deleted rows linger in its unused pages and in the log."""
+    with suppress(sqlite3.OperationalError):
+        connect().execute("VACUUM")
+        connect().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def storage_error(error: sqlite3.Error) -> HubError:

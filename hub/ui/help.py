@@ -14,7 +14,7 @@ _EVERYWHERE = {
 }
 _SCREENS = {
     "Agents": "Which agents work, and how to mend the others.",
-    "Sessions": "Find any agent's session, review its brief, hand it on.",
+    "Sessions": "Find any agent's session, resume it, or hand it on.",
     "Tasks": "Follow tasks, answer their requests, accept their work.",
     "Chat": "Talk to the built-in agent and its team.",
     "Schedules": "Start tasks at a time, or when something changes.",

@@ -6,7 +6,7 @@ from hub.agents.catalog import all_adapters
 from hub.clipboard import copy_text
 from hub.tasks.detach import start_detached
 from hub.tasks.prompts import caller
-from hub.ui.dialogs import Choose, Field
+from hub.ui.dialogs import Choose, Confirm, Field
 from hub.ui.services import Services
 from hub.ui.text import plain
 from hub.ui.threads import read_in_thread, write_in_thread
@@ -45,8 +45,15 @@ class AtDashboard(Person):
 
     def __init__(self, hub: Services) -> None:
         self._hub = hub
+        self.told: list[str] = []
         self.ask_billing = self._ask_billing
         self.confirm_first = lambda agents, proposed: True  # the Agents screen shows them all
+
+    def tell(self, text: str) -> None:
+        self.told.append(text)
+
+    def agrees(self, question: str, *, default: bool = False) -> bool:
+        return bool(self._hub.ask_from_thread(Confirm("Go on?", plain(question))))
 
     def offer_trust(self, cwd: Path, agent: str) -> None:
         self._hub.offer_trust(cwd, agent)

@@ -1,8 +1,8 @@
-"""The Sessions screen: search every agent's sessions, and look into one."""
+"""The Sessions screen: search every agent's sessions, look into one, and resume it."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
 from typing import ClassVar
 
 from rich.text import Text
@@ -11,25 +11,30 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.widgets import Input
 
-from hub.sessions.listing import list_sessions
+from hub.sessions.index.search import search_sessions
+from hub.sessions.listing import Warn, list_sessions
 from hub.sessions.reading import read_session
-from hub.sessions.redaction import redact_entries
+from hub.store import tasks
 from hub.ui.dialogs import Choose
-from hub.ui.launching import agent_choices
+from hub.ui.launching import AtDashboard, agent_choices
 from hub.ui.page import Page, background
 from hub.ui.review import ReviewScreen
-from hub.ui.text import dotted, failure_text, lines, plain
+from hub.ui.session_preview import preview
+from hub.ui.text import dotted, failure_text, plain
 from hub.ui.threads import read_in_thread, spawn
 from hub.ui.widgets import Note, Rows
-from hub.wording.sessions import entry_body, entry_label, from_home
+from hub.wording.sessions import from_home, session_mark
 from hub.wording.times import relative_time
-from schemas.text import head_and_tail, one_line
-from schemas.transcript import Entry, SessionSummary, Transcript
+from hub.work.resume import prepare_resume
+from schemas.search import SearchHit
+from schemas.text import one_line, printable
+from schemas.transcript import SessionSummary
 
 LISTED = 300
-PREVIEWED = 150
+FOUND = 50
 _TYPING_PAUSE = 0.25
-_AUTHOR_STYLES = {"human": "bold green", "delegator": "bold magenta", "model": "bold cyan"}
+
+Row = SessionSummary | SearchHit
 
 
 class SessionsPage(Page):
@@ -37,6 +42,7 @@ class SessionsPage(Page):
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("b", "review", "Brief"),
+        Binding("r", "resume", "Resume"),
         Binding("slash", "search", "Search"),
         Binding("a", "everywhere", "All projects"),
         Binding("g", "agent", "Agent"),
@@ -47,12 +53,12 @@ class SessionsPage(Page):
     def __init__(self) -> None:
         super().__init__()
         self._rows = Rows()
-        self._search = Input(placeholder="Search what was said, in every agent's sessions", compact=True)
-        self._sessions: dict[str, SessionSummary] = {}
+        self._search = Input(placeholder="Search every agent's sessions, by words in any order", compact=True)
+        self._sessions: dict[str, Row] = {}
         self._everywhere = False
         self._agent: str | None = None
         self._listed_for: tuple[str, bool, str | None] | None = None
-        self._previewed: SessionSummary | None = None
+        self._previewed: Row | None = None
 
     def body(self) -> ComposeResult:
         yield Horizontal(self._search, Note(id="scope"), id="search")
@@ -66,6 +72,7 @@ class SessionsPage(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {
             "review": self.subject is not None,
+            "resume": self.subject is not None,
             "example": not self._sessions,
             "leave_search": self.focused is self._search,
         }.get(action, True)
@@ -74,7 +81,7 @@ class SessionsPage(Page):
         return self._search.value.strip(), self._everywhere, self._agent
 
     async def load(self) -> None:
-        """A search reads whole sessions, so it is not repeated unasked."""
+        """A search is not repeated unasked, since its hits would change places under the user."""
         if not self._query()[0] and self._query() == self._listed_for:
             await self._list()
         elif self._listed_for is None:
@@ -95,23 +102,14 @@ class SessionsPage(Page):
     async def _list(self) -> None:
         search, everywhere, agent = query = self._query()
         warnings: list[str] = []
-        found = await read_in_thread(
-            list_sessions,
-            self.hub.cwd,
-            everywhere=everywhere,
-            agent=agent,
-            search=search,
-            limit=LISTED,
-            warn=warnings.append,
-        )
+        found = await read_in_thread(self._find, search, everywhere, agent, warnings.append)
         if query != self._query():
             return
         self._sessions = {f"{each.agent}:{each.id}": each for each in found}
         rows = {ref: _row(each, with_folder=everywhere) for ref, each in self._sessions.items()}
         self._rows.show(rows, None if query == self._listed_for else next(iter(rows), None))
-        self._rows.border_title = (
-            f"The newest {LISTED}" if len(found) == LISTED else f"Sessions ({len(found)})"
-        )
+        most, order = (FOUND, "best") if search else (LISTED, "newest")
+        self._rows.border_title = f"The {order} {most}" if len(found) == most else f"Sessions ({len(found)})"
         if warnings and query != self._listed_for:
             self.hub.say("\n".join(warnings[:3]), "warning")
         self._listed_for = query
@@ -125,6 +123,18 @@ class SessionsPage(Page):
         self.on_option_list_option_highlighted()
         self.refresh_bindings()
 
+    def _find(self, search: str, everywhere: bool, agent: str | None, warn: Warn) -> Sequence[Row]:
+        """With no search, the user's own come first, and those of tasks take the room that is left."""
+        cwd = self.hub.cwd
+        if search:
+            return search_sessions(search, cwd, everywhere=everywhere, agent=agent, limit=FOUND, warn=warn)
+        listed = partial(list_sessions, cwd, everywhere=everywhere, agent=agent, limit=LISTED, warn=warn)
+        newest = listed()
+        of_tasks = [each for each in newest if each.is_task]
+        is_crowded = of_tasks and len(newest) == LISTED
+        own = listed(tasks=False) if is_crowded else [each for each in newest if not each.is_task]
+        return [*own, *of_tasks][:LISTED]
+
     def _advice(self) -> str:
         search, everywhere, _ = self._query()
         problem = f"No session mentions “{one_line(search)}”." if search else "No sessions here yet."
@@ -137,7 +147,7 @@ class SessionsPage(Page):
         if summary and summary != self._previewed:
             spawn(self, partial(self._preview, summary), replacing="preview")
 
-    async def _preview(self, summary: SessionSummary) -> None:
+    async def _preview(self, summary: Row) -> None:
         is_other = self._previewed is None or self._previewed.id != summary.id
         self._previewed, box, ref = summary, self.query_one(".detail"), f"{summary.agent}:{summary.id}"
         if is_other:
@@ -145,11 +155,16 @@ class SessionsPage(Page):
             self.note("preview").show(plain("Reading…", "dim"))
             await asyncio.sleep(0.08)  # an arrow key may be held down
         try:
-            search = self._search.value.strip()
-            text = await read_in_thread(lambda: _transcript_text(read_session(ref, self.hub.cwd), search))
+            hit = summary if isinstance(summary, SearchHit) else None
+            # A skimmed session may lack the turn that was found.
+            text = await read_in_thread(
+                lambda: preview(read_session(ref, self.hub.cwd, whole=bool(hit)), hit)
+            )
         except Exception as error:
             text = plain(failure_text(error), "red")
         self.note("preview").show(text)
+        if is_other or isinstance(summary, SearchHit):
+            box.scroll_home(animate=False)
 
     def on_input_changed(self) -> None:
         self._previewed = None
@@ -183,51 +198,33 @@ class SessionsPage(Page):
         if self.subject:
             self.app.push_screen(ReviewScreen(self.subject))
 
+    @background
+    async def action_resume(self) -> None:
+        if (ref := self.subject) is None:
+            return
+        chat = self.hub.chat
+        if (
+            chat.is_open
+            and (task := tasks.get(chat.task_id or ""))
+            and ref == f"{task.agent}:{task.session_id}"
+        ):
+            self.app.call_later(self.app.switch_mode, "chat")
+            return
+        person = AtDashboard(self.hub)
+        reopen = await read_in_thread(prepare_resume, ref, self.hub.cwd, person)
+
+        def on_terminal() -> None:
+            print(printable("\n".join(person.told)))
+            if (code := reopen()) not in (0, 130):  # the dashboard would cover its last words
+                input(f"\nIt exited {code}. Press Enter to go back to the dashboard.")
+
+        self.hub.on_bare_terminal(on_terminal)
+
     def action_example(self) -> None:
         self.app.push_screen(ReviewScreen("example"))
 
 
-def _row(session: SessionSummary, *, with_folder: bool) -> Text:
+def _row(session: Row, *, with_folder: bool) -> Text:
     row = plain(f"{session.agent:<12}", "blue") + plain(f"{relative_time(session.updated_at):>8}  ", "dim")
-    row += plain(one_line(session.title or session.id))
+    row += plain(session_mark(session), "dim") + plain(one_line(session.title or session.id))
     return row + plain(f"  {one_line(from_home(session.cwd or ''))}" if with_folder else "", "dim")
-
-
-def _transcript_text(transcript: Transcript, search: str) -> Text:
-    """Its first request and its end, without tool output or injected context."""
-    entries = [
-        entry
-        for entry in transcript.entries
-        if entry.kind in ("error", "interrupt") or entry.author not in ("tool", "harness")
-    ]
-    first, last = entries[:-PREVIEWED][:1], entries[-PREVIEWED:]
-    redact_entries(first + last)
-    place = dotted(from_home(transcript.cwd or ""), transcript.branch, transcript.model)
-    place.stylize("dim")
-    parts = [
-        place,
-        *(plain(f"! {warning}", "yellow") for warning in transcript.warnings[:5]),
-        *_entries(first),
-    ]
-    if left_out := len(entries) - len(first) - len(last):
-        parts.append(plain(f"\n… {left_out:,} entries: `aahub sessions show` prints them all …", "dim"))
-    text = lines([*parts, *_entries(last)])
-    if search:
-        text.highlight_words([search], "black on yellow", case_sensitive=False)
-    return text
-
-
-def _entries(entries: list[Entry]) -> list[Text]:
-    shown = []
-    for label, group in groupby(
-        entries, key=lambda each: each.author if each.tool_call else entry_label(each)
-    ):
-        same = list(group)
-        shown.append(plain(f"\n{one_line(label)}", _AUTHOR_STYLES.get(same[0].author, "dim")))
-        for entry in same:
-            body = "\n".join(entry_body(entry)).strip()
-            if entry.tool_call:
-                shown.append(plain(f"  → {one_line(f'{entry.tool_call.name} {body}', 120)}", "dim"))
-            else:
-                shown.append(plain("  " + head_and_tail(body, 1_200).replace("\n", "\n  ")))
-    return shown

@@ -3,13 +3,17 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from schemas.text import one_line
 from schemas.tools import ToolCall
 from schemas.transcript import Entry, SessionSummary
 
+if TYPE_CHECKING:
+    from schemas.search import ChangingSession, SearchHit
 
-def session_mark(session: SessionSummary) -> str:
+
+def session_mark(session: "SessionSummary | SearchHit | ChangingSession") -> str:
     """What goes before the title of a session that is not simply the user's own."""
     is_task = session.is_task and not session.is_subagent
     marks = {"subagent": session.is_subagent, "task": is_task, "kept": session.is_kept}

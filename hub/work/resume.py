@@ -9,9 +9,11 @@ from adapters.protocol import MovesSessions
 from hub.agents.catalog import find_adapter
 from hub.internal import aahub_command
 from hub.sessions.briefing import project_folder
+from hub.sessions.handoff import folder_to_go_on
 from hub.sessions.native_ui import native_ui_of, open_native_ui, run_in_foreground
 from hub.sessions.reading import is_file_ref, read_session
 from hub.sessions.record_files import record_of_session
+from hub.sessions.task_accounts import session_environment
 from hub.store import tasks as store
 from hub.tasks import control
 from hub.tasks.follow_up import end_of_conversation
@@ -121,7 +123,7 @@ def _session_of(task: Task, here: Path) -> Transcript:
 
 def _refuse_if_open(agent: str, session_id: str, task: Task | None, person: Person) -> None:
     native = native_ui_of(agent)
-    if not (task and task.is_live) and native.is_open(session_id, os.environ):
+    if not (task and task.is_live) and native.is_open(session_id, session_environment(agent, session_id)):
         label = find_adapter(agent).label
         _require(person, f"It seems to be open in {label}, and two windows would split it. Open it anyway?")
 
@@ -135,7 +137,8 @@ def _folder(source: Transcript, task: Task | None, name: str, here: Path, person
     if not _can_move(source.agent):
         label = find_adapter(source.agent).label
         raise _only_by_brief(f"{problem}, and {label} resumes a session only where it began.", name)
-    folder = Path(task.project_folder) if task and Path(task.project_folder).is_dir() else here
+    is_known = task and Path(task.project_folder).is_dir()
+    folder = Path(task.project_folder) if task and is_known else folder_to_go_on(source, here)
     _require(person, f"{problem}. Resume it in {folder}?", default=True)
     return folder
 

@@ -27,8 +27,16 @@ def test_the_tools_are_few_short_and_documented_and_bad_calls_are_explained(serv
     client = serve()
     tools = client.request("tools/list")["tools"]
     names = [tool["name"] for tool in tools]
-    assert names == ["list_agents", "get_brief", "delegate", "wait_for_task", "reply_to_task", "cancel_task"]
-    assert len(json.dumps(tools)) < 3_000
+    assert names[:6] == [
+        "list_agents",
+        "get_brief",
+        "delegate",
+        "wait_for_task",
+        "reply_to_task",
+        "cancel_task",
+    ]
+    assert names[6:] == ["search_sessions", "read_turns"]
+    assert len(json.dumps(tools)) < 4_000
     assert all(f"| `{name}` |" in PAGE for name in names)
 
     listed = client.call("list_agents")

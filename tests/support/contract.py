@@ -18,6 +18,8 @@ COMMAND_SCHEMAS = {
     "config show": "ConfigReport",
     "sessions": "SessionList",
     "sessions show": "Transcript",
+    "sessions keep": "KeptReport",
+    "sessions forget": "ForgottenSession",
     "search": "SearchHits",
     "why": "FileHistory",
     "brief": "Brief",

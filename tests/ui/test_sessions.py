@@ -25,12 +25,39 @@ async def test_sessions_are_searched_and_previewed_as_text(box):
         await user.see("Sessions (3)", "Work of another project")
         await user.press("slash", *"walrus")
         await user.see("Sessions (1)", "Fix the parser")
-        await user.press(*"[/x]")
-        await user.see("No session mentions “walrus[/x]”")
+        await user.press(*"[/xq]")
+        await user.see("No session mentions “walrus[/xq]”")
         await user.press("ctrl+u")
         await user.see("Sessions (3)")
         await user.click("Work of another project  ~", times=2)
         await user.see("Brief of Work of another project")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 36)])
+async def test_a_search_opens_on_the_match_however_deep_it_lies(box, size):
+    talk = [each for n in range(1, 200) for each in (said(f"Step {n}."), assistant(f"Did step {n}."))]
+    talk[41] = assistant("Filler.\n" * 90 + "The signer retried forever.\n" + "Filler.\n" * 90)
+    store_session(box, "1", *talk)
+    store_session(box, "2", said("Add a footer"), assistant("Done."))
+    async with dashboard("sessions", size) as user:
+        await user.see("Sessions (2)")
+        await user.press("slash", *"retry signer", "enter")
+        await user.see("Sessions (1)", "Match in turn 21: model", "signer retried", "From turn 21 of 199")
+        await user.see("Step 21.", "r Resume")
+
+
+async def test_resume_asks_about_a_lost_folder_and_explains_what_it_cannot_open(box):
+    store_session(box, "1", said("Work in a lost folder"), cwd=box.project / "gone")
+    async with dashboard("sessions") as user:
+        await user.see("Sessions (1)")
+        await user.press("r")
+        await user.see("Go on?", "gone")
+        await user.press("n")
+        await user.see("nothing was opened")
+        await user.press("r")
+        await user.see("Go on?")
+        await user.press("y")
+        await user.see("Claude Code")
 
 
 async def test_a_dropped_item_stays_out_through_a_new_target_the_copy_the_file_and_the_run(

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import wait_until
+from tests.support.clis import skip_first_run_screens
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")]
 
@@ -67,6 +68,26 @@ def test_a_handoff_asks_for_trust_opens_the_agents_own_ui_and_comes_back(sandbox
     terminal.send("q")
     assert terminal.wait() == 0
     wait_until(lambda: not sandbox.processes())
+
+
+@pytest.mark.real_cli
+def test_a_session_is_resumed_in_its_own_cli_and_the_dashboard_comes_back(sandbox, model):
+    sandbox.install("claude-code", model)
+    skip_first_run_screens(sandbox)
+    sandbox.bare("claude-code", "Change the signer.").ok()
+    sandbox.aahub("run", "Nightly job.", "--agent", "claude").ok()
+    sandbox.env["TERM"] = "xterm-256color"
+    terminal = sandbox.terminal("ui", "sessions")
+    terminal.expect("(task)")
+    terminal.send("r")
+    terminal.expect("Resuming claude-code:")
+    terminal.expect("Change the signer.")
+    (cli,) = sandbox.processes(where=lambda each: "--resume=" in " ".join(each.cmdline()))
+    cli.kill()
+    terminal.answer("It exited 137", "")
+    terminal.expect("Nightly job.")
+    terminal.send("q")
+    assert terminal.wait() == 0
 
 
 def test_the_screenshot_holds_no_path_or_address_of_this_machine(sandbox, tmp_path):

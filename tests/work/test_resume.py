@@ -32,6 +32,23 @@ def test_a_session_opens_in_its_own_cli_and_folder_from_anywhere(agent, sandbox,
 
 
 @pytest.mark.real_cli
+def test_a_session_of_a_second_account_opens_in_that_account(sandbox, model):
+    sandbox.install("claude-code", model)
+    skip_first_run_screens(sandbox)
+    home = sandbox.home / "work"
+    sandbox.write(home / ".claude.json", (sandbox.home / ".claude.json").read_text(encoding="utf-8"))
+    sandbox.write(
+        sandbox.aahub_home / "config.toml", f'[agents.work]\nlike = "claude-code"\nhome = "{home}"\n'
+    )
+    model.script(Say("Signer-is-half-done."))
+    sandbox.run("claude", "-p", "Change the signer.", env={"CLAUDE_CONFIG_DIR": str(home)}).ok()
+    terminal = sandbox.terminal("resume")
+    terminal.answer("Which session?", "")
+    terminal.expect("Resuming work:")
+    terminal.expect("Signer-is-half-done.")
+
+
+@pytest.mark.real_cli
 @pytest.mark.parametrize("cli", ["claude-code", "codex"])
 def test_a_session_whose_folder_is_gone_goes_on_here(sandbox, model, cli):
     sandbox.install(cli, model)
@@ -61,7 +78,9 @@ def test_pickers_offer_only_the_users_own_and_a_running_task_is_taken_over_when_
     assert titles == ["Add a footer.", "Change the signer.", "(task) Nightly job."]
 
     picker = sandbox.terminal("resume")
-    picker.answer("Which session?", "signer")
+    picker.answer("Which session?", "job nightly")
+    picker.expect("No session that can be resumed")
+    picker.answer("Which session?", "signers changed")
     picker.answer("Which session?", "")
     picker.expect("Signer-is-half-done.")
     handoff = sandbox.terminal("handoff", "--to", "claude")

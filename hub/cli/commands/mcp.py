@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,11 +20,15 @@ def mcp(
     permission_policy: options.PolicyOption = None,
     approval_timeout: options.ApprovalTimeoutOption = None,
     cwd: options.CwdOption = None,
+    everywhere: Annotated[
+        bool, typer.Option("--all", help="Let it search and read the sessions of every project.")
+    ] = False,
 ) -> None:
     """Serve MCP on stdio, so that one agent can get briefs and delegate to the others."""
     from hub.cli.output import note
     from hub.serve.mcp import serve
     from hub.serve.mcp_environment import restore_environment
+    from hub.serve.mcp_history import History
     from hub.serve.mcp_tasks import Delegations
 
     restore_environment()
@@ -34,7 +39,8 @@ def mcp(
         approval_timeout=approval_timeout,
         cwd=cwd,
     )
-    delegations = Delegations(granted.spec([]))
+    spec = granted.spec([])
+    delegations = Delegations(spec)
     if sys.stdin.isatty():
         note("This server is for an agent to start: `claude mcp add aahub -- aahub mcp`. Ctrl-D ends it.")
-    serve(delegations)
+    serve(delegations, History(Path(spec.cwd).resolve(), everywhere=everywhere))

@@ -11,6 +11,8 @@ from schemas.errors import HubError, usage_error
 app = typer.Typer()
 
 _MOST_CHOICES = 15
+_MOST_FOUND = 7
+_MOST_SEARCHED = 200
 
 
 @app.command()
@@ -38,16 +40,20 @@ def resume(
 
 
 def _pick(here: Path, everywhere: bool) -> str:
-    from hub.cli.session_picker import pick_session
+    from hub.cli.search_views import IndexProgress
+    from hub.cli.session_picker import Choices, pick_session
+    from hub.sessions.index.search import search_sessions
     from hub.sessions.listing import list_sessions
-    from schemas.transcript import SessionSummary
 
-    def choices(words: str | None = None) -> list[SessionSummary]:
-        found = list_sessions(here, everywhere=everywhere, search=words, tasks=False, warn=warn)
-        return [each for each in found if not each.is_kept][:_MOST_CHOICES]
+    def search(words: str) -> Choices:
+        hits = search_sessions(
+            words, here, everywhere=everywhere, limit=_MOST_SEARCHED, warn=warn, progress=IndexProgress()
+        )
+        return [hit for hit in hits if not (hit.is_task or hit.is_subagent or hit.is_kept)][:_MOST_FOUND]
 
-    if newest := choices():
-        return pick_session(newest, with_folders=everywhere, search=choices)
+    own = list_sessions(here, everywhere=everywhere, tasks=False, limit=_MOST_SEARCHED, warn=warn)
+    if newest := [each for each in own if not each.is_kept][:_MOST_CHOICES]:
+        return pick_session(newest, with_folders=everywhere, search=search)
     raise HubError(
         f"There is no session of your own to resume{'' if everywhere else ' in this project'}.",
         recovery=("" if everywhere else "`--all` looks in every project. ")

@@ -79,3 +79,46 @@ def show(
     print_transcript(transcript, in_full=turn is not None)
     for warning in transcript.warnings:
         warn(warning)
+
+
+@app.command()
+def keep(as_json: AsJson = False) -> None:
+    """Bring the kept records up to date now. With keep_sessions on, this also happens by itself."""
+    from hub.config.settings import load_settings
+    from hub.sessions.keeping import keep_changed
+    from hub.sessions.kept import kept_dir
+    from schemas.errors import usage_error
+
+    if not load_settings().keep_sessions:
+        raise usage_error("keep_sessions is off.", "Turn it on: aahub config set keep_sessions true")
+    report = keep_changed(Path.cwd(), warn=warn)
+    if as_json:
+        print_json(report)
+    else:
+        note(f"Records in {kept_dir()}: {report.written} written, {report.unchanged} already up to date.")
+    raise typer.Exit(1 if report.failed else 0)
+
+
+@app.command()
+def forget(
+    ref: Annotated[str, typer.Argument(help="A session id or its start, AGENT:ID, or a task id.")],
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Do not ask first. Only a terminal is asked.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Remove a session's kept record and its words in the search index, for good."""
+    from hub.cli.output import confirm, has_terminal
+    from hub.work import forgetting
+
+    found = forgetting.session_to_forget(ref, Path.cwd())
+    name = f"{found.summary.agent}:{found.summary.id}"
+    question = f"Forget {name}, “{found.summary.title or 'untitled'}”, for good?"
+    if has_terminal() and not yes and not confirm(question):
+        raise typer.Exit(1)
+    result = forgetting.forget(found, Path.cwd())
+    if as_json:
+        return print_json(result)
+    removed = "Its record is removed, and " if result.removed_record else ""
+    note("\n".join([f"Forgot {name}. {removed}aahub will not list, search or keep it.", *result.remaining]))
+    return None

@@ -9,7 +9,7 @@ from hub.sessions.index.ranking import Match, Ranking
 from hub.sessions.index.snippets import snippet_of
 from hub.sessions.index.updating import Progress, Scope, with_fresh_index
 from hub.sessions.index.words import terms_of
-from hub.sessions.listing import Warn, log_warning
+from hub.sessions.listing import Warn, began_as_task, log_warning
 from hub.sessions.projects import Project
 from schemas.errors import usage_error
 from schemas.search import SearchHit
@@ -74,6 +74,8 @@ def _hit(match: Match, session: SessionSummary) -> SearchHit:
         cwd=session.cwd,
         updated_at=session.updated_at,
         is_subagent=session.is_subagent,
+        is_task=began_as_task(session),
+        is_kept=session.is_kept,
         turn=match.passage.turn,
         author=match.passage.author,
         kind=match.passage.kind,

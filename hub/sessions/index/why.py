@@ -11,7 +11,7 @@ from hub.git import git, try_git
 from hub.sessions.index.bundles import unpack
 from hub.sessions.index.files import real_path, uses_of
 from hub.sessions.index.updating import Progress, Scope, with_fresh_index
-from hub.sessions.listing import Warn, log_warning
+from hub.sessions.listing import Warn, began_as_task, log_warning
 from hub.sessions.projects import Project
 from schemas.errors import HubError, usage_error
 from schemas.search import ChangingSession, FileChange, FileHistory
@@ -46,6 +46,8 @@ def file_history(
             cwd=session.cwd,
             updated_at=session.updated_at,
             is_subagent=session.is_subagent,
+            is_task=began_as_task(session),
+            is_kept=session.is_kept,
             changes=sorted((_change(each, log) for each in changes), key=lambda change: -change.turn),
         )
         for session, changes in found
