@@ -26,6 +26,7 @@ class Adapter:
     aliases: tuple[str, ...] = ()
     instruction_files: tuple[str, ...] = ()  # the project files that it loads by itself
     shell_marker: str = ""  # a variable that is set only in the shell of the agent's own commands
+    shell_has_terminal: bool = False  # those commands get a small terminal inside the agent's screen
     screens_searches: bool = False  # its search skips files that rules close; else the policy refuses it
     reads_kept_rules: bool = False  # it puts `aahub rules` in its own system prompt
     from_main_checkout: tuple[str, ...] = ()  # project files that it loads from there, even in a worktree
@@ -110,6 +111,7 @@ CLIS = (
         package="adapters.gemini",
         instruction_files=("GEMINI.md",),
         shell_marker="GEMINI_CLI",
+        shell_has_terminal=True,
     ),
     Adapter(
         id="opencode",

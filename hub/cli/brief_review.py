@@ -6,7 +6,10 @@ from hub.cli.output import console, has_terminal, note, plain, warn
 from schemas.errors import HubError, usage_error
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from hub.sessions.handover import Handover
+    from schemas.agents import AgentStatus
     from schemas.brief import Brief
 
 
@@ -61,6 +64,13 @@ def needs_review(*, yes: bool) -> bool:
 
 def review_brief(handover: "Handover", *, yes: bool, question: str = "Send it?") -> "Handover":
     """What to send, perhaps edited. Raises HubError if the user stops."""
+    return review_with_target(handover, yes=yes, question=question)[0]
+
+
+def review_with_target(
+    handover: "Handover", *, yes: bool, question: str, others: "Callable[[], list[AgentStatus]]" = list
+) -> tuple["Handover", str | None]:
+    """As `review_brief`, and the id of one of the `others` if the user wants that agent instead."""
     import typer
 
     from hub.sessions.brief_editing import edit_in_editor, edited_brief
@@ -68,19 +78,21 @@ def review_brief(handover: "Handover", *, yes: bool, question: str = "Send it?")
 
     if not needs_review(yes=yes):
         show_warnings(handover.brief)
-        return handover
+        return handover, None
     show_brief(handover.brief, stderr=True)
-    draft = handover.draft.markdown
+    draft, agents = handover.draft.markdown, others()
     while True:
-        switch = ""
+        switch = "another [a]gent, " if agents else ""
         if handover.record:
             note(record_line(handover))
-            switch = f"{'add' if handover.is_withheld else 'withhold'} the [r]ecord, "
+            switch += f"{'add' if handover.is_withheld else 'withhold'} the [r]ecord, "
         answer = (
             typer.prompt(f"{question} [s]end, [e]dit, {switch}[q]uit", default="s", err=True).strip().lower()
         )
         if answer in ("s", "send", "y", "yes"):
-            return handover
+            return handover, None
+        if answer in ("a", "agent") and agents:
+            return handover, _pick_agent(agents)
         if answer in ("q", "quit", "n", "no", "stop"):
             raise HubError(
                 "Stopped: nothing was sent.",
@@ -102,3 +114,15 @@ def review_brief(handover: "Handover", *, yes: bool, question: str = "Send it?")
         else:
             draft = handover.draft.markdown
             show_brief(handover.brief, stderr=True)
+
+
+def _pick_agent(agents: "list[AgentStatus]") -> str:
+    import typer
+
+    from hub.wording.agents import quota_line
+
+    for number, agent in enumerate(agents, 1):
+        note(f"  {number}  {agent.label}" + (f" ({quota_line(agent.limits)})" if agent.limits else ""))
+    while not 1 <= (number := typer.prompt("Which agent?", default=1, type=int, err=True)) <= len(agents):
+        note(f"Give a number from 1 to {len(agents)}.")
+    return agents[number - 1].id

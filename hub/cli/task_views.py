@@ -1,13 +1,14 @@
 """Tasks and events as a person reads them."""
 
 import sys
+from pathlib import Path
 
 from hub.cli.output import console, note, plain, print_facts, print_failure, print_json, table
 from hub.wording.tasks import STATUS_STYLES, status_of, task_facts, tokens_of
 from hub.wording.times import duration, relative_time
 from schemas.codec import to_json
 from schemas.task import Task
-from schemas.text import printable, some_of
+from schemas.text import one_line, printable, some_of
 
 
 def print_outcome(task: Task, *, as_json: bool) -> None:
@@ -44,23 +45,27 @@ def _worktree_hint(task: Task) -> str | None:
     return None
 
 
-def print_tasks(tasks: list[Task]) -> None:
-    from hub.sessions.task_sessions import title_of
+def print_tasks(tasks: list[Task], *, here: bool = False) -> None:
+    from hub.sessions.task_sessions import schedule_of, title_of
 
     if not tasks:
-        print('No task yet. Start one: aahub run "explain this project" --access read')
+        print(
+            f'No task {"here" if here else "yet"}. Start one: aahub run "explain this project" --access read'
+        )
         return
-    view = table("Task", "Agent", "Status", "Started", "Prompt")
+    view = table("Task", "Agent", "Status", "Started", "Project", "Prompt")
     for column in view.columns[:4]:
         column.no_wrap = True
     for task in sorted(tasks, key=lambda task: task.status != "waiting"):
         worktree = ", worktree open" if _worktree_hint(task) else ""
+        schedule = schedule_of(task)
         view.add_row(
             task.id,
             plain(f"↳ {task.name or task.agent}" if task.parent else task.agent),
             plain(status_of(task) + worktree, STATUS_STYLES.get(task.status, "")),
             relative_time(task.created_at),
-            plain(title_of(task)),
+            plain(one_line(Path(task.project_folder).name, 20)),
+            plain(f"[{one_line(schedule, 30)}] " if schedule else "", "dim") + plain(title_of(task)),
         )
     console().print(view)
     for task in tasks:

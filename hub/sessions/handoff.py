@@ -149,7 +149,7 @@ def _open_session_warning(transcript: Transcript, task: Task | None) -> str | No
     if _is_open(transcript):
         label = find_adapter(transcript.agent).label
         return (
-            f"The session is still open in {label}. What it does from now on is not in the brief: close it "
-            f"first. {_JUST_CLOSED}"
+            f"The session is still open in {label}. What it does from now on is not in the brief: close it, "
+            f"or both may change the same files. {_JUST_CLOSED}"
         )
     return None

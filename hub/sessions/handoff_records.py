@@ -52,6 +52,12 @@ def came_back_at(task: Task) -> datetime | None:
     return max((time for time in times if time <= task.created_at), default=None)
 
 
+def last_handed_off(agent: str, session_id: str) -> datetime | None:
+    query = "SELECT max(created_at) FROM handoffs WHERE source = ?"
+    moment = connect().execute(query, (safe_name(f"{agent}:{session_id}"),)).fetchone()[0]
+    return datetime.fromisoformat(moment) if moment else None
+
+
 def name_of(transcript: Transcript) -> str:
     """The `session_id` of a brief of it."""
     return safe_name(f"{transcript.agent}:{transcript.id}")

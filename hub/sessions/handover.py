@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from briefs.options import BriefOptions
 from briefs.render import with_items
@@ -13,6 +14,8 @@ from hub.sessions.record_files import Record, record_named_in
 from schemas.brief import Brief
 from schemas.task import PromptPart, TaskSpec
 from schemas.transcript import Author, Transcript
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +55,17 @@ class Handover:
         is_cut = bool(_words(self.draft) - _words(draft))
         return Handover(draft, self.record, self.is_withheld or is_cut, self.was_cut or is_cut)
 
+    def edited_like(self, before: "Handover", after: "Handover") -> "Handover":
+        """With the edits that the user made in a brief of the same session for another agent."""
+        if after.draft == before.draft:
+            return replace(self, is_withheld=after.is_withheld)
+        items = _with_changes(self.draft.items, before.draft.items, after.draft.items)
+        lines = _with_changes(*(each.draft.opening.split("\n") for each in (self, before, after)))
+        edited = self.revised(with_items(replace(self.draft, opening="\n".join(lines)), items))
+        if after.record is None:
+            return Handover(edited.brief_alone)
+        return replace(edited, is_withheld=after.is_withheld, was_cut=after.was_cut)
+
     def toggled(self) -> "Handover":
         return replace(self, is_withheld=not self.is_withheld)
 
@@ -89,6 +103,11 @@ def prepare(
     record = make_record(source, cwd, options, ref=ref) if with_record else None
     options = replace(options, record=str(record.path) if record else None, is_delivered=True)
     return Handover(brief_of(news or source, cwd, options, ref=ref), record)
+
+
+def _with_changes(parts: list[T], before: list[T], after: list[T]) -> list[T]:
+    kept = [part for part in parts if part in after or part not in before]
+    return kept + [part for part in after if part not in before]
 
 
 def _words(brief: Brief) -> Counter[str]:

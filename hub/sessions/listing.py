@@ -86,6 +86,13 @@ def _marked(found: Found) -> Found:
     return found
 
 
+def title_of_session(ref: str, cwd: Path) -> str | None:
+    """Of the session `AGENT:ID`, if it is stored."""
+    agent, _, session_id = ref.partition(":")
+    adapters = [adapter for adapter in all_adapters() if session_id and adapter.id == agent]
+    return next((found.summary.title for found in find_sessions(adapters, [cwd], prefix=session_id)), None)
+
+
 def find_sessions(
     adapters: Iterable[Adapter], folders: Sequence[Path], *, prefix: str = "", warn: Warn = log_warning
 ) -> Iterator[Found]:

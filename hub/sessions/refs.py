@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from adapters.registry import Adapter
@@ -83,6 +84,9 @@ class Resolver:
                 callers += found
                 if not found:
                     self._problems.append(f"The {adapter.label} session that called aahub is not stored.")
+            elif _called_without_a_session(adapter):
+                with suppress(HubError):
+                    callers.append(self._newest(adapter))
         self.reason = "the session that called aahub"
         return max(callers, key=lambda found: found.summary.updated_at, default=None)
 
@@ -136,6 +140,12 @@ class Resolver:
         transcript.agent, transcript.id = found.summary.agent, transcript.id or found.summary.id
         transcript.warnings += self._problems[:3] if self.reason else []
         return relabel(transcript)
+
+
+def _called_without_a_session(adapter: Adapter) -> bool:
+    """Its shell started aahub and names no session. That of a task is known by the task."""
+    is_named = adapter.native and adapter.native.outer_session(os.environ)
+    return bool(os.environ.get(adapter.shell_marker)) and not is_named and not calling_tasks()
 
 
 def _adapter_named(name: str) -> Adapter | None:

@@ -60,6 +60,11 @@ def _transcript(task: Task, entries: Iterable[Entry]) -> Transcript:
     )
 
 
+def schedule_of(task: Task) -> str | None:
+    """The title of the schedule that started it. Only those runs have a name and no parent."""
+    return task.name if task.name and not task.parent and store.kind_of(task.id) == "run" else None
+
+
 def title_of(task: Task) -> str:
     parts = store.spec_of(task.id).prompt
     request = next((part.text for part in parts if part.author in ("human", "delegator")), None)

@@ -181,6 +181,14 @@ def history(schedule_id: str, limit: int) -> list[HistoryEntry]:
     ]
 
 
+def failed_since(moment: datetime) -> list[tuple[str, datetime]]:
+    """Each schedule that failed since then, and when it last did."""
+    query = "SELECT schedule_id, max(at) FROM schedule_history WHERE kind = 'failed' AND at > ? GROUP BY 1"
+    return [
+        (key, datetime.fromtimestamp(at, UTC)) for key, at in connect().execute(query, (moment.timestamp(),))
+    ]
+
+
 def firings_in_last_day(schedule_id: str, now: datetime) -> int:
     """Not those by a clock that was ahead: they are far ahead of now, or of an entry that came after them."""
     query = (

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 from hub.config.accounts import accounts_like, cli_of, places_in
 from hub.store.db import connect, transaction
@@ -19,6 +20,10 @@ _BEGAN_ITS_SESSION = (
 )
 _PAGE = 500
 _LISTED = "(SELECT value FROM json_each(?1))"
+_FOLDER = "coalesce(json_extract(task, '$.worktree.repository'), json_extract(task, '$.cwd'))"
+# As their indexes spell them.
+_ENDED_AT = "CASE WHEN json_valid(task) THEN julianday(json_extract(task, '$.ended_at')) END"
+_WORKTREE_STATE = "CASE WHEN json_valid(task) THEN json_extract(task, '$.worktree.state') END"
 
 
 def new_task_id() -> str:
@@ -81,11 +86,15 @@ def top_level(condition: str = "1") -> Iterator[tuple[str, str, str | None]]:
 
     Subagents and watches' checks are left out.
     """
-    folder = "coalesce(json_extract(task, '$.worktree.repository'), json_extract(task, '$.cwd'))"
     yield from connect().execute(
-        f"SELECT id, {folder}, json_extract(task, '$.worktree.path') FROM tasks"
+        f"SELECT id, {_FOLDER}, json_extract(task, '$.worktree.path') FROM tasks"
         f" WHERE +parent IS NULL AND +kind != 'check' AND ({condition}) ORDER BY rowid DESC"
     )
+
+
+def folders() -> Iterator[tuple[str, str]]:
+    """Newest first, each task's id, and its folder or its worktree's repository."""
+    yield from connect().execute(f"SELECT id, {_FOLDER} FROM tasks ORDER BY rowid DESC")
 
 
 def newest(limit: int | None = None) -> list[Task]:
@@ -94,6 +103,18 @@ def newest(limit: int | None = None) -> list[Task]:
 
 def live(besides: str = "") -> list[Task]:
     return _select(f"{LIVE} AND id != ?", besides)
+
+
+def ended_since(moment: datetime, limit: int) -> list[Task]:
+    """Runs and reviews, without their children."""
+    where = f"rowid IN (SELECT rowid FROM tasks WHERE {_ENDED_AT} > julianday(?))"
+    return _select(
+        f"{where} AND +parent IS NULL AND +kind IN ('run', 'review')", moment.isoformat(), limit=limit
+    )
+
+
+def with_open_worktree() -> list[Task]:
+    return _select(f"{_WORKTREE_STATE} = 'open' AND json_extract(task, '$.worktree.empty') IS NOT 1")
 
 
 def newest_in_session(agent: str, session_id: str) -> Task | None:

@@ -4,12 +4,14 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from adapters.host.process_tree import ProcessTree
 from adapters.host.system import is_locked
 from hub.sessions import task_refs
+from hub.sessions.projects import Project
 from hub.store import tasks as store
 from hub.task_marker import refuse_inside_a_task
 from hub.tasks.guard import settle
@@ -44,10 +46,18 @@ def get_task(reference: str, purpose: task_refs.Purpose = task_refs.LOOK) -> Tas
     )
 
 
-def list_tasks(limit: int | None = None) -> list[Task]:
+def list_tasks(limit: int | None = None, project: Path | None = None) -> list[Task]:
     """The newest first. A live task is listed however old it is."""
-    tasks = {task.id: task for task in (*store.newest(limit), *store.live())}
-    return [settle(task) for task in tasks.values()]
+    if project is None:
+        found = [*store.newest(limit), *store.live()]
+    else:
+        holds = Project(project).holds
+        ids = islice((task_id for task_id, folder in store.folders() if holds(folder)), limit)
+        found = [
+            *filter(None, map(store.get, ids)),
+            *(task for task in store.live() if holds(task.project_folder)),
+        ]
+    return [settle(task) for task in {task.id: task for task in found}.values()]
 
 
 def live_tasks(besides: str = "") -> list[Task]:

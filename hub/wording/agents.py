@@ -47,6 +47,13 @@ def hooks_line(hooks: HookStatus) -> str:
     return f"{HOOK_STATES[hooks.state]}{last}\n{hooks.advice or ''}".strip()
 
 
+def quota_word(limits: Limits | None) -> str:
+    """The reading in a word or two, or nothing."""
+    if limits and limits.spent:
+        return "spent"
+    return f"{limits.used_percent:.0f}% used" if limits and limits.used_percent is not None else ""
+
+
 def agent_facts(agent: AgentStatus) -> dict[str, str]:
     can = asdict(agent.capabilities)
     rows = {

@@ -22,6 +22,12 @@ def tokens_of(usage: Usage) -> str:
     return short_count(usage.input_tokens + usage.output_tokens)
 
 
+def _token_counts(usage: Usage) -> str:
+    cached = f" ({short_count(usage.cache_read_tokens)} cached)" if usage.cache_read_tokens else ""
+    sent, received = short_count(usage.input_tokens), short_count(usage.output_tokens)
+    return f"{tokens_of(usage)}: {sent} in{cached}, {received} out"
+
+
 def status_of(task: Task) -> str:
     return f"{task.status} ({task.error.class_})" if task.error and task.status == "failed" else task.status
 
@@ -80,7 +86,7 @@ def worktree_state(task: Task) -> str | None:
 
 
 def task_facts(task: Task) -> dict[str, str]:
-    from hub.sessions.task_sessions import title_of
+    from hub.sessions.task_sessions import schedule_of, title_of
 
     check = task.check and f"`{task.check.command}` exited {task.check.exit_code}"
     facts = {
@@ -89,13 +95,15 @@ def task_facts(task: Task) -> dict[str, str]:
         "Started": f"{relative_time(task.created_at)}, ran {duration(task.seconds_run)}",
         "Agent": f"{task.agent}{f' ({task.model})' if task.model else ''}, access {task.access}",
         "Prompt": title_of(task),
+        "Schedule": schedule_of(task),
         "Folder": task.cwd,
         "Worktree": worktree_state(task),
         "Session": task.session_id,
         "Parent": task.parent,
         "Continues": task.previous,
         "Went on as": task.next,
-        "Tokens": tokens_of(task.usage),
+        "Tokens": _token_counts(task.usage),
+        "Cost": None if task.usage.cost_usd is None else f"${task.usage.cost_usd:.4f}",
         "Changed": "\n".join(task.changed_files),
         "Denied": "\n".join(one_line(call.summary, 160) for call in task.denied),
         "Check": check,

@@ -1,11 +1,14 @@
 """Hand a session's work to an agent's own UI."""
 
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from adapters.protocol import Launch
 from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.agents.status import agent_status, list_agents
+from hub.config.settings import load_settings
 from hub.sessions.handoff import continuation
 from hub.sessions.handoff_records import lineage, record_handoff
 from hub.sessions.handover import Handover
@@ -15,7 +18,8 @@ from hub.sessions.task_accounts import variables_to_resume
 from hub.store import tasks as store
 from hub.work.choosing import choose
 from hub.work.person import Person
-from hub.work.resume import offer_resume, rules_left_behind
+from hub.work.quota import cut_off_since, is_spent, others_with_room, with_room
+from hub.work.resume import Reopen, offer_resume, rules_left_behind
 from schemas.agents import AgentStatus
 from schemas.transcript import Transcript
 
@@ -34,20 +38,56 @@ def hand_off(
     source = read_session(ref, here, on_choice=person.tell)
     launch = choose_target(to, source, here, person)
     if launch.agent == source.agent and not new and (reopen := offer_resume(source, ref, here, person)):
-        return reopen()
-    plan = continuation(source, launch.agent, here, options, new=new, ref=ref, with_record=with_record)
-    plan.brief.warnings += launch.warnings
-    label = find_adapter(launch.agent).label
-    how = f"{label}, resuming its session {plan.resume}" if plan.resume else f"a new {label} session"
-    handover = person.review(plan.handover, f"Hand it to {how}?")
+        return stay_with(reopen, person)
+    drafted = handover = None
+
+    def others() -> list[AgentStatus]:
+        usable = (each for each in list_agents() if each.is_usable and each.capabilities.open_native_ui)
+        return sorted(
+            (each for each in usable if each.id != launch.agent), key=lambda each: each.id == source.agent
+        )
+
+    while True:
+        plan = continuation(source, launch.agent, here, options, new=new, ref=ref, with_record=with_record)
+        plan.brief.warnings += launch.warnings
+        label = find_adapter(launch.agent).label
+        how = f"{label}, resuming its session {plan.resume}" if plan.resume else f"a new {label} session"
+        handover = plan.handover.edited_like(drafted, handover) if drafted and handover else plan.handover
+        handover, instead = person.review_handoff(handover, f"Hand it to {how}?", others)
+        if instead is None:
+            break
+        launch, drafted = choose_target(instead, source, here, person), plan.handover
     person.tell(f"Opening {how}, in {plan.cwd}." + (" `--new` would start afresh." if plan.resume else ""))
-    return open_with_brief(launch, source, handover, plan.cwd, plan.resume, person)
+    run = partial(open_with_brief, launch, source, handover, plan.cwd, plan.resume, person)
+    return stay_with(Reopen(launch.agent, plan.cwd, run), person, with_record=with_record)
+
+
+def stay_with(screen: Reopen, person: Person, *, with_record: bool = True) -> int:
+    """Run it, and if a quota has cut it off when it exits, offer the next agent. Returns the last code."""
+    agent, cwd, opened_at = screen.agent, screen.folder, datetime.now(UTC)
+    code = screen()
+    if not (cwd.is_dir() and (cut_off := cut_off_since(agent, opened_at, cwd))):
+        return code
+    session = cut_off[0][0]
+    ref, label = f"{agent}:{session.id}", find_adapter(agent).label
+    person.tell(f"{label}'s quota cut the session off.")
+    back = _came_from(session)
+    following = min(others_with_room(agent), key=lambda each: each.id != back, default=None)
+    if following and person.goes_on_in(following.label):
+        return hand_off(ref, cwd, person, to=following.id, with_record=with_record)
+    person.tell(("" if following else "No other agent has room. ") + f"To go on later: aahub handoff {ref}")
+    return code
 
 
 def choose_target(named: str | None, source: Transcript, here: Path, person: Person) -> Launch:
     """The named agent, else the one that the work came from if it is usable, else the best other one."""
     require_own_ui(named)
-    launch = choose(named or _came_from(source), here, person, avoid=_unfit_targets(source), for_task=False)
+    named, avoid = named or _came_from(source), _unfit_targets(source)
+    if not named and (default := load_settings().default_agent) and default not in avoid:
+        agents = list_agents()
+        if with_room(agents, source.agent):
+            avoid += [each.id for each in agents if is_spent(each)]
+    launch = choose(named, here, person, avoid=avoid, for_task=False)
     launch.warnings.extend(rules_left_behind(store.newest_in_session(source.agent, source.id)))
     return launch
 
@@ -65,6 +105,7 @@ def likely_target(source: Transcript) -> AgentStatus | None:
         key=lambda agent: (
             agent.id != back,
             agent.id == source.agent,
+            is_spent(agent),
             agent.id in unfit,
             not agent.is_default,
         ),

@@ -4,8 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from hub.agents.choose import AskBilling, ConfirmFirst
     from hub.sessions.handover import Handover
+    from schemas.agents import AgentStatus
 
 
 class Person:
@@ -21,12 +24,22 @@ class Person:
         """`default` is what Enter answers. Where nobody is asked, nobody agrees."""
         return False
 
+    def goes_on_in(self, label: str) -> bool:
+        """After a screen in which they worked. So they are there, even if they asked for no questions."""
+        return False
+
     def offer_trust(self, cwd: Path, agent: str) -> None:
         """Show what the project brings for this agent and is not trusted yet, and ask."""
 
     def review(self, handover: "Handover", question: str) -> "Handover":
         """What to send, perhaps edited. Raises HubError if they stop."""
         return handover
+
+    def review_handoff(
+        self, handover: "Handover", question: str, others: "Callable[[], list[AgentStatus]]"
+    ) -> tuple["Handover", str | None]:
+        """As `review`, and the id of one of the `others` if they want it to go there instead."""
+        return self.review(handover, question), None
 
     def ask_to_paste(self, label: str, message: str) -> None:
         """The agent's own UI cannot be given this message as it opens."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -26,8 +27,17 @@ from schemas.task import Task
 from schemas.text import one_line
 from schemas.transcript import Transcript
 
-Reopen = Callable[[], int]
-"""Runs the UI on this terminal until it ends, and returns its exit code. All was asked before."""
+
+@dataclass(frozen=True, slots=True)
+class Reopen:
+    """A call runs the UI on this terminal until it ends, and returns its exit code. All was asked before."""
+
+    agent: str
+    folder: Path
+    run: Callable[[], int]
+
+    def __call__(self) -> int:
+        return self.run()
 
 
 def prepare_resume(ref: str, here: Path, person: Person) -> Reopen:
@@ -64,7 +74,9 @@ def prepare_task(task: Task, folder: Path, person: Person) -> Reopen:
     for warning in rules_left_behind(task):
         person.tell(warning)
     record = record_of_session(task.agent, session_id)
-    return partial(open_native_ui, launch, folder, resume=session_id, record=record)
+    return Reopen(
+        task.agent, folder, partial(open_native_ui, launch, folder, resume=session_id, record=record)
+    )
 
 
 def rules_left_behind(task: Task | None) -> list[str]:
@@ -98,7 +110,9 @@ def _prepare(source: Transcript, here: Path, person: Person) -> Reopen:
         reopen = prepare_task(task, folder, person)
     else:
         launch = choose(agent, folder, person, for_task=False)
-        reopen = partial(open_native_ui, launch, folder, resume=session_id, as_left=True)
+        reopen = Reopen(
+            agent, folder, partial(open_native_ui, launch, folder, resume=session_id, as_left=True)
+        )
     person.tell(f"Resuming {agent}:{session_id} in {folder}.")
     return reopen
 
@@ -153,7 +167,8 @@ def _prepare_thread(thread_id: str, task: Task | None, folder: Path, person: Per
         _take_from(task, person)
     elif task and task.worktree and task.worktree.state == "open":
         make_ready(task)
-    return partial(run_in_foreground, aahub_command("chat", "--resume", thread_id), folder, dict(os.environ))
+    command = aahub_command("chat", "--resume", thread_id)
+    return Reopen(BUILT_IN, folder, partial(run_in_foreground, command, folder, dict(os.environ)))
 
 
 def _take_from(task: Task, person: Person) -> None:

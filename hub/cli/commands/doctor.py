@@ -41,6 +41,7 @@ def doctor(
         print_json(report)
     else:
         print(report.markdown, end="", flush=True)
+        note("\nPaste this into a bug report: aahub sends it nowhere. To mend an agent, see `aahub agents`.")
     if not report.agents:
         warn("The agents could not be listed. `aahub agents` says why.")
     if copy:

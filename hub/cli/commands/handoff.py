@@ -8,8 +8,10 @@ import typer
 
 from briefs.options import DEFAULT_BUDGET, BriefOptions
 from hub.cli.brief_options import REF_HELP, Budget, FromTurn, Goal, KeepPaths, Yes, with_goal
-from hub.cli.output import has_terminal
+from hub.cli.output import has_terminal, note
 from hub.cli.run_options import NoRecordOption
+from hub.wording.times import relative_time
+from schemas.text import printable
 
 app = typer.Typer()
 
@@ -34,20 +36,47 @@ def handoff(
     no_record: NoRecordOption = False,
     yes: Yes = False,
 ) -> None:
-    """Review a session's brief, then open another agent's own UI with it."""
+    """Review a session's brief, then open another agent's own UI with it. It also works from inside one."""
     from hub.cli.brief_review import needs_review
     from hub.cli.person import AtTerminal
+    from hub.sessions.handoff_ready import HandoffRequest, take_ready
     from hub.work.handoff import hand_off, require_own_ui
+    from hub.work.leaving import is_inside_a_screen, leave
 
     here = Path.cwd()
     require_own_ui(to)
-    needs_review(yes=yes)
-    if ref is None and has_terminal() and not yes:
-        ref = _pick_session(here)
-    options = with_goal(BriefOptions(from_turn=from_turn, budget=budget, keep_paths=keep_paths), goal)
-    raise typer.Exit(
-        hand_off(ref, here, AtTerminal(yes=yes), to=to, options=options, new=new, with_record=not no_record)
+    options = with_goal(BriefOptions(), goal)
+    request = HandoffRequest(
+        ref=ref,
+        to=to,
+        new=new,
+        goal=options.goal,
+        goal_is_users=options.goal_is_users,
+        from_turn=from_turn,
+        budget=budget,
+        keep_paths=keep_paths,
+        no_record=no_record,
+        cwd=str(here),
     )
+    if ready := take_ready(ref, here) if has_terminal() else None:
+        note(f"Taking the handoff of {ready.ref}, which was made ready {relative_time(ready.at)}.")
+        request = ready.with_flags_of(request)
+    elif is_inside_a_screen(has_terminal=has_terminal()):
+        print(printable(leave(request, yes=yes)))
+        return
+    needs_review(yes=yes)
+    if request.ref is None and has_terminal() and not yes:
+        request.ref = _pick_session(here)
+    code = hand_off(
+        request.ref,
+        Path(request.cwd),
+        AtTerminal(yes=yes),
+        to=request.to,
+        options=request.options,
+        new=request.new,
+        with_record=not request.no_record,
+    )
+    raise typer.Exit(code)
 
 
 def _pick_session(here: Path) -> str | None:

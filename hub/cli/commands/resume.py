@@ -27,6 +27,7 @@ def resume(
 ) -> None:
     """Open a session again in its own agent, folder and account."""
     from hub.cli.person import AtTerminal
+    from hub.work.handoff import stay_with
     from hub.work.resume import prepare_resume
 
     if not has_terminal():
@@ -36,7 +37,7 @@ def resume(
         )
     here = Path.cwd()
     reopen = prepare_resume(_pick(here, everywhere) if ref is None else ref, here, AtTerminal())
-    raise typer.Exit(reopen())
+    raise typer.Exit(stay_with(reopen, AtTerminal()))
 
 
 def _pick(here: Path, everywhere: bool) -> str:

@@ -39,6 +39,7 @@ RequestOption = Annotated[
 def tasks(
     ctx: typer.Context,
     limit: Annotated[int, typer.Option(min=0, help="How many ended tasks to list; 0 lists all.")] = 50,
+    here: Annotated[bool, typer.Option("--here", help="Only this project's.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List tasks, or look at, answer, cancel and continue one."""
@@ -49,8 +50,8 @@ def tasks(
     from hub.cli.task_views import print_tasks
     from hub.tasks.control import list_tasks
 
-    found = list_tasks(limit or None)
-    print_json(TaskList(found)) if as_json else print_tasks(found)
+    found = list_tasks(limit or None, project=Path.cwd() if here else None)
+    print_json(TaskList(found)) if as_json else print_tasks(found, here=here)
 
 
 def _report(task: Task, as_json: bool, text: str) -> None:
@@ -210,6 +211,7 @@ def open_natively(task: TaskArgument) -> None:
     from hub.cli.person import AtTerminal
     from hub.sessions.task_refs import GO_ON
     from hub.tasks import control
+    from hub.work.handoff import stay_with
     from hub.work.resume import holder_of_session, prepare_task
     from schemas.errors import HubError
 
@@ -220,7 +222,7 @@ def open_natively(task: TaskArgument) -> None:
         raise HubError(
             "An agent's own UI needs a terminal.", recovery=f"Use `aahub tasks reply {found.id} TEXT`."
         )
-    raise typer.Exit(prepare_task(found, Path(found.cwd), AtTerminal())())
+    raise typer.Exit(stay_with(prepare_task(found, Path(found.cwd), AtTerminal()), AtTerminal()))
 
 
 @app.command()

@@ -1,0 +1,210 @@
+"""What needs the user, in every project, each with the one command that deals with it."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from hub.agents.status import list_agents
+from hub.config.files import write_atomically
+from hub.config.paths import data_dir
+from hub.config.secrets import without_secrets
+from hub.sessions.handoff_ready import ready_handoffs
+from hub.sessions.listing import title_of_session
+from hub.sessions.task_sessions import schedule_of, title_of
+from hub.sessions.waiting import STALE_SECONDS, current_waits
+from hub.store import schedules
+from hub.store import tasks as store
+from hub.tasks.control import live_tasks
+from hub.tasks.prompts import caller
+from hub.work.quota import cut_off_since, is_dealt_with, is_spent, with_room
+from schemas.agents import AgentStatus
+from schemas.codec import to_json
+from schemas.task import Task
+from schemas.text import one_line, visible
+
+Kind = Literal["waiting", "cut_off", "failed", "succeeded", "worktree"]
+
+_FIRST_LOOK = timedelta(days=1)
+_LAST_LOOK = "inbox-seen"
+_ENDS_READ = 500
+_DETAIL = 200
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    """`name` is a task's or a schedule's id, or a session's REF. `state` is a few words, `detail` a line."""
+
+    kind: Kind
+    name: str
+    state: str
+    detail: str = ""
+    title: str
+    folder: str
+    at: datetime
+    command: str
+
+
+@dataclass(frozen=True, slots=True)
+class Inbox:
+    """`items` are the newest first."""
+
+    items: list[Item]
+    running: int
+    agents: list[AgentStatus]
+    read_at: datetime
+
+
+def read_inbox() -> Inbox:
+    agents, live, now = list_agents(shown=True), live_tasks(), datetime.now(UTC)
+    since = _last_look(now)
+    waiting = [task for task in live if task.pending]
+    ended = _ended(since)
+    told = {task.open_worktree.id for task, _ in ended if task.open_worktree}
+    items = [
+        *map(_request, waiting),
+        *_sessions(agents, now),
+        *(_ending(task, times) for task, times in ended),
+        *_troubled_schedules(since),
+        *_worktrees(besides=told | {task.worktree.id for task in live if task.worktree}),
+    ]
+    return Inbox(sorted(items, key=lambda item: item.at, reverse=True), len(live) - len(waiting), agents, now)
+
+
+def mark_seen(inbox: Inbox) -> None:
+    """What has ended is told once. A look by an agent is not the user's."""
+    if caller() == "human":
+        with suppress(OSError):
+            write_atomically(data_dir() / _LAST_LOOK, inbox.read_at.isoformat())
+
+
+def _last_look(now: datetime) -> datetime:
+    with suppress(OSError, ValueError, TypeError):
+        if (looked := datetime.fromisoformat((data_dir() / _LAST_LOOK).read_text(encoding="utf-8"))) <= now:
+            return looked
+    return now - _FIRST_LOOK
+
+
+def _line(text: str) -> str:
+    return one_line(without_secrets(text[:5_000]), _DETAIL)
+
+
+def _of_task(task: Task, kind: Kind, state: str, detail: str, verb: str) -> Item:
+    schedule = schedule_of(task)
+    return Item(
+        kind=kind,
+        name=task.id,
+        state=f"{task.agent} {state}",
+        detail=_line(detail),
+        title=f"schedule: {_line(schedule)}" if schedule else title_of(task),
+        folder=task.project_folder,
+        at=task.ended_at or task.created_at,
+        command=f"aahub tasks {verb} {task.id}",
+    )
+
+
+def _request(task: Task) -> Item:
+    """The line may be cut, so the command is the one that shows the whole request."""
+    call = task.pending[0].tool_call
+    return _of_task(
+        task, "waiting", "asks", visible(call.command or f"{call.name} {' '.join(call.paths)}"), "show"
+    )
+
+
+def _ended(since: datetime) -> list[tuple[Task, int]]:
+    """Of a schedule's like ends only the last, with their number. One that was taken further is no news."""
+    tasks: dict[object, Task] = {}
+    times = Counter[object]()
+    for task in store.ended_since(since, _ENDS_READ):
+        is_closed = task.worktree and task.worktree.state != "open"
+        if task.status != "cancelled" and not is_closed and not store.continuations(task.id):
+            key = (schedule_of(task) or task.id, task.project_folder, task.status)
+            tasks.setdefault(key, task)
+            times[key] += 1
+    return [(task, times[key]) for key, task in tasks.items()]
+
+
+def _ending(task: Task, times: int) -> Item:
+    often = f" {times} times" if times > 1 else ""
+    if task.error:
+        return _of_task(task, "failed", f"failed{often} ({task.error.class_})", task.error.message, "show")
+    result = (task.result or "") if task.structured is None else to_json(task.structured)
+    if task.open_worktree:
+        return _of_task(task, "succeeded", f"succeeded{often}, in a worktree", result, "diff")
+    return _of_task(task, "succeeded", f"succeeded{often}", result, "show")
+
+
+def _worktrees(besides: set[str]) -> Iterator[Item]:
+    for task in store.with_open_worktree():
+        if (worktree := task.open_worktree) and worktree.id not in besides:
+            besides.add(worktree.id)
+            yield _of_task(task, "worktree", "left work to accept or discard", "", "diff")
+
+
+def _troubled_schedules(since: datetime) -> Iterator[Item]:
+    """A check that failed, or a task that could not start, leaves no task to tell of it."""
+    for schedule_id, at in schedules.failed_since(since):
+        if (row := schedules.load(schedule_id)) and row.last_error:
+            yield Item(
+                kind="failed",
+                name=row.id,
+                state="failed",
+                detail=_line(row.last_error),
+                title=f"schedule: {_line(row.title)}",
+                folder=row.spec.cwd if row.spec else "",
+                at=at,
+                command=f"aahub schedule show {row.id}",
+            )
+
+
+def _sessions(agents: list[AgentStatus], now: datetime) -> list[Item]:
+    """A session has one item: the last that is found here."""
+    items = {}
+
+    def add(ref: str, kind: Kind, state: str, detail: str, cwd: str, at: datetime, command: str) -> None:
+        title = title_of_session(ref, Path(cwd)) or ""
+        items[ref] = Item(
+            kind=kind, name=ref, state=state, detail=detail, title=title, folder=cwd, at=at, command=command
+        )
+
+    def add_cut_off(agent: str, session_id: str, detail: str, cwd: str, at: datetime) -> None:
+        ref, room = f"{agent}:{session_id}", with_room(agents, agent)
+        command = shlex.join(["aahub", "handoff", ref, *(["--to", room[0].id] if room else [])])
+        add(ref, "cut_off", "ran out of quota", _line(detail), cwd, at, command)
+
+    for wait in current_waits():
+        ref, at = f"{wait['agent']}:{wait['id']}", datetime.fromtimestamp(wait["at"], UTC)
+        if is_dealt_with(wait["agent"], wait["id"], at):
+            continue
+        if wait["reason"] == "quota":
+            add_cut_off(wait["agent"], wait["id"], wait["text"], wait["cwd"], at)
+        else:
+            state = "asks in its own screen" if wait["reason"] == "asks" else "has answered in its own screen"
+            add(
+                ref,
+                "waiting",
+                state,
+                wait["text"],
+                wait["cwd"],
+                at,
+                f"aahub sessions show {shlex.quote(ref)}",
+            )
+    for agent in filter(is_spent, agents):  # known without hooks
+        for session, error in cut_off_since(agent.id, now - timedelta(seconds=STALE_SECONDS)):
+            add_cut_off(agent.id, session.id, error.text, session.cwd or "", error.at or now)
+    for ready in ready_handoffs():
+        ref = str(ready.ref)
+        add(
+            ref,
+            "waiting",
+            "is ready to hand off",
+            "",
+            ready.cwd,
+            ready.at,
+            f"aahub handoff {shlex.quote(ref)}",
+        )
+    return list(items.values())

@@ -1,0 +1,73 @@
+"""A session that a spent quota has cut off, and who has room to go on with it."""
+
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from hub.agents.status import list_agents
+from hub.sessions.handoff_records import last_handed_off
+from hub.sessions.listing import list_sessions
+from hub.sessions.reading import read_session
+from hub.store.tasks import newest_in_session
+from schemas.agents import AgentStatus
+from schemas.errors import HubError
+from schemas.transcript import Entry, Transcript, is_prompt
+
+_SESSIONS_READ = 3
+
+
+def is_spent(agent: AgentStatus) -> bool:
+    return bool(agent.limits and agent.limits.spent)
+
+
+def with_room(agents: list[AgentStatus], besides: str) -> list[AgentStatus]:
+    """Those whose own UI can take work on. The default is first, and one with a known fault last."""
+    others = [
+        agent
+        for agent in agents
+        if agent.id != besides
+        and agent.is_usable
+        and agent.capabilities.open_native_ui
+        and not is_spent(agent)
+    ]
+    return sorted(others, key=lambda agent: (not agent.is_default, agent.state == "degraded"))
+
+
+def others_with_room(besides: str) -> list[AgentStatus]:
+    """For showing to the user, after which one of them may be picked unasked."""
+    return with_room(list_agents(shown=True), besides)
+
+
+def quota_error(session: Transcript) -> Entry | None:
+    """The error that ended its last turn, if that was for a quota."""
+    for entry in reversed(session.entries):
+        if entry.kind == "error":
+            return entry if entry.error_class == "quota" else None
+        if entry.author == "model" or (is_prompt(entry) and entry.kind != "command"):
+            return None
+    return None
+
+
+def is_dealt_with(agent: str, session_id: str, cut_off_at: datetime) -> bool:
+    """Whether the work was handed on since, or the turn was a task's, which reports its own end."""
+    task = newest_in_session(agent, session_id)
+    if task and (task.ended_at is None or task.ended_at >= cut_off_at):
+        return True
+    handed_off = last_handed_off(agent, session_id)
+    return handed_off is not None and handed_off >= cut_off_at
+
+
+def cut_off_since(agent: str, since: datetime, project: Path | None = None) -> list[tuple[Transcript, Entry]]:
+    """Of the few sessions that the user last had in this agent, those cut off since then, with the error."""
+    found = []
+    here = project or Path.home()
+    for summary in list_sessions(here, everywhere=project is None, agent=agent, limit=_SESSIONS_READ):
+        if summary.updated_at < since:
+            break
+        with suppress(HubError):
+            session = read_session(f"{agent}:{summary.id}", here)
+            if error := quota_error(session):
+                error.at = error.at or summary.updated_at
+                if error.at >= since and not is_dealt_with(agent, session.id, error.at):
+                    found.append((session, error))
+    return found

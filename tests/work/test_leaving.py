@@ -1,0 +1,142 @@
+"""Handing off from inside a CLI, and from a screen that a quota has ended."""
+
+import json
+import shutil
+import tempfile
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.briefs.sessions import done, user
+from tests.briefs.test_handoff import RULE, await_request, stored
+from tests.support import Quota, Say, wait_until
+from tests.support.clis import skip_first_run_screens
+from tests.support.sandbox import HOST_PATH
+
+pytestmark = pytest.mark.real_cli
+
+IN_CLAUDE = {"CLAUDE_CODE_SESSION_ID": "mine"}
+
+
+@pytest.fixture
+def two(sandbox, model):
+    sandbox.install("claude-code", model, subscription=True)
+    sandbox.install("codex", model)
+    skip_first_run_screens(sandbox)
+    stored(sandbox, "mine", done(RULE), user("Add a CSV export."))
+    stored(sandbox, "other", done("Add a footer."))
+    return sandbox
+
+
+class Tmux:
+    """A server of the test's own, which knows none of the sandbox's logins or folders."""
+
+    def __init__(self, sandbox):
+        if not (program := shutil.which("tmux", path=HOST_PATH)):
+            pytest.skip("tmux is not installed")
+        (sandbox.bin / "tmux").symlink_to(program)
+        self._sandbox = sandbox
+        self._folder = tempfile.TemporaryDirectory(dir="/tmp")  # a socket's path must be short
+        self._bare = dict.fromkeys(sandbox.env.keys() - {"HOME", "PATH", "SHELL", "LANG"})
+
+    def __call__(self, *words):
+        options = ("-S", f"{self._folder.name}/socket", "-f", "/dev/null")
+        return self._sandbox.run("tmux", *options, *words, env=self._bare, cwd=self._sandbox.tmp).ok().stdout
+
+    def start(self, *command):
+        env = [f"{name}={value}" for name, value in self._sandbox.env.items()]
+        self("new-session", "-d", "-x", "200", "-y", "50", "-c", self._sandbox.project, "env", *env, *command)
+
+    def expect(self, text):
+        """In the pane that has the focus."""
+        try:
+            wait_until(lambda: text in " ".join(self("capture-pane", "-pJ").split()), repr(text))
+        except AssertionError as late:
+            raise AssertionError(self("capture-pane", "-pJ")) from late
+
+    def enter(self, text=""):
+        if text:
+            self("send-keys", "-l", text)
+            self.expect(text.lstrip("!"))
+        self("send-keys", "Enter")
+
+
+def test_a_handoff_is_made_ready_for_this_project_alone_and_taken_once(two, model):
+    said = two.aahub("handoff", "--to", "codex", "--goal", "Ship it.", env=IN_CLAUDE).ok().stdout
+    assert "to Codex is ready" in said and "run `aahub handoff`" in said
+    elsewhere = two.terminal("handoff", cwd=two.tmp)
+    assert elsewhere.wait() == 2 and "No session was found" in elsewhere.text
+    assert two.aahub("handoff").code == 2  # a script neither takes it nor makes one ready
+    terminal = two.terminal("handoff", "--no-record", cwd=two.home)
+    terminal.answer("a new Codex session? [s]end", "s")
+    request = await_request(terminal, model, lambda request: RULE in request.user_text)
+    assert "Ship it." in request.user_text and "[user_facts] Ship it." not in terminal.text
+    assert "footer" not in request.user_text and "[r]ecord" not in terminal.text
+    assert not list((two.aahub_home / "ready").iterdir())
+
+
+def test_a_stale_or_damaged_one_is_forgotten_and_a_task_makes_none(two):
+    two.aahub("handoff", env=IN_CLAUDE).ok()
+    (file,) = (two.aahub_home / "ready").iterdir()
+    long_ago = (datetime.now(UTC) - timedelta(minutes=61)).isoformat()
+    two.write(file, json.dumps(json.loads(file.read_bytes()) | {"at": long_ago}))
+    two.write(file.with_name("damaged.json"), "{")
+    assert two.aahub("handoff", env=IN_CLAUDE | {"AAHUB_TASK": "t0123456789"}).code == 2
+    two.terminal("handoff").expect("Which session?")
+    assert not list(file.parent.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("variable", "start"),
+    [
+        ("ZELLIJ", "zellij run --close-on-exit --name aahub --"),
+        ("WEZTERM_PANE", "wezterm cli split-pane --right --"),
+        ("KITTY_LISTEN_ON", "kitty @ launch --type=window --"),
+    ],
+)
+def test_a_terminal_that_refuses_a_pane_leaves_the_handoff_ready(sandbox, variable, start):
+    stored(sandbox, "mine", done(RULE))
+    sandbox.program(start.split()[0], 'echo "${0##*/} $*" >&2; exit 1')
+    said = sandbox.aahub("handoff", env=IN_CLAUDE | {variable: "0"}).ok().stdout
+    assert "is ready. No pane was opened" in said and f"said: {start} " in said
+
+
+def test_the_review_changes_the_target_and_keeps_the_edits(two, model):
+    editor = two.program("editor", 'sed -i.old "s/billing schema/payments table/" "$1"')
+    terminal = two.terminal("handoff", "mine", "--to", "claude", "--new", env={"EDITOR": editor})
+    terminal.answer("a new Claude Code session?", "e")
+    terminal.answer("another [a]gent", "a")
+    terminal.answer("Which agent?", "1")
+    terminal.answer("a new Codex session?", "s")
+    request = await_request(terminal, model, lambda request: "payments table" in request.user_text)
+    assert request.api == "openai-responses" and "To continue in Codex" in request.user_text
+    assert "billing" not in request.user_text and "To continue in Claude" not in request.user_text
+    assert "add the [r]ecord" in terminal.text.rpartition("a new Codex session?")[2]
+
+
+def test_a_screen_that_exits_on_a_spent_quota_offers_the_next_agent(two, model):
+    model.script(Quota(), api="anthropic")
+    tmux = Tmux(two)
+    tmux.start("aahub", "handoff", "mine", "--to", "claude", "--new", "--yes")
+    tmux.expect("limit")
+    tmux.enter("/exit")
+    tmux.expect("Go on in Codex?")
+    tmux.enter()
+    wait_until(lambda: any(each.api != "anthropic" and RULE in each.user_text for each in model.requests))
+
+
+def test_one_command_in_claude_codes_screen_goes_on_in_codexs(two, model):
+    model.script(Say("Half of it is there."), Quota(), api="anthropic")
+    model.script(Say("Codex has taken over."), api="openai-responses")
+    two.aahub("agents").ok()
+    tmux = Tmux(two)
+    tmux.start("claude", "Use semicolons in the export.")
+    tmux.expect("Half of it is there.")
+    tmux.enter("Now quote every field.")
+    tmux.expect("limit")
+    tmux.enter("!aahub handoff")
+    tmux.expect("a new Codex session?")
+    tmux.enter()
+    tmux.expect("Codex has taken over.")
+    told = next(each.user_text for each in model.requests if each.api != "anthropic")
+    assert "Use semicolons" in told and "Now quote every field." in told and "by a quota" in told
