@@ -22,11 +22,11 @@ def internal_command(module: str, *arguments: str) -> list[str]:
     return aahub_command("--internal", module, *arguments)
 
 
-def start_in_background(module: str) -> None:
+def start_in_background(module: str, *arguments: str) -> None:
     """It outlives this process, and nobody waits for its result."""
     home = {"AAHUB_HOME": str(data_dir())} if os.environ.get("AAHUB_HOME") else {}  # it may be relative
     process = subprocess.Popen(
-        internal_command(module),
+        internal_command(module, *arguments),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -1,6 +1,6 @@
-"""Claude Code's hook events as moments."""
+"""Claude Code's hook events, and those of mod.js, as moments."""
 
-from adapters.hooks.commands import common_moments, reply, session_of, text_in
+from adapters.hooks.commands import common_moments, reply, session_of, slash_command, text_in
 from adapters.hooks.moments import Moment, Session
 
 TYPE_CHECKING = False
@@ -14,8 +14,16 @@ TEXT_LIMIT = 10_000
 
 
 def moments(payload: "Json", session: Session) -> list[Moment]:
+    session.command = "/aahub"
     match payload:
+        case {"hook_event_name": "Command"}:
+            return [slash_command(payload, session)]
+        case {"hook_event_name": "Status"}:
+            from adapters.claude_code.limits import fullest_window
+
+            return [Moment("status", session, limits=fullest_window(payload))]
         case {"hook_event_name": "StopFailure", "error": "rate_limit" | "billing_error"}:
+            # Only its session's file, which `limits.py` reads, tells whose limit it is and when it ends.
             return [Moment("quota_spent", session, text_in(payload, "last_assistant_message"))]
         case {
             "hook_event_name": "Notification",

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from adapters.settings.files import last_records, newest_files, table_at
-from adapters.shapes import Json, as_text, as_time
+from adapters.shapes import Json, as_dict, as_list, as_text, as_time
 from schemas.agents import Limits
 
 SPEND_LIMIT = "specified API usage limits"  # set in the Console; it comes with HTTP 400 and no kind
@@ -26,6 +26,19 @@ def reading_of(info: Json, read_at: datetime) -> Limits:
         read_at=read_at,
         spent=spent,
     )
+
+
+def fullest_window(status: Json) -> Limits | None:
+    """Of those that mod.js reports. A full one says nothing, since extra usage may go on past it."""
+    readings = [
+        Limits(used_percent=used, resets_at=as_time(window.get("resetsAt")), read_at=read_at)
+        for window in map(as_dict, as_list(status.get("windows")))
+        if isinstance(used := window.get("percentUsed"), int | float)
+        and not is_for_one_model({"rateLimitType": window.get("kind")})
+        and (read_at := as_time(status.get("at")))
+    ]
+    fullest = max(readings, key=lambda reading: reading.used_percent or 0, default=None)
+    return fullest if fullest and (fullest.used_percent or 0) < 100 else None
 
 
 def stored_limits(folder: Path, *, with_credit: bool) -> Iterator[Limits]:

@@ -1,5 +1,6 @@
 """aahub as a plugin of Claude Code: a folder among its skills, which loads with no setting."""
 
+import json
 from pathlib import Path
 
 from adapters.claude_code.native import config_folder as home
@@ -26,10 +27,13 @@ def plugin(site: Site) -> Plugin:
     folder = home(site.env) / "skills" / NAME
     hooks = dict.fromkeys(_EVENTS, command_hook(site.hook_line, HOOK_SECONDS))
     hooks["UserPromptSubmit"] = command_hook(site.hook_line, PROMPT_SECONDS)
+    mod = Path(__file__).with_name("mod.js").read_text(encoding="utf-8")
+    values = {"hook": site.hook, "seconds": PROMPT_SECONDS}
     return Plugin(
         files={
             folder / ".claude-plugin/plugin.json": json_file(MANIFEST),
-            folder / "hooks/hooks.json": json_file({"hooks": hooks}),
+            folder / "hooks/hooks.json": json_file({"hooks": hooks, "modules": ["./mod.js"]}),
+            folder / "hooks/mod.js": mod.replace("SITE = {}", f"SITE = {json.dumps(values)}"),
             folder / ".mcp.json": json_file(site.mcp_servers),
             folder / "skills/other-agents/SKILL.md": site.skill,
         },

@@ -17,9 +17,10 @@ TEXT_LIMIT = 10_000  # 2,500 tokens, which it takes for four bytes each
 def moments(payload: "Json", session: Session) -> list[Moment]:
     match payload:
         case {"hook_event_name": "PostModelRequest", "status": "failed", "error": str(error)}:
-            from adapters.codex.failures import classify
+            from adapters.codex.failures import ONE_MODEL, classify
 
-            return [Moment("quota_spent", session, error)] if classify({"message": error}) == "quota" else []
+            spent = commands.quota_spent(session, error, of_account=ONE_MODEL not in error)
+            return [spent] if classify({"message": error}) == "quota" else []
         case {"hook_event_name": "PermissionRequest"}:
             return [Moment("waiting", session, f"Codex needs your permission: {_call(payload).summary}")]
     return commands.common_moments(payload, session, _call)

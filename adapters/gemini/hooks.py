@@ -31,7 +31,7 @@ def moments(payload: "Json", session: Session) -> list[Moment]:
             return _losses(session)
         case "AfterAgent":
             if payload.get("prompt_response") == _NO_ANSWER and (message := _spent_quota(session)):
-                return [Moment("quota_spent", session, message)]
+                return [commands.quota_spent(session, message)]
             return [commands.turn_end(payload, session, "prompt_response")]
         case "Notification":
             return [Moment("waiting", session, text_in(payload, "message"))]

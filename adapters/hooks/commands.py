@@ -41,10 +41,26 @@ def turn_end(payload: "Json", session: Session, key: str) -> Moment:
     return Moment("turn_end", session, text_in(payload, key), sent_back=bool(payload.get("stop_hook_active")))
 
 
+def quota_spent(session: Session, message: str, *, of_account: bool = True) -> Moment:
+    """Where it is not known to be `of_account`, another model or the next request may still work."""
+    from datetime import UTC, datetime
+
+    from schemas.agents import Limits
+
+    spent = Limits(spent=True, used_percent=100, read_at=datetime.now(UTC))
+    return Moment("quota_spent", session, message, limits=spent if of_account else None)
+
+
+def slash_command(payload: "Json", session: Session) -> Moment:
+    return Moment("command", session, f"aahub {text_in(payload, 'words')}")
+
+
 def reply(payload: "Json", session: Session, answer: Answer) -> "Json":
     event = payload.get("hook_event_name")
     said: Json = {"systemMessage": "\n".join(answer.notices)} if answer.notices else {}
-    if answer.refusal:
+    if answer.status:
+        said["status"] = answer.status
+    elif answer.refusal:
         denial = {"permissionDecision": "deny", "permissionDecisionReason": MARK + answer.refusal}
         said["hookSpecificOutput"] = {"hookEventName": event, **denial}
     elif answer.take_prompt:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Literal, Protocol
 
+    from schemas.agents import Limits
     from schemas.tools import ToolCall
 
     Json = dict[str, Any]
@@ -18,10 +19,12 @@ if TYPE_CHECKING:
         "compacted",  # the model's context has been replaced by a summary
         "rewound",  # the CLI has taken back a prompt, and with it the text that was added to it
         "prompt",  # the user has typed `text`
+        "command",  # the user has run aahub's slash command, and `text` is that without its slash
         "before_tool",  # `call()` is about to run
         "turn_end",  # the model has stopped, and `text` is its last answer
         "quota_spent",  # `text` is the CLI's own message
         "waiting",  # the CLI asks the user for something, which `text` names
+        "status",  # the status line is due
         "ended",
     ]
 
@@ -52,11 +55,15 @@ class Session:
         self.cwd = cwd
         self.transcript = transcript
         self.agent = ""
+        self.command = "aahub"  # what the user types here to call aahub
         self.notes: Json = {}  # kept from one hook of this session to the next
 
 
 class Moment:
-    """`sent_back`: this turn's end follows an answer that a hook sent back."""
+    """`sent_back`: this turn's end follows an answer that a hook sent back.
+
+    `limits` is what the moment tells of the account's quota.
+    """
 
     def __init__(
         self,
@@ -66,12 +73,14 @@ class Moment:
         *,
         call: "Callable[[], ToolCall] | None" = None,
         sent_back: bool = False,
+        limits: "Limits | None" = None,
     ) -> None:
         self.kind = kind
         self.session = session
         self.text = text
         self.call = call
         self.sent_back = sent_back
+        self.limits = limits
 
 
 class Answer:
@@ -82,8 +91,9 @@ class Answer:
         self.text = ""  # for the model; see `add_text`
         self.refusal = ""  # before a tool: the call does not run, and the model reads this
         self.send_back = ""  # at a turn's end: the model reads this and goes on
-        self.take_prompt = ""  # at a prompt: no model is called, and the user reads this
+        self.take_prompt = ""  # at a prompt or a command: no model is called, and the user reads this
         self.notices: list[str] = []  # lines for the user alone
+        self.status = ""  # the status line
 
     @property
     def room(self) -> int:

@@ -5,8 +5,6 @@ from contextlib import suppress
 from adapters.shapes import file_name
 from schemas.errors import HubError
 
-_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "cmd", "powershell", "pwsh")
-
 
 def runs_with_session(program: str, session_id: str) -> bool:
     """Whether `program` runs, directly or under Node, with this session among its arguments."""
@@ -29,22 +27,3 @@ def refuse_open_session(label: str, program: str, session_id: str | None) -> Non
             recovery="Close it there and try again, or start from a brief with `aahub run --from`.",
             error_class="session_busy",
         )
-
-
-def calling_program() -> tuple[int, float]:
-    """The pid and start time of the nearest process above this one that is not a shell."""
-    import psutil
-
-    process = psutil.Process()
-    while (parent := process.parent()) and (process := parent).name().removesuffix(".exe") in _SHELLS:
-        pass
-    return process.pid, process.create_time()
-
-
-def still_runs(pid: int, started: float) -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
-    return False

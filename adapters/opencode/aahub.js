@@ -4,9 +4,10 @@ import { execFile } from "node:child_process"
 
 const SITE = {}
 const MCP = { type: "local", command: [SITE.aahub, "mcp"] }
+const COMMAND = { template: "aahub $ARGUMENTS", description: "handoff [AGENT]: go on in another agent" }
 
 function callAahub(payload) {
-  const seconds = payload.hook_event_name === "UserPromptSubmit" ? SITE.promptSeconds : SITE.seconds
+  const seconds = payload.hook_event_name.match(/UserPromptSubmit|Command/) ? SITE.promptSeconds : SITE.seconds
   return new Promise((resolve) => {
     const [program, ...words] = SITE.hook.concat(SITE.accounts[process.env.XDG_DATA_HOME] ?? [])
     const child = execFile(program, words, { maxBuffer: 1 << 24 }, (_, stdout) => resolve(stdout))
@@ -56,6 +57,11 @@ function follow(host) {
       await quietly(() => host.show(answer.take_prompt))
       throw new Error(answer.take_prompt)
     },
+    async command(id, words) {
+      const { take_prompt = "aahub did not answer." } = await send({ id }, "Command", { words })
+      await quietly(() => host.show(take_prompt))
+      throw new Error(take_prompt) // or the model would be called
+    },
     async tool(id, tool_name, tool_input) {
       const { refusal } = await send({ id }, "PreToolUse", { tool_name, tool_input, servers: host.servers() })
       if (refusal) throw new Error(refusal)
@@ -90,6 +96,7 @@ async function quietly(step) {
 
 async function server({ client, directory }) {
   const choices = new Map()
+  let hasCommand = false
   let servers = []
   const aahub = follow({
     cwd: directory,
@@ -107,6 +114,11 @@ async function server({ client, directory }) {
     async config(config) {
       config.mcp = { aahub: MCP, ...config.mcp }
       servers = Object.keys(config.mcp)
+      config.command = { aahub: COMMAND, ...config.command }
+      hasCommand = config.command.aahub === COMMAND
+    },
+    async "command.execute.before"({ command, sessionID, arguments: words }) {
+      if (hasCommand && command === "aahub") await aahub.command(sessionID, words)
     },
     async "chat.message"({ sessionID, variant }, { message, parts }) {
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)

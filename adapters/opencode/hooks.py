@@ -1,6 +1,6 @@
 """What aahub.js reports from inside OpenCode, as moments. It borrows the other CLIs' names for events."""
 
-from adapters.hooks.commands import common_moments, session_of, text_in
+from adapters.hooks.commands import common_moments, quota_spent, session_of, slash_command, text_in
 from adapters.hooks.moments import MARK, Answer, Moment, Session
 
 TYPE_CHECKING = False
@@ -16,13 +16,14 @@ _STARTS = ("SessionStart", "SubagentStart")
 
 
 def moments(payload: "Json", session: Session) -> list[Moment]:
+    session.command = "/aahub"
     match payload:
+        case {"hook_event_name": "Command"}:
+            return [slash_command(payload, session)]
         case {"hook_event_name": "Error", "error": str(error)}:
             from adapters.driver.api_errors import plain_message, says_quota_is_spent
 
-            return (
-                [Moment("quota_spent", session, plain_message(error))] if says_quota_is_spent(error) else []
-            )
+            return [quota_spent(session, plain_message(error))] if says_quota_is_spent(error) else []
         case {"hook_event_name": "Notification"}:
             return [Moment("waiting", session, text_in(payload, "message"))]
     return common_moments(payload, session, _call)

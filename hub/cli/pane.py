@@ -7,6 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 import psutil
 
+from adapters.host.ancestry import programs_above
 from adapters.host.panes import in_this_pane
 from adapters.registry import CLIS, without_outer_sessions
 
@@ -33,10 +34,9 @@ def _users_environment(pid: int) -> dict[str, str]:
 
     A pane has only the multiplexer's, and a CLI gives its commands one without keys, colours or an editor.
     """
-    caller = psutil.Process(pid)
-    own = caller.environ()
+    own = psutil.Process(pid).environ()
     with suppress(psutil.Error):
-        for process in (caller, *caller.parents()):
+        for process in programs_above(pid):
             env = process.environ()
             if not any(env.get(cli.shell_marker) for cli in CLIS):
                 return env if all(env.get(name) == own.get(name) for name in ("HOME", "AAHUB_HOME")) else own

@@ -59,6 +59,7 @@ class Settings(RuntimeSettings):
     keep_session_refs: bool = True
     keep_sessions: bool = False
     notify_command: str | None = None
+    notify_after: float = Field(60, ge=0, le=3600)
     probe_timeout: float = Field(30, gt=0, le=600)
     agents: dict[str, AgentSettings] = Field(default={})
     tasks: TaskSettings = TaskSettings.model_construct()

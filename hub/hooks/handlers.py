@@ -10,12 +10,14 @@ HANDLERS: dict[str, tuple[str, ...]] = {
     "subagent_start": ("kept_rules",),
     "compacted": ("kept_rules",),
     "rewound": ("kept_rules",),
-    "prompt": ("kept_rules",),
-    "before_tool": ("binding_rules",),
-    "turn_end": ("keep_session",),
-    "quota_spent": (),
-    "waiting": (),
-    "ended": ("keep_session",),
+    "prompt": ("typed_command", "kept_rules", "waits"),
+    "command": ("typed_command",),
+    "before_tool": ("binding_rules", "waits"),
+    "turn_end": ("keep_session", "waits", "quota"),
+    "quota_spent": ("waits", "quota"),
+    "waiting": ("waits",),
+    "status": ("quota",),
+    "ended": ("keep_session", "waits"),
 }
 
 IN_A_TASK = ("compacted",)

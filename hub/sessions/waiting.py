@@ -3,7 +3,6 @@
 Most hooks end a wait, so this module imports nothing slow.
 """
 
-import json
 import os
 import time
 
@@ -36,6 +35,8 @@ def wait_file(agent: str, session_id: str) -> str:
 
 
 def begin_wait(wait: "Wait") -> None:
+    import json
+
     write_hook_file(wait_file(wait["agent"], wait["id"]), json.dumps(wait))
 
 
@@ -50,6 +51,8 @@ def read_wait(path: str) -> "Wait | None":
     """None if there is none, or if it is over."""
     try:
         with open(path, encoding="utf-8") as file:
+            import json
+
             wait: Wait = json.load(file)
         if not _is_over(wait):
             return wait
@@ -76,6 +79,6 @@ def _is_over(wait: "Wait") -> bool:
     may_be_answered = wait["reason"] == "asks" and os.path.isfile(wait["transcript"])
     if may_be_answered and os.path.getmtime(wait["transcript"]) > wait["at"] + _WRITES_LAG:
         return True
-    from adapters.host.running import still_runs
+    from adapters.host.ancestry import still_runs
 
     return not still_runs(*wait["process"])

@@ -54,6 +54,26 @@ def quota_word(limits: Limits | None) -> str:
     return f"{limits.used_percent:.0f}% used" if limits and limits.used_percent is not None else ""
 
 
+def quotas_line(agents: list[AgentStatus]) -> str:
+    """For a status line, which is not worth its place with no reading in it."""
+    # A CLI hides its own login from its hooks, so one with a reading counts as usable.
+    shown = [each for each in agents if each.capabilities.open_native_ui and (each.is_usable or each.limits)]
+    if not any(quota_word(agent.limits) for agent in shown):
+        return ""
+    return " · ".join(f"{agent.id} {quota_word(agent.limits) or 'no reading'}" for agent in shown)
+
+
+def room_line(with_room: list[AgentStatus], command: str) -> str:
+    """`command` is how aahub is called in the screen that shows this."""
+    if not with_room:
+        return "No other agent has room. `aahub agents` in a terminal says why."
+    first, *rest = (
+        f"{each.label} ({word})" if (word := quota_word(each.limits)) else each.label for each in with_room
+    )
+    also = f", as {'has' if len(rest) == 1 else 'have'} {' and '.join(rest)}" if rest else ""
+    return f"{first} has room{also}. To go on, type: {command} handoff {with_room[0].id}"
+
+
 def agent_facts(agent: AgentStatus) -> dict[str, str]:
     can = asdict(agent.capabilities)
     rows = {

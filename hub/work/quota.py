@@ -1,15 +1,17 @@
 """A session that a spent quota has cut off, and who has room to go on with it."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
+from hub.agents.limits import record_limits
 from hub.agents.status import list_agents
+from hub.config.accounts import account_key, environment
 from hub.sessions.handoff_records import last_handed_off
 from hub.sessions.listing import list_sessions
 from hub.sessions.reading import read_session
 from hub.store.tasks import newest_in_session
-from schemas.agents import AgentStatus
+from schemas.agents import AgentStatus, Limits
 from schemas.errors import HubError
 from schemas.transcript import Entry, Transcript, is_prompt
 
@@ -36,6 +38,11 @@ def with_room(agents: list[AgentStatus], besides: str) -> list[AgentStatus]:
 def others_with_room(besides: str) -> list[AgentStatus]:
     """For showing to the user, after which one of them may be picked unasked."""
     return with_room(list_agents(shown=True), besides)
+
+
+def record_reading(agent: str, limits: Limits | None) -> None:
+    """From the agent's own screen. None says that it has just worked."""
+    record_limits(account_key(agent, environment(agent)), limits or Limits(read_at=datetime.now(UTC)))
 
 
 def quota_error(session: Transcript) -> Entry | None:

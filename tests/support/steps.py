@@ -69,11 +69,12 @@ class Usage:
 class Reply:
     """Several parts in one answer. `truncated` ends it at the output limit, and `filtered` as a refusal."""
 
-    def __init__(self, *parts, usage=None, truncated=False, filtered=False):
+    def __init__(self, *parts, usage=None, truncated=False, filtered=False, headers=None):
         self.parts = [Say(part) if isinstance(part, str) else part for part in parts]
         self.usage = usage or Usage()
         self.truncated = truncated
         self.filtered = filtered
+        self.headers = headers or {}
 
     def stop_reason(self, finished, truncated, filtered):
         return filtered if self.filtered else truncated if self.truncated else finished

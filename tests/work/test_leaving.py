@@ -1,17 +1,16 @@
 """Handing off from inside a CLI, and from a screen that a quota has ended."""
 
 import json
-import shutil
-import tempfile
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.briefs.sessions import done, user
 from tests.briefs.test_handoff import RULE, await_request, stored
-from tests.support import Quota, Say, wait_until
+from tests.support import Quota, Reply, Say, wait_until
 from tests.support.clis import skip_first_run_screens
-from tests.support.sandbox import HOST_PATH
+from tests.support.hooks import set_up
+from tests.support.tmux import Tmux
 
 pytestmark = pytest.mark.real_cli
 
@@ -26,39 +25,6 @@ def two(sandbox, model):
     stored(sandbox, "mine", done(RULE), user("Add a CSV export."))
     stored(sandbox, "other", done("Add a footer."))
     return sandbox
-
-
-class Tmux:
-    """A server of the test's own, which knows none of the sandbox's logins or folders."""
-
-    def __init__(self, sandbox):
-        if not (program := shutil.which("tmux", path=HOST_PATH)):
-            pytest.skip("tmux is not installed")
-        (sandbox.bin / "tmux").symlink_to(program)
-        self._sandbox = sandbox
-        self._folder = tempfile.TemporaryDirectory(dir="/tmp")  # a socket's path must be short
-        self._bare = dict.fromkeys(sandbox.env.keys() - {"HOME", "PATH", "SHELL", "LANG"})
-
-    def __call__(self, *words):
-        options = ("-S", f"{self._folder.name}/socket", "-f", "/dev/null")
-        return self._sandbox.run("tmux", *options, *words, env=self._bare, cwd=self._sandbox.tmp).ok().stdout
-
-    def start(self, *command):
-        env = [f"{name}={value}" for name, value in self._sandbox.env.items()]
-        self("new-session", "-d", "-x", "200", "-y", "50", "-c", self._sandbox.project, "env", *env, *command)
-
-    def expect(self, text):
-        """In the pane that has the focus."""
-        try:
-            wait_until(lambda: text in " ".join(self("capture-pane", "-pJ").split()), repr(text))
-        except AssertionError as late:
-            raise AssertionError(self("capture-pane", "-pJ")) from late
-
-    def enter(self, text=""):
-        if text:
-            self("send-keys", "-l", text)
-            self.expect(text.lstrip("!"))
-        self("send-keys", "Enter")
 
 
 def test_a_handoff_is_made_ready_for_this_project_alone_and_taken_once(two, model):
@@ -126,17 +92,31 @@ def test_a_screen_that_exits_on_a_spent_quota_offers_the_next_agent(two, model):
 
 
 def test_one_command_in_claude_codes_screen_goes_on_in_codexs(two, model):
-    model.script(Say("Half of it is there."), Quota(), api="anthropic")
+    set_up(two, "claude-code")
+    window = {"5h-utilization": 0.42, "5h-reset": Quota().resets_at, "status": "allowed"}
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in window.items()}
+    claude = model.script(Reply("Half of it is there.", headers=headers), Quota(), api="anthropic")
     model.script(Say("Codex has taken over."), api="openai-responses")
-    two.aahub("agents").ok()
     tmux = Tmux(two)
     tmux.start("claude", "Use semicolons in the export.")
-    tmux.expect("Half of it is there.")
+    tmux.expect("claude-code 42% used · codex no reading")
+    assert two.aahub("agents", "show", "claude", "--json").json["limits"]["used_percent"] == 42
     tmux.enter("Now quote every field.")
-    tmux.expect("limit")
-    tmux.enter("!aahub handoff")
+    tmux.expect("Codex has room. To go on, type: /aahub handoff codex")
+    tmux.enter("/aahub handoff codex")
     tmux.expect("a new Codex session?")
     tmux.enter()
     tmux.expect("Codex has taken over.")
     told = next(each.user_text for each in model.requests if each.api != "anthropic")
     assert "Use semicolons" in told and "Now quote every field." in told and "by a quota" in told
+    assert not any("aahub handoff codex" in each.text for each in claude.requests)
+    assert "Cut off" not in two.aahub().ok().stdout
+
+
+def test_a_shell_command_in_codexs_screen_needs_no_hooks(two, model):
+    model.script(Quota(), api="openai-responses")
+    tmux = Tmux(two)
+    tmux.start("codex", "Use semicolons in the export.")
+    tmux.expect("usage limit")
+    tmux.enter("!aahub handoff --to claude --yes")
+    wait_until(lambda: any(each.api == "anthropic" and "semicolons" in each.user_text for each in model.requests))
