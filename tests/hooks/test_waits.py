@@ -83,7 +83,9 @@ def test_notify_command_runs_once_for_a_wait_and_not_for_one_that_is_answered_so
     command = f'echo "$AAHUB_NOTIFY_SESSION $AAHUB_NOTIFY_STATUS $AAHUB_NOTIFY_TEXT" >> {log}'
 
     def run(delay, *events):
-        sandbox.write(sandbox.aahub_home / "config.toml", f"notify_command = '{command}'\nnotify_after = {delay}")
+        sandbox.write(
+            sandbox.aahub_home / "config.toml", f"notify_command = '{command}'\nnotify_after = {delay}"
+        )
         for event, fields in events:
             hook(sandbox, "claude-code", event, **fields)
         wait_until(lambda: not sandbox.processes())
@@ -104,7 +106,11 @@ def test_a_spent_quota_is_recorded_until_the_agent_works_again(send):
 
 def test_the_fullest_window_is_recorded_but_not_over_a_spent_quota(send):
     def report(**windows):
-        send("Status", at=time.time() * 1000, windows=[{"kind": k, "percentUsed": v} for k, v in windows.items()])
+        send(
+            "Status",
+            at=time.time() * 1000,
+            windows=[{"kind": k, "percentUsed": v} for k, v in windows.items()],
+        )
         return current_limits("claude-code", []).used_percent
 
     assert report(five_hour=12, seven_day=61.5, seven_day_opus=99, other="?") == 61.5

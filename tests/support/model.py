@@ -244,7 +244,9 @@ class _Handler(BaseHTTPRequestHandler):
         if not isinstance(step, Reply):
             step = Reply(*step) if isinstance(step, list | tuple) else Reply(step)
         parts = [native_call(part, request) for part in step.parts]
-        reply = Reply(*parts, usage=step.usage, truncated=step.truncated, filtered=step.filtered, headers=step.headers)
+        reply = Reply(
+            *parts, usage=step.usage, truncated=step.truncated, filtered=step.filtered, headers=step.headers
+        )
         if request.streams:
             self._stream(reply, request, whole=True)
             self._chunk(b"")
@@ -252,7 +254,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, request.wire.whole(reply, request.model))
 
     def _stream(self, reply, request, whole):
-        self._head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked", **reply.headers})
+        self._head(
+            200, {"content-type": "text/event-stream", "transfer-encoding": "chunked", **reply.headers}
+        )
         for event in request.wire.stream(reply, request.model):
             if event is not END_OF_CONTENT:
                 name, data = event

@@ -41,5 +41,3 @@ class Tmux:
             self.expect(text.lstrip("!"))
             self("send-keys", "End")  # or Codex takes Enter for a part of a paste
         self("send-keys", "Enter")
-
-

@@ -119,4 +119,6 @@ def test_a_shell_command_in_codexs_screen_needs_no_hooks(two, model):
     tmux.start("codex", "Use semicolons in the export.")
     tmux.expect("usage limit")
     tmux.enter("!aahub handoff --to claude --yes")
-    wait_until(lambda: any(each.api == "anthropic" and "semicolons" in each.user_text for each in model.requests))
+    wait_until(
+        lambda: any(each.api == "anthropic" and "semicolons" in each.user_text for each in model.requests)
+    )
