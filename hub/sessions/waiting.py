@@ -37,7 +37,7 @@ def wait_file(agent: str, session_id: str) -> str:
 def begin_wait(wait: "Wait") -> None:
     import json
 
-    write_hook_file(wait_file(wait["agent"], wait["id"]), json.dumps(wait))
+    write_hook_file(wait_file(wait["agent"], wait["id"]), json.dumps(wait).encode())
 
 
 def end_wait(path: str) -> None:
