@@ -7,19 +7,13 @@ where they come in from outside, and generates their JSON Schemas.
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from schemas.text import well_formed
-
-if sys.version_info < (3, 15):
-    import orjson
-    from orjson import loads as _parse_strictly
-else:  # orjson has no wheel there
-    from pydantic_core import from_json as _parse_strictly
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -69,6 +63,8 @@ def _expand(value: Any) -> Any:
 
 def to_json(value: Any, *, indent: bool = False) -> str:
     if sys.version_info < (3, 15):
+        import orjson
+
         options = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS
         options |= orjson.OPT_INDENT_2 if indent else 0
         with suppress(orjson.JSONEncodeError):  # a lone surrogate, or an integer past 64 bits
@@ -82,13 +78,23 @@ def to_json(value: Any, *, indent: bool = False) -> str:
     return well_formed(text)
 
 
+@cache
+def _strict_parser() -> Callable[[Any], Any]:
+    """Imported late: a hook that judges a call needs the records, and none of their JSON."""
+    if sys.version_info < (3, 15):
+        from orjson import loads
+    else:  # orjson has no wheel there
+        from pydantic_core import from_json as loads
+    return loads
+
+
 def parse_json(data: bytes | bytearray | str) -> Any:
     """Parse foreign JSON, replacing lone surrogates and bad UTF-8. Raises ValueError."""
     if len(data) > MOST_VALUES:  # the quick parser would first reserve twelve times the text's size
         _refuse_too_many_values(data.encode(errors="replace") if isinstance(data, str) else data)
     else:
         with suppress(ValueError, TypeError):  # pydantic takes a lone surrogate for a wrong type
-            return _parse_strictly(data)
+            return _strict_parser()(data)
     text = well_formed(data) if isinstance(data, str) else data.decode("utf-8", "replace")
     if "\\ud" in text or "\\uD" in text:
         text = re.sub(_SURROGATE_ESCAPE, lambda found: found[1] or r"\ufffd", text)

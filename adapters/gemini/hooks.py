@@ -15,6 +15,7 @@ __all__ = ["TEXT_LIMIT", "moments", "reply", "session_of"]
 
 TEXT_LIMIT = 40_000
 _NO_ANSWER = "[no response text]"
+_AFTER_SUMMARY = b'"Got it. Thanks for the additional context!"'  # the CLI's words, put in the model's mouth
 _LOOKED_BACK = 32 << 20
 _READ_TO = "gemini_read_to"
 
@@ -66,7 +67,7 @@ def _read_from(session: Session, offset: int | None, most: int) -> tuple[bytes, 
 def _losses(session: Session) -> list[Moment]:
     """What has taken messages from the model since the last look. A failed prompt is rewound."""
     added, session.notes[_READ_TO] = _read_from(session, session.notes.get(_READ_TO), _LOOKED_BACK)
-    _, summary, rest = added.partition(b"<state_snapshot>")
+    _, summary, rest = added.partition(_AFTER_SUMMARY)
     if summary and b'"removeIds":[' in rest:
         return [Moment("compacted", session)]
     before, rewind, _ = added.rpartition(b'{"$rewindTo":')

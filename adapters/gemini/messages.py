@@ -175,7 +175,7 @@ def _add_result(builder: TranscriptBuilder, call: ToolCall, status: str, result:
     parts = dicts(result) or [as_dict(result)]
     response = as_dict(as_dict(parts[0].get("functionResponse")).get("response"))
     error = as_text(response.get("error"))
-    output = error or as_text(response.get("output")) or text_of(result)
+    output = tools.without_hook_text(error or as_text(response.get("output")) or text_of(result))
     code = None
     outcome: ToolOutcome = "ok"
     if _REFUSED.search(error) or (call.name in ("plan", "ask_user") and output.startswith(_DECLINED)):

@@ -44,9 +44,16 @@ def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
     return call
 
 
+def without_hook_text(response: str) -> str:
+    """A hook's text follows the tool's own, with each `<` in it escaped."""
+    own, mark, _ = response.rpartition("\n\n<hook_context>")
+    return own if mark and response.endswith("</hook_context>") else response
+
+
 def command_output(response: str) -> tuple[str, int | None]:
     """What a command printed and its exit code, from what the model was told. A signal leaves no code."""
-    text = response.strip().removeprefix("<untrusted_context>").removesuffix("</untrusted_context>").strip()
+    text = without_hook_text(response).strip()
+    text = text.removeprefix("<untrusted_context>").removesuffix("</untrusted_context>").strip()
     lines = text.rsplit("\n", 5)
     trailer: dict[str, str] = {}
     while len(lines) > 1 and (found := _TRAILER.fullmatch(lines[-1])) and found[1] not in trailer:

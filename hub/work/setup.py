@@ -24,6 +24,7 @@ from hub.config.locks import changing
 from hub.config.paths import private_dir
 from hub.config.settings import load_settings
 from hub.failures import explain
+from hub.policy.rule_keeping import refuse_an_agent
 from hub.task_marker import refuse_inside_a_task
 from schemas.errors import HubError
 from schemas.setup import AgentSetup, FileChange, SetupReport
@@ -79,6 +80,8 @@ def plan_removal(names: Sequence[str]) -> Plan:
 def carry_out(plan: Plan) -> None:
     """One agent's failure goes into the report, and does not stop the others."""
     refuse_inside_a_task("change what is installed in the CLIs")
+    if plan.removes:
+        refuse_an_agent("remove the hooks that hold the rules")
     with changing("setup", "the CLIs' plugins", patience=120):
         if plan.report.files and not plan.removes:
             private_dir("hooks")

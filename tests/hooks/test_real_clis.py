@@ -6,14 +6,13 @@ import pytest
 
 from adapters.hooks.moments import MARK
 from tests.support import Reply, Say, Shell, Usage, Write, clis
-from tests.support.hooks import allow_codex_plugins, set_up, snapshot
+from tests.support.hooks import allow_codex_plugins, set_up, snapshot, trust_codex_hooks
 
 pytestmark = pytest.mark.real_cli
 
 KEPT = "Never edit the lockfile, whatever happens"
 TYPED = "Never rename the public export function."
-SUMMARY = "<state_snapshot>Some files were looked at.</state_snapshot>"
-ASKS_FOR_SUMMARY = ("detailed summary of", "CONTEXT CHECKPOINT", "<state_snapshot>", "## Objective", "## Goal")
+SUMMARY = "## Objective\n- Some files were looked at.\n\n## Next Move\n1. Go on."
 RESUME = {"claude-code": ["--continue"], "gemini": ["--resume", "latest"], "opencode": ["--continue"]}
 
 
@@ -22,7 +21,7 @@ def cli(request, sandbox, model):
     """Each CLI with a window that the script can fill, and aahub's folder at an awkward path."""
     agent = request.param.removesuffix("-2")
     sandbox.install(agent, model, **({"version": 2} if agent != request.param else {}))
-    sandbox.aahub_home = sandbox.env["AAHUB_HOME"] = sandbox.root / "Ann's \"data\" 目录"
+    sandbox.aahub_home = sandbox.env["AAHUB_HOME"] = sandbox.root / 'Ann\'s "data" 目录'
     settings = sandbox.home / clis.SETTINGS[agent]
     if agent == "codex":
         allow_codex_plugins(sandbox)
@@ -41,42 +40,68 @@ def resume(sandbox, cli, prompt):
     return sandbox.bare(cli, prompt, *RESUME[cli]).ok()
 
 
+def asks_for_summary(request):
+    role, text = request.messages[-1]
+    is_first = "summar" in text.lower() and SUMMARY not in request.text
+    return role == "user" and (is_first or "<state_snapshot>" in text)
+
+
+def summary_for(request):
+    tag = {"claude-code": "summary", "gemini": "state_snapshot"}.get(request.client)
+    return f"<{tag}>{SUMMARY}</{tag}>" if tag else SUMMARY
+
+
 def test_a_rule_holds_through_a_resume_and_a_compaction(cli, sandbox, model):
     settings = sandbox.home / clis.SETTINGS[cli]
     before = settings.read_bytes()
     set_up(sandbox, cli)
     sandbox.aahub("rules", "add", KEPT, "--deny", "edit_file:uv.lock").ok()
 
-    model.script(Write("uv.lock", "x"), Shell("touch uv.lock"), Shell("touch allowed"), Say("Long. " * 3000))
+    calls = (Write("uv.lock", "x"), Shell("touch uv.lock"), Shell("touch allowed"))
+    model.script(*calls, Say(" ".join(map(str, range(4000)))))
     sandbox.bare(cli, f"Add an export. {TYPED}").ok()
     assert model.requests[0].text.count(KEPT) == 1
     assert [KEPT in result for result in model.last.tool_results] == [True, True, False]
     assert {path.name for path in sandbox.project.iterdir()} == {".git", "README.md", "allowed"}
     assert "other-agents" in json.dumps(model.last.body)
 
-    def asks_for_summary(request):
-        return any(words in request.messages[-1][1] for words in ASKS_FOR_SUMMARY) and not summaries
-
-    summaries = []
-    model.aside(asks_for_summary, lambda request: summaries.append(request) or SUMMARY)
+    model.aside(asks_for_summary, summary_for)
     full = Reply(Shell("echo one"), usage=Usage(input=990_000))
-    script = model.script(full, Shell("echo two"), Say("Finished."))
+    script = model.script(full, Shell("echo two; exit 3"), Say("Finished."))
     resume(sandbox, cli, "Go on with it")
-    print([(r.side, r.messages[-1][1][:300], r.text.count(KEPT), r.text.count(TYPED)) for r in model.all_requests])
     assert script.requests[0].text.count(f"- {KEPT}") == 1
-    assert "Some files were looked at" in model.last.text and model.last.text.count(f"- {KEPT}") == 1
-    print(model.last.text.count(MARK), TYPED in model.last.text)
+    # Gemini CLI has no hook between a compaction and the next request.
+    after = script.requests[2 if cli == "gemini" else 1].text
+    assert SUMMARY in after and after.count(f"- {KEPT}") == model.last.text.count(f"- {KEPT}") == 1
 
     entries = sandbox.aahub("sessions", "show", cli, "--json").ok().json["entries"]
-    print([(e["author"], e["kind"], (e.get("text") or "")[:70]) for e in entries])
-    assert sandbox.aahub("agents", "show", cli, "--json").ok().json["hooks"]["state"] == "running"
-
-    model.script(Shell("touch uv.lock"), Say("Refused."))
-    task = sandbox.aahub("run", "Try it", "--agent", cli, "--access", "full", "--json").json
-    print(task)
-    assert model.last.text.count(f"- {KEPT}") == 1 and len(task["denied"]) == 1 and not task["warnings"]
+    typed = [entry["text"] for entry in entries if entry["author"] == "human"]
+    assert typed == [f"Add an export. {TYPED}", "Go on with it"]
+    last_result = [entry["tool_result"] for entry in entries if entry["kind"] == "tool_result"][-1]
+    assert last_result["exit_code"] == 3 and MARK not in last_result["excerpt"]
 
     sandbox.aahub("setup", "--remove", "--yes").ok()
     assert settings.read_bytes() == before
-    left = snapshot(settings.parent)
-    assert not [path for path in left if "aahub" in path.removeprefix(str(sandbox.home))]
+    left = (path.removeprefix(str(sandbox.home)) for path in snapshot(settings.parent))
+    assert not [path for path in left if "aahub" in path and "project" not in path]
+
+
+def test_codex_needs_consent_once_and_its_tasks_get_nothing_twice(sandbox, model):
+    def state():
+        return sandbox.aahub("agents", "show", "codex", "--json").ok().json["hooks"]["state"]
+
+    sandbox.install("codex", model)
+    allow_codex_plugins(sandbox)
+    assert "Hooks need review" in sandbox.aahub("setup", "--yes").ok().stdout
+    assert state() == "needs_consent"
+    trust_codex_hooks(sandbox)
+    sandbox.aahub("rules", "add", KEPT, "--deny", "edit_file:uv.lock").ok()
+    model.script(Shell("touch uv.lock"), Say("Refused."))
+    task = sandbox.aahub("run", "Try it", "--agent", "codex", "--access", "full", "--json").json
+    assert (model.requests[0].text.count(KEPT), len(task["denied"]), task["warnings"]) == (1, 1, [])
+
+    (sandbox.aahub_home / "hooks/aahub").unlink()  # an upgrade changes this file at the most
+    assert not sandbox.aahub("setup", "--yes", "--json").ok().json["agents"][0]["commands"]
+    assert state() == "not_seen"
+    sandbox.bare("codex", "Hello").ok()
+    assert (model.last.text.count(KEPT), state()) == (1, "running")

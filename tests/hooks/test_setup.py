@@ -53,7 +53,7 @@ def test_it_shows_then_asks_and_takes_all_back(box):
 
     box.aahub("setup", "--remove", "gemini", "--yes").ok()
     assert not (box.home / ".gemini/extensions").exists() and start_session(box).ok()
-    assert box.aahub("setup", "--remove", "--yes", env={"AAHUB_TASK": "t1"}).code == 4
+    assert box.aahub("setup", "--remove", "--yes", env={"GEMINI_CLI": "1"}).code == 4
     box.aahub("setup", "--remove", "--yes").ok()
     assert snapshot(box.home) == before and not (box.aahub_home / "hooks").exists()
     assert "nothing to remove" in box.aahub("setup", "--remove").ok().stdout
