@@ -156,8 +156,10 @@ class Child:
             if code >= 0
             else f"died of signal {-code}"
         )
+        is_unknown = code == 0 and self.has_answered
+        guess = " It may speak a protocol that aahub does not recognise." if is_unknown else ""
         return HubError(
-            f"{self.label} {how} before it finished.{self.last_output()}",
+            f"{self.label} {how} before it finished.{guess}{self.last_output()}",
             recovery="Try again. If it repeats, check the CLI by itself and run `aahub doctor`.",
             error_class="crashed",
         )

@@ -64,8 +64,8 @@ def unsupported(message: str, recovery: str) -> HubError:
 
 def unknown_protocol(label: str, sign: str) -> HubError:
     return unsupported(
-        f"{label} speaks a protocol that aahub does not recognise: {sign}.",
-        f"Update aahub, or go back to the version of {label} that docs/agents.md names.",
+        f"{label} speaks a protocol that aahub does not recognise: {one_line(sign, 200)}.",
+        f"Update aahub, or go back to a version of {label} that worked.",
     )
 
 

@@ -87,6 +87,8 @@ class AgentReport(Record):
     capabilities: Capabilities
     last_error_class: str | None
     hooks: HookState | None = None
+    unreadable_sessions: bool = False
+    """Some that it stored cannot be read, or have a format that aahub does not recognise."""
 
 
 @dataclass(slots=True, kw_only=True)

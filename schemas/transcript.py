@@ -107,7 +107,10 @@ class SessionSummary(Record):
 
 @dataclass(slots=True)
 class SessionList(Record):
+    """`warnings` name what could not be read, so with any the list may be short of sessions."""
+
     sessions: list[SessionSummary]
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)

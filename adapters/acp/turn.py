@@ -9,7 +9,7 @@ from adapters.child import Child, background
 from adapters.driver.api_errors import unknown_session
 from adapters.driver.turn import TurnDriver
 from adapters.driver.unasked import UnaskedCalls
-from adapters.endings import unsupported
+from adapters.endings import unknown_protocol, unsupported
 from adapters.jsonrpc import METHOD_NOT_FOUND, Rpc, RpcError, open_rpc
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_text, dicts
@@ -39,6 +39,8 @@ class AcpTurn(TurnDriver):
             try:
                 await self._open_session()
             except RpcError as error:
+                if error.code == METHOD_NOT_FOUND:
+                    raise unknown_protocol(self._child.label, error.message) from None
                 raise self._translator.failure(error.code, _described(error)) from None
             async with background(lambda: self._prompt(prompt)):
                 await self._wait()
@@ -59,6 +61,8 @@ class AcpTurn(TurnDriver):
         hello = as_dict(
             await self._rpc.request("initialize", {"protocolVersion": 1, "clientCapabilities": offer})
         )
+        if (version := hello.get("protocolVersion", 1)) != 1:
+            raise unknown_protocol(self._child.label, f"version {version} of ACP")
         place = {"cwd": str(self.request.cwd), "mcpServers": []}
         if session := self.request.resume:
             opened = await self._load(as_dict(hello.get("agentCapabilities")), place)

@@ -8,7 +8,15 @@ from adapters.claude_code.native import config_folder
 from adapters.claude_code.records import BOOKKEEPING, TITLE_KEYS, RecordParser
 from adapters.claude_code.skimming import Skimmer
 from adapters.reading.builder import is_request
-from adapters.reading.listing import children, file_end, has_conversation, last_time, stored_file, summary_of
+from adapters.reading.listing import (
+    children,
+    file_end,
+    has_conversation,
+    last_time,
+    refuse_unknown_files,
+    stored_file,
+    summary_of,
+)
 from adapters.reading.session_files import first_records, parse_record, read_records
 from adapters.shapes import Json, as_text
 from adapters.stored import StoredSession
@@ -20,11 +28,16 @@ _RECORDS_FOR_A_TITLE = 200
 
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
+    sessions, others = [], []
     for project in children(config_folder(env) / "projects"):
         for child in children(project.path):
+            if not child.name.endswith(".jsonl"):
+                others.append(child)
             for entry in [child] if child.name.endswith(".jsonl") else children(f"{child.path}/subagents"):
                 if entry.name.endswith(".jsonl") and (found := stored_file(entry, entry.name[:-6])):
-                    yield found
+                    sessions.append(found)
+    yield from sessions
+    refuse_unknown_files(others, sessions)
 
 
 def summarise(session: StoredSession) -> SessionSummary | None:

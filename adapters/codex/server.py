@@ -12,7 +12,8 @@ from adapters.codex.approvals import Approvals
 from adapters.codex.plugin import PLUGIN_ID
 from adapters.codex.schema import strict_schema
 from adapters.codex.turn import CodexTurn
-from adapters.jsonrpc import Rpc, RpcError, open_rpc
+from adapters.endings import unknown_protocol
+from adapters.jsonrpc import METHOD_NOT_FOUND, Rpc, RpcError, open_rpc
 from adapters.protocol import Outcome
 from adapters.reading.tail import SessionTail
 from adapters.shapes import Json, as_dict, as_text, dicts
@@ -45,6 +46,8 @@ class CodexServerTurn(CodexTurn):
                     await self._open_thread()
                     await self._run_turn()
             except RpcError as error:
+                if error.code == METHOD_NOT_FOUND or "unknown variant" in error.message:
+                    raise unknown_protocol(child.label, error.message.partition(", expected")[0]) from None
                 raise failures.failure({"message": error.message}) from None
             finally:
                 await self._restore_built_in_profile()

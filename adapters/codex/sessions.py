@@ -10,7 +10,14 @@ from pathlib import Path
 
 from adapters.codex.native import home_folder
 from adapters.codex.records import RolloutParser, line_type
-from adapters.reading.listing import children, file_end, last_time, stored_file, summary_of
+from adapters.reading.listing import (
+    children,
+    file_end,
+    last_time,
+    refuse_unknown_files,
+    stored_file,
+    summary_of,
+)
 from adapters.reading.session_files import first_records, read_records
 from adapters.shapes import Json, as_dict, as_int, as_text
 from adapters.stored import StoredSession
@@ -25,8 +32,9 @@ _MOST_FILES = 500
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
     home = home_folder(env)
     newest: dict[str, tuple[str, os.DirEntry[str]]] = {}
+    sessions, others = [], list[os.DirEntry[str]]()
     for folder in _FOLDERS:
-        for thread, segment, entry in _rollouts(str(home / folder)):
+        for thread, segment, entry in _rollouts(str(home / folder), others):
             if thread not in newest or segment > newest[thread][0]:  # segment ids start with their time
                 newest[thread] = segment, entry
     titles = _titles(home)
@@ -34,7 +42,9 @@ def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSess
         if found := stored_file(entry, thread):
             found.title = titles.get(thread)
             found.file = None  # its earlier turns may be in another file
-            yield found
+            sessions.append(found)
+    yield from sessions
+    refuse_unknown_files(others, sessions)
 
 
 def summarise(session: StoredSession) -> SessionSummary | None:
@@ -123,16 +133,20 @@ def _neighbours(path: Path) -> dict[str, Path]:
     return {
         segment or thread: Path(entry.path)
         for folder, depth in places
-        for thread, segment, entry in _rollouts(str(folder), depth)
+        for thread, segment, entry in _rollouts(str(folder), [], depth)
     }
 
 
-def _rollouts(folder: str, depth: int = 3) -> Iterator[tuple[str, str, os.DirEntry[str]]]:
+def _rollouts(
+    folder: str, others: list[os.DirEntry[str]], depth: int = 3
+) -> Iterator[tuple[str, str, os.DirEntry[str]]]:
     for entry in children(folder):
         if named := _NAME.fullmatch(entry.name):
             yield named[1], named[2] or "", entry
-        elif depth:
-            yield from _rollouts(entry.path, depth - 1)
+            continue
+        others.append(entry)
+        if depth:
+            yield from _rollouts(entry.path, others, depth - 1)
 
 
 def _titles(home: Path) -> dict[str, str]:

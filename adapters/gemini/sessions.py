@@ -9,7 +9,15 @@ from adapters.gemini.journal import Journal
 from adapters.gemini.messages import OPENINGS, add_message
 from adapters.gemini.native import home_folder
 from adapters.reading.builder import TranscriptBuilder
-from adapters.reading.listing import children, file_end, has_conversation, last_time, stored_file, summary_of
+from adapters.reading.listing import (
+    children,
+    file_end,
+    has_conversation,
+    last_time,
+    refuse_unknown_files,
+    stored_file,
+    summary_of,
+)
 from adapters.reading.session_files import (
     first_records,
     load_document,
@@ -26,15 +34,18 @@ from schemas.transcript import SessionSummary, Transcript, is_prompt
 
 def find(env: Mapping[str, str], folders: Sequence[Path]) -> Iterator[StoredSession]:
     usual = home_folder(env)
+    sessions, others = [], list[os.DirEntry[str]]()
     for home in (usual, usual.parent / ".cache" / ".gemini"):  # the second, under the macOS sandbox
         projects = table_at(read_json(home / "projects.json"), "projects")
         paths = {as_text(slug): path for path, slug in projects.items()}
         paths |= {sha256(os.fsencode(path)).hexdigest(): path for path in [*projects, *map(str, folders)]}
         for project in children(home / "tmp"):
             cwd = _project_root(Path(project.path)) or paths.get(project.name)
-            for found in _chats(f"{project.path}/chats"):
+            for found in _chats(f"{project.path}/chats", others):
                 found.cwd = cwd
-                yield found
+                sessions.append(found)
+    yield from sessions
+    refuse_unknown_files(others, sessions)
 
 
 def summarise(session: StoredSession) -> SessionSummary | None:
@@ -113,7 +124,7 @@ def _opening(place: str, end: bytes) -> Transcript:
     return journal.finish()
 
 
-def _chats(folder: str) -> Iterator[StoredSession]:
+def _chats(folder: str, others: list[os.DirEntry[str]]) -> Iterator[StoredSession]:
     entries = children(folder)
     names = {entry.name for entry in entries}
     for entry in entries:
@@ -121,6 +132,7 @@ def _chats(folder: str) -> Iterator[StoredSession]:
         if extension == "jsonl" or (extension == "json" and f"{stem}.jsonl" not in names):
             files = [(entry, stem.rpartition("-")[2])]
         else:
+            others.append(entry)
             files = [(child, child.name.partition(".")[0]) for child in children(entry.path)]
         yield from filter(None, (stored_file(file, session_id) for file, session_id in files))
 

@@ -3,7 +3,6 @@
 import io
 import os
 import re
-from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -69,10 +68,16 @@ def summary_of(transcript: Transcript, session: StoredSession, updated_at: datet
     )
 
 
-def refuse_unknown_files(names: Iterable[str], known_ids: Collection[str]) -> None:
-    """Of the files that `find` passed over: one that is named for a session which was not found is a sign
-    of a new format. A backup beside a session is not.
+def refuse_unknown_files(others: list[os.DirEntry[str]], found: list[StoredSession]) -> None:
+    """Among the `others` that `find` passed over, a file that is named for a session and is newer than all
+    that were found is the sign of a new format. A backup or another tool's note on a session is not.
     """
-    for name in names:
-        if (named := _SESSION_ID.search(name)) and named[0] not in known_ids:
-            raise UnknownStoreError(f"files such as {name}")
+    known, newest = {session.id for session in found}, max((session.modified for session in found), default=0)
+    for entry in others:
+        if (
+            (named := _SESSION_ID.search(entry.name))
+            and (file := stored_file(entry, named[0]))
+            and file.id not in known
+            and file.modified > newest
+        ):
+            raise UnknownStoreError(f"files such as {entry.name}")

@@ -43,6 +43,7 @@ def diagnose(
     task: TaskReport | None = None,
     session: SessionReport | None = None,
     warn: Callable[[str], None] = lambda text: None,
+    has_unreadable_sessions: Callable[[str], bool] = lambda agent: False,
 ) -> Diagnostics:
     """It also works with broken settings or a broken database, which is when it is needed most."""
     report = Diagnostics(
@@ -60,6 +61,8 @@ def diagnose(
 
     try:
         report.agents = despite_storage(lambda: _agent_reports(share_paths), note_storage_fault)
+        for agent in report.agents:
+            agent.unreadable_sessions = has_unreadable_sessions(agent.id)
     except HubError as error:
         report.error_class = error.failure.class_
     except (sqlite3.Error, OSError):
@@ -171,6 +174,9 @@ def _markdown(report: Diagnostics) -> str:
         can = ", ".join(name for name, has in asdict(agent.capabilities).items() if has)
         cells = (agent.id, agent.state, agent.version, agent.binary, ", ".join(agent.connection_modes))
         lines.append(f"| {' | '.join(map(_cell, (*cells, can, agent.last_error_class, agent.hooks)))} |")
+    for name in (agent.id for agent in report.agents if agent.unreadable_sessions):
+        what = f"Some sessions of {name} cannot be read, or have a format that aahub does not recognise."
+        lines += ["", f"{what} `aahub sessions --agent {name}` says more."]
     if task := report.task:
         lines += ["", "### Task", "", f"- Agent: {task.agent}, with `{task.access}` access"]
         lines += [f"- Status: {task.status}", f"- Error class: {task.error_class or 'none'}"]

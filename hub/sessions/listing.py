@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from adapters.registry import Adapter
-from adapters.stored import Origin, SessionReader, StoredSession
+from adapters.stored import Origin, SessionReader, StoredSession, UnknownStoreError
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.cache import SummaryCache
 from hub.sessions.kept import KeptSessions, forgotten_ids
@@ -25,6 +25,7 @@ from schemas.transcript import SessionSummary
 Warn = Callable[[str], None]
 
 _REDACTED_AT_ONCE = 100
+_SILENT_ONES_READ = 3
 
 
 @dataclass(slots=True)
@@ -73,6 +74,13 @@ def list_sessions(
 
         sessions = (it for it in sessions if mentions(it.reader, it.stored, it.summary, search, warn))
     return [found.summary for found in islice(sessions, limit and min(limit, 1 << 30))]
+
+
+def has_unreadable_sessions(agent: str) -> bool:
+    warnings: list[str] = []
+    with suppress(OSError, sqlite3.Error):  # a fault of aahub's own database is not the agent's
+        next(find_sessions([find_adapter(agent)], [], warn=warnings.append), None)
+    return bool(warnings)
 
 
 def began_as_task(session: SessionSummary) -> bool:
@@ -167,9 +175,25 @@ def _sessions_of(
         if not (summary and summary.id in forgotten):
             cache.put(session, summary)
     cache.save({session.place for session in stored})
+    if unknown := _unknown_format(reader, [it for it in known + fresh if it[0].place not in kept_places]):
+        warn(f"Cannot list the newest sessions of {adapter.label}: {unknown}.")
     found = []
     for session, summary in known + fresh:
         if summary and (summary.id.lower().startswith(prefix) if prefix else summary.id not in forgotten):
             summary.is_kept = session.place in kept_places
             found.append(Found(records if summary.is_kept else reader, session, summary))
     return found
+
+
+def _unknown_format(
+    reader: SessionReader, sessions: list[tuple[StoredSession, SessionSummary | None]]
+) -> UnknownStoreError | None:
+    """In a new format a session seems to hold no conversation, and is newer than all that do."""
+    readable = max((session.modified for session, summary in sessions if summary), default=-1)
+    silent = (session for session, _ in sessions if session.modified > readable)
+    for session in heapq.nlargest(_SILENT_ONES_READ, silent, key=lambda session: session.modified):
+        with suppress(OSError, ValueError, HubError):
+            unknown = reader.read(session).unknown_records
+            if sum(unknown.values()) > 1:  # a session that is really empty may have one of a new kind
+                return UnknownStoreError(f"records such as {max(unknown, key=unknown.__getitem__)}")
+    return None

@@ -116,6 +116,7 @@ class Resolver:
         recovery = (
             "`aahub sessions --all` lists those of other projects." if found else "Try `aahub brief example`."
         )
+        what = f"readable {what}" if self._problems else what
         raise _unknown(" ".join([f"No {what} was found for this project.", *self._problems[:1]]), recovery)
 
     def _only(self, ref: str, sessions: list[Found]) -> Found:

@@ -24,6 +24,7 @@ def doctor(
 
     from hub.agents.diagnostics import diagnose, session_report, task_report
     from hub.failures import despite_storage
+    from hub.sessions.listing import has_unreadable_sessions
 
     of_task = of_session = None
     if task is not None:
@@ -36,7 +37,13 @@ def doctor(
         from hub.sessions.reading import read_session
 
         of_session = session_report(despite_storage(lambda: read_session(session, Path.cwd()), warn))
-    report = diagnose(share_paths=share_paths, task=of_task, session=of_session, warn=warn)
+    report = diagnose(
+        share_paths=share_paths,
+        task=of_task,
+        session=of_session,
+        warn=warn,
+        has_unreadable_sessions=has_unreadable_sessions,
+    )
     if as_json:
         print_json(report)
     else:

@@ -31,6 +31,7 @@ def sessions(
     from hub.sessions.listing import list_sessions
     from schemas.transcript import SessionList
 
+    unread: list[str] = []
     found = despite_storage(
         lambda: list_sessions(
             Path.cwd(),
@@ -40,16 +41,20 @@ def sessions(
             limit=limit,
             subagents=subagents,
             tasks=not no_tasks,
-            warn=warn,
+            warn=unread.append,
         ),
         warn,
     )
+    for warning in unread:
+        warn(warning)
     if as_json:
-        print_json(SessionList(found))
+        print_json(SessionList(found, unread))
     elif found:
         from hub.cli.session_views import print_sessions
 
         print_sessions(sorted(found, key=lambda each: each.is_task), with_folders=everywhere)
+    elif unread:
+        note("There may be sessions among those that could not be read.")
     else:
         what = "No sessions match" if search or agent or no_tasks else "No sessions found"
         note(f"{what}." if everywhere else f"{what} in this project. `--all` looks in every project.")
