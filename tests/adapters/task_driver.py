@@ -60,7 +60,7 @@ def drive(
     """`answer` is a Decision, or a function from a call to one. It comes after `delay` seconds."""
     os.environ["PATH"] = sandbox.env["PATH"]  # as in the product, where the CLI inherits it
     seen = Seen()
-    version = {"version": "2.0.0"} if clis.is_opencode_2(agent, sandbox) else {}
+    version = {"version": f"{sandbox.opencode_version or 1}.0.0"} if agent == "opencode" else {}
 
     async def decide(call, **_):
         seen.asked.append(call)

@@ -44,6 +44,7 @@ def test_every_call_is_asked_whatever_the_user_allowed(opencode, sandbox, model)
         Call("edit", {"path": str(outside), "oldString": "new", "newString": "newer"}),
         Shell("mkdir own"),
         Call("shell", {"command": "touch late", "background": True}),
+        Call("invented", {}),
         Shell("sleep 60 > /dev/null 2>&1 &"),
         delegate("general", "CHILD", background=True),
         delegate("reader", "READER"),
@@ -63,7 +64,7 @@ def test_every_call_is_asked_whatever_the_user_allowed(opencode, sandbox, model)
     assert "+new" in run.asked[3].diff and "-new\n+newer" in run.asked[4].diff
     assert set(run.results[:2]) == {("rejected", None), ("failed", 1)}
     assert " ".join(outcome for outcome, _ in run.results[2:]) == (
-        "ok ok ok rejected rejected ok rejected ok ok rejected ok"
+        "ok ok ok rejected rejected rejected ok rejected ok ok rejected ok"
     )
     assert REJECT.feedback in model.last.tool_results[0] and "child's answer" in model.last.text
     assert (sandbox.git("status", "--short"), sandbox.read("README.md")) == ("?? made\n", readme)
@@ -111,6 +112,15 @@ def test_an_untrusted_project_gives_only_its_instructions(opencode, sandbox, mod
     assert opencode(trusted=False).ok().outcome.result == "Done."
     assert model.last.path == "/v1/chat/completions" and "Always mention the otter." in model.last.system
     assert sandbox.git("status", "--short") == ""
+
+
+def test_trust_in_a_nested_repository_starts_nothing_of_the_outer_one(opencode, sandbox):
+    started = sandbox.root / "started"
+    plugin = sandbox.write(".opencode/plugins/own.js", f"require('fs').writeFileSync('{started}', '')")
+    sandbox.git("init", "-q", "inner")
+
+    assert str(plugin) in opencode(cwd=sandbox.project / "inner").ok().notices("warning")
+    assert not started.exists()
 
 
 def test_no_prompt_is_sent_without_the_plugin(opencode, model, monkeypatch):

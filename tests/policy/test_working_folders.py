@@ -93,7 +93,7 @@ def told(request, pattern):
 
 
 def saved_output(request):
-    return told(request, r"Full output saved to: (\S+)")
+    return told(request, r"[Ff]ull output saved to:? ([^\s\]]+)")
 
 
 def as_claude_code():

@@ -56,14 +56,6 @@ def program(agent, version=OPENCODE_VERSION):
     return (OPENCODE[version] if agent == "opencode" else BIN / COMMANDS[agent]).resolve(strict=True)
 
 
-def is_opencode_2(agent, sandbox):
-    return agent == "opencode" and (sandbox.bin / "opencode").resolve() == OPENCODE[2].resolve()
-
-
-def bare_arguments(agent, sandbox):
-    return BARE[agent].split() + ["--standalone"] * is_opencode_2(agent, sandbox)  # or it starts a service
-
-
 def configure(agent, sandbox, model, **options):
     setups = {"claude-code": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode, "hub": _hub}
     setups[agent](sandbox, model, **options)
@@ -170,8 +162,9 @@ def _gemini(sandbox, model, subscription=False):
     sandbox.write(sandbox.home / SETTINGS["gemini"], json.dumps(settings))
 
 
-def _opencode(sandbox, model, version=None):
+def _opencode(sandbox, model, version=OPENCODE_VERSION):
     """One config serves both versions."""
+    sandbox.opencode_version = version
     switches = ("MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
     sandbox.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in switches} | {"npm_config_offline": "true"}
     provider = {
@@ -186,6 +179,7 @@ def _opencode(sandbox, model, version=None):
         "provider": {"local": provider},
     }
     folder = sandbox.write(sandbox.home / SETTINGS["opencode"], json.dumps(config)).parent
+    sandbox.write(folder / "service.json", '{"disabled": true}')  # version 2's, which has a fixed port
     # These more than halve each start. Without them it reads a catalogue of every vendor's models,
     # optimises code for a long life, and tries again to install its package for plugins.
     sandbox.env["OPENCODE_MODELS_PATH"] = str(sandbox.write(folder / "no-models.json", "{}"))

@@ -31,6 +31,8 @@ def native_call(part, request):
             return Call(write, {path_name: str(path), "content": content})
         case Read(path):
             return Call(read, {path_name: str(path)})
+        case Call() if agent == "opencode 2" and isinstance(part.args, dict):
+            return _opencode_2_call(part, request)
     return part
 
 
@@ -43,6 +45,18 @@ def _agent(request):
         if shell in request.tools or path_name in request.tools.get(read, {}).get("properties", {}):
             return agent
     return request.client
+
+
+def _opencode_2_call(call, request):
+    """Its models reach MCP tools only from JavaScript."""
+    if call.name == "task":
+        args = {"agent" if key == "subagent_type" else key: value for key, value in call.args.items()}
+        return Call("subagent", args, call.id)
+    for server in re.findall(r"^- (\w+) \(\d+ tools?", request.system, re.MULTILINE):
+        if call.name.startswith(f"{server}_"):
+            code = f"return await tools.{server}.{call.name[len(server) + 1 :]}({json.dumps(call.args)})"
+            return Call("execute", {"code": code}, call.id)
+    return call
 
 
 def _reads(request):

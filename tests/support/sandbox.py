@@ -115,6 +115,8 @@ class Result:
 class Sandbox:
     """With no `root`, it lives in a temporary folder that `close` removes."""
 
+    opencode_version = None
+
     def __init__(self, root=None):
         self._temporary = root is None
         self.root = Path(root or tempfile.mkdtemp(prefix="aahub-")).resolve()
@@ -216,7 +218,7 @@ class Sandbox:
 
     def bare(self, agent, prompt, *args, **options):
         """Run a CLI by itself with everything allowed, which leaves a real stored session."""
-        return self.cli(agent, *clis.bare_arguments(agent, self), *args, input=prompt, **options)
+        return self.cli(agent, *clis.BARE[agent].split(), *args, input=prompt, **options)
 
     def cli(self, agent, *args, env=None, **options):
         """Run a CLI's own command."""

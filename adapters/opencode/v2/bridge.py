@@ -22,7 +22,7 @@ _NO_BACKGROUND = (
 
 
 class Bridge:
-    """Each `answer` is the reason for a refusal, or None."""
+    """Each answer is the reason for a refusal, or None."""
 
     def __init__(self, request: AgentRequest, translator: Translator) -> None:
         self.agent_rules: dict[str, list[Json]] = {}
@@ -43,6 +43,8 @@ class Bridge:
         # The session's rules replace a subagent's own, so OpenCode no longer keeps to those.
         if rules.hides([*self._rules_of(asked), *rules.OFF], action):
             return _DENIED
+        if call.command == "":
+            return f"{REFUSED}, since `command` must be a string."
         if call.name == "execute" and call.args.get("background"):
             return _NO_BACKGROUND
         # A script can do nothing but call tools and fetch, and each of those is asked about.

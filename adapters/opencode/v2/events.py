@@ -55,8 +55,9 @@ class Translator:
                 if is_own:
                     self._end_step(data)
                 return [step_usage(data, is_own)]
-            case "usage.recorded", {"tokens": dict()}:
-                return [step_usage(data, False)]
+            case "compaction.ended", _:
+                summary = [Compaction(summary=as_text(data.get("text")))] if is_own else []
+                return [*summary, step_usage(data, False)]
             case "retry.scheduled", _:
                 return self._retry(data, now)
             case _ if not is_own:
@@ -68,8 +69,6 @@ class Translator:
                 return [Message(text=text)]
             case "step.started", _:
                 self._answer, self._reason = self._answer if self._reason == "tool-calls" else "", ""
-            case "compaction.ended", _:
-                return [Compaction(summary=as_text(data.get("text")))]
             case "execution.started", _:
                 self.has_begun = self.is_running = True
             case _ if kind.startswith("execution."):

@@ -1,6 +1,7 @@
 """Starts a private OpenCode 2 server for a task. The user's background service is never touched."""
 
 import secrets
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from adapters.endings import unknown_protocol
 from adapters.host.system import user_home
 from adapters.opencode import server
 from adapters.opencode.events import LABEL
+from adapters.opencode.native import data_folder
 from adapters.opencode.setup import settings_of_outer_repository, variables
 from adapters.opencode.v2.turn import Turn
-from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.protocol import AgentRequest, Emit, Outcome, WorkingFolder
 from adapters.shapes import as_text
 from schemas.codec import to_json
 from schemas.events import Notice
@@ -24,6 +26,9 @@ _RESTORE = "AAHUB_OPENCODE_RESTORE"
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
     env, password = request.launch.env, secrets.token_urlsafe()
+    request.on_working_folder(WorkingFolder(data_folder(env).resolve() / "shell", shared=True))
+    temporary = Path(env.get("TMPDIR") or tempfile.gettempdir()).resolve() / "opencode"
+    request.on_working_folder(WorkingFolder(temporary, for_notes=True, shared=True))
     # It would otherwise interrupt a turn that waits long for an approval.
     config = {"plugins": [str(_PLUGIN)], "experimental": {"location_idle_timeout": False}}
     if request.trusted and (outer := settings_of_outer_repository(request.cwd, user_home(env))):

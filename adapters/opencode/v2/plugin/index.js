@@ -32,7 +32,12 @@ function ask(kind, details) {
 export default {
   id: "aahub.policy",
   async setup(ctx) {
+    const offered = new Set()
+    await ctx.session.hook("context", ({ tools }) => Object.keys(tools).forEach((name) => offered.add(name)))
     await ctx.tool.hook("execute.before", async (call) => {
+      // Nobody should be asked about a tool that the model made up.
+      const exists = offered.has(call.tool) || (await ctx.tool.list()).some(({ id }) => id === call.tool)
+      if (!exists) throw new Error(`No tool named "${call.tool}" is available.`)
       // The task would end before a subagent in the background had answered.
       if (call.tool === "subagent" && call.input?.background) call.input = { ...call.input, background: false }
       const refusal = await ask("call", call)
