@@ -49,9 +49,10 @@ def _agent(request):
 
 def _opencode_2_call(call, request):
     """Its models reach MCP tools only from JavaScript."""
-    if call.name == "task":
-        args = {"agent" if key == "subagent_type" else key: value for key, value in call.args.items()}
-        return Call("subagent", args, call.id)
+    if call.name in ("task", "read"):
+        renamed = {"task": "subagent", "subagent_type": "agent", "filePath": "path"}
+        args = {renamed.get(key, key): value for key, value in call.args.items()}
+        return Call(renamed.get(call.name, call.name), args, call.id)
     for server in re.findall(r"^- (\w+) \(\d+ tools?", request.system, re.MULTILINE):
         if call.name.startswith(f"{server}_"):
             code = f"return await tools.{server}.{call.name[len(server) + 1 :]}({json.dumps(call.args)})"
