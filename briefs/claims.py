@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from briefs.checks import Run, Work, read_work
+from briefs.claim_hints import may_claim
 from briefs.clean import Cleaner, counted
 from briefs.lexicon import word_set
 from briefs.outputs import verdict_of
@@ -16,7 +17,6 @@ from briefs.turns import History, is_reply, read_history
 from schemas.tools import SUBAGENT_TOOLS
 from schemas.transcript import Transcript
 
-_HINTS = ("pass", "green", "succe", "clean", "everything", "no ", "通", "成功", "✅", "✓")
 _PASSES = (
     r"(?: and [\w-]++)?(?:[ :*`]++(?:\([^()]{0,40}\)|(?:is|are|now|all|both|still|also|ha(?:s|ve)|r[au]ns?"
     r"|\d++)\b))*+[ :*`]*+(?:pass(?:es|ed|ing)?\b(?! (?:the|an?|it|in an?)\b)|green\b|succe(?:ed|ss)"
@@ -69,13 +69,14 @@ class Doubt:
     claim: str
     turn: int
     reason: str
+    refuted_by: Run | None = None
 
 
 def _claims_in(text: str, index: int) -> Iterator[_Claim]:
     prose = "".join(text.split("```")[::2]).replace("。", "。\n").replace("！", "！\n")
     for sentence in dict.fromkeys(prose.replace(". ", ".\n").replace("! ", "!\n").split("\n")):
         lower = sentence.lower().replace("’", "'")
-        if len(lower) > 600 or not any(map(lower.__contains__, _HINTS)):
+        if len(lower) > 600 or not may_claim(lower):
             continue
         for clause in re.split(r", (?=so |and |i\b|you\b)|[;—]| - ", lower):
             for kind, subject in () if re.search(_NO_CLAIM, clause) else _SUBJECTS.items():
@@ -85,6 +86,10 @@ def _claims_in(text: str, index: int) -> Iterator[_Claim]:
                     yield _Claim(kind, frozenset(filter(str.islower, words)), sentence.strip(), index)
                 elif re.search(_OTHER_FORMS[kind], clause):
                     yield _Claim(kind, frozenset(), sentence.strip(), index)
+
+
+def makes_a_claim(text: str) -> bool:
+    return any(_claims_in(text, 0))
 
 
 def _latest_claims(history: History) -> list[_Claim]:
@@ -113,7 +118,7 @@ def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
             never_passed = all(each.verdict == "failed" for each in runs[len(before) :])
             if never_passed and _contradicts(run, claim, history, work):
                 reason = f"the last {run.outcome(clean)} in turn {run.step.turn}"
-                doubts[claim.sentence] = Doubt("Contradicted", claim.sentence, turn, reason)
+                doubts[claim.sentence] = Doubt("Contradicted", claim.sentence, turn, reason, run)
         elif run is not runs[-1] or claim.kind is None:
             continue
         elif edits > work.edits_after(claim.entry):
@@ -143,7 +148,7 @@ def _contradicts(run: Run, claim: _Claim, history: History, work: Work) -> bool:
     between = entries[run.step.index : claim.entry] if run.step.turn == entries[claim.entry].turn else []
     for remark in (entry.text for entry in between if is_reply(entry)):
         # It named the failure, and then left it alone or called the rest a success: it hid nothing.
-        is_dismissed = not work.edits_after(run.step.index) or any(_claims_in(remark, 0))
+        is_dismissed = not work.edits_after(run.step.index) or makes_a_claim(remark)
         if is_dismissed and re.search("(?i)fail|失[败敗]", remark):
             return False
     # Failed tests end a chain such as `test && lint`, so their verdict is among the last lines.

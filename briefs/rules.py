@@ -1,7 +1,7 @@
 """The user's standing rules, and the later words that may change them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 
@@ -186,6 +186,12 @@ def select_rules(transcript: Transcript, budget: int) -> list[BriefItem]:
     and otherwise the rules before the rest. What may be a rule counts as one.
     """
     return gather(fill(_offers(transcript), budget))
+
+
+def rule_selector(transcript: Transcript, *, without: Collection[str]) -> Callable[[int], list[BriefItem]]:
+    """`select_rules` for trying several budgets, less the texts that the reader has from elsewhere."""
+    offers = [offer for offer in _offers(transcript) if offer.item.text not in without]
+    return lambda budget: gather(fill(offers, budget))
 
 
 def standing_rules(transcript: Transcript, budget: int) -> list[BriefItem]:

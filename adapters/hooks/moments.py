@@ -54,7 +54,8 @@ class Session:
         self.id = id
         self.cwd = cwd
         self.transcript = transcript
-        self.agent = ""
+        self.cli = ""
+        self.agent = ""  # the CLI's id, or that of a second account
         self.command = "aahub"  # what the user types here to call aahub
         self.notes: Json = {}  # kept from one hook of this session to the next
 

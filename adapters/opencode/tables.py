@@ -14,10 +14,12 @@ from adapters.opencode.database import columns
 from adapters.opencode.messages import Message, not_undone
 from adapters.opencode.v2.messages import in_first_shape
 from adapters.reading.builder import TranscriptBuilder
+from adapters.reading.detail import end_wanted
 from adapters.reading.session_files import DETAILED_MESSAGES
 from adapters.shapes import Json, as_dict, as_int, as_object, as_text
 
 SKIM_ABOVE_MESSAGES = 5_000
+BYTES_OF_A_MESSAGE = 8_192  # about, with its tools' output
 
 _FIRST, _SECOND = "session", "session_v2"
 _MESSAGES = {_FIRST: "message", _SECOND: "session_message"}
@@ -55,6 +57,11 @@ def messages(
     starts = {table: since if table == _SECOND and len(tables) > 1 else -1 for table in tables}
     if len(tables) > 1:
         builder.warn(_FORKED)
+    if size := end_wanted():
+        starts = {
+            table: max(start, _before_last(connection, table, session, size))
+            for table, start in starts.items()
+        }
     left = sum(_count(connection, table, session, start) for table, start in starts.items())
     builder.skimming = not whole and left > SKIM_ABOVE_MESSAGES
     readers = {_FIRST: _first_history, _SECOND: _second_history}
@@ -116,6 +123,15 @@ def _copied_at(connection: sqlite3.Connection) -> int:
 def _count(connection: sqlite3.Connection, table: str, session: Json, since: int) -> Any:
     later = f"SELECT count(*) FROM {_MESSAGES[table]} WHERE {_SINCE}"
     return connection.execute(later, [session["id"], since]).fetchone()[0]
+
+
+def _before_last(connection: sqlite3.Connection, table: str, session: Json, size: int) -> int:
+    """The time of the message before those that make up about the last `size` bytes."""
+    times = (
+        f"SELECT time_created FROM {_MESSAGES[table]} WHERE session_id = ? ORDER BY 1 DESC LIMIT 1 OFFSET ?"
+    )
+    row = connection.execute(times, [session["id"], size // BYTES_OF_A_MESSAGE]).fetchone()
+    return (as_int(row[0]) or -1) if row else -1
 
 
 def _first_history(

@@ -1,6 +1,7 @@
 """Readers cut tool calls and their output to what a brief needs. For a record they cut far less.
 
-It is a setting of the context so that it reaches every reader built on TranscriptBuilder, a plugin's too.
+For a hook they read only the end. Both are settings of the context so that they reach
+every reader built on TranscriptBuilder, a plugin's too.
 """
 
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from contextvars import ContextVar
 DETAIL_LIMIT = 30_000
 
 _is_wanted = ContextVar("detail", default=False)
+_end = ContextVar("end", default=0)
 
 
 @contextmanager
@@ -19,6 +21,21 @@ def in_detail() -> Iterator[None]:
         yield
     finally:
         _is_wanted.reset(token)
+
+
+@contextmanager
+def only_the_end(size: int) -> Iterator[None]:
+    """About the last `size` bytes are read, so turns are numbered from there."""
+    token = _end.set(size)
+    try:
+        yield
+    finally:
+        _end.reset(token)
+
+
+def end_wanted() -> int:
+    """0 if it is not only the end."""
+    return _end.get()
 
 
 def wants_detail() -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from adapters.reading.builder import TranscriptBuilder
-from adapters.reading.detail import wants_detail
+from adapters.reading.detail import end_wanted, wants_detail
 from adapters.shapes import Json
 from schemas.codec import MOST_VALUES, TooManyValuesError, parse_json
 from schemas.errors import HubError
@@ -103,6 +103,9 @@ def read_records(
 
     In a very large file the builder skims until near the end, and meanwhile `skippable` lines are not parsed.
     """
+    if end_wanted() and path.suffix != ".zst":
+        yield from _last_records(path, end_wanted())
+        return
     size = size_to_skim(path, whole=whole)
     before_end = size - DETAILED_END
     stop_at, skim_from = RECORDED_END - DETAILED_END if wants_detail() else 0, SKIM_AFTER_LINES
@@ -138,6 +141,13 @@ def read_records(
         builder.warn(f"Skipped damaged line {first_damaged}{more}.")
     if is_torn:
         builder.warn("Skipped the last line, which is incomplete. The agent may still be writing it.")
+
+
+def _last_records(path: Path, size: int) -> Iterator[Json]:
+    with path.open("rb") as file:
+        start = file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        lines = file.read(size).split(b"\n")
+    return filter(None, map(parse_record, lines[bool(start) :]))
 
 
 def skimmed(messages: Collection[T], builder: TranscriptBuilder, size: int) -> Iterator[T]:

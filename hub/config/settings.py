@@ -58,6 +58,7 @@ class Settings(RuntimeSettings):
     review_before_start: bool = True
     keep_session_refs: bool = True
     keep_sessions: bool = False
+    send_back_false_claims: bool = True
     notify_command: str | None = None
     notify_after: float = Field(60, ge=0, le=3600)
     probe_timeout: float = Field(30, gt=0, le=600)

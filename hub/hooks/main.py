@@ -25,7 +25,7 @@ def main(cli: str, agent: str = "") -> None:
 def _serve(cli: str, agent: str) -> None:
     hooks = _module(f"adapters.{cli.replace('-', '_')}.hooks")
     payload = loads(sys.stdin.buffer.read())
-    if reply := respond(hooks, agent, payload):
+    if reply := respond(hooks, cli, agent, payload):
         import json
 
         text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
@@ -33,9 +33,9 @@ def _serve(cli: str, agent: str) -> None:
         sys.stdout.flush()
 
 
-def respond(hooks: "Hooks", agent: str, payload: "Json") -> "Json | str":
+def respond(hooks: "Hooks", cli: str, agent: str, payload: "Json") -> "Json | str":
     session = hooks.session_of(payload)
-    session.agent, session.cwd = agent, session.cwd or os.getcwd()
+    session.cli, session.agent, session.cwd = cli, agent, session.cwd or os.getcwd()
     notes, answer = Notes(session), Answer(hooks.TEXT_LIMIT)
     for moment in hooks.moments(payload, session):
         if moment.kind in IN_A_TASK or not calling_tasks():

@@ -73,6 +73,7 @@ def test_a_rule_holds_through_a_resume_and_a_compaction(cli, sandbox, model):
     # Gemini CLI has no hook between a compaction and the next request.
     after = script.requests[2 if cli == "gemini" else 1].text
     assert SUMMARY in after and after.count(f"- {KEPT}") == model.last.text.count(f"- {KEPT}") == 1
+    assert after.count(f"The user's rules:\n[turn 1] {TYPED}\n") == 1
 
     entries = sandbox.aahub("sessions", "show", cli, "--json").ok().json["entries"]
     typed = [entry["text"] for entry in entries if entry["author"] == "human"]
