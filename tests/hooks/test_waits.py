@@ -28,7 +28,7 @@ def send(sandbox, inside, capsys):
 
     def send(event, cli=claude, agent="claude-code", **fields):
         payload = {"session_id": "s1", "cwd": str(sandbox.project), "hook_event_name": event, **fields}
-        reply = respond(cli, agent, payload)
+        reply = respond(cli, cli.__name__.split(".")[1].replace("_", "-"), agent, payload)
         assert not capsys.readouterr().err
         return reply
 
