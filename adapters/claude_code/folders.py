@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adapters.claude_code.native import config_folder
+from adapters.host.spelling import on_disk, stored_name
 from adapters.protocol import AgentRequest, WorkingFolder
 from adapters.shapes import Json, as_dict, as_text
 
@@ -12,7 +13,7 @@ def working_folders(line: Json, request: AgentRequest) -> Iterator[WorkingFolder
     """Those that a line of its output names. A memory that a setting has moved could be any folder."""
     match line:
         case {"type": "system", "subtype": "init"}:
-            home = config_folder(request.launch.env).resolve()
+            home = on_disk(config_folder(request.launch.env))
             yield WorkingFolder(home / "plans", for_notes=True, shared=True)
             memory = Path(as_text(as_dict(line.get("memory_paths")).get("auto")))
             if memory.name == "memory" and (project := _project(memory, request)):
@@ -24,5 +25,9 @@ def working_folders(line: Json, request: AgentRequest) -> Iterator[WorkingFolder
 
 
 def _project(child: Path, request: AgentRequest) -> Path | None:
-    projects = (config_folder(request.launch.env) / "projects").resolve()
-    return projects / child.parent.name if child.parent.parent.resolve() == projects else None
+    projects = on_disk(config_folder(request.launch.env) / "projects")
+    return (
+        projects / stored_name(projects, child.parent.name)
+        if on_disk(child.parent.parent) == projects
+        else None
+    )

@@ -22,6 +22,7 @@ from adapters.gemini.live_session import LiveSession
 from adapters.gemini.native import home_folder, may_read
 from adapters.gemini.setup import Setup, prepare
 from adapters.host.running import refuse_open_session
+from adapters.host.spelling import on_disk
 from adapters.jsonrpc import RpcError
 from adapters.protocol import AgentRequest, Emit, Outcome, WorkingFolder
 from adapters.settings.files import read_json, table_at
@@ -85,7 +86,7 @@ class GeminiTurn(AcpTurn):
         home = home_folder(self.request.launch.env)
         names = table_at(read_json(home / "projects.json"), "projects")
         if name := as_text(names.get(os.path.normcase(self.request.cwd.resolve()))):
-            project = (home / "tmp").resolve() / name
+            project = on_disk(home / "tmp") / name
             self.request.on_working_folder(WorkingFolder(project / "memory", for_notes=True))
             self.request.on_working_folder(WorkingFolder(project / "tool-outputs"))
 

@@ -1,6 +1,7 @@
 """Find and end all that a command started: by pid and start time, or by a marker; never by name."""
 
 import os
+import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -25,6 +26,7 @@ class ProcessTree:
     since: float = field(default_factory=time.time)
     known: dict[int, float] = field(default_factory=dict)
     spared: set[int] = field(default_factory=set)
+    _ever_known: set[int] = field(default_factory=set, init=False)
 
     def add(self, pid: int) -> None:
         with suppress(psutil.Error):
@@ -32,6 +34,7 @@ class ProcessTree:
 
     def follow(self) -> None:
         """Note the descendants of the known processes now, before they lose their parents."""
+        self._ever_known |= self.known.keys()
         self.known = {process.pid: self.known[process.pid] for process in self._alive()}
         seen = set[int]()
         for pid in list(self.known):
@@ -74,8 +77,22 @@ class ProcessTree:
         for pid in set(psutil.pids()) - self.known.keys() - self.spared - {os.getpid()}:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                if process.create_time() >= self.since - 2 and self._is_marked(process.environ()):
+                if process.create_time() >= self.since - 2 and self._is_ours(process):
                     self.known[pid] = process.create_time()
 
-    def _is_marked(self, environment: dict[str, str]) -> bool:
-        return any(self.marker in environment.get(name, "").split(",") for name in self.variables)
+    def _is_ours(self, process: psutil.Process) -> bool:
+        if environment := environment_of(process):
+            return any(self.marker in environment.get(name, "").split(",") for name in self.variables)
+        if sys.platform == "win32" or process.status() == psutil.STATUS_ZOMBIE:
+            return False
+        # An orphan stays in its session. A leader that lives may only have reused a pid.
+        leader = os.getsid(process.pid)
+        return leader in self._ever_known and not psutil.pid_exists(leader)
+
+
+def environment_of(process: psutil.Process) -> dict[str, str]:
+    """Empty where it is hidden, as that of every system program is on macOS."""
+    try:
+        return process.environ()
+    except (psutil.Error, OSError, SystemError):  # the last on macOS, if it ends meanwhile
+        return {}

@@ -11,7 +11,7 @@ def runs_with_session(program: str, session_id: str) -> bool:
     import psutil
 
     for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
+        with suppress(psutil.Error, OSError, SystemError):  # the last on macOS, if it ends meanwhile
             words = process.cmdline()
             names = (file_name(word).lower().partition(".")[0] for word in words[:4])
             if program in names and any(word.rpartition("=")[2] == session_id for word in words):

@@ -8,6 +8,7 @@ from adapters.driver.turn import start_cli
 from adapters.driver.unasked import refuse_if_asking_is_needed
 from adapters.endings import unsupported
 from adapters.host.running import refuse_open_session
+from adapters.host.spelling import on_disk
 from adapters.opencode import rules, server
 from adapters.opencode.detect import is_second_version
 from adapters.opencode.events import LABEL, Translator
@@ -36,7 +37,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
             error_class="usage",
         )
     refuse_open_session(LABEL, "opencode", request.resume)
-    saved_output = data_folder(request.launch.env).resolve() / "tool-output"
+    saved_output = on_disk(data_folder(request.launch.env)) / "tool-output"
     request.on_working_folder(WorkingFolder(saved_output, shared=True))
     if is_second_version(request.launch.features, request.launch.version):
         return await run_second_version(request, emit)

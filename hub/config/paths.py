@@ -19,13 +19,23 @@ def data_dir() -> Path:
     return Path(data_folder())
 
 
+def work_dir() -> Path:
+    """For worktrees and scratch folders. The space in `Application Support` breaks many a build there."""
+    data, plain = data_dir(), expanded("~/.local/share/aahub")
+    return plain if not os.environ.get("AAHUB_HOME") and " " in str(data) and " " not in str(plain) else data
+
+
+def own_dirs() -> set[Path]:
+    return {config_dir(), data_dir(), work_dir()}
+
+
 def config_file() -> Path:
     return config_dir() / "config.toml"
 
 
-def private_dir(*names: str) -> Path:
-    """A folder in the data folder, made if it is missing."""
-    folder = data_dir()
+def private_dir(*names: str, under: Path | None = None) -> Path:
+    """A folder in the data folder, or `under` another, made if it is missing."""
+    folder = under or data_dir()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name in names:
         folder /= name

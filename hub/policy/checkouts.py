@@ -8,7 +8,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from adapters.host.folders import folders_to_top
-from hub.config.paths import data_dir
+from adapters.host.spelling import on_disk
+from hub.config.paths import data_dir, work_dir
 
 WORKTREES_FOLDER = "worktrees"
 
@@ -22,7 +23,7 @@ class Checkouts:
     def __init__(self, workspace: Path) -> None:
         top = folders_to_top(workspace)[-1]
         self.workspace = workspace
-        self.top = workspace if top == _real(Path.home()) else top
+        self.top = workspace if top == on_disk(Path.home()) else top
         self.own = made_by_aahub(workspace) or self.top
         listed = _listed_by_git(self.own)
         self.origins = list(_origins(self.own)) or (listed[:1] if made_by_aahub(workspace) else [])
@@ -56,7 +57,7 @@ class Checkouts:
         def resolved(match: re.Match[str]) -> str:
             path = Path(re.sub(f"^{_HOME}", lambda _: str(Path.home()), match[0]))
             for folder in reversed([path, *path.parents]):
-                if self.inner(real := _real(folder).as_posix()) is not None:
+                if self.inner(real := on_disk(folder).as_posix()) is not None:
                     return Path(real, path.relative_to(folder)).as_posix() + "/" * match[0].endswith("/")
             return match[0]
 
@@ -69,7 +70,7 @@ checkouts_of = lru_cache(maxsize=64)(Checkouts)
 
 @lru_cache(maxsize=64)
 def _spellings(folders: tuple[str, ...]) -> re.Pattern[str]:
-    home = re.escape(f"{_real(Path.home()).as_posix()}/")
+    home = re.escape(f"{on_disk(Path.home()).as_posix()}/")
     spelled = (re.escape(folder) for folder in folders)
     spelled = (
         f"(?:{home}|{_HOME}/){each[len(home) :]}" if each.startswith(home) else each for each in spelled
@@ -89,9 +90,9 @@ def main_checkout(top: Path) -> Path:
 
 
 def made_by_aahub(folder: Path) -> Path | None:
-    """The top of the task's worktree that `folder` is in."""
-    worktrees = _real(data_dir()) / WORKTREES_FOLDER
-    return next((each for each in (folder, *folder.parents) if each.parent == worktrees), None)
+    """The top of the task's worktree that `folder` is in. Those of 0.1.0 are all in the data folder."""
+    worktrees = {on_disk(each) / WORKTREES_FOLDER for each in {work_dir(), data_dir()}}
+    return next((each for each in (folder, *folder.parents) if each.parent in worktrees), None)
 
 
 def _origins(top: Path) -> Iterator[Path]:
@@ -126,11 +127,7 @@ def _linked(file: Path) -> Path | None:
     with suppress(OSError, ValueError):
         if file.is_file():
             with file.open("rb") as stream:
-                return _real(
+                return on_disk(
                     file.parent / os.fsdecode(stream.readline(8_192)).removeprefix("gitdir:").strip()
                 )
     return None
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))

@@ -2,13 +2,13 @@
 
 import os
 import re
-import unicodedata
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePath
 
+from adapters.host.spelling import fold, on_disk
 from adapters.registry import CLIS
-from hub.config.paths import config_dir, data_dir
+from hub.config.paths import own_dirs
 from hub.policy import globs
 from hub.policy.account_homes import under_usual_names
 from hub.policy.checkouts import Checkouts, checkouts_of, made_by_aahub
@@ -61,7 +61,7 @@ class Place:
     def is_aahubs(self) -> bool:
         """Whether it is in aahub's own folders. A workspace in there, such as a worktree, is not."""
         exempt = made_by_aahub(self.workspace) or self.workspace
-        for folder in {real_path(config_dir()), real_path(data_dir())}:
+        for folder in map(real_path, own_dirs()):
             in_workspace = folder in exempt.parents and self.real.is_relative_to(exempt)
             if _folded(self.real).is_relative_to(_folded(folder)) and not in_workspace:
                 return True
@@ -80,7 +80,7 @@ class Place:
         """The wide reading, for `deny` and `ask`: by either name, at any depth, in any letter case."""
         for reading, tops in _wide_readings(pattern, checkouts_of(self.workspace)):
             names = self._names if tops is None else self._paths | {t + i for t in tops for i in self._inner}
-            if any(_within(reading, _fold(name)) for name in names):
+            if any(_within(reading, fold(name)) for name in names):
                 return True
         return False
 
@@ -108,8 +108,8 @@ _Readings = list[tuple[str, list[str] | None]]
 def _wide_readings(pattern: str, checkouts: Checkouts) -> _Readings:
     spelled = {_spelled_out(pattern, start) for start in checkouts.starts()}
     if not _is_absolute(first := min(spelled)):
-        return [(_fold(first if pattern.startswith("./") else f"**/{first}"), None)]
-    readings = {_fold(each) for path in spelled for each in (path, _through_links(path))}
+        return [(fold(first if pattern.startswith("./") else f"**/{first}"), None)]
+    readings = {fold(each) for path in spelled for each in (path, _through_links(path))}
     return [(reading, _tops_meant(reading, checkouts)) for reading in readings]
 
 
@@ -120,7 +120,7 @@ def _narrow_readings(pattern: str, checkouts: Checkouts) -> _Readings:
         return [(first, None)]
     # Not through the links of a path in the project, which a clone can bring.
     readings = {path if checkouts.inner(path) is not None else _through_links(path) for path in spelled}
-    return [(reading, _tops_meant(_fold(reading), checkouts)) for reading in readings]
+    return [(reading, _tops_meant(fold(reading), checkouts)) for reading in readings]
 
 
 def _tops_meant(pattern: str, checkouts: Checkouts) -> list[str]:
@@ -128,7 +128,7 @@ def _tops_meant(pattern: str, checkouts: Checkouts) -> list[str]:
     fixed = re.split(r"[*?\[]", pattern)[0]
     tops = []
     for checkout in (*checkouts.origins, checkouts.own, *checkouts.others):
-        top = _fold(checkout.as_posix())
+        top = fold(checkout.as_posix())
         if (fixed.startswith(top) or top.startswith(fixed)) and (
             checkout in checkouts.origins or not _within(pattern, f"{top}/{ANY_NAME}")
         ):
@@ -161,7 +161,7 @@ def real_path(path: Path) -> Path:
     try:
         if len(str(path)) <= MAX_PATH_LENGTH:
             # After a loop of links, `realpath` leaves the rest of the path unresolved.
-            return Path(os.path.realpath(os.path.realpath(path)))
+            return on_disk(os.path.realpath(path))
     except (OSError, ValueError, RecursionError):
         pass
     return Path(path.anchor)
@@ -200,9 +200,4 @@ def _through_links(pattern: str) -> str:
 
 
 def _folded(path: Path) -> PurePath:
-    return PurePath(_fold(str(path)))
-
-
-def _fold(name: str) -> str:
-    """Some file systems ignore letter case, and how an accent is encoded."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return PurePath(fold(str(path)))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adapters.host.folders import is_repository_top
 from adapters.registry import CLIS
-from hub.config.paths import config_dir, data_dir
+from hub.config.paths import own_dirs
 from hub.policy import globs
 from hub.policy.checkouts import main_checkout
 from hub.policy.places import real_path
@@ -136,7 +136,7 @@ def matching_files(folder: Path, pattern: str) -> Iterator[Path]:
 
 def _is_users_own(path: Path) -> bool:
     """AAHUB_HOME can be a folder in a project."""
-    return any(own in (path, path.parent) for own in (real_path(config_dir()), real_path(data_dir())))
+    return any(own in (path, path.parent) for own in map(real_path, own_dirs()))
 
 
 def _files_in(top: Path, folder: Path) -> Iterator[Path]:

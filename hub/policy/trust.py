@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from adapters.host.spelling import on_disk
 from hub.config.accounts import cli_of
 from hub.policy.project_files import HashedFile, files_needing_trust, project_folders, project_of
 from hub.policy.restrictions import Restriction, present, removed
@@ -35,7 +36,7 @@ def state_of(file: HashedFile) -> Literal["trusted", "new", "changed"]:
 
 
 def trust_report(cwd: Path) -> TrustReport:
-    project, top = project_of(Path(cwd).resolve())
+    project, top = project_of(on_disk(cwd))
     files = [
         ProjectFile(
             path=Path(os.path.relpath(file.path, top)).as_posix(), agent=file.agent, state=state_of(file)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from adapters.host.spelling import on_disk
 from hub.config.paths import expanded
 from hub.schedules.limits import within_ceiling
 from hub.schedules.watches import checked_watch
@@ -61,7 +62,7 @@ def _checked_spec(spec: TaskSpec) -> TaskSpec:
     return replace(
         spec,
         prompt=[PromptPart(part.author, well_formed(part.text)) for part in spec.prompt],
-        cwd=str(expanded(spec.cwd).resolve()),
+        cwd=str(on_disk(expanded(spec.cwd))),
         agent=_agent_id(spec.agent) if spec.agent else None,
         model=spec.model or None,
         fallback=fallback_ids(spec),

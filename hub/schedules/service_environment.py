@@ -11,6 +11,8 @@ from hub.config.files import read_user_file
 from hub.config.paths import config_dir, data_dir, expanded
 from hub.config.secrets import is_secret_name
 from hub.internal import aahub_command
+from hub.schedules.guarded_folders import guarded_folder_warnings
+from hub.schedules.manage import list_schedules
 from hub.store import schedules as store
 from schemas.agents import AgentList, AgentStatus
 from schemas.codec import from_json
@@ -82,7 +84,8 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 def service_warnings() -> list[str]:
     user_variables = read_env_file(user_env_file())
-    return _withheld_warnings(user_variables) + _agent_warnings(user_variables)
+    guarded = [each for one in list_schedules() if one.enabled for each in guarded_folder_warnings(one)]
+    return guarded + _withheld_warnings(user_variables) + _agent_warnings(user_variables)
 
 
 def _agent_warnings(user_variables: dict[str, str]) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from adapters.host.spelling import on_disk
 from briefs.options import DEFAULT_BUDGET, BriefOptions
 from hub.config.paths import expanded
 from hub.serve.api_run import TaskRun, explained, running
@@ -216,7 +217,7 @@ def _transcript_of(messages: Iterable[Mapping[str, Any]]) -> Transcript:
 
 def _folder(cwd: StrPath) -> Path:
     with explained():
-        folder = expanded(cwd).resolve()
+        folder = on_disk(expanded(cwd))
         if not folder.is_dir():
             raise HubError(f"{cwd} is not a folder.", recovery="Give `cwd` the project's folder.")
     return folder

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import psutil
 
+from adapters.host.process_tree import environment_of
 from adapters.registry import CLIS
 from hub.config.accounts import DISPLACED
 from hub.config.folders import DATA_VARIABLE
@@ -35,9 +36,8 @@ _LAUNCHER = re.compile(r"aahub\S* mcp\b")
 
 
 def restore_environment() -> None:
-    with suppress(psutil.Error, OSError):
-        for process in _starters():
-            theirs = process.environ()
+    with suppress(psutil.Error, OSError, SystemError):
+        for theirs in filter(None, map(environment_of, _starters())):
             if theirs.get("HOME") != os.environ.get("HOME"):  # set apart on purpose
                 break
             os.environ.update(

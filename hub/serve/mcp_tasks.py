@@ -5,6 +5,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+from adapters.host.spelling import on_disk
 from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
@@ -30,7 +31,7 @@ class Delegations:
 
     def __init__(self, granted: TaskSpec) -> None:
         self._granted = granted
-        self._workspace = Path(granted.cwd).resolve()
+        self._workspace = on_disk(granted.cwd)
         self._approval_timeout = granted.approval_timeout or UNATTENDED_APPROVAL_TIMEOUT
         self._started: list[str] = []
         self._starting = threading.Lock()
@@ -94,7 +95,7 @@ class Delegations:
 
             takeover = Takeover(self._ref(brief), self._workspace, Person())
             # It never leaves this server's folder, nor queues behind a task that may be its caller.
-            is_here = takeover.project and takeover.project.resolve().is_relative_to(self._workspace)
+            is_here = takeover.project and on_disk(takeover.project).is_relative_to(self._workspace)
             follows = is_here and not cwd and not (takeover.task and takeover.task.is_live)
             spec = takeover.prepare(spec, ("copy" if worktree else "same") if follows else "given")
             if spec.previous:
@@ -143,7 +144,7 @@ class Delegations:
         if task.id in ceiling.ancestors:
             raise _denied(f"You are running in the task {task.id}.", "Name a task that you delegated.")
         folder = Path(task.project_folder)
-        if ceiling.access != "full" and not folder.resolve().is_relative_to(self._workspace):
+        if ceiling.access != "full" and not on_disk(folder).is_relative_to(self._workspace):
             raise _denied(
                 f"The task {task.id} works in {folder}, outside this server's folder.",
                 f"Name a task in {self._workspace}.",

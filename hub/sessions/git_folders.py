@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from adapters.host.spelling import on_disk
 from adapters.stored import Origin
 
 # Many unrelated repositories have a branch of each of these names.
@@ -23,7 +24,7 @@ def common_git_dir(folder: Path) -> Path | None:
     git = folder / ".git"
     with suppress(OSError):
         if git.is_dir():
-            return Path(os.path.realpath(git))
+            return on_disk(git)
     if (own := _path_in(git)) is None:
         return None
     is_pruned = own.parent.name == "worktrees" and not os.path.lexists(own)
@@ -96,5 +97,5 @@ def _path_in(file: Path) -> Path | None:
     with suppress(OSError, ValueError):
         if file.is_file():
             target = os.fsdecode(file.read_bytes()).strip().removeprefix("gitdir: ")
-            return Path(os.path.realpath(file.parent / target))
+            return on_disk(file.parent / target)
     return None

@@ -4,6 +4,7 @@ import posixpath
 from pathlib import Path
 
 from adapters.host.folders import repository_top
+from adapters.host.spelling import on_disk
 from briefs.options import GitState
 from hub.git import status_of
 from schemas.errors import HubError
@@ -13,7 +14,7 @@ _TIMEOUT_SECONDS = 10
 
 def git_state(folder: Path) -> GitState | None:
     """None outside a repository, or where git is missing or too slow."""
-    folder = folder.resolve()
+    folder = on_disk(folder)
     if (root := repository_top(folder)) is None:
         return None
     try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from adapters.host.spelling import on_disk
 from briefs.carry import last_brief_from, last_turn_told
 from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
@@ -97,8 +98,8 @@ def _resumable(name: str, folder: Path, *, exactly_there: bool) -> Transcript:
         raise HubError(f"its earlier one, {name}, is no longer stored.", recovery="") from None
     if resumable_id(name_of(original)) != original.id:
         raise HubError(f"the task {original.id} left no session to resume.", recovery="")
-    then, now = project_folder(original), folder.resolve()
-    overlaps = (now.is_relative_to(then.resolve()), then.resolve().is_relative_to(now)) if then else (False,)
+    then, now = project_folder(original), on_disk(folder)
+    overlaps = (now.is_relative_to(on_disk(then)), on_disk(then).is_relative_to(now)) if then else (False,)
     if not (all(overlaps) if exactly_there else any(overlaps)):
         raise HubError(f"its earlier one, {name}, worked in another folder.", recovery="")
     if _is_open(original):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 
+from adapters.host.spelling import on_disk
 from adapters.stored import Origin
 from hub.sessions.git_folders import History, birthmark, common_git_dir, linked_worktrees
 from hub.store import checkouts
@@ -16,8 +17,8 @@ class Project:
     """A git repository with all its worktrees. Outside git, a folder with those above and below it."""
 
     def __init__(self, cwd: Path) -> None:
-        self._home = Path(os.path.realpath(Path.home()))
-        self._cwd = Path(os.path.realpath(cwd))
+        self._home = on_disk(Path.home())
+        self._cwd = on_disk(cwd)
         self._repositories: dict[Path, Path | None] = {}
         self._verdicts: dict[str, bool | None] = {}
         self._asked: set[tuple[str, str]] = set()
@@ -60,7 +61,7 @@ class Project:
 
     def _holds(self, written: Path) -> bool | None:
         """None where the folder is gone, and nothing says whose it was."""
-        folder = Path(os.path.realpath(written))
+        folder = on_disk(written)
         repository = self._repository_of(folder)
         if self._repository is None:
             upper, lower = sorted((folder, self._cwd), key=lambda path: len(path.parts))
@@ -91,7 +92,7 @@ class Project:
 
     def _is_shared(self, folder: Path) -> bool:
         """Whether unrelated projects lie under it."""
-        return self._home.is_relative_to(folder) or folder == Path(os.path.realpath(tempfile.gettempdir()))
+        return self._home.is_relative_to(folder) or folder == on_disk(tempfile.gettempdir())
 
     def _repository_of(self, folder: Path) -> Path | None:
         """The git folder that all its worktrees share."""
@@ -111,6 +112,6 @@ class Project:
         """Where the work of another project's folder that is gone can go on. None for this project's."""
         if not gone or "\0" in gone or not Path(gone).is_absolute() or self.holds(gone):
             return None
-        folder = Path(os.path.realpath(gone))
+        folder = on_disk(gone)
         owner = self._former_owner(folder)
         return self._top_of(owner.place if owner and os.path.isdir(owner.place) else folder)  # noqa: PTH112

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from adapters.host.spelling import on_disk
 from adapters.reading import detail
 from adapters.stored import StoredSession
 from adapters.tool_calls import excerpt
@@ -40,7 +41,7 @@ def read(session: StoredSession, *, whole: bool = False) -> Transcript:
 
 def threads_in(folder: Path) -> list[ThreadInfo]:
     """Those that ran in this folder or below it, the newest first."""
-    folder = folder.resolve()
+    folder = on_disk(folder)
     return [info for info in list_threads() if Path(info.cwd).is_relative_to(folder) and not info.is_subagent]
 
 

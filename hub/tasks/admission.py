@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from adapters.host.spelling import on_disk
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
 from hub.config.accounts import current_variables
@@ -105,7 +106,7 @@ def check_input(spec: TaskSpec) -> None:
 
 
 def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
-    cwd = expanded(spec.cwd).resolve()
+    cwd = on_disk(expanded(spec.cwd))
     prompt = [PromptPart(part.author, well_formed(part.text)) for part in spec.prompt]
     spec = replace(spec, cwd=str(cwd), prompt=prompt, rules=without_removed(spec.rules, cwd))
     defaults = project_defaults(cwd)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from adapters.host.spelling import on_disk
 from hub.store import tasks as store
 from hub.task_marker import calling_tasks
 from schemas.errors import HubError
@@ -30,7 +31,7 @@ class Ceiling:
             self.require(spec.check, "a check")
         own = [rule for rule in spec.rules if rule.decision != "allow" or self.access == "full"]
         rules = [*own, *(rule for rule in self.rules if rule not in own)]
-        if self.workspace and self.workspace.resolve() != Path(spec.cwd).resolve():
+        if self.workspace and on_disk(self.workspace) != on_disk(spec.cwd):
             from hub.policy.rules import anchored_restrictions
 
             rules = with_restrictions(rules, anchored_restrictions(self.rules, self.workspace))
@@ -56,7 +57,7 @@ class Ceiling:
         if (
             self.access != "full"
             and self.workspace
-            and not cwd.resolve().is_relative_to(self.workspace.resolve())
+            and not on_disk(cwd).is_relative_to(on_disk(self.workspace))
         ):
             raise HubError(
                 f"{cwd} is outside the caller's workspace, and it has only `{self.access}` access.",

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from adapters.host.spelling import on_disk
 from adapters.host.system import WINDOWS
-from hub.config.paths import data_dir
+from hub.config.paths import data_dir, work_dir
 from hub.git import git_paths, repository_root, status_of, try_git
 from hub.policy.project_files import files_needing_trust, is_housekeeping
 from schemas.errors import HubError
@@ -55,7 +56,7 @@ class Snapshot:
 
 
 def snapshot(cwd: Path) -> Snapshot:
-    cwd = Path(cwd).resolve()
+    cwd = on_disk(cwd)
     before = Snapshot(cwd=cwd, root=cwd, settings=_settings(cwd))
     root = repository_root(cwd)
     names: list[str] = []
@@ -104,10 +105,10 @@ def changed_since(before: Snapshot) -> list[str]:
         )
     settings = _settings(before.cwd) if before.settings and names else {}
     unchanged = {path for path, digest in before.settings.items() if settings.get(path) == digest}
-    own = data_dir().resolve()
     paths = [before.root / name for name in names if not is_housekeeping(name)]
-    if own.is_relative_to(before.root):
-        paths = [path for path in paths if not path.is_relative_to(own)]
+    for own in map(on_disk, {data_dir(), work_dir()}):
+        if own.is_relative_to(before.root):
+            paths = [path for path in paths if not path.is_relative_to(own)]
     relative = (os.path.relpath(path, before.cwd) for path in paths if path not in unchanged)
     return sorted(well_formed(name.replace(os.sep, "/")) for name in relative)
 

@@ -16,7 +16,7 @@ from hub.agents.choose import choose_agent
 from hub.agents.limits import record_limits
 from hub.agents.logins import for_account
 from hub.config.accounts import account_key, cli_of
-from hub.config.paths import private_dir
+from hub.config.paths import private_dir, work_dir
 from hub.policy.restrictions import restrictions
 from hub.policy.trust import by_trust
 from hub.sessions.projects import Project
@@ -95,7 +95,7 @@ class Execution:
 
     async def wrap_up(self) -> None:
         """Once nothing of the task runs any more, however it ended."""
-        shutil.rmtree(private_dir("scratch") / self.task.id, ignore_errors=True)
+        shutil.rmtree(private_dir("scratch", under=work_dir()) / self.task.id, ignore_errors=True)
         if self._before is None:
             return
         if changed := await anyio.to_thread.run_sync(changed_since, self._before):
@@ -143,7 +143,7 @@ class Execution:
             prompt=prompt,
             cwd=Path(task.cwd),
             launch=launch,
-            scratch=private_dir("scratch", task.id),
+            scratch=private_dir("scratch", task.id, under=work_dir()),
             access=task.access,
             rules=binding(spec.rules, cli_of(task.agent)),
             trusted=not untrusted,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 
+from adapters.host.spelling import on_disk
 from adapters.shell import run_shell
 from hub.policy.project import project_defaults
 from hub.store import tasks as store
@@ -24,7 +25,7 @@ async def open_worktree(record: TaskRecord) -> None:
     task = record.task
     with anyio.CancelScope(shield=True):
         if task.worktree is None:  # on record before it exists, so that it is never an orphan
-            origin = Path(task.cwd).resolve()
+            origin = on_disk(task.cwd)
             task.worktree = await anyio.to_thread.run_sync(checkouts.plan_worktree, origin, task.id)
             task.cwd = str(task.worktree.path / origin.relative_to(task.worktree.repository))
             record.save()

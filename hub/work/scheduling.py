@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hub.schedules.checks.file import is_missing, locate
+from hub.schedules.guarded_folders import guarded_folder_warnings
 from hub.work.choosing import choose
 from hub.work.person import Person
 from schemas.errors import HubError
@@ -10,7 +11,7 @@ from schemas.schedule import Schedule
 
 
 def warnings_for(saved: Schedule, person: Person) -> list[str]:
-    watch, warnings = saved.watch_config, []
+    watch, warnings = saved.watch_config, guarded_folder_warnings(saved)
     if saved.access != "read" and not saved.worktree:
         warnings.append(
             f"Its tasks can change {saved.cwd} while you work there. "

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from adapters.host.spelling import on_disk
 from hub.config.paths import expanded
 from hub.sessions.briefing import project_folder
 from hub.sessions.handoff import Continuation as Continuation
@@ -63,7 +64,7 @@ class Takeover:
         if workspace != "given" and (task := self.task) and task.id == self.source.id and not task.worktree:
             require_folder(task)  # a session may come from another machine, but a task's folder was here
         here, spec = Path(spec.cwd), self.place(spec, workspace)
-        if (cwd := Path(spec.cwd)).resolve() != here.resolve():
+        if on_disk(cwd := Path(spec.cwd)) != on_disk(here):
             self._person.tell(f"The work is in {cwd}, so it goes on there. --cwd overrides that.")
         if (
             spec.kind == "chat"
@@ -105,7 +106,7 @@ class Takeover:
         return continuation(
             self.source,
             spec.agent,
-            Path(spec.cwd).resolve(),
+            on_disk(spec.cwd),
             new=not goes_back,
             ref=self.ref,
             with_record=not spec.no_record,

@@ -10,7 +10,7 @@ from typing import Any
 
 import anyio
 
-from hub.config.paths import config_dir, data_dir
+from hub.config.paths import own_dirs
 from hub.git import git_paths
 from hub.policy.globs import file_glob
 from hub.policy.places import locate, real_path
@@ -156,7 +156,7 @@ def _files(workspace: Workspace, folder: Path, wanted: Callable[[str], bool]) ->
     if not folder.is_dir():
         raise ToolError(f"There is no folder {workspace.show(folder)}.")
     top = real_path(folder)
-    own = tuple(f"{real_path(each)}{os.sep}" for each in (config_dir(), data_dir()))
+    own = tuple(f"{real_path(each)}{os.sep}" for each in own_dirs())
     deadline = time.monotonic() + SEARCH_SECONDS
     for name in _names(folder):
         if time.monotonic() > deadline:

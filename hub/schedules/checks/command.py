@@ -2,8 +2,10 @@
 
 import difflib
 import os
+import re
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -20,6 +22,10 @@ from schemas.schedule import WatchState
 MAX_OUTPUT = 2**20
 _OUTPUT_KEPT = 8_000
 _COULD_NOT_RUN = (126, 127, 9009)  # the shell's codes, and that of cmd.exe
+# Apple's git, make and cc start through xcrun, whose cache file has a new name each time.
+_XCRUN_NOISE = re.compile(
+    r"^[\w+.-]+: error: couldn't \w+ cache file '[^'\n]*/xcrun_db[^\n]*\n?", re.MULTILINE
+)
 _KEPT_VARIABLES = {
     *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *MARKERS),
     *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
@@ -87,4 +93,9 @@ async def _run(probe: Probe) -> ShellResult:
             raise check_failed(f"The command could not start: {error.strerror} ({error.filename}).") from None
     if sandbox and result.exit_code and sandbox.failed(result.stderr):
         raise check_failed(f"The sandbox could not start: {excerpt(result.stderr, 200)}")
-    return result
+    return replace(result, stdout=_steady(result.stdout, scratch), stderr=_steady(result.stderr, scratch))
+
+
+def _steady(output: str, scratch: Path) -> str:
+    """Without the random names that only the way of running it puts there, which would pass for a change."""
+    return _XCRUN_NOISE.sub("", output).replace(str(scratch), "$TMPDIR")

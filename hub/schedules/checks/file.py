@@ -14,7 +14,7 @@ from typing import Any
 import anyio
 
 from adapters.host import system
-from hub.config.paths import data_dir, expanded
+from hub.config.paths import data_dir, expanded, work_dir
 from hub.schedules.checks.probe import (
     MAX_CONTENT,
     Observation,
@@ -71,7 +71,7 @@ class _Scan:
         self.too_slow = check_failed(f"The check took over {probe.timeout:g} s.", "Raise --watch-timeout.")
         known = probe.memo.get("files")
         self.known: dict[str, Any] = known if isinstance(known, dict) else {}
-        self.own_data = data_dir()
+        self.own_data = {data_dir(), work_dir()}
         self.selected: str | None = None
 
     def run(self) -> Observation:
@@ -112,7 +112,8 @@ class _Scan:
             wanted = (
                 found
                 for found in base.glob(str(path.relative_to(base)))
-                if not found.is_relative_to(self.own_data) and (".git" in target or ".git" not in found.parts)
+                if not any(map(found.is_relative_to, self.own_data))
+                and (".git" in target or ".git" not in found.parts)
             )
             with stopping_at(self.deadline, self.too_slow):  # each ** multiplies the walk
                 matches = list(islice(wanted, MAX_FILES + 1))
@@ -132,7 +133,9 @@ class _Scan:
 
         for parent, folders, names in os.walk(folder, onerror=unless_vanished):
             self._keep_time()
-            folders[:] = [name for name in folders if name != ".git" and Path(parent, name) != self.own_data]
+            folders[:] = [
+                name for name in folders if name != ".git" and Path(parent, name) not in self.own_data
+            ]
             yield from (os.path.join(parent, name) for name in names)  # noqa: PTH118
 
     def _entry(self, path: str, name: str) -> list[str] | None:

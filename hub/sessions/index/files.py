@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from adapters.host.folders import repository_top
+from adapters.host.spelling import on_disk
 from hub.config.paths import expanded
 from hub.sessions.index.updating import Scope
 from hub.sessions.projects import Project
@@ -13,7 +14,7 @@ from schemas.text import printable
 
 
 def real_path(file: str, cwd: Path) -> Path:
-    return Path(os.path.realpath(cwd / expanded(printable(file))))
+    return on_disk(cwd / expanded(printable(file)))
 
 
 def uses_of(scope: Scope, target: Path) -> Iterator[tuple[int, bytes | None]]:
@@ -26,12 +27,12 @@ def uses_of(scope: Scope, target: Path) -> Iterator[tuple[int, bytes | None]]:
     def names_in(cwd: str | None) -> list[Path]:
         if not (cwd and inside and project and project.holds(cwd)):
             return [target]
-        folder = Path(os.path.realpath(cwd))
+        folder = on_disk(cwd)
         removed = [each for each in (folder, *folder.parents) if not os.path.exists(each)]  # noqa: PTH110
         own_top = repository_top(folder)
         return [target, *(each / inside for each in ([own_top] if own_top else removed))]
 
-    real = cache(lambda path: Path(os.path.realpath(path)))
+    real = cache(on_disk)
     query = "SELECT session, path, changes FROM files WHERE instr(path, ?)"
     for session, path, changes in scope.index.execute(
         query, ["" if target == top else target.name]

@@ -12,9 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from stat import S_ISREG
 
+from adapters.host.spelling import on_disk
 from hub.config.files import read_user_file
 from hub.config.locks import changing
-from hub.config.paths import private_dir
+from hub.config.paths import private_dir, work_dir
 from hub.git import TIMEOUT_SECONDS, git, git_paths, head_commit, repository_root, try_git
 from hub.policy.checkouts import WORKTREES_FOLDER
 from hub.tasks.trees import (
@@ -40,7 +41,7 @@ _BASE_MESSAGE = "Uncommitted work from before the task"
 def plan_worktree(cwd: Path, task_id: str) -> Worktree:
     """A worktree that has no folder yet."""
     root = require_repository(cwd, "A worktree")
-    path = private_dir(WORKTREES_FOLDER).resolve() / task_id
+    path = on_disk(private_dir(WORKTREES_FOLDER, under=work_dir())) / task_id
     return Worktree(path=str(path), repository=str(root), base=head_commit(root) or "", empty=True)
 
 

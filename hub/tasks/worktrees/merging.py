@@ -1,8 +1,10 @@
 """Work out what `accept` and `undo` would write, or refuse. Nothing here changes the user's files."""
 
+import shutil
 from pathlib import Path
 from typing import Literal
 
+from adapters.host.spelling import fold, stored_name
 from hub.git import git, git_paths, run_git
 from hub.tasks.trees import (
     Change,
@@ -44,10 +46,10 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
         raise _refusal(worktree, "it conflicts with your own changes", conflicts)
     changes = [each for each in tree_changes(root, present, merged, renames=True) if not each.is_submodule]
     swap = _stage(worktree, merged, work, changes)
+    respelled = {new for _, new in swap.respellings()}
+    added = (stored_name(root, each.name) for each in changes if each.is_new and each.name not in respelled)
     overwritten = [
-        each.name
-        for each in changes
-        if each.is_new and is_file_or_link(root, each.name) and not have_same(root, swap.new, each.name)
+        name for name in added if is_file_or_link(root, name) and not have_same(root, swap.new, name)
     ]
     if blocked := swap.blocked():
         raise _refusal(worktree, "something of yours is in the way, or a folder is read-only", blocked)
@@ -80,6 +82,7 @@ def prepare_undo(worktree: Worktree) -> None:
     root, kept = Path(worktree.repository), Kept(worktree)
     accepted, swap = Swap(root, kept.accepted), Swap(root, kept.undone)
     remove_tree(kept.undone)
+    swap.plan_respellings([(new, old) for old, new in accepted.respellings()])
     conflicts = []
     for name in accepted.names():
         if have_same(root, accepted.old, name):
@@ -144,25 +147,32 @@ def _stage(worktree: Worktree, merged: str, work: str, changes: list[Change]) ->
     names = {each.name for each in changes if each.new}
     mixed = {each.name for each in tree_changes(root, work, merged)}
     copied = {name for name in names - mixed if is_file_or_link(checkout, name)}
-    write_files(root, merged, sorted(names - copied), swap.new)
-    for name in copied:
-        copy_file(checkout, swap.new, name)
-    for name in {name for each in changes for name in (each.source, each.name)}:
+    written = folder / "written"
+    write_files(root, merged, sorted(names - copied), written)
+    stored = {name: stored_name(root, name) for each in changes for name in (each.source, each.name)}
+    for name in names:
+        (target := swap.new / stored[name]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy((checkout if name in copied else written) / name, target, follow_symlinks=False)
+    remove_tree(written)
+    for name in set(stored.values()):
         copy_file(root, swap.old, name)
     for change in changes:
-        if change.new and not (swap.new / change.name).is_symlink():
-            _set_mode(swap, change, checkout)
+        if change.new and not (swap.new / stored[change.name]).is_symlink():
+            _set_mode(swap, change, checkout, swap.new / stored[change.name])
+    gone = {fold(name): name for name in stored.keys() - names}
+    pairs = ((gone[fold(name)], name) for name in sorted(names) if fold(name) in gone)
+    swap.plan_respellings([(old, new) for old, new in pairs if stored[old] == stored[new]])
     return swap
 
 
-def _set_mode(swap: Swap, change: Change, checkout: Path) -> None:
+def _set_mode(swap: Swap, change: Change, checkout: Path, staged: Path) -> None:
     """git knows only whether a file runs. The rest of its mode is the user's, or a new file's own."""
     for folder, name in ((swap.old, change.source), (checkout, change.name)):
         if is_file_or_link(folder, name) and not (folder / name).is_symlink():
             mode = mode_of(folder / name)
             if change.old and change.new and change.old.mode != change.new.mode:
                 mode = mode | (mode & 0o444) >> 2 if change.new.mode == "100755" else mode & ~0o111
-            (swap.new / change.name).chmod(mode)
+            staged.chmod(mode)
             return
 
 

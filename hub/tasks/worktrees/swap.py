@@ -4,6 +4,7 @@ Both versions of each file are first copied aside byte for byte, since git's fil
 or a notebook's outputs. Each file is then replaced by one rename, so it is always one version or the other.
 """
 
+import json
 import os
 import shutil
 import stat
@@ -19,12 +20,26 @@ _CHUNK = 1 << 20
 
 
 class Swap:
-    """A file that only `old` holds is deleted, and one that only `new` holds is added."""
+    """A file that only `old` holds is deleted, and one that only `new` holds is added.
+
+    Where the user's file system takes two spellings for one name, both hold the file under its old spelling,
+    and it gets the new one last.
+    """
 
     def __init__(self, root: Path, folder: Path) -> None:
         self.root = root
         self.old = folder / "before"
         self.new = folder / "after"
+        self._respellings = folder / "respellings.json"
+
+    def respellings(self) -> list[tuple[str, str]]:
+        """Old and new names."""
+        return json.loads(self._respellings.read_bytes()) if self._respellings.exists() else []
+
+    def plan_respellings(self, pairs: list[tuple[str, str]]) -> None:
+        if pairs:
+            self._respellings.parent.mkdir(parents=True, exist_ok=True)
+            self._respellings.write_text(json.dumps(pairs), encoding="ascii")
 
     def names(self) -> list[str]:
         return sorted({*_files_under(self.old), *_files_under(self.new)})
@@ -58,9 +73,13 @@ class Swap:
             if is_file_or_link(self.new, name) and not (self.new / name).is_symlink():
                 shutil.copymode(self.root / name, self.new / name)  # a FAT drive has modes of its own
         self._tidy(self.new)
+        for old, new in self.respellings():
+            _respell(self.root, old, new)
 
     def reverse(self) -> None:
         """A file that someone has changed since is theirs, and stays."""
+        for old, new in self.respellings():
+            _respell(self.root, new, old)
         self._tidy(self.new)
         for name in _deletions_first(self.old, self.names()):
             if have_same(self.root, self.new, name) and not have_same(self.root, self.old, name):
@@ -137,6 +156,13 @@ def _put(source: Path, root: Path, name: str) -> None:
         partial.touch(0o600)  # so that a private file is never readable by others
     shutil.copy(source / name, partial, follow_symlinks=False)
     partial.replace(path)
+
+
+def _respell(root: Path, old: str, new: str) -> None:
+    for was, wanted in zip(old.split("/"), new.split("/"), strict=True):
+        if was != wanted and os.path.lexists(root / was):
+            (root / was).rename(root / wanted)
+        root /= wanted
 
 
 def _deletions_first(version: Path, names: list[str]) -> list[str]:
