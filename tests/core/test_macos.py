@@ -78,6 +78,7 @@ def test_a_rename_that_changes_only_the_case_is_accepted_and_undone(sandbox, ins
     sandbox.write(path / "Src/new.py", "new\n")
     before, after = files(sandbox.project), files(path)
     fold_names(monkeypatch, sandbox.project)
+    fold_names(monkeypatch, path)
 
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(steps.store, "save_worktree", lambda _: 1 / 0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from adapters.host.spelling import fold
 from hub.config.files import write_atomically
 from hub.git import git, git_bytes, git_paths, head_commit, repository_root, try_git
 from hub.policy.places import names_config
@@ -59,8 +60,10 @@ def work_in(worktree: Worktree, *, with_ignored: bool = False) -> Work:
     path = Path(worktree.path)
     with private_index(path, with_nested=True) as env:
         # A file that the task untracked and had ignored is not deleted, and the user's copy must stay.
-        options = ("--cached", "--name-only", "--diff-filter=D", "-z")
-        gone = git_paths(path, "diff-index", *options, worktree.base, env=env)
+        options = ("diff-index", "--cached", "--name-only", "-z", worktree.base)
+        gone, added = (git_paths(path, *options, f"--diff-filter={kind}", env=env) for kind in "DA")
+        respelled = set(map(fold, added))  # on a Mac, the old spelling of a name still finds the file
+        gone = [name for name in gone if fold(name) not in respelled]
         update_index(path, env, (name for name in gone if is_file_or_link(path, name)), "--add", "--replace")
         ignored = _new_ignored_files(worktree, env)
         if with_ignored:
