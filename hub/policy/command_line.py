@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 from adapters.host.system import WINDOWS
@@ -15,7 +15,8 @@ from hub.policy.checkouts import checkouts_of
 from hub.policy.expansion import MAX_NAMES, Site, can_expand
 from hub.policy.openings import Openings
 from hub.policy.places import locate
-from hub.policy.read_only import NO_FILES, READERS, cannot_write
+from hub.policy.read_only import LOOK_UP, NO_FILES, READERS, cannot_write
+from hub.policy.searches import links_followed
 from hub.policy.shell import Command, Word, read_script
 from hub.policy.wrappers import unwrapped
 
@@ -93,7 +94,7 @@ class CommandLine:
 
     @property
     def reads_files(self) -> bool:
-        return any(command.program in READERS for command in self.script.commands)
+        return any(command.program in READERS | LOOK_UP for command in self.script.commands)
 
     @property
     def stays_inside(self) -> bool:
@@ -125,7 +126,7 @@ class CommandLine:
         return any(os.path.lexists(each / "HEAD") and os.path.lexists(each / "refs") for each in folders)
 
     def _stays_inside(self, command: Command) -> bool:
-        arguments = [] if command.program in NO_FILES else self._site.expanded(command.words[1:])
+        arguments = [] if command.program in NO_FILES | LOOK_UP else self._site.expanded(command.words[1:])
         names = operands.names_read(command.program, arguments) + self._site.expanded(command.reads)
         if command.program in ("git", "find"):
             names = [name for name in names if not _is_route(name)]
@@ -133,8 +134,10 @@ class CommandLine:
             names += [os.path.normpath(name) for name in names]
         openings = Openings() if command.program in ("cd", "git") else self._openings  # git looks above them
         return all(
-            (place.inside and not place.is_aahubs) or openings.may_read(place, self.text)
-            for place in self._site.places(names)
+            place and ((place.inside and not place.is_aahubs) or openings.may_read(place, self.text))
+            for place in chain(
+                self._site.places(names), links_followed(command.program, arguments, self._site)
+            )
         )
 
     @cached_property

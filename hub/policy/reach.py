@@ -17,7 +17,7 @@ from hub.policy.git_call import GitCall
 from hub.policy.git_changed import changed_by
 from hub.policy.git_shown import listed_by, shown_by
 from hub.policy.places import Place, locate
-from hub.policy.read_only import NO_FILES, READERS, has_option
+from hub.policy.read_only import LOOK_UP, NO_FILES, READERS, has_option
 from hub.policy.searches import files_under, found_by_find, searched, trees
 from hub.policy.shell import Command, Word
 from hub.policy.wrappers import FIND_ACTIONS, FOUND
@@ -176,7 +176,7 @@ def _read_by(step: _Step) -> Touched:
     if step.git:
         yield from shown_by(step.git)
         return
-    if program in NO_FILES | _NAMES_ONLY or (program == "rg" and "--files" in arguments):
+    if program in NO_FILES | LOOK_UP | _NAMES_ONLY or (program == "rg" and "--files" in arguments):
         return
     if program in ("ag", "ack"):  # searches whose filters are not known here
         yield None

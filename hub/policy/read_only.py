@@ -5,7 +5,7 @@ import re
 READERS = frozenset(
     {"cat", "head", "tail", "wc", "ls", "stat", "du", "nl", "cut", "tac", "cmp", "comm", "diff", "od"}
     | {"grep", "egrep", "fgrep", "rg", "find", "sed", "sort", "uniq", "tree", "file", "git", "pwd"}
-    | {"test", "[", "realpath", "readlink", "md5sum", "sha1sum", "sha256sum", "jq"}
+    | {"test", "[", "realpath", "readlink", "md5sum", "sha1sum", "sha256sum", "shasum", "jq"}
 )
 """Programs whose work is to read files."""
 
@@ -22,18 +22,19 @@ NO_FILES = frozenset(
         "sleep",
         "uname",
         "whoami",
-        "which",
     }
 )
 """Programs that open no file."""
+
+LOOK_UP = frozenset({"which", "command"})
+"""Programs that tell where another is, which is reading too."""
 
 # Short options, then long ones, that write, run a program, or read files that the line does not name.
 _UNSAFE = {
     "sort": ("oT", "output compress-program temporary-directory files0-from"),
     "rg": ("zL", "pre hostname-bin search-zip follow"),
-    **dict.fromkeys(("grep", "egrep", "fgrep"), ("R", "dereference-recursive")),
     **dict.fromkeys(("wc", "du"), ("", "files0-from")),
-    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum"), ("c", "check")),
+    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum", "shasum"), ("c", "check")),
     "tree": ("oRl", ""),
     "file": ("CzZf", "compile uncompress files-from"),
     "diff": ("l", "paginate"),
@@ -54,6 +55,12 @@ _GIT_LISTERS = {
     "remote": re.compile("-v|--verbose"),
 }
 _MAKE_OPERANDS_PATTERNS = {"-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged"}
+_CONFIG_OPTION = re.compile(r"--(?:get|get-all|all|global|local|system|show-origin|show-scope|bool|int|path)")
+# Other sections can hold a token, and come from files outside the workspace.
+_CONFIG_KEY = re.compile(
+    r"(?i:user|core|commit|tag|gpg|init|remote|branch|submodule|pull|push|fetch|merge|rebase|diff)\.\S+"
+)
+_FILE_TESTS = ("-e", "-f", "-d", "-s", "-r", "-w", "-x", "-L")
 _SED_ADDRESS = r"(?:\d++|\$|/[\w ^$.*:(){}=#-]*+/)"
 _SED_PRINT = re.compile(rf"(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?[pq](?:; ?|\Z))++")
 # With no fourth delimiter, sed cannot take a part of it for the flags that write or run.
@@ -64,7 +71,7 @@ _JQ_LOOKS_ELSEWHERE = re.compile(r"(?<![.\w])(?:env|ENV|import|include|modulemet
 def cannot_write(words: list[str]) -> bool:
     """`words` are what the program would get, with globs expanded. One named by a path could be anything."""
     program, arguments = words[0], words[1:]
-    if program not in READERS and program not in NO_FILES:
+    if program not in READERS | NO_FILES | LOOK_UP:
         return False
     if program in _UNSAFE and has_option(arguments, *_UNSAFE[program]):
         return False
@@ -78,10 +85,12 @@ def cannot_write(words: list[str]) -> bool:
             rest = rest[1:] if rest[:1] == ["-e"] else rest
             only_prints = rest and (_SED_PRINT.fullmatch(rest[0]) or _SED_REPLACE.fullmatch(rest[0]))
             return bool(only_prints) and all(map(_is_operand, rest))
+        case "command":
+            return arguments[:1] in (["-v"], ["-V"])
         case "jq":
             return not any(map(_JQ_LOOKS_ELSEWHERE.search, arguments))
         case "test" | "[":  # other tests can evaluate their argument
-            return len(arguments) == 2 + (program == "[") and arguments[0] in ("-e", "-f", "-d", "-s")
+            return len(arguments) == 2 + (program == "[") and arguments[0] in _FILE_TESTS
         case "printf":  # other conversions can set a variable
             return not any(re.search(r"%(?![-\d]*+s)", argument) for argument in arguments)
         case "git":
@@ -110,6 +119,10 @@ def _git_only_reads(arguments: list[str]) -> bool:
     match arguments[1:] if arguments[:1] == ["--no-pager"] else arguments:
         case ["stash" | "worktree", "list"] | ["--version"] | ["reflog"] | ["remote", "get-url", _]:
             return True
+        case ["worktree", "list", "--porcelain" | "-v"]:
+            return True
+        case ["config", "get", *options, key] | ["config", *options, key]:  # a word after it would be a value
+            return bool(_CONFIG_KEY.fullmatch(key)) and all(map(_CONFIG_OPTION.fullmatch, options))
         case [subcommand, *rest] if subcommand in _GIT_LISTERS:
             takes_names = subcommand != "remote" and _MAKE_OPERANDS_PATTERNS.intersection(rest)
             return all(

@@ -18,6 +18,7 @@ from schemas.errors import HubError
 from schemas.text import decode
 
 MAX_ENTRIES = 500_000
+MAX_LINK_SEARCH = 200_000
 LOOK_SECONDS = 5
 
 _Keeps = Callable[[str, bool], bool]
@@ -67,7 +68,7 @@ def searched(program: str, arguments: list[str], site: Site) -> Touched:
         or "recurse" in found.given("d", "directories")
     ):
         return
-    follow = has_option(found.unknown, *(("R", "dereference-recursive") if is_grep else ("L", "follow")))
+    follow = has_option(found.unknown, *(("RS", "dereference-recursive") if is_grep else ("L", "follow")))
     names = operands.searched_names(program, arguments) or ["."]
     if not site.knows(names):
         yield None
@@ -75,6 +76,30 @@ def searched(program: str, arguments: list[str], site: Site) -> Touched:
         if os.path.isdir(root.real):  # noqa: PTH112
             keeps = _as_grep(found) if is_grep else _as_ripgrep(found, root.real, site.folders[0])
             yield from files_under(root, keeps, follow=follow)
+
+
+def links_followed(program: str, arguments: list[str], site: Site) -> Touched:
+    """Where the links lead that `grep -R`, or BSD's `grep -S`, may meet. Each comes before it is entered."""
+    if not (program.endswith("grep") and has_option(arguments, "RS", "dereference-recursive")):
+        return
+    skipped = set(operands.split(program, arguments).given("exclude-dir"))
+    folders = [place.real for place in site.places(operands.searched_names(program, arguments) or ["."])]
+    seen, left = set(folders), MAX_LINK_SEARCH
+    for folder in folders:  # grows as it is walked
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if (left := left - 1) < 0:
+                    yield None
+                    return
+                real = None
+                if entry.is_symlink():
+                    yield (place := locate(entry.path, site.workspace))
+                    real = place.real
+                elif entry.is_dir():
+                    real = Path(entry.path)
+                if real and real not in seen and entry.name not in skipped:
+                    seen.add(real)
+                    folders.append(real)
 
 
 def found_by_find(arguments: list[str], site: Site) -> list[str]:

@@ -64,6 +64,13 @@ find . -type f | sed 's#^\./##' | sort
 jq -r '.scripts.env | keys[]' a.txt
 git branch -a --sort=-committerdate --contains HEAD
 git tag --list 'v*'; git remote get-url origin; git reflog
+which ffmpeg && command -v go || true
+git config user.name; git config --global --get-all commit.gpgsign
+git worktree list --porcelain; test -x a.txt
+git config get --show-origin core.hooksPath
+git branch --list 'fix/*'
+grep -Rn text --exclude-dir=src .
+shasum -a 256 a.txt
 """.strip().splitlines()
 
 WRITING = r"""
@@ -138,6 +145,27 @@ git branch --list -D main
 git branch -l new
 git tag -n -d v1
 git reflog expire --all
+git config user.name me
+git config user.name user.email
+git config user.name --get
+git config --unset user.name
+git config --uns user.name
+git config unset user.name
+git config set core.pager core.sh
+git config --remove-section remote.origin
+git config --add user.name user.x
+git config --file ../outside user.name
+git config --edit
+git worktree add --porcelain
+git config --list
+git config github.token
+command rm x
+command -p rm -v x
+command -- rm x
+command -v $(rm x)
+which x > x
+grep -R text . > x
+shasum -c a.txt
 echo $?[PATH=0]; ls
 """.strip().splitlines()
 
@@ -183,12 +211,23 @@ def test_git_is_not_harmless_in_a_bare_repository_that_a_clone_holds(verdict):
             "grep - ../outside",
             "grep --reg=x ../outside",
             "rg --files ..",
+            *("grep -R x", "grep -nR x src", "grep --deref x .", "grep -rS x .", "grep -R x --exclude-dir=a"),
             "git diff /usr /api",
         ),
     ],
 )
 def test_reading_outside_the_workspace_asks(verdict, command):
     assert (verdict(command, "read"), verdict(command, "edit")) == ("ask", "ask")
+
+
+def test_a_search_that_follows_links_runs_while_they_stay_inside(verdict):
+    (verdict.workspace / "docs").mkdir()
+    (verdict.workspace / "docs/loop").symlink_to(".")
+    (verdict.workspace / "docs/settings").symlink_to("../.env")
+    assert verdict("grep -R x docs", "read") == "allow"
+    assert verdict("grep -R x docs", "read", deny(".env", "read_file")) == "deny"
+    (verdict.workspace / "docs/code").symlink_to("../src")  # which has a link that leads out
+    assert verdict("grep -R x docs", "read") == "ask"
 
 
 def test_a_commands_own_folder_counts(verdict):
