@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from stat import S_ISREG
 
-from adapters.host.spelling import on_disk
+from adapters.host.spelling import fold, on_disk
 from hub.config.files import read_user_file
 from hub.config.locks import changing
 from hub.config.paths import private_dir, work_dir
@@ -78,6 +78,10 @@ def check_out(worktree: Worktree, head: str, files: str) -> None:
     for change in changes:
         if change.old:
             (path / change.name).unlink(missing_ok=True)
+    written = {fold(change.name) for change in changes if change.new}
+    for name in (change.name for change in changes if not change.new and fold(change.name) in written):
+        with suppress(OSError):  # or on a Mac, a folder would keep its old spelling
+            os.removedirs((path / name).parent)
     write_files(path, files, [change.name for change in changes if change.new], path)
     # These are often local secrets, which the agent's `git commit -a` must pass over too.
     overlooked = set(overlooked_files(root)) & {change.name for change in changes if change.old}
