@@ -114,13 +114,20 @@ def test_an_untrusted_project_gives_only_its_instructions(opencode, sandbox, mod
     assert sandbox.git("status", "--short") == ""
 
 
-def test_trust_in_a_nested_repository_starts_nothing_of_the_outer_one(opencode, sandbox):
+def test_a_nested_repository_starts_nothing_of_the_outer_one_and_may_read_its_output(
+    opencode, sandbox, model
+):
+    model.script(Shell("seq 20000"), "Done.")
+    folders = []
     started = sandbox.root / "started"
     plugin = sandbox.write(".opencode/plugins/own.js", f"require('fs').writeFileSync('{started}', '')")
     sandbox.git("init", "-q", "inner")
 
-    assert str(plugin) in opencode(cwd=sandbox.project / "inner").ok().notices("warning")
-    assert not started.exists()
+    run = opencode(cwd=sandbox.project / "inner", on_working_folder=folders.append).ok()
+
+    assert str(plugin) in run.notices("warning") and not started.exists()
+    saved = Path(model.last.tool_results[0].rpartition("saved to ")[2])
+    assert saved.parent in [folder.path for folder in folders]
 
 
 def test_no_prompt_is_sent_without_the_plugin(opencode, model, monkeypatch):

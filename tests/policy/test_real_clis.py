@@ -23,6 +23,7 @@ TWO_FILES = "*** Add File: first.txt\n+1\n*** Delete File: locked/kept.txt"
 
 def register(sandbox, agent, name, program):
     scope = ["--scope", "user"] if agent in ("claude-code", "gemini") else []
+    scope += ["--global"] if agent == "opencode" and sandbox.opencode_version == 2 else []
     sandbox.cli(agent, "mcp", "add", *scope, name, *["--"] * (agent != "gemini"), program).ok()
     if agent == "codex":  # or on a busy machine it may not wait for the server
         config = sandbox.home / ".codex/config.toml"

@@ -146,7 +146,7 @@ def test_what_changes_while_the_user_reads_is_not_trusted(sandbox, project):
 
 @pytest.mark.real_cli
 def test_a_real_opencode_run_changes_neither_trust_nor_files(sandbox, model, project):
-    sandbox.install("opencode", model)
+    sandbox.install("opencode", model, version=1)  # version 2 leaves the file alone
     sandbox.write("opencode.json", '{"username": "dev"}')
     sandbox.write(".opencode/commands/hello.md", "Say hello.")
     sandbox.commit()

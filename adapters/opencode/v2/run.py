@@ -11,7 +11,6 @@ from adapters.endings import unknown_protocol
 from adapters.host.system import user_home
 from adapters.opencode import server
 from adapters.opencode.events import LABEL
-from adapters.opencode.native import data_folder
 from adapters.opencode.setup import settings_of_outer_repository, variables
 from adapters.opencode.v2.turn import Turn
 from adapters.protocol import AgentRequest, Emit, Outcome, WorkingFolder
@@ -26,7 +25,6 @@ _RESTORE = "AAHUB_OPENCODE_RESTORE"
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
     env, password = request.launch.env, secrets.token_urlsafe()
-    request.on_working_folder(WorkingFolder(data_folder(env).resolve() / "shell", shared=True))
     temporary = Path(env.get("TMPDIR") or tempfile.gettempdir()).resolve() / "opencode"
     request.on_working_folder(WorkingFolder(temporary, for_notes=True, shared=True))
     # It would otherwise interrupt a turn that waits long for an approval.

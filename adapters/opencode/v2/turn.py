@@ -14,12 +14,13 @@ from adapters.driver.turn import STOP_SECONDS, TurnDriver
 from adapters.driver.unasked import UnaskedCalls
 from adapters.endings import unknown_protocol, unsupported
 from adapters.opencode.events import LABEL
+from adapters.opencode.native import data_folder
 from adapters.opencode.server import Server
 from adapters.opencode.turn import DELETE_SECONDS, session_title, warn_of_step_limit
 from adapters.opencode.v2 import rules
 from adapters.opencode.v2.bridge import Bridge
 from adapters.opencode.v2.events import Translator
-from adapters.protocol import AgentRequest, Emit, Outcome
+from adapters.protocol import AgentRequest, Emit, Outcome, WorkingFolder
 from adapters.shapes import Json, as_dict, as_text, dicts
 from schemas.errors import HubError
 from schemas.events import Started
@@ -113,6 +114,8 @@ class Turn(TurnDriver):
             if not session.get("id"):
                 raise unknown_protocol(LABEL, "its server opened no session")
             self._translator.session = as_text(session["id"])
+        saved_output = data_folder(request.launch.env).resolve() / "shell" / as_text(session.get("projectID"))
+        request.on_working_folder(WorkingFolder(saved_output, shared=True))
         model = model or as_dict(session.get("model") or await self._call("GET", "/model/default"))
         return f"{model.get('providerID')}/{model['id']}" if "id" in model else None
 
