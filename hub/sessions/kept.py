@@ -16,7 +16,7 @@ from schemas.codec import from_json, to_json
 from schemas.transcript import SessionSummary, Transcript
 
 _SUFFIX = ".kept.gz"
-_NOTE = "Its agent no longer has this session. This is aahub's redacted record, with tool output cut short."
+_NOTE = "Only aahub's redacted record is left, with tool output cut short."
 
 
 class KeptSessions:

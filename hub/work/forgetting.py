@@ -39,13 +39,17 @@ def forget(found: Found, here: Path) -> ForgottenSession:
         result.removed_record |= kept.remove_record(account, session_id)
         forget_summary(account, session_id)
     db.erase_deleted()
-    for stored in find_sessions(map(find_adapter, accounts), Project(here).folders, prefix=session_id):
+    doubts: list[str] = []
+    adapters, folders = map(find_adapter, accounts), Project(here).folders
+    for stored in find_sessions(adapters, folders, prefix=session_id, warn=doubts.append):
         if stored.summary.id == session_id:
             place = f", in {stored.stored.file}" if stored.stored.file else ""
             result.agent_has_it = True
             result.remaining.append(
                 f"{adapter.label} still has its own copy{place}. aahub never changes an agent's files."
             )
+    if doubts and not result.agent_has_it:
+        result.remaining.append(f"{adapter.label} may still have its own copy. {doubts[0]}")
     if task := tasks.newest_in_session(adapter.id, session_id):
         result.remaining.append(f"The log of the task {task.id} stays until `aahub tasks prune`.")
     names = [f"{adapter.id}:{each}" for each in (session_id, task and task.id) if each]

@@ -157,3 +157,15 @@ def test_a_tasks_session_keeps_its_authors_and_forget_names_the_other_copies(san
     assert not result["agent_has_it"] and len(result["remaining"]) == 2
     assert "tasks prune" in result["remaining"][0] and "record.md" in result["remaining"][1]
     assert sandbox.aahub("sessions", "show", task["session_id"]).code == 2
+
+
+@pytest.mark.slow
+def test_forgetting_a_thread_deletes_it_after_asking(sandbox, model):
+    sandbox.install("hub", model)
+    task = sandbox.aahub("chat", "-p", "Plan the zanzibar merger.", "--json").ok().json
+    assert sandbox.aahub("search", "zanzibar", "--json").json["hits"]
+    terminal = sandbox.terminal("sessions", "forget", task["session_id"][:8])
+    terminal.answer("for good?", "y")
+    terminal.expect(f"The log of the task {task['id']} stays")
+    assert terminal.wait() == 0 and not sandbox.sql("SELECT * FROM thread_steps")
+    assert not sandbox.aahub("search", "zanzibar", "--json").json["hits"]
