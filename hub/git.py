@@ -1,14 +1,15 @@
 """The one way to run git: it takes no optional lock, and runs no hook, monitor or diff program."""
 
 import os
-import shutil
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from adapters.host.system import program_file
 from schemas.errors import HubError
+
+if TYPE_CHECKING:
+    import subprocess  # a hook that judges a call seldom needs it
 
 TIMEOUT_SECONDS = 600
 
@@ -44,6 +45,8 @@ def run_git(
     timeout: float = TIMEOUT_SECONDS,
 ) -> "subprocess.CompletedProcess[bytes]":
     """Run git, whatever its exit code. Raises HubError if it is missing or hangs."""
+    import subprocess
+
     program = _program()
     if args[0] in _PRINTS_DIFFS:
         args = (args[0], "--no-ext-diff", "--no-textconv", *args[1:])
@@ -151,6 +154,8 @@ def head_commit(cwd: Path | str) -> str | None:
 
 def _program() -> str:
     """Never a `git` of the project's own, which a relative entry in PATH, or Windows, would find."""
+    import shutil
+
     name = program_file("git")
     for program in (Path(folder, name) for folder in os.get_exec_path()):
         if program.is_absolute() and shutil.which(str(program)):

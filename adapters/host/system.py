@@ -2,9 +2,7 @@
 
 import os
 import shlex
-import shutil
 import signal
-import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -28,6 +26,8 @@ if sys.platform == "win32":
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
     def own_group() -> dict[str, Any]:
+        import subprocess
+
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 
     def signal_group(pid: int, *, force: bool) -> None:
@@ -86,6 +86,8 @@ if sys.platform == "win32":
         return shlex.split(line.replace("\\", "\\\\"))  # a backslash parts folders, and escapes nothing
 
     def join_command(words: Sequence[str]) -> str:
+        import subprocess
+
         return subprocess.list2cmdline(words)
 
     def write_launcher(folder: Path, name: str, command: Sequence[str]) -> None:
@@ -112,6 +114,8 @@ else:
             os.killpg(pid, signal.SIGKILL if force else signal.SIGTERM)
 
     def shell_arguments(command: str, search_path: str | None = None) -> list[str] | str:
+        import shutil
+
         return [shutil.which("bash", path=search_path) or "/bin/sh", "-c", command]
 
     @cache

@@ -13,6 +13,7 @@ from hub.policy import globs
 from hub.policy.account_homes import under_usual_names
 from hub.policy.checkouts import Checkouts, checkouts_of, made_by_aahub
 
+MAX_FILES = 50_000
 MAX_PATH_LENGTH = 4_096
 ANY_NAME = "\x01"
 """Only a pattern for all that is in a folder matches a file of this name."""

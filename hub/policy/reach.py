@@ -16,13 +16,12 @@ from hub.policy.expansion import MAX_NAMES, UNKNOWN, Site, Touched, variables_of
 from hub.policy.git_call import GitCall
 from hub.policy.git_changed import changed_by
 from hub.policy.git_shown import listed_by, shown_by
-from hub.policy.places import Place, locate
+from hub.policy.places import MAX_FILES, Place, locate
 from hub.policy.read_only import LOOK_UP, NO_FILES, READERS, has_option
 from hub.policy.searches import files_under, found_by_find, searched, trees
 from hub.policy.shell import Command, Word
 from hub.policy.wrappers import FIND_ACTIONS, FOUND
 
-MAX_FILES = 50_000
 MAX_SECONDS = 20
 MAX_PATCH_BYTES = 10_000_000
 

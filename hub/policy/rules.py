@@ -13,19 +13,16 @@ from adapters.shapes import texts
 from hub.policy import globs
 from hub.policy.account_homes import account_homes, under_usual_names
 from hub.policy.checkouts import checkouts_of
-from hub.policy.command_line import CommandLine
-from hub.policy.expansion import Site, Touched
 from hub.policy.openings import Openings
-from hub.policy.places import ANY_NAME, Place, anchored, locate, names_config, real_path
+from hub.policy.places import ANY_NAME, MAX_FILES, Place, anchored, locate, names_config, real_path
 from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
-from hub.policy.reach import MAX_FILES, Reach
 from hub.policy.rule_files import OWN_NAME, own_file
-from hub.policy.searches import searched
 from schemas.policy import Access, Rule, Verdict
 from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
 
 if TYPE_CHECKING:
     from adapters.protocol import WorkingFolder
+    from hub.policy.expansion import Touched
 
 _SHOWS_CONTENT = {"read_file", "grep", "outline"}
 _ALWAYS_ALLOWED = BOOKKEEPING_TOOLS | SUBAGENT_TOOLS | COORDINATION_TOOLS
@@ -161,6 +158,9 @@ def exact_rules(call: ToolCall) -> list[Rule]:
 def _judge_command(
     call: ToolCall, access: Access, rules: list[Rule], workspace: Path, openings: Openings
 ) -> Judgement:
+    from hub.policy.command_line import CommandLine  # a hook that judges an edit does without these
+    from hub.policy.reach import Reach
+
     folder = next((str(call.args[key]) for key in _FOLDER_ARGUMENTS if call.args.get(key)), ".")
     line = CommandLine(_command(call), workspace, locate(folder, workspace).real, openings)
     own = _rules_for("execute", rules)
@@ -203,7 +203,7 @@ def _judge_command(
 
 
 def _restrictions_on_files(
-    rules: list[Rule], places: Touched, verb: str
+    rules: list[Rule], places: "Touched", verb: str
 ) -> tuple[Judgement | None, Judgement | None]:
     """What the rules say of the files that a call surely touches, and a question if it may touch more."""
     certain = doubt = None
@@ -235,6 +235,9 @@ def _judge_search(call: ToolCall, places: list[Place], rules: list[Rule], screen
     patterns = [each for key in _FILTER_ARGUMENTS for each in texts(call.args.get(key))]
     if not closing or not (call.name == "grep" or (call.name == "read_file" and patterns)):
         return []
+    from hub.policy.expansion import Site
+    from hub.policy.searches import searched
+
     workspace = places[0].workspace
     if call.name == "read_file":
         patterns = [name for each in patterns for name in (each, f"{each.rstrip('/')}/**")]

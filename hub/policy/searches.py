@@ -1,7 +1,6 @@
 """The files under a folder that a search opens: `grep -r`, `rg`, `find` and a CLI's own search tool."""
 
 import os
-import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -104,6 +103,8 @@ def links_followed(program: str, arguments: list[str], site: Site) -> Touched:
 
 def found_by_find(arguments: list[str], site: Site) -> list[str]:
     """What `find` would act on. It is asked, with `-print0` for each action, if that can only read."""
+    import subprocess
+
     words = ["find"]
     rest = iter(arguments)
     for word in rest:
