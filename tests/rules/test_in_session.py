@@ -155,5 +155,6 @@ def test_opencodes_database_refutes_a_claim(sandbox, model, inside, version):
     inside()
     session = RunningSession("opencode", "opencode", list_sessions(sandbox.project)[0].id, "")
     assert "1 failed" in refute(CLAIM, session).message
-    with only_the_end(BYTES_OF_A_MESSAGE):
-        assert [entry.text for entry in session.read().entries] == [CLAIM]
+    with only_the_end(2 * BYTES_OF_A_MESSAGE):
+        ending = [entry.text for entry in session.read().entries]
+    assert CLAIM in ending and "Fix the tests" not in ending
