@@ -16,6 +16,13 @@ from briefs.finders.values import (
 from briefs.lexicon import word_set
 
 NAME_HINTS = tuple(word_set("pass pwd _pw secret token key credential auth _pat sig= signature"))
+_NAME = "(?:{})".format("|".join(sorted(hint.rstrip("=") for hint in NAME_HINTS)))
+NAMED_HINT = rf"""{_NAME}[\w.-]*[\\"'`\]*]*[ \t]*[:=：>]|--[\w-]*{_NAME}"""
+PAIRED_HINT = r"""value["']? ?[:=]|(?:define|set|put)\w*\( ?["']|(?-i:ENV|setx|setenv|set -g?x) """
+TOLD_HINT = (
+    r"\b(?:pass(?:word|phrase|code|wd)|pwd?|secret|token|key|pin|credentials?)[ ':]|(?:token|key) ?[^ -~]"
+    r"|[^\0-~](?:token|key)|密|口令|秘钥|金鑰|令牌|パスワード|contraseña|passwort|mot de passe|пароль|senha"
+)
 _PASSWORD_WORDS = ("password", "passwd", "passphrase", "passcode", "secret")
 _SECRET_WORDS = frozenset({"pass", "pwd", "pw", "credential", "credentials", "secrets", "passwords", "pat"})
 KEY_KINDS = word_set(

@@ -13,6 +13,7 @@ _PREFIXES = word_set(
     "dckr_pat_ ATATT tskey- nvapi- tvly- figd_ PMAK- sntrys_ sntryu_ glsa_ dp.pt. dp.st. lsv2_ pcsk_ "
     "AGE-SECRET-KEY- AKIA ASIA LTAI AKID"
 )
+VENDOR_HINT = r"(?-i:{})[\w-]{{12}}".format("|".join(sorted(_PREFIXES)))
 _UNMISTAKABLE = tuple(word_set("sk-ant- sk-proj- sk_live_ sk_test_ gh github glpat xox AIza AKIA"))
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D))"
 

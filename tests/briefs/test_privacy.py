@@ -1,7 +1,9 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from briefs.paths import Paths
-from briefs.redact import redact
+from briefs.redact import _FINDERS, _hints, redact
 from schemas.codec import to_json
 from tests.briefs.sessions import brief, call, done, harness, reply, shell, user
 
@@ -257,3 +259,19 @@ def test_routes_and_relative_paths_stay(text):
 
 def test_keep_paths_keeps_them():
     assert "/opt/acme/a.cfg" in brief(done("Read /opt/acme/a.cfg"), keep_paths=True).markdown
+
+
+_FRAGMENTS = [
+    *"Password pwd PW secret apiToken token KEY key pin credentials auth sig signature DB_PASS _pat".split(),  # noqa: SIM905
+    *("--", "-", ".", " ", " ", "\t", "\n", ":", "=", "=>", "：", ">", "</", '"', "'", '\\"', "`]", "**", ","),
+    *(" is ", "'s ", " for db", "是", "密码", "name: ", "value: ", "define(", "setEnv(", "ENV ", "set -gx "),
+    *("://", "@h", "ghp_", "SG.", S, S, S, "hunter2", "1234"),
+]
+
+
+@settings(max_examples=1_500, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from(_FRAGMENTS), min_size=2, max_size=7).map("".join))
+def test_a_finder_finds_nothing_without_its_hint(text):
+    hinted = _hints().Match(text) or ()
+    for number, (kind, _, find) in enumerate(_FINDERS):
+        assert number in hinted or not list(find(text)), kind

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 from schemas.errors import usage_error
@@ -23,9 +24,8 @@ _FILLERS = frozenset(
     "a an and are as at be by did do for from had has have how i in is it me my of on or our so that the "  # noqa: SIM905
     "this to was we were what when where which who why with you".split()
 )
-_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
-_HUMPED_WORD_END = re.compile(r"[A-Z](?:(?<=[a-z].)|(?<=[A-Z].)(?=[a-z]{2}))[A-Za-z0-9]*+")
-_WORD_END = re.compile(r"[A-Za-z0-9]*+")
+_HUMP = re.compile(r"(?=[A-Z])(?:(?<=[a-z0-9])|(?<=[A-Z])(?=.[a-z]{2}))")
+_ONLY_ALPHANUMERIC = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256))
 _LONGEST_IDENTIFIER = 60
 
 
@@ -39,17 +39,16 @@ def spaced(text: str) -> str:
 
 
 def without_humps(text: str) -> str:
-    return _HUMP.sub(lambda capital: GAP + capital[0], text)
+    return GAP.join(_HUMP.split(text))
 
 
 def indexed_form(text: str) -> str:
     """`parseConfig` is found whole and by its parts, which follow the text."""
-    parts: dict[str, None] = {}
-    for found in _HUMPED_WORD_END.finditer(text):
-        if len(found[0]) <= _LONGEST_IDENTIFIER:
-            before = _WORD_END.match(text[max(0, found.start() - 30) : found.start()][::-1])
-            parts[(before[0][::-1] if before else "") + found[0]] = None
-    return f"{spaced(text)}\n{without_humps(' '.join(parts))}" if parts else spaced(text)
+    words: Iterable[bytes] = text.encode().translate(_ONLY_ALPHANUMERIC).split()
+    for is_plain in (bytes.islower, bytes.isdigit, bytes.istitle, bytes.isupper):
+        words = filterfalse(is_plain, words)
+    humped = b" ".join(word for word in dict.fromkeys(words) if len(word) <= _LONGEST_IDENTIFIER)
+    return f"{spaced(text)}\n{without_humps(humped.decode())}" if humped else spaced(text)
 
 
 def terms_of(typed: str, occurs: Callable[[str], bool]) -> list[Term]:
