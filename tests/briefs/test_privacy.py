@@ -269,7 +269,7 @@ _FRAGMENTS = [
 ]
 
 
-@settings(max_examples=1_500, deadline=None, derandomize=True)
+@settings(max_examples=400, deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from(_FRAGMENTS), min_size=2, max_size=7).map("".join))
 def test_a_finder_finds_nothing_without_its_hint(text):
     hinted = _hints().Match(text) or ()

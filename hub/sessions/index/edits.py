@@ -18,6 +18,7 @@ from schemas.transcript import Entry, Transcript, is_prompt
 _REQUEST_LIMIT = 500
 _SAYS_LITTLE = 25
 _MOST_COMMITS = 5
+_QUOTES = "\"'"
 _MAY_WRITE = re.compile(r"git |sed -|perl -|(?<!2)>(?!&| ?/dev/)|(?:rm|mv|cp|tee|touch) ")
 _MADE = re.compile(r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] (.*)")
 _SUBJECT = re.compile(
@@ -76,9 +77,10 @@ def _after_git(step: Step, commits: bool, changes: list[tuple[str, _Change]]) ->
     command = step.call.command or ""
     if commits or " add " in command:
         stages_all = bool(_STAGES_ALL.search(command))
-        named = " ".join(re.findall(r"\sadd ([^;&\n]*+)", command))
+        operands = " ".join(re.findall(r"\sadd ([^;&\n]*+)", command)).split()
+        named = [f"/{posixpath.normpath(operand.strip(_QUOTES)).lstrip('/')}/" for operand in operands[:100]]
         for path, change in changes:
-            change.is_staged |= stages_all or posixpath.basename(path) in named
+            change.is_staged |= stages_all or any(name in f"{path}/" for name in named)
     made = list(_commits_in(step)) if commits else []
     if not made:
         return changes

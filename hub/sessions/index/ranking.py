@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
+from hub.config.secrets import mask_environment_secrets
 from hub.sessions.index.bundles import AUTHOR_BITS, AUTHORS, SESSION_SHIFT, Passage, passage_at, rowids_of
 from hub.sessions.index.database import SHELVES
 from hub.sessions.index.snippets import Place, densest, places_in, stands_as_typed
@@ -18,6 +19,7 @@ from schemas.codec import to_json
 from schemas.transcript import Author
 
 _NEAR = 400  # characters: a few sentences
+_SHORT = 2_000  # a longer passage is mostly a paste, and holds any words by chance
 _SPARE_CANDIDATES = 20
 _PASSAGES_PER_SESSION = 3
 
@@ -80,6 +82,7 @@ class Ranking:
         typed = [term.typed for term in self._terms]
         return (
             len(densest(match.places, _NEAR)),
+            len(text) <= _SHORT,
             sum(stands_as_typed(words, text) for words in typed),
             stands_as_typed(" ".join(typed), text),
             not summary.is_subagent,
@@ -123,7 +126,7 @@ class Ranking:
 
     def _matches(self, rowids: list[int]) -> list[Match]:
         passages = [passage_at(self._index, rowid) for rowid in rowids]
-        texts = [" ".join(passage.text.split()) for passage in passages]
+        texts = [" ".join(mask_environment_secrets(passage.text).split()) for passage in passages]
         places = places_in(texts, self._terms) if texts else []
         return [
             Match(rowid >> SESSION_SHIFT, passage._replace(text=text), found)

@@ -143,9 +143,12 @@ def _secrets_mark() -> int:
 
 
 def _unswept(index: Index) -> list[int]:
-    """The bundles that were redacted without knowledge of the secrets that this environment has."""
-    query = "SELECT first FROM bundles WHERE serial > (SELECT total(serial) FROM sweeps WHERE secrets = ?)"
-    return [first for (first,) in index.execute(query, [_secrets_mark()])] if known_secrets() else []
+    """The sessions that were redacted without knowledge of the secrets that this environment has."""
+    query = (
+        f"SELECT DISTINCT first >> {bundles.SESSION_SHIFT} FROM bundles"
+        " WHERE serial > (SELECT total(serial) FROM sweeps WHERE secrets = ?)"
+    )
+    return sorted(row[0] for row in index.execute(query, [_secrets_mark()])) if known_secrets() else []
 
 
 def _mark_swept(index: Index) -> None:
@@ -155,12 +158,17 @@ def _mark_swept(index: Index) -> None:
 def _sweep(index: Index) -> None:
     """A session that holds such a secret is dropped, and read again like a new one."""
     in_json = [to_json(secret)[1:-1].encode() for secret in known_secrets()]
-    leaking = set()
-    for first in _unswept(index):
-        (data,) = index.execute("SELECT data FROM bundles WHERE first = ?", [first]).fetchone()
-        if any(map(bundles.unpacked_json(data).__contains__, in_json)):
-            leaking.add(first >> bundles.SESSION_SHIFT)
-    for number in sorted(leaking):
+    query = (
+        "SELECT data FROM bundles WHERE first BETWEEN ? AND ?"
+        " UNION ALL SELECT changes FROM files WHERE session = ? AND changes NOT NULL"
+    )
+
+    def leaks(number: int) -> bool:
+        rows = index.execute(query, (*bundles.rowids_of(number), number)).fetchall()
+        return any(any(map(bundles.unpacked_json(data).__contains__, in_json)) for (data,) in rows)
+
+    leaking = list(filter(leaks, _unswept(index)))
+    for number in leaking:
         _delete(index, number)
     if leaking:
         index.erase_deleted()
