@@ -55,7 +55,9 @@ def write_history(home: Path, samples: Path, size: int, seed: int = 1) -> int:
                 path = home / _place(transcript.agent, name, copy, file.suffix)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 is_named_inside = transcript.agent == "gemini"
-                path.write_bytes(data.replace(transcript.id.encode(), name.encode()) if is_named_inside else data)
+                path.write_bytes(
+                    data.replace(transcript.id.encode(), name.encode()) if is_named_inside else data
+                )
             written += len(data)
         copy += 1
     return written

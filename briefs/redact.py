@@ -8,7 +8,14 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from briefs.finders.names import NAMED_HINT, PAIRED_HINT, TOLD_HINT, named_values, paired_values, told_in_words
+from briefs.finders.names import (
+    NAMED_HINT,
+    PAIRED_HINT,
+    TOLD_HINT,
+    named_values,
+    paired_values,
+    told_in_words,
+)
 from briefs.finders.shapes import VENDOR_HINT, groups, private_keys, vendor_keys
 from briefs.finders.values import Span
 

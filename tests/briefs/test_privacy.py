@@ -263,7 +263,27 @@ def test_keep_paths_keeps_them():
 
 _FRAGMENTS = [
     *"Password pwd PW secret apiToken token KEY key pin credentials auth sig signature DB_PASS _pat".split(),  # noqa: SIM905
-    *("--", "-", ".", " ", " ", "\t", "\n", ":", "=", "=>", "：", ">", "</", '"', "'", '\\"', "`]", "**", ","),
+    *(
+        "--",
+        "-",
+        ".",
+        " ",
+        " ",
+        "\t",
+        "\n",
+        ":",
+        "=",
+        "=>",
+        "：",
+        ">",
+        "</",
+        '"',
+        "'",
+        '\\"',
+        "`]",
+        "**",
+        ",",
+    ),
     *(" is ", "'s ", " for db", "是", "密码", "name: ", "value: ", "define(", "setEnv(", "ENV ", "set -gx "),
     *("://", "@h", "ghp_", "SG.", S, S, S, "hunter2", "1234"),
 ]

@@ -221,7 +221,9 @@ def test_threads_second_accounts_and_what_aahub_sent(sandbox, model):
     sandbox.aahub("run", "Polish the lantern", "--agent", "work", "--from", first["id"], "--yes").ok()
 
     def hits(word):
-        return [(hit["agent"], hit["author"]) for hit in sandbox.aahub("search", word, "--json").ok().json["hits"]]
+        return [
+            (hit["agent"], hit["author"]) for hit in sandbox.aahub("search", word, "--json").ok().json["hits"]
+        ]
 
     assert hits("walrus") == [("hub", "model"), ("work", "harness")]
     assert hits("lantern") == [("work", "human")]

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import aahub
+from hub.cli.search_options import moment_since
 from hub.sessions.index.search import search_sessions
 from schemas.errors import HubError
 from tests.sessions.records import assistant, result, store, use, user
@@ -155,16 +156,38 @@ def test_no_words_or_too_many_are_refused(empty, words):
     assert refused.value.failure.class_ == "usage"
 
 
-def test_the_command_finds_every_clis_sessions(stocked):
-    sessions = stocked.aahub("sessions", "--json").ok().json["sessions"]
-    for session in {each["agent"]: each for each in sessions}.values():
-        entries = stocked.aahub("sessions", "show", session["id"], "--json").ok().json["entries"]
-        typed = next(entry["text"] for entry in entries if entry["author"] == "human")
-        flags = ("--agent", session["agent"], "--author", "user", "--since", "2020-01-01", "--json")
-        hits = stocked.aahub("search", *reversed(typed.split()[:4]), *flags).ok().json["hits"]
-        assert session["id"] in [hit["id"] for hit in hits]
-    shown = stocked.aahub("search", typed).ok().stdout
-    assert ", human: " in shown and "\x1b" not in shown
-    nothing = stocked.aahub("search", "--zyzzyva").ok()
+def test_every_clis_sessions_are_found(project):
+    agents = set()
+    for session in aahub.list_sessions(cwd=project):
+        entries = aahub.read_session(session.id, cwd=project).entries
+        for typed in [entry.text for entry in entries if entry.author == "human"][:1]:
+            words = " ".join(reversed(typed.split()[:4]))
+            assert session.id in found(words, project, agent=session.agent, author="human")
+            agents.add(session.agent)
+    assert len(agents) == 4
+
+
+def test_the_command(sandbox, inside):
+    inside()
+    store("s", sandbox.project, user("Hello"), user("The quartz \x1b[31mlantern"), day=2)
+    flags = ("--author", "user", "--since", "2026-03-01", "--agent", "claude", "--json")
+    (hit,) = sandbox.aahub("search", "lanterns", "quartz", *flags).ok().json["hits"]
+    assert (hit["id"], hit["turn"], hit["author"]) == ("s", 2, "human")
+    assert sandbox.aahub("search", "quartz").ok().stdout.endswith("    turn 2, human: The quartz lantern\n")
+    nothing = sandbox.aahub("search", "--zyzzyva").ok()
     assert not nothing.stdout and "`--zyzzyva`" in nothing.stderr
-    assert "not a time" in stocked.aahub("search", "x", "--since", "soon").stderr
+
+
+def test_since_is_a_length_a_day_or_a_date():
+    days = {"36h": 1, "3 days ago": 3, "last week": 7}
+    assert {typed: (-(moment_since(typed) - datetime.now(UTC))).days for typed in days} == days
+    assert moment_since("last friday").weekday() == 4
+    assert moment_since("2026-03-01T09:00Z") == datetime(2026, 3, 1, 9, tzinfo=UTC)
+    with pytest.raises(HubError, match="not a time"):
+        moment_since("soon")
+
+
+def test_a_typed_message_comes_before_a_paste(empty):
+    store("typed", empty, user("add the supporting option"))
+    store("paste", empty, user("supported option " + "log line " * 300), day=2)
+    assert found("supported option", empty) == ["typed", "paste"]

@@ -26,7 +26,16 @@ def story(file, cwd, *fields):
 def test_changes_come_newest_first_with_the_request(empty):
     file = empty / "src/signer.py"
     asked = "Make the signer retry on a timeout"
-    store("old", empty, user(asked), *edit(file), user("And log it"), assistant("Shall I?"), user("yes"), *edit(file))
+    store(
+        "old",
+        empty,
+        user(asked),
+        *edit(file),
+        user("And log it"),
+        assistant("Shall I?"),
+        user("yes"),
+        *edit(file),
+    )
     store("sed", empty / "src", user("Rename"), *ran("sed -i s/a/b/ signer.py"), day=2)
     store("cut", empty, user("Again"), edit(file)[0], day=3)
     store("outside", empty.parent, user("Tidy", isSidechain=True), *edit(file), day=4)
@@ -57,7 +66,10 @@ def test_a_commit_is_named_only_with_evidence(sandbox, inside):
 
     other, right = commit("other.py", "Other"), commit("a.py", "Right")
     works = {
-        "second": [*ran("git commit -am Other", f"[main {other}] Other"), *ran("git commit", f"[main {right}] Right")],
+        "second": [
+            *ran("git commit -am Other", f"[main {other}] Other"),
+            *ran("git commit", f"[main {right}] Right"),
+        ],
         "rebased": ran("git commit a.py -m Right", "[main 1234abc] Right"),
         "quiet": ran("git commit -q -m 'Right'"),
         "lost": ran("git add a.py && git commit -m Lost", "[main 1234abc] Lost"),
