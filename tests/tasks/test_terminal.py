@@ -155,7 +155,8 @@ def test_a_reader_that_has_stalled_does_not_hold_up_a_signal(sandbox, model):
     assert (process.wait(30), endings(sandbox)) == (130, [CANCELLED])
 
 
-@pytest.mark.parametrize(("step", "shown"), [(Shell("touch made"), "Allow?"), (Hang("Half"), "Half")])
+# One character, since the screen may draw a word in pieces.
+@pytest.mark.parametrize(("step", "shown"), [(Shell("touch made"), "Allow?"), (Hang("§"), "§")])
 def test_a_chat_ends_with_its_terminal_even_without_the_signal(sandbox, model, step, shown):
     model.script(step)
     terminal = shell(sandbox, "trap '' HUP; exec aahub chat")
