@@ -5,7 +5,7 @@ from typing import Any
 from adapters.gemini.messages import add_message, is_snapshot
 from adapters.reading.builder import TranscriptBuilder
 from adapters.reading.session_files import skimmed
-from adapters.shapes import Json, as_dict, as_text, as_time, dicts, text_parts, texts
+from adapters.shapes import Json, as_dict, as_text, as_time, dicts, text_of, text_parts, texts
 from schemas.transcript import Transcript
 
 _HELD_WHILE_SKIMMING = 400
@@ -21,10 +21,13 @@ class Journal:
         self._released: dict[str, int] = {}
         self._snapshot: str | None = None
         self._count = 0
+        self._rewind_to: str | None = None
 
     def add(self, record: Json) -> None:
+        if "$set" not in record or "messages" in as_dict(record["$set"]):
+            self._settle_rewind(record)
         if "$rewindTo" in record:
-            self._rewind(as_text(record["$rewindTo"]))
+            self._rewind_to = as_text(record["$rewindTo"])
         elif "$patch" in record:
             self._patch(as_dict(record["$patch"]))
         elif "$set" in record:
@@ -40,6 +43,7 @@ class Journal:
 
     def finish(self, size: int = 0) -> Transcript:
         """`size` is that of a very large file whose messages all came in one record."""
+        self._settle_rewind({})
         for message in skimmed(self.messages.values(), self.builder, size):
             add_message(self.builder, message)
         return self.builder.finish()
@@ -116,6 +120,15 @@ class Journal:
                 message["content"] = [part for part in _parts(content) if _identity(part) not in originals]
                 if not message["content"]:
                     message.pop("displayContent", None)
+
+    def _settle_rewind(self, following: Json) -> None:
+        """Gemini CLI itself rewinds a turn whose request failed. The user still asked for it."""
+        message_id, self._rewind_to = self._rewind_to, None
+        has_failed = following.get("type") == "error" and text_of(following.get("content")).startswith(
+            "[API Error"
+        )
+        if message_id is not None and not has_failed:
+            self._rewind(message_id)
 
     def _rewind(self, message_id: str) -> None:
         if message_id in self.messages:

@@ -18,7 +18,7 @@ from hub.sessions.task_accounts import variables_to_resume
 from hub.store import tasks as store
 from hub.work.choosing import choose
 from hub.work.person import Person
-from hub.work.quota import cut_off_since, is_spent, others_with_room, with_room
+from hub.work.quota import is_spent, last_cut_off, others_with_room, with_room
 from hub.work.resume import Reopen, offer_resume, rules_left_behind
 from schemas.agents import AgentStatus
 from schemas.transcript import Transcript
@@ -66,9 +66,8 @@ def stay_with(screen: Reopen, person: Person, *, with_record: bool = True) -> in
     """Run it, and if a quota has cut it off when it exits, offer the next agent. Returns the last code."""
     agent, cwd, opened_at = screen.agent, screen.folder, datetime.now(UTC)
     code = screen()
-    if not (cwd.is_dir() and (cut_off := cut_off_since(agent, opened_at, cwd))):
+    if not (cwd.is_dir() and (session := last_cut_off(agent, opened_at, cwd))):
         return code
-    session = cut_off[0][0]
     ref, label = f"{agent}:{session.id}", find_adapter(agent).label
     person.tell(f"{label}'s quota cut the session off.")
     back = _came_from(session)

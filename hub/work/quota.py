@@ -9,7 +9,9 @@ from hub.agents.status import list_agents
 from hub.config.accounts import account_key, environment
 from hub.sessions.handoff_records import last_handed_off
 from hub.sessions.listing import list_sessions
+from hub.sessions.projects import Project
 from hub.sessions.reading import read_session
+from hub.sessions.waiting import current_waits
 from hub.store.tasks import newest_in_session
 from schemas.agents import AgentStatus, Limits
 from schemas.errors import HubError
@@ -78,3 +80,14 @@ def cut_off_since(agent: str, since: datetime, project: Path | None = None) -> l
                 if error.at >= since and not is_dealt_with(agent, session.id, error.at):
                     found.append((session, error))
     return found
+
+
+def last_cut_off(agent: str, since: datetime, cwd: Path) -> Transcript | None:
+    """A CLI that was still retrying has stored no error, and then only its hooks have told."""
+    for wait in current_waits():
+        at = datetime.fromtimestamp(wait["at"], UTC)
+        is_it = (wait["agent"], wait["reason"]) == (agent, "quota") and Project(cwd).holds(wait["cwd"])
+        if is_it and at >= since and not is_dealt_with(agent, wait["id"], at):
+            with suppress(HubError):
+                return read_session(f"{agent}:{wait['id']}", cwd)
+    return next((session for session, _ in cut_off_since(agent, since, cwd)), None)

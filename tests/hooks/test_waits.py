@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from datetime import UTC, datetime
 
 import pytest
 
@@ -13,6 +14,7 @@ from hub.hooks.main import respond
 from hub.sessions.handoff_ready import ready_handoffs
 from hub.sessions.waiting import current_waits, wait_file
 from hub.work.inbox import read_inbox
+from hub.work.quota import last_cut_off
 from tests.briefs.sessions import done
 from tests.briefs.test_handoff import stored
 from tests.support import wait_until
@@ -95,6 +97,16 @@ def test_notify_command_runs_once_for_a_wait_and_not_for_one_that_is_answered_so
     (line,) = run(0, ("Notification", ASKS), ("Notification", ASKS))
     assert line.startswith(f"claude-code:s1 waiting Claude Code in {sandbox.project}: Run `deploy")
     assert "abcd1234" not in line
+
+
+def test_a_screen_that_stored_no_error_is_known_to_be_cut_off_by_its_hooks(sandbox, send):
+    stored(sandbox, "s1", done("Add a footer."))
+    opened_at = datetime.now(UTC)
+    assert last_cut_off("claude-code", opened_at, sandbox.project) is None
+    send("StopFailure", **SPENT)
+    assert last_cut_off("claude-code", opened_at, sandbox.project).id == "s1"
+    assert last_cut_off("claude-code", opened_at, sandbox.tmp) is None
+    assert last_cut_off("claude-code", datetime.now(UTC), sandbox.project) is None
 
 
 def test_a_spent_quota_is_recorded_until_the_agent_works_again(send):

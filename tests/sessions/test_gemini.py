@@ -77,3 +77,11 @@ def test_an_old_document_is_found_by_its_projects_hash_until_it_is_resumed(home,
     assert [(row.id, row.title) for row in list_sessions(tmp_path)] == [("abcdef12-0000", "Old.")]
     write_lines(chats / "session-1-abcdef12.jsonl", [HEADER, message("a", "Old."), message("b", "New.")])
     assert said(read_session("gemini", tmp_path)) == ["Old.", "New."]
+
+
+def test_a_turn_that_was_rewound_because_its_request_failed_stays(read):
+    turns = [HEADER, message("a", "First."), message("b", "Second."), {"$rewindTo": "b"}, {"$set": {}}]
+    failed = message("e", "[API Error: You exceeded your current quota.]", "error")
+    assert said(read([*turns, failed])) == ["First.", "Second."]
+    assert said(read([*turns, message("c", "Third."), failed])) == ["First.", "Third."]
+    assert said(read(turns)) == ["First."]
