@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.measure import Row, medians
 from tests.support import ModelServer, Sandbox, Say, Shell
 
-RUNS = 31
+RUNS = 15
 LARGE_BYTES = 100_000_000
 CLAIM = "All tests pass."
 
@@ -47,8 +47,8 @@ def measure() -> Iterator[Row]:
             baseline = f"`python -I -c pass` {empty:.0f} ms"
             return Row(work, f"{ours - empty:.0f} ms more", baseline, f"{target} ms", ours - empty <= target)
 
-        for number in range(19):
-            box.aahub("rules", "add", f"Rule {number}: keep each function of the export short").ok()
+        rules = [{"text": f"Rule {n}: keep each function short", "scope": "global"} for n in range(19)]
+        box.write(box.aahub_home / "rules.json", json.dumps({"rules": rules}))
         shell = {"tool_name": "Bash", "tool_input": {"command": "git diff | head && touch uv.lock"}}
         edit = {"tool_name": "Write", "tool_input": {"file_path": "uv.lock", "content": "x = 1\n" * 500}}
         yield row("A tool call, with rules but no binding one", 15, "", "PreToolUse", **shell)

@@ -44,5 +44,5 @@ def _switched_off(folder: Path) -> str | None:
         return f"`hooksConfig` in {folder / 'settings.json'}"
     enablement = folder / "extensions/extension-enablement.json"
     if f"!{folder.parent}/*" in texts(table_at(read_json(enablement), NAME).get("overrides")):
-        return f"{enablement}, with `gemini extensions enable {NAME}`"
+        return f"that with `gemini extensions enable {NAME}`"
     return None
