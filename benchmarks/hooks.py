@@ -47,6 +47,7 @@ def measure() -> Iterator[Row]:
             baseline = f"`python -I -c pass` {empty:.0f} ms"
             return Row(work, f"{ours - empty:.0f} ms more", baseline, f"{target} ms", ours - empty <= target)
 
+        yield row("A prompt, with no rules", 15, "", "UserPromptSubmit", prompt="Fix the tests.")
         rules = [{"text": f"Rule {n}: keep each function short", "scope": "global"} for n in range(19)]
         box.write(box.aahub_home / "rules.json", json.dumps({"rules": rules}))
         shell = {"tool_name": "Bash", "tool_input": {"command": "git diff | head && touch uv.lock"}}
