@@ -1,5 +1,6 @@
 """aahub as an extension of Gemini CLI: a folder that loads with no setting."""
 
+import shlex
 from pathlib import Path
 
 from adapters.gemini.native import home_folder as home
@@ -25,8 +26,10 @@ _EVENTS = ("BeforeTool", "AfterTool", "AfterAgent", "Notification", "SessionEnd"
 
 def plugin(site: Site) -> Plugin:
     folder = home(site.env) / "extensions" / NAME
-    hooks = dict.fromkeys(_EVENTS, command_hook(site.hook_line, HOOK_SECONDS * 1000, name=NAME))
-    hooks["BeforeAgent"] = command_hook(site.hook_line, PROMPT_SECONDS * 1000, name=NAME)
+    # At the timeout it ends only the shell, then waits for the pipes to close. So only the shell holds them.
+    line = f'exec 2>/dev/null; printf %s "$({shlex.join(site.hook)})"'
+    hooks = dict.fromkeys(_EVENTS, command_hook(line, HOOK_SECONDS * 1000, name=NAME))
+    hooks["BeforeAgent"] = command_hook(line, PROMPT_SECONDS * 1000, name=NAME)
     return Plugin(
         files={
             folder / "gemini-extension.json": json_file(MANIFEST | site.mcp_servers),

@@ -2,11 +2,12 @@
 
 import json
 import shutil
+import subprocess
 import sys
 
 import pytest
 
-from tests.support import clis
+from tests.support import clis, wait_until
 from tests.support.hooks import snapshot
 
 pytestmark = pytest.mark.real_cli
@@ -123,3 +124,14 @@ def test_it_knows_its_own_files_after_its_data_is_lost(box):
     assert not [
         path for path in box.home.rglob("*") if path.is_file() and "aahub" in str(path.relative_to(box.home))
     ]
+
+
+def test_a_hook_that_hangs_does_not_hold_geminis_pipes(box):
+    """At its timeout Gemini CLI ends the hook's shell, and reads both pipes to their end."""
+    box.aahub("setup", "gemini", "--yes").ok()
+    box.write(box.aahub_home / "hooks/aahub", "#!/bin/sh\ntouch started\nexec sleep 600\n")
+    hooks = json.loads(box.read(box.home / ".gemini/extensions/aahub/hooks/hooks.json"))["hooks"]
+    shell = box.start("bash", "-c", hooks["BeforeTool"][0]["hooks"][0]["command"], stdin=subprocess.PIPE)
+    wait_until((box.project / "started").exists)
+    shell.terminate()
+    assert shell.communicate(timeout=60) == ("", "")
