@@ -59,5 +59,5 @@ def _or_go_on(step: "Callable[..., None]", *arguments: object) -> None:
     """The plugins drop stderr, so the failure shows only when a hook is run by hand."""
     try:
         step(*arguments)
-    except Exception:
-        sys.excepthook(*sys.exc_info())
+    except Exception as error:
+        print(f"warning: aahub passed over a step of this hook: {error!r}", file=sys.stderr)

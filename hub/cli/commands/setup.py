@@ -74,7 +74,7 @@ def _show_outcome(report: "SetupReport", *, removes: bool) -> None:
     if not report.agents:
         print("aahub is not set up there, so there is nothing to remove.")
     elif done and report.applied and report.has_changes:
-        print(printable(f"\naahub is {'removed from' if removes else 'set up in'} {done}."))
+        print(printable(f"\n{'Removed from' if removes else 'Set up in'} {done}."))
         print("Sessions that are open now take that up when they are started again.")
     for agent in report.agents:
         if agent.error:
