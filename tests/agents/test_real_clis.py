@@ -45,8 +45,8 @@ def test_all_four_are_found_under_a_bare_path_and_nothing_outside_changes(sandbo
 
 
 def test_a_fresh_home_stays_empty_and_no_agent_is_picked(sandbox, model):
-    for agent, name in clis.COMMANDS.items():
-        (sandbox.bin / name).symlink_to(clis.program(agent))
+    for agent in AGENTS:
+        clis.put_on_path(sandbox, agent)
     sandbox.env["HTTPS_PROXY"] = model.url
     agents = by_id(sandbox)
     assert [*sandbox.home.iterdir(), *sandbox.tmp.iterdir()] == []

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shlex
 import shutil
 import tomllib
 from datetime import UTC, datetime
@@ -51,9 +52,31 @@ def why_missing():
     return None
 
 
-def program(agent, version=OPENCODE_VERSION):
-    """The file of a real CLI. `version` is OpenCode's."""
-    return (OPENCODE[version] if agent == "opencode" else BIN / COMMANDS[agent]).resolve(strict=True)
+def put_on_path(sandbox, agent, version=OPENCODE_VERSION):
+    """`version` is OpenCode's."""
+    command = sandbox.bin / COMMANDS[agent]
+    real = (OPENCODE[version] if agent == "opencode" else BIN / command.name).resolve(strict=True)
+    if (agent, version) == ("opencode", 2):
+        sandbox.program(command.name, without_service(real))
+    else:
+        command.unlink(missing_ok=True)
+        command.symlink_to(real)
+
+
+def without_service(real):
+    """A script that starts OpenCode 2 only where it cannot start or call its background service.
+
+    That has a fixed port, so it may be the user's own. A test can move the folder whose file switches it off.
+    """
+    return f"""
+refuse() {{ echo "Refused: this could reach OpenCode's background service." >&2; exit 97; }}
+for word; do case $word in service | --service | pair) refuse ;; esac; done
+case $* in --version | --help) ;; *)
+    file=${{OPENCODE_CONFIG_DIR-${{XDG_CONFIG_HOME:-$HOME/.config}}/opencode}}/service.json
+    case $(command -p cat "$file") in *'"disabled": true'*) ;; *) refuse ;; esac ;;
+esac
+exec {shlex.quote(str(real))} "$@"
+"""
 
 
 def configure(agent, sandbox, model, **options):
@@ -179,7 +202,7 @@ def _opencode(sandbox, model, version=OPENCODE_VERSION):
         "provider": {"local": provider},
     }
     folder = sandbox.write(sandbox.home / SETTINGS["opencode"], json.dumps(config)).parent
-    sandbox.write(folder / "service.json", '{"disabled": true}')  # version 2's, which has a fixed port
+    sandbox.write(folder / "service.json", '{"disabled": true}')  # see `without_service`
     # These more than halve each start. Without them it reads a catalogue of every vendor's models,
     # optimises code for a long life, and tries again to install its package for plugins.
     sandbox.env["OPENCODE_MODELS_PATH"] = str(sandbox.write(folder / "no-models.json", "{}"))

@@ -155,11 +155,7 @@ class Sandbox:
         """Put a real CLI on PATH, or set up "hub", to talk to `model` alone."""
         if agent != "hub":
             require_posix("the real CLIs' set-up")
-            command = clis.COMMANDS[agent]
-            (self.bin / command).unlink(missing_ok=True)
-            (self.bin / command).symlink_to(
-                clis.program(agent, options.get("version", clis.OPENCODE_VERSION))
-            )
+            clis.put_on_path(self, agent, options.get("version", clis.OPENCODE_VERSION))
             self.env |= {"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1,localhost,::1"}
             # A login shell would take the machine's PATH from /etc/profile.
             for profile in (".profile", ".zprofile"):

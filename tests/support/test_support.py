@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import Call, Read, Reply, Say, Shell, Think, Usage, Write
+from tests.support import Call, Read, Reply, Say, Shell, Think, Usage, Write, clis
 
 
 def test_bare_cli_follows_a_script(agent, sandbox, model):
@@ -18,6 +18,18 @@ def test_bare_cli_follows_a_script(agent, sandbox, model):
     assert "follow the script" in model.last.user_text
     assert "# Project" in model.last.tool_results[-1]
     assert model.outside == []
+
+
+def test_opencode_2_starts_only_where_its_service_is_off(sandbox, model):
+    sandbox.program("opencode", clis.without_service(sandbox.program("stand-in", "echo started")))
+    assert sandbox.cli("opencode", "--version").stdout == "started\n"
+    assert sandbox.cli("opencode", "run").code == 97
+    clis.configure("opencode", sandbox, model, version=2)
+    assert sandbox.cli("opencode", "run").stdout == sandbox.cli("opencode").stdout == "started\n"
+    for moved in ("HOME", "XDG_CONFIG_HOME", "OPENCODE_CONFIG_DIR"):
+        assert sandbox.cli("opencode", env={moved: sandbox.tmp}).code == 97
+    for command in ("service start", "serve --service", "pair"):
+        assert sandbox.cli("opencode", *command.split()).code == 97
 
 
 def sdk_model(api, url):
