@@ -1,5 +1,6 @@
 """What the hub asks of an agent that runs a task. Provisional for third-party adapters."""
 
+import base64
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,12 +8,14 @@ from typing import Any, Protocol, runtime_checkable
 
 from schemas.agents import Limits
 from schemas.events import Event
-from schemas.policy import Access, Decision, Rule
+from schemas.policy import Access, Decision, Question, Rule
 from schemas.task import PromptPart, Task, TaskSpec, prompt_text
 from schemas.tools import ToolCall
 
 Emit = Callable[[Event], None]
 Prepare = Callable[[], Awaitable[list[PromptPart]]]
+AskUser = Callable[[ToolCall, list[Question]], Awaitable[list[str | None]]]
+"""The user's answer to each question of a call, which can take hours, or None where none came."""
 
 
 @dataclass(kw_only=True)
@@ -39,6 +42,20 @@ class WorkingFolder:
     path: Path
     for_notes: bool = False  # Markdown files may be written there, as in the workspace
     shared: bool = False  # with other projects, so a file must be named: no listing, search or glob
+
+
+@dataclass(frozen=True, slots=True)
+class AttachedImage:
+    """A file of aahub's own, whose suffix is its true format."""
+
+    path: Path
+
+    @property
+    def media_type(self) -> str:
+        return f"image/{self.path.suffix[1:]}"
+
+    def base64(self) -> str:
+        return base64.b64encode(self.path.read_bytes()).decode()
 
 
 class Decide(Protocol):
@@ -89,6 +106,9 @@ class AgentRequest:
     trusted_files: list[Path] = field(default_factory=list)  # if not, those that may
     untrusted_files: list[Path] = field(default_factory=list)  # and those that may not
     model: str | None = None
+    effort: str | None = None  # only for an adapter with `efforts`
+    images: list[AttachedImage] = field(default_factory=list)  # only for one that `takes_images`
+    ask: AskUser | None = None  # None where nobody could answer a question
     resume: str | None = None  # the id of a session to continue
     schema: dict[str, Any] | None = None
     role: str | None = None

@@ -29,6 +29,8 @@ class Adapter:
     shell_has_terminal: bool = False  # those commands get a small terminal inside the agent's screen
     screens_searches: bool = False  # its search skips files that rules close; else the policy refuses it
     reads_kept_rules: bool = False  # it puts `aahub rules` in its own system prompt
+    takes_images: bool = False
+    efforts: tuple[str, ...] | None = ()  # its levels; None if they are each model's own, as its runner checks
     from_main_checkout: tuple[str, ...] = ()  # project files that it loads from there, even in a worktree
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
     like: str | None = None  # set by the hub on a second account: the id of its CLI
@@ -36,6 +38,9 @@ class Adapter:
     @property
     def cli(self) -> str:
         return self.like or self.id
+
+    def takes_effort(self, level: str) -> bool:
+        return self.efforts is None or level in self.efforts
 
     def _part(self, name: str, *, having: str = "__name__") -> Any:
         """mypy cannot follow this, so tests/adapters/typed_parts.py shows it the built-in modules."""
@@ -96,6 +101,8 @@ CLIS = (
         instruction_files=("CLAUDE.md",),
         shell_marker="CLAUDE_CODE_SESSION_ID",
         screens_searches=True,
+        takes_images=True,
+        efforts=("low", "medium", "high", "xhigh", "max"),
         from_main_checkout=(".claude/settings.local.json",),
     ),
     Adapter(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from schemas.codec import Record
 from schemas.errors import Failure
-from schemas.policy import Decider, DecisionKind
+from schemas.policy import Decider, DecisionKind, Question
 from schemas.task import Status, Usage, Worktree
 from schemas.tools import Todo, ToolCall, ToolResult
 
@@ -62,13 +62,14 @@ class ToolFinished(BaseEvent):
 
 @dataclass(slots=True, kw_only=True)
 class Interrupt(BaseEvent):
-    """A call waits for the user. `name` is the subagent that made it."""
+    """A call waits for the user. `name` is the subagent that made it. A `question` wants an answer."""
 
     type: Literal["interrupt"] = "interrupt"
     id: str
     tool_call: ToolCall
     allowed_decisions: list[DecisionKind]
     name: str | None = None
+    question: Question | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -82,6 +83,7 @@ class Decided(BaseEvent):
     by: Decider
     edited_args: dict[str, Any] | None = None
     feedback: str | None = None
+    answer: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)

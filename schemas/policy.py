@@ -16,6 +16,10 @@ Decider = Literal["user", "agent", "policy", "timeout", "nobody"]
 
 NO_REASON = "The user rejected this call."
 NOBODY_TO_ASK = "This needs the user's approval, and nobody can be asked."
+NOBODY_ANSWERS = (
+    "Nobody can answer during this task. Go on with the most reasonable assumption and say which,"
+    " or end your turn with the question."
+)
 
 UNATTENDED_APPROVAL_TIMEOUT = 300.0
 """Seconds that a request waits under RPC, MCP or a schedule, where the user may never see it."""
@@ -63,24 +67,57 @@ class PolicyFile(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class Option(Record):
+    label: str
+    description: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Question(Record):
+    """Any words answer it. The options are the agent's suggestions, and with `multiple` several can hold."""
+
+    text: str
+    options: list[Option] = field(default_factory=list)
+    multiple: bool = False
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether a number picks an option. Among options such as `2 days`, it is an answer by itself."""
+        return not any(character.isdigit() for option in self.options for character in option.label[:1])
+
+    def meant_by(self, typed: str) -> str:
+        """The answer, with the options' labels in place of their numbers."""
+        labels = {str(number): option.label for number, option in enumerate(self.options, 1)}
+        picked = typed.replace(",", " ").split()
+        if self.is_numbered and {*picked} <= labels.keys() and (self.multiple or len(picked) == 1):
+            return ", ".join(labels[number] for number in picked)
+        return typed.strip()
+
+
+@dataclass(slots=True, kw_only=True)
 class Approval(Record):
-    """A call that waits for the user. `name` is the subagent that asks."""
+    """A call that waits for the user. `name` is the subagent that asks.
+
+    With a `question` it waits for an answer. A decision without one has the agent decide for itself.
+    """
 
     id: str
     tool_call: ToolCall
     allowed_decisions: list[DecisionKind] = field(default_factory=list)
     name: str | None = None
+    question: Question | None = None
 
 
 @dataclass(slots=True, kw_only=True)
 class Decision(Record):
-    """`always` approves the same call for the rest of the task."""
+    """`always` approves the same call for the rest of the task. `answer` is the user's, to a question."""
 
     decision: DecisionKind
     edited_args: dict[str, Any] | None = None
     feedback: str | None = None
     always: bool = False
     by: Decider = "user"
+    answer: str | None = None
 
     @property
     def by_user(self) -> bool:

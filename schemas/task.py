@@ -61,6 +61,7 @@ class TaskSpec(Record):
     A task with `after` only queues behind that one. With `user_approves`, no agent's shell may approve.
     `record` is the file of an earlier session that it may read. With `no_record`, a failover writes none.
     `variables` are those that it was made under; left out, those of the process that admits it.
+    `agent` and each `fallback` may be AGENT:MODEL. `images` are files, which are copied when it is admitted.
     """
 
     prompt: list[PromptPart]
@@ -68,6 +69,8 @@ class TaskSpec(Record):
     kind: Kind = "run"
     agent: str | None = None
     model: str | None = None
+    effort: str | None = None
+    images: list[str] = field(default_factory=list)
     access: Access | None = None
     rules: list[Rule] = field(default_factory=list)
     approval_timeout: float | None = None

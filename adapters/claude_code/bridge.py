@@ -11,10 +11,10 @@ from typing import Any
 from adapters.claude_code.diffs import edit_diff
 from adapters.claude_code.search import without_closed_files
 from adapters.claude_code.tools import NAMES, tool_call
-from adapters.driver.questions import NOBODY_ANSWERS, unanswered
+from adapters.driver.questions import answers_to, question_of
 from adapters.protocol import AgentRequest, Emit
 from adapters.shapes import as_text, dicts
-from schemas.policy import Decision
+from schemas.policy import NOBODY_ANSWERS, Decision
 from schemas.tools import READ_TOOLS, ToolCall
 
 _LONGEST_WAIT = 2_000_000  # seconds; a JavaScript timer holds little more
@@ -64,8 +64,7 @@ class PermissionBridge:
 
     async def _decide(self, call_id: str, tool: str, args: dict[str, Any]) -> Decision:
         if tool == "AskUserQuestion":
-            self._emit(unanswered("Claude Code", dicts(args.get("questions"))))
-            decision = Decision(decision="reject", feedback=NOBODY_ANSWERS)
+            decision = await self._put_questions(tool_call(call_id, tool, args), args)
         else:
             call = self._from_shells_folder(tool_call(call_id, tool, args))
             if call.name == "subagent":  # what a rule's pattern is matched against
@@ -75,6 +74,16 @@ class PermissionBridge:
         if decision.decision == "reject":
             self.rejected.add(call_id)
         return decision
+
+    async def _put_questions(self, call: ToolCall, args: dict[str, Any]) -> Decision:
+        """The answers go back as an argument of the call."""
+        questions = [question_of(it, multiple=it.get("multiSelect")) for it in dicts(args.get("questions"))]
+        said = await answers_to(questions, call, self._request, self._emit, "Claude Code")
+        if {*said} <= {NOBODY_ANSWERS}:
+            return Decision(decision="reject", feedback=NOBODY_ANSWERS)
+        answers = {question.text: answer for question, answer in zip(questions, said, strict=True)}
+        # The model may have written `annotations` itself, which are read back as the user's notes.
+        return Decision(decision="approve", edited_args={"answers": answers, "annotations": {}})
 
     def _from_shells_folder(self, call: ToolCall) -> ToolCall:
         """A `cd` lasts: later commands run there, and relative paths start there."""

@@ -30,7 +30,8 @@ def command_arguments(request: AgentRequest, *, fork: bool) -> list[str]:
     ours = to_json(settings.settings(request))
     words += _required(request, "--settings", _scratch_file(request, "settings.json", ours))
     if request.access == "read":
-        words += _required(request, "--tools", READ_ONLY_TOOLS) + _required(request, "--strict-mcp-config")
+        tools = READ_ONLY_TOOLS + (",AskUserQuestion" if request.ask else "")
+        words += _required(request, "--tools", tools) + _required(request, "--strict-mcp-config")
     if not request.trusted:
         words += _without_untrusted_files(request)
     if request.launch.has("--include-partial-messages"):
@@ -40,6 +41,8 @@ def command_arguments(request: AgentRequest, *, fork: bool) -> list[str]:
         request.on_no_session()
     if request.model:
         words.append(f"--model={request.model}")
+    if request.effort:
+        words += _required(request, "--effort", request.effort)
     if request.resume:
         words += ["=".join(_required(request, "--resume", request.resume))]
     if fork:
@@ -76,7 +79,7 @@ def _scratch_file(request: AgentRequest, name: str, text: str) -> str:
 def _required(request: AgentRequest, flag: str, *values: str) -> list[str]:
     if not request.launch.has(flag):
         raise unsupported(
-            f"This Claude Code has no {flag} option, which the task needs to run safely.",
+            f"This Claude Code has no {flag} option, which the task needs.",
             "Update it with `claude update`, or choose another agent with --agent.",
         )
     return [flag, *values]

@@ -36,6 +36,14 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
         return await ClaudeTurn(child, request, emit).run()
 
 
+def _content(request: AgentRequest) -> str | list[dict[str, Any]]:
+    images = [
+        {"type": "image", "source": {"type": "base64", "media_type": it.media_type, "data": it.base64()}}
+        for it in request.images
+    ]
+    return [*images, {"type": "text", "text": request.text}] if images else request.text
+
+
 class ClaudeTurn(TurnDriver):
     def __init__(self, child: Child, request: AgentRequest, emit: Emit) -> None:
         super().__init__(request, emit)
@@ -68,7 +76,7 @@ class ClaudeTurn(TurnDriver):
         schema = native_schema(self.request)
         await self._control("initialize", hooks=HOOKS, **({"jsonSchema": schema} if schema else {}))
         # `client_composed` keeps `@path` and a leading `/` as text.
-        message = {"role": "user", "content": self.request.text}
+        message = {"role": "user", "content": _content(self.request)}
         await self._child.send_json({"type": "user", "message": message, "client_composed": True})
 
     async def _control(self, subtype: str, **fields: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from adapters.codex import items, tools
 from adapters.codex.events import Translator
-from adapters.driver.questions import NOBODY_ANSWERS, unanswered
+from adapters.driver.questions import answers_to, question_of
 from adapters.jsonrpc import METHOD_NOT_FOUND, Rpc, RpcError
 from adapters.protocol import AgentRequest, Emit
 from adapters.shapes import Json, as_dict, as_text, dicts
@@ -37,10 +37,16 @@ class Approvals:
             case "item/permissions/requestApproval":
                 return {"permissions": {}}  # a standing grant would skip the policy; each call can still ask
             case "item/tool/requestUserInput":
-                questions = dicts(params.get("questions"))
-                self._emit(unanswered("Codex", questions))
-                return {"answers": {as_text(q.get("id")): {"answers": [NOBODY_ANSWERS]} for q in questions}}
+                return {"answers": await self._put_questions(params)}
         raise RpcError(METHOD_NOT_FOUND, f"aahub does not support {method}.")
+
+    async def _put_questions(self, params: Json) -> Json:
+        asked = dicts(params.get("questions"))
+        call = ToolCall(
+            id=as_text(params.get("itemId")), name="ask_user", native_name="request_user_input", args={"questions": asked}
+        )
+        said = await answers_to([question_of(it) for it in asked], call, self._request, self._emit, "Codex")
+        return {as_text(it.get("id")): {"answers": [text]} for it, text in zip(asked, said, strict=True)}
 
     async def _elicitation(self, params: Json) -> Json:
         server, meta = as_text(params.get("serverName")), as_dict(params.get("_meta"))

@@ -1,15 +1,29 @@
-"""A question that an agent puts during a task, where waiting for an answer would hang it."""
+"""A question that an agent puts during a task."""
 
-from adapters.shapes import Json, as_text
+from adapters.protocol import AgentRequest, Emit
+from adapters.shapes import Json, as_text, dicts
 from schemas.events import Notice
+from schemas.policy import NOBODY_ANSWERS, Option, Question
 from schemas.text import one_line
-
-NOBODY_ANSWERS = (
-    "Nobody can answer during this task. Go on with the most reasonable assumption and say which,"
-    " or end your turn with the question."
-)
+from schemas.tools import ToolCall
 
 
-def unanswered(label: str, questions: list[Json]) -> Notice:
-    asked = one_line(" ".join(as_text(question.get("question")) for question in questions), 400)
-    return Notice(text=f"{label} asked, and was told to decide for itself: {asked}", level="warning")
+def question_of(asked: Json, *, multiple: object = False) -> Question:
+    """The CLIs agree on this shape."""
+    options = [
+        Option(label=label, description=as_text(option.get("description")))
+        for option in dicts(asked.get("options"))
+        if (label := as_text(option.get("label")))
+    ]
+    return Question(text=as_text(asked.get("question")), options=options, multiple=multiple is True)
+
+
+async def answers_to(
+    questions: list[Question], call: ToolCall, request: AgentRequest, emit: Emit, label: str
+) -> list[str]:
+    """The user's words for each question, or `NOBODY_ANSWERS`."""
+    answers = await request.ask(call, questions) if request.ask else [None] * len(questions)
+    if left := [question.text for question, answer in zip(questions, answers, strict=True) if not answer]:
+        text = f"{label} asked, and was told to decide for itself: {one_line(' '.join(left), 400)}"
+        emit(Notice(text=text, level="warning"))
+    return [answer or NOBODY_ANSWERS for answer in answers]

@@ -27,7 +27,9 @@ def _folder(text: str) -> Path:
     return folder
 
 
-AgentOption = Annotated[str | None, typer.Option("--agent", "-a", metavar="ID", help="The agent to use.")]
+AgentOption = Annotated[
+    str | None, typer.Option("--agent", "-a", metavar="ID[:MODEL]", help="The agent to use, and its model.")
+]
 FromOption = Annotated[
     str | None, typer.Option("--from", metavar="REF", help="Start from a brief of this session or task.")
 ]
@@ -41,6 +43,12 @@ ProjectOption = Annotated[
 ]
 ModelOption = Annotated[
     str | None, typer.Option("--model", metavar="M", help="The model, as that agent names it.")
+]
+EffortOption = Annotated[
+    str | None, typer.Option("--effort", metavar="LEVEL", help="How hard the model thinks: low, medium, high.")
+]
+ImageOption = Annotated[
+    list[Path] | None, typer.Option("--image", metavar="FILE", help="Attach this image. Repeatable.")
 ]
 AllowOption = Annotated[
     list[str] | None,

@@ -30,7 +30,7 @@ def ask_first(spec: TaskSpec) -> None:
     from hub.tasks.admission import WAIT, check_input, fallback_ids
 
     check_input(spec)
-    fallbacks = [name for name in fallback_ids(spec) if name != WAIT]
+    fallbacks = [name.partition(":")[0] for name in fallback_ids(spec) if name != WAIT]
     if has_terminal():
         spec.agent = chosen_agent(spec.agent, Path(spec.cwd))
     for name in fallbacks:

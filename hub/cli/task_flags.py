@@ -28,6 +28,8 @@ class TaskFlags:
     agent: options.AgentOption = None
     cwd: options.CwdOption = None
     model: options.ModelOption = None
+    effort: options.EffortOption = None
+    image: options.ImageOption = None
     access: Annotated[
         Access | None, typer.Option(case_sensitive=False, help="What needs no approval. Default: ask.")
     ] = None
@@ -50,7 +52,8 @@ class TaskFlags:
     timeout: options.TimeoutOption = None
     no_record: options.NoRecordOption = False
 
-    def spec(self, prompt: list[PromptPart]) -> TaskSpec:
+    def spec(self, prompt: list[PromptPart], piped_images: Collection[str] = ()) -> TaskSpec:
+        from hub.agents.models import on_agent
         from hub.policy.policy_file import allow_rule, load_policy_file
 
         if self.agent is not None and not self.agent.strip():
@@ -65,8 +68,9 @@ class TaskFlags:
             prompt=prompt,
             cwd=str(expanded(self.cwd or "").absolute()),
             no_record=self.no_record,
-            agent=self.agent,
             model=self.model,
+            effort=self.effort,
+            images=[*map(str, self.image or []), *piped_images],
             access="full" if self.auto_approve else self.access,
             rules=[*rules, *map(allow_rule, self.allow or [])],
             approval_timeout=self.approval_timeout,
@@ -74,13 +78,13 @@ class TaskFlags:
             worktree=self.worktree,
             check=(self.check or "").strip() or None,
             retries=self.retries or 0,
-            fallback=(self.fallback or "").lower().replace(",", " ").split(),
+            fallback=(self.fallback or "").replace(",", " ").split(),
         )
         if self.schema:
             from hub.tasks.structured import load_schema
 
             spec.schema = load_schema(self.schema)
-        return spec
+        return on_agent(spec, self.agent)
 
     def take_over(
         self,

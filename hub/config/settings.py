@@ -28,6 +28,8 @@ class AgentSettings(Section):
     billing: Literal["subscription", "api_key"] | None = None
     command: list[str] | None = Field(None, min_length=1)
     label: str | None = None
+    model: str | None = Field(None, pattern=r"^[^\x00]+$")
+    effort: str | None = Field(None, pattern=r"^[\w-]+$")
     like: str | None = None
     home: str | None = Field(None, pattern=r"^[^\x00]+$")
 

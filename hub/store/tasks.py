@@ -181,6 +181,11 @@ def spec_of(task_id: str) -> TaskSpec:
     return from_json(TaskSpec, str(_column(task_id, "spec")))
 
 
+def images_in_use() -> set[str]:
+    query = "SELECT value FROM tasks, json_each(CASE WHEN json_valid(spec) THEN spec END, '$.images')"
+    return {path for (path,) in connect().execute(query)}
+
+
 def kind_of(task_id: str) -> str:
     return str(_column(task_id, "kind"))
 

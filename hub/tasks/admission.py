@@ -6,6 +6,7 @@ from pathlib import Path
 from adapters.host.spelling import on_disk
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
+from hub.agents.models import agent_and_model, on_agent, require_abilities
 from hub.config.accounts import current_variables
 from hub.config.paths import expanded
 from hub.config.settings import load_settings
@@ -15,6 +16,7 @@ from hub.policy.restrictions import restrictions
 from hub.sessions.task_accounts import variables_to_resume
 from hub.store import tasks as store
 from hub.tasks.ceiling import Ceiling
+from hub.tasks.images import kept_images
 from hub.tasks.prompts import PROMPT_LIMIT
 from hub.tasks.record import new_task
 from hub.tasks.structured import check_schema
@@ -41,6 +43,8 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     if spec.agent and spec.resume:
         spec.variables |= variables_to_resume(find_adapter(spec.agent).id, spec.resume, spec.variables)
     spec.agent = choose_agent(spec.agent, cwd=Path(spec.cwd), kept=spec.variables).agent
+    require_abilities(spec, spec.agent)
+    spec.images = kept_images(spec.images)
     spec.fallback = fallback_ids(spec)
     spec.rules = with_restrictions(spec.rules, restrictions(Path(spec.cwd), spec.agent, kept=spec.variables))
     if spec.resume and (earlier := store.newest_in_session(spec.agent, spec.resume)):
@@ -60,8 +64,12 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
 
 
 def fallback_ids(spec: TaskSpec) -> list[str]:
-    """Raises HubError on a name that is neither an agent's nor `wait`."""
-    return [name if name == WAIT else find_adapter(name).id for name in spec.fallback]
+    """Raises HubError on a name that is neither an agent's nor `wait`. Each keeps its `:MODEL`."""
+    return [WAIT if name.lower() == WAIT else _by_id(*agent_and_model(name)) for name in spec.fallback]
+
+
+def _by_id(agent: str, model: str | None) -> str:
+    return find_adapter(agent).id + (f":{model}" if model else "")
 
 
 def limit(spec: TaskSpec, ceiling: Ceiling) -> TaskSpec:
@@ -111,10 +119,13 @@ def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
     spec = replace(spec, cwd=str(cwd), prompt=prompt, rules=without_removed(spec.rules, cwd))
     defaults = project_defaults(cwd)
     if not spec.reply:  # that has them from its first task
-        spec.agent = spec.agent or defaults.agent
+        if defaults.agent and not spec.agent:  # --model goes before the project's
+            spec.agent, model = agent_and_model(defaults.agent)
+            spec.model = spec.model or model
         spec.access = spec.access or defaults.access
         spec.rules = [*spec.rules, *defaults.rules]
         if spec.access != "read" and spec.kind != "chat":
             spec.check = spec.check or defaults.check
     spec.access = spec.access or "ask"
-    return spec, defaults.warnings
+    spec.effort = (spec.effort or "").strip().lower() or None
+    return on_agent(spec, spec.agent), defaults.warnings

@@ -18,6 +18,7 @@ from hub.policy.binding_rules import denials
 from hub.policy.kept_rules import rules_in
 from hub.store import authorship
 from hub.store import tasks as store
+from hub.tasks.prompts import caller
 from hub.tasks.record import TaskRecord
 from schemas.codec import to_json
 from schemas.errors import Failure, HubError
@@ -29,11 +30,12 @@ from schemas.policy import (
     Decider,
     Decision,
     DecisionKind,
+    Question,
     binding,
     with_restrictions,
 )
 from schemas.task import PromptPart
-from schemas.text import one_line
+from schemas.text import one_line, well_formed
 from schemas.tools import ToolCall
 
 if TYPE_CHECKING:
@@ -46,15 +48,18 @@ Ask = Callable[[Approval], Awaitable[Decision]]
 
 
 async def ask_later(approval: Approval) -> Decision:
-    """Leave the answer to `aahub tasks approve` or `deny`, which work beside any `Ask`."""
+    """Leave the answer to `aahub tasks approve`, `deny` or `answer`, which work beside any `Ask`."""
     while True:
         await anyio.sleep_forever()
 
 
 class Gate:
-    def __init__(self, record: TaskRecord, ask: Ask | None, on_waiting: Callable[[], None]) -> None:
+    def __init__(
+        self, record: TaskRecord, ask: Ask | None, on_waiting: Callable[[], None], *, questions: bool = True
+    ) -> None:
         self.record = record
         self.ask = ask
+        self.takes_questions = questions and ask is not None and record.spec.kind in ("run", "chat")
         self.working_folders = set[WorkingFolder]()
         self._on_waiting = on_waiting
         self._approved_always = set[str]()
@@ -82,6 +87,19 @@ class Gate:
             self._approved_always.add(_identity(call))
         return decision
 
+    async def put_questions(self, call: ToolCall, questions: list[Question]) -> list[str | None]:
+        """Each is a request of its own, and they wait side by side."""
+        answers: list[str | None] = [None] * len(questions)
+
+        async def put(index: int, question: Question) -> None:
+            request = Approval(id="", tool_call=call, allowed_decisions=["approve", "reject"], question=question)
+            answers[index] = (await self.ask_user(request)).answer
+
+        async with task_group() as group:
+            for index, question in enumerate(questions):
+                group.start_soon(put, index, question)
+        return answers
+
     async def ask_user(self, approval: Approval) -> Decision:
         """Also a child's `Ask`: its requests reach the user through its parent."""
         approval = replace(approval, id=f"a{next(self._numbers)}")
@@ -90,6 +108,8 @@ class Gate:
             decision = Decision(decision="reject", feedback="The user did not answer in time.", by="timeout")
             with anyio.move_on_after(self.record.spec.approval_timeout or DEFAULT_TIMEOUT):
                 decision = await self._wait_for_answer(approval, self.ask)
+        if approval.question:
+            return self._record_answer(approval, approval.question, decision)
         if decision.decision == "reject" or decision.decision not in approval.allowed_decisions:
             decision = Decision(decision="reject", feedback=decision.feedback or NO_REASON, by=decision.by)
         if decision.by in ("nobody", "timeout"):
@@ -150,6 +170,16 @@ class Gate:
         self._record(f"a{next(self._numbers)}", call, decision)
         return decision
 
+    def _record_answer(self, approval: Approval, question: Question, given: Decision) -> Decision:
+        """A question that goes without an answer is no denied call: the agent decides for itself."""
+        answer = well_formed(question.meant_by(given.answer or "")) if given.by == "user" else ""
+        decision = Decision(decision="approve" if answer else "reject", by=given.by, answer=answer or None)
+        call_id = approval.tool_call.id
+        self.record.emit(
+            Decided(id=approval.id, call_id=call_id, decision=decision.decision, by=given.by, answer=decision.answer)
+        )
+        return decision
+
     def _record(self, approval_id: str, call: ToolCall, decision: Decision) -> None:
         denied = self.record.task.denied
         if decision.feedback and decision.feedback.strip():  # a CLI may store any reason as the user's words
@@ -179,6 +209,7 @@ class Gate:
                     tool_call=approval.tool_call,
                     allowed_decisions=approval.allowed_decisions,
                     name=approval.name,
+                    question=approval.question,
                 )
             )
             self._on_waiting()
@@ -194,7 +225,10 @@ class Gate:
         answered = self._open[approval.id] = anyio.Event()
 
         async def ask_here() -> None:
-            store.add_answer(task_id, approval.id, await ask(approval))
+            decision = await ask(approval)
+            if decision.answer and caller() != "human":
+                decision = replace(decision, by="agent")  # it holds this process's terminal or pipe
+            store.add_answer(task_id, approval.id, decision)
             answered.set()
 
         try:

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from adapters.host.spelling import on_disk
+from hub.config.paths import expanded
 from hub.store import tasks as store
 from hub.task_marker import calling_tasks
+from hub.tasks.images import is_kept
 from schemas.errors import HubError
 from schemas.policy import Access, Rule, lower_access, with_restrictions
 from schemas.task import TaskSpec
@@ -27,6 +29,8 @@ class Ceiling:
         if self.access == "full" and not self.rules:
             return replace(spec, access=access)
         self._check_folder(Path(spec.cwd))
+        for image in spec.images:
+            self._check_image(image)
         if spec.check:
             self.require(spec.check, "a check")
         own = [rule for rule in spec.rules if rule.decision != "allow" or self.access == "full"]
@@ -50,6 +54,15 @@ class Ceiling:
             raise HubError(
                 f"`{command}` cannot be {purpose}: the caller, at access `{self.access}`, may not run it.",
                 recovery="Leave it out, or have the user allow that command with --allow.",
+                error_class="denied",
+            )
+
+    def _check_image(self, path: str) -> None:
+        call = ToolCall(id="", name="read_file", paths=[str(expanded(path).absolute())])
+        if not (is_kept(path) or self.allows(call)):
+            raise HubError(
+                f"{path} cannot be attached: the caller, at access `{self.access}`, may not read it.",
+                recovery="Leave it out.",
                 error_class="denied",
             )
 

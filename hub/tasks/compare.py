@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from adapters.child import task_group
-from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
+from hub.agents.models import on_agent, require_abilities
 from hub.store.tasks import new_task_id
 from hub.tasks.admission import admit, check_input
 from hub.tasks.ceiling import current_ceiling
@@ -17,9 +17,8 @@ from schemas.task import Task, TaskSpec
 
 
 def contest(spec: TaskSpec, agents: Sequence[str], at_once: int) -> dict[str, TaskSpec]:
-    """A spec for each agent, by task id. Past the cap, each queues behind an earlier one; 0 lifts it."""
-    ids = [find_adapter(agent).id for agent in agents]
-    if len(ids) < 2:
+    """A spec for each AGENT[:MODEL], by task id. Past the cap, each queues behind an earlier one; 0 lifts it."""
+    if len(agents) < 2:
         raise HubError(
             "A comparison needs two agents or more.",
             recovery="Name each: aahub compare PROMPT --agent codex --agent claude-code",
@@ -27,12 +26,14 @@ def contest(spec: TaskSpec, agents: Sequence[str], at_once: int) -> dict[str, Ta
         )
     spec = replace(spec, worktree=True)
     check_input(spec)
-    for agent in ids:  # all start, or none
-        choose_agent(agent, cwd=Path(spec.cwd))
-    task_ids = [new_task_id() for _ in ids]
+    specs = [on_agent(spec, agent) for agent in agents]
+    for each in specs:  # all start, or none
+        each.agent = choose_agent(each.agent, cwd=Path(spec.cwd)).agent
+        require_abilities(each, each.agent)
+    task_ids = [new_task_id() for _ in specs]
     return {
-        task_id: replace(spec, agent=agent, after=task_ids[index - at_once] if 0 < at_once <= index else None)
-        for index, (task_id, agent) in enumerate(zip(task_ids, ids, strict=True))
+        task_id: replace(each, after=task_ids[index - at_once] if 0 < at_once <= index else None)
+        for index, (task_id, each) in enumerate(zip(task_ids, specs, strict=True))
     }
 
 

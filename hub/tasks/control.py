@@ -21,6 +21,7 @@ from schemas.errors import HubError
 from schemas.events import Event
 from schemas.policy import Approval, Decision
 from schemas.task import Task
+from schemas.text import well_formed
 from schemas.tools import ToolCall
 
 POLL_SECONDS = 0.05
@@ -145,6 +146,27 @@ def answer(reference: str, decision: Decision, approval_id: str | None = None) -
         time.sleep(POLL_SECONDS / 2)
         task = get_task(task.id)
     return task
+
+
+def answer_question(reference: str, text: str, approval_id: str | None = None) -> Task:
+    """Answer the oldest question of a task, or the one named, in the user's words or by an option's number."""
+    if caller() != "human":
+        raise HubError(
+            "Only the user can answer a task's question, since the agent takes the answer for their words.",
+            recovery="Run it from your own terminal.",
+            error_class="denied",
+        )
+    if not text.strip():
+        raise HubError("The answer is empty.", recovery="Give your words, or the number of an option.")
+    task = latest(get_task(reference, task_refs.ANSWER))
+    oldest = next((waiting.id for waiting in task.pending if waiting.question), None)
+    request = pending_approval(task, approval_id or oldest)
+    if request.question is None:
+        raise HubError(
+            f"The task {task.id} waits for an approval, not for an answer.",
+            recovery=f"See `aahub tasks show {task.id}`, then `approve` or `deny` it.",
+        )
+    return answer(task.id, Decision(decision="approve", answer=well_formed(text)), request.id)
 
 
 def _check_edit(edited: dict[str, Any], call: ToolCall) -> None:

@@ -9,17 +9,19 @@ from pathlib import Path
 import anyio
 
 from adapters.driver.api_errors import ModelLimitError
-from adapters.protocol import AgentRequest, Launch, Outcome, Run, Spawn
+from adapters.protocol import AgentRequest, AttachedImage, Launch, Outcome, Run, Spawn
 from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
 from hub.agents.limits import record_limits
 from hub.agents.logins import for_account
+from hub.agents.models import model_and_effort, require_abilities
 from hub.config.accounts import account_key, cli_of
 from hub.config.paths import private_dir, work_dir
 from hub.policy.restrictions import restrictions
 from hub.policy.trust import by_trust
 from hub.sessions.projects import Project
+from hub.store import tasks as store
 from hub.tasks import structured, verification, workspace
 from hub.tasks.answer import Witness
 from hub.tasks.approvals import Gate
@@ -73,8 +75,9 @@ class Execution:
         if self.spec.reply:
             self._resume = session_to_continue(previous)
             if previous.agent != task.agent:
-                model = self.spec.model if cli_of(previous.agent) == cli_of(task.agent) else None
-                task.agent, task.model, self.spec.model = previous.agent, model, model
+                took_over = store.spec_of(previous.id)
+                task.agent, task.model = previous.agent, took_over.model
+                self.spec.model, self.spec.effort = took_over.model, took_over.effort
 
     async def work(self, run: Run | None) -> None:
         task = self.task
@@ -83,6 +86,7 @@ class Execution:
         launch = await anyio.to_thread.run_sync(
             lambda: choose_agent(task.agent, cwd=Path(task.cwd), kept=self.spec.variables)
         )
+        require_abilities(self.spec, task.agent)
         for warning in launch.warnings:
             self.record.warn(warning)
         if task.worktree:
@@ -128,7 +132,8 @@ class Execution:
         task, spec = self.task, self.spec
         if spec.schema is not None:
             prompt = [*prompt, structured.instruction(spec.schema)]
-        if prompt and (is_first or not self._resume):
+        is_whole = is_first or not self._resume  # else the session has the request already
+        if prompt and is_whole:
             prompt = with_kept_rules(prompt, self.record)
         if prompt:
             self.record.note_prompt(prompt)
@@ -138,6 +143,7 @@ class Execution:
             spec.rules, restrictions(Path(task.cwd), task.agent, kept=spec.variables)
         )
         trusted, untrusted = self._settings_by_trust()
+        model, effort = model_and_effort(spec, task.agent)
         request = AgentRequest(
             task_id=task.id,
             prompt=prompt,
@@ -149,7 +155,10 @@ class Execution:
             trusted=not untrusted,
             trusted_files=trusted,
             untrusted_files=untrusted,
-            model=spec.model,
+            model=model,
+            effort=effort,
+            images=[AttachedImage(Path(path)) for path in spec.images if is_whole],
+            ask=self._gate.put_questions if self._gate.takes_questions else None,
             resume=self._resume,
             schema=spec.schema,
             role=spec.role,

@@ -5,7 +5,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from adapters.host.system import join_command
+from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
+from hub.agents.models import agent_and_model, require_abilities
 from hub.config.accounts import cli_of
 from hub.policy.restrictions import restrictions
 from hub.tasks.admission import WAIT
@@ -93,17 +95,21 @@ def _after_reset(
     return spec, "It resumes after its reset."
 
 
-def _on_other_agent(task: Task, spec: TaskSpec, agent: str) -> tuple[TaskSpec, str]:
+def _on_other_agent(task: Task, spec: TaskSpec, choice: str) -> tuple[TaskSpec, str]:
     from hub.sessions.handoff import continuation
     from hub.sessions.handoff_records import record_handoff
     from hub.sessions.handover import Handover
     from hub.sessions.task_sessions import task_transcript
 
-    if agent == task.agent:
+    agent, model = agent_and_model(choice)
+    if agent == task.agent and model in (None, spec.model):
         raise HubError("it is the agent that just stopped.", recovery="")
     choose_agent(agent, cwd=Path(task.cwd), kept=spec.variables)
-    model = spec.model if cli_of(agent) == cli_of(task.agent) else None
+    model = model or (spec.model if cli_of(agent) == cli_of(task.agent) else None)
     spec = replace(spec, agent=agent, prompt=whole_request(spec), model=model, resume=None, not_before=None)
+    if spec.effort and not find_adapter(agent).takes_effort(spec.effort):
+        spec.effort = None
+    require_abilities(spec, agent)
     # Stored with the task, so that they also bind the tasks which that agent starts.
     spec.rules = with_restrictions(spec.rules, restrictions(Path(task.cwd), agent, kept=spec.variables))
     transcript = task_transcript(task)
@@ -124,6 +130,7 @@ def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
         return None
     words = ["aahub", "run", "--from", task.id, "--agent", other, "--access", task.access, "--yes"]
     words += ["--no-record"] * spec.no_record
+    words += [word for image in spec.images for word in ("--image", image)]
     for rule in spec.rules:  # `--from` itself takes the stricter rules over
         if rule.decision == "allow" and not rule.unless and rule.match != spec.check:
             words += ["--allow", rule.match if rule.tool == "execute" else f"{rule.tool}:{rule.match}"]

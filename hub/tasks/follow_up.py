@@ -37,6 +37,7 @@ def reply_spec(
         name=None,
         kind="run",
         copies=None,
+        images=[],
     )
     return spec, task.is_live
 

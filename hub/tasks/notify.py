@@ -58,7 +58,8 @@ def _is_news(task: Task) -> bool:
 
 def _variables(task: Task) -> dict[str, str]:
     if task.pending:
-        summary = f"asks to run: {task.pending[-1].tool_call.summary}"
+        last = task.pending[-1]
+        summary = f"asks: {last.question.text}" if last.question else f"asks to run: {last.tool_call.summary}"
     else:
         summary = task.error.message if task.error else task.result or "finished"
     return _told(task.agent, task.status, summary, task=task.id)

@@ -9,6 +9,7 @@ from hub.store import tasks as store
 from hub.store.db import give_space_back
 from hub.task_marker import refuse_inside_a_task
 from hub.tasks.control import list_tasks
+from hub.tasks.images import prune_images
 from hub.tasks.worktrees import lifecycle
 from hub.tasks.worktrees.kept import Kept
 from schemas.task import Task
@@ -42,6 +43,7 @@ def prune(older_than: timedelta = timedelta()) -> Pruned:
     for start in range(0, len(removed), _AT_ONCE):
         store.delete(*(task.id for task in removed[start : start + _AT_ONCE]))
     give_space_back()
+    prune_images(store.images_in_use())
     return Pruned(removed, with_work, prune_records(cutoff, their_records))
 
 

@@ -10,6 +10,7 @@ from anyio.abc import TaskGroup
 from adapters.child import background, task_group
 from adapters.protocol import Emit, Prepare, Run
 from hub.agents.catalog import find_adapter
+from hub.agents.models import on_agent
 from hub.failures import explain
 from hub.store import tasks as store
 from hub.tasks import failover
@@ -37,11 +38,13 @@ class Host:
     """What the program that runs a task gives it.
 
     With no `ask`, a call that needs approval is denied. `run` stands in for the agent's own runner.
+    `questions` is false where `ask` knows only approvals.
     A task with a `parent` runs inside that task's process, under its guard.
     """
 
     on_event: Emit | None = None
     ask: Ask | None = None
+    questions: bool = True
     run: Run | None = None
     prepare: Prepare | None = None
     stop: threading.Event = field(default_factory=threading.Event)
@@ -53,6 +56,7 @@ async def run_task(
     *,
     on_event: Emit | None = None,
     ask: Ask | None = None,
+    questions: bool = True,
     run: Run | None = None,
     stop: threading.Event | None = None,
     owns_process: bool = False,
@@ -67,7 +71,7 @@ async def run_task(
     task, spec = await anyio.to_thread.run_sync(admit, spec, ceiling or current_ceiling(), task_id)
     record = TaskRecord(task, spec, owns_process=owns_process)
     return await run_recorded(
-        record, Host(on_event=on_event, ask=ask, run=run, stop=stop or threading.Event())
+        record, Host(on_event=on_event, ask=ask, questions=questions, run=run, stop=stop or threading.Event())
     )
 
 
@@ -83,7 +87,7 @@ class _TaskRun:
     def __init__(self, record: TaskRecord, host: Host) -> None:
         self.record = record
         self.host = host
-        self.gate = Gate(record, host.ask, on_waiting=self._notify)
+        self.gate = Gate(record, host.ask, on_waiting=self._notify, questions=host.questions)
         self.supervision = Supervision(record.task, owns_process=record.owns_process, parent=host.parent)
         self.execution = Execution(record, self.gate, self.supervision, self._spawn)
         self._scope = anyio.CancelScope()
@@ -213,6 +217,7 @@ class _TaskRun:
             ancestors=self.supervision.lineage,
             workspace=Path(task.cwd),
         )
+        spec = on_agent(spec, spec.agent)
         spec = replace(
             spec, agent=find_adapter(spec.agent or task.agent).id, access=spec.access or task.access
         )
@@ -230,7 +235,7 @@ class _TaskRun:
             return await self.gate.ask_user(replace(approval, name=approval.name or spec.name or spec.agent))
 
         host = Host(
-            on_event=pass_up, ask=ask_through_parent, run=run, prepare=prepare, parent=self.supervision
+            on_event=pass_up, ask=ask_through_parent, questions=self.gate.takes_questions, run=run, prepare=prepare, parent=self.supervision
         )
         child = _Child(TaskRecord(new_task(spec), spec, owns_process=False), host)
         self._children.start_soon(child.run)

@@ -1,9 +1,9 @@
-"""What a person is asked to approve."""
+"""What a person is asked to approve or to answer."""
 
 from typing import TYPE_CHECKING
 
 from schemas.codec import to_json
-from schemas.policy import Approval
+from schemas.policy import Approval, Question
 from schemas.text import visible
 from schemas.tools import ToolCall
 
@@ -19,9 +19,28 @@ def request_view(approval: Approval) -> "Text":
 
     call = approval.tool_call
     who = f"{approval.name} asks" if approval.name else "The agent asks"
+    if approval.question:
+        return _question_view(who, approval.question)
     title = Text(visible(f"{who} to run:" if call.command else f"{who} to use {call.summary}"), "bold yellow")
     details = diff_view(call.diff) if call.diff and not call.command else Text(visible(_details(call)))
     return Text("\n  ").join([title, *details.split()])
+
+
+def _question_view(who: str, question: Question) -> "Text":
+    from rich.text import Text
+
+    lines = [Text(visible(f"{who}:"), "bold yellow"), *Text(visible(question.text)).split()]
+    for number, option in enumerate(question.options, 1):
+        mark = f"{number}." if question.is_numbered else "-"
+        label, more = (visible(" ".join(text.split())) for text in (option.label, option.description))
+        lines.append(Text.assemble(f"{mark} ", (label, "bold"), (f"  {more}" if more else "", "dim")))
+    return Text("\n  ").join(lines)
+
+
+def how_to_answer(question: Question) -> str:
+    if not (question.options and question.is_numbered):
+        return "Your answer"
+    return f"{'Numbers, such as 1,2' if question.multiple else 'A number'}, or your own words"
 
 
 def diff_view(diff: str) -> "Text":

@@ -52,6 +52,10 @@ def _describe(event: events.Event) -> tuple[str, str] | None:  # one case for ea
             code = "" if result.exit_code is None else f", exit {result.exit_code}"
             last = one_line((result.excerpt.strip().splitlines() or [""])[-1], 120)
             return f"  {result.outcome}{code}" + (f": {last}" if last else ""), "red"
+        case events.Interrupt(question=question) if question:
+            return f"Waiting for an answer ({event.id}): {question.text}", "yellow"
+        case events.Decided() if event.answer:
+            return f"  answered: {event.answer}", "dim"
         case events.Interrupt():
             return f"Waiting for approval ({event.id}): {event.tool_call.summary}", "yellow"
         case events.Decided(decision="reject"):
