@@ -30,7 +30,9 @@ class Adapter:
     screens_searches: bool = False  # its search skips files that rules close; else the policy refuses it
     reads_kept_rules: bool = False  # it puts `aahub rules` in its own system prompt
     takes_images: bool = False
-    efforts: tuple[str, ...] | None = ()  # its levels; None if they are each model's own, as its runner checks
+    efforts: (
+        tuple[str, ...] | None
+    ) = ()  # its levels; None if they are each model's own, as its runner checks
     from_main_checkout: tuple[str, ...] = ()  # project files that it loads from there, even in a worktree
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
     like: str | None = None  # set by the hub on a second account: the id of its CLI

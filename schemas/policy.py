@@ -89,7 +89,7 @@ class Question(Record):
         """The answer, with the options' labels in place of their numbers."""
         labels = {str(number): option.label for number, option in enumerate(self.options, 1)}
         picked = typed.replace(",", " ").split()
-        if self.is_numbered and {*picked} <= labels.keys() and (self.multiple or len(picked) == 1):
+        if picked and self.is_numbered and {*picked} <= labels.keys() and (self.multiple or len(picked) == 1):
             return ", ".join(labels[number] for number in picked)
         return typed.strip()
 

@@ -11,11 +11,12 @@ from schemas.thread import Compacted, ThreadInfo
 
 @dataclass(slots=True, kw_only=True)
 class StartSession(Record):
-    """`resume` is a thread to go on in."""
+    """`resume` is a thread to go on in. With `questions` the agent can ask, and `session.answer` answers."""
 
     type: Literal["session.start"]
     prompt: str = ""
     resume: str | None = None
+    questions: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
@@ -39,6 +40,15 @@ class Decide(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class Answer(Record):
+    """The user's answer to an interrupt with a `question`: their words, or an option's number."""
+
+    type: Literal["session.answer"]
+    text: str
+    id: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
 class Compact(Record):
     type: Literal["session.compact"]
     instructions: str | None = None
@@ -49,7 +59,7 @@ class PlainCommand(Record):
     type: Literal["session.abort", "session.list", "session.context"]
 
 
-RpcCommand = StartSession | SendText | Decide | Compact | PlainCommand
+RpcCommand = StartSession | SendText | Decide | Answer | Compact | PlainCommand
 
 
 @dataclass(slots=True, kw_only=True)

@@ -17,6 +17,7 @@ from adapters.shapes import as_text, dicts
 from schemas.policy import NOBODY_ANSWERS, Decision
 from schemas.tools import READ_TOOLS, ToolCall
 
+_QUESTION = "AskUserQuestion"
 _LONGEST_WAIT = 2_000_000  # seconds; a JavaScript timer holds little more
 HOOKS = {"PreToolUse": [{"hookCallbackIds": ["aahub"], "timeout": _LONGEST_WAIT}]}
 
@@ -42,6 +43,8 @@ class PermissionBridge:
         return None
 
     async def _before_use(self, call_id: str, tool: str, args: dict[str, Any]) -> dict[str, Any]:
+        if tool == _QUESTION and self._request.ask:
+            return {}  # it takes answers only from the permission request that follows
         decision = await self._decide(call_id, tool, args)
         output: dict[str, Any] = {"hookEventName": "PreToolUse"}
         if decision.decision == "reject":
@@ -63,7 +66,7 @@ class PermissionBridge:
         return {"behavior": "allow", "updatedInput": self._arguments(decision, tool, args)}
 
     async def _decide(self, call_id: str, tool: str, args: dict[str, Any]) -> Decision:
-        if tool == "AskUserQuestion":
+        if tool == _QUESTION:
             decision = await self._put_questions(tool_call(call_id, tool, args), args)
         else:
             call = self._from_shells_folder(tool_call(call_id, tool, args))

@@ -43,7 +43,10 @@ class Approvals:
     async def _put_questions(self, params: Json) -> Json:
         asked = dicts(params.get("questions"))
         call = ToolCall(
-            id=as_text(params.get("itemId")), name="ask_user", native_name="request_user_input", args={"questions": asked}
+            id=as_text(params.get("itemId")),
+            name="ask_user",
+            native_name="request_user_input",
+            args={"questions": asked},
         )
         said = await answers_to([question_of(it) for it in asked], call, self._request, self._emit, "Codex")
         return {as_text(it.get("id")): {"answers": [text]} for it, text in zip(asked, said, strict=True)}

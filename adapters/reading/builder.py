@@ -10,6 +10,7 @@ from adapters.shapes import Json, as_text, as_time, dicts
 from adapters.tool_calls import cut, excerpt, todo_list
 from schemas.codec import to_json
 from schemas.errors import HubError
+from schemas.policy import NOBODY_ANSWERS
 from schemas.tools import (
     BOOKKEEPING_TOOLS,
     EDIT_TOOLS,
@@ -113,7 +114,7 @@ class TranscriptBuilder:
         return call_id
 
     def answer(self, question: str, text: str, author: Author = "human") -> None:
-        if text.strip():
+        if text.strip() not in ("", NOBODY_ANSWERS):  # that one is aahub's
             self.add(author, text.strip(), "answer").in_reply_to = question
 
     def feedback(self, call_id: str, text: str, author: Author = "human") -> None:

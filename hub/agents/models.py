@@ -54,6 +54,8 @@ def require_abilities(spec: TaskSpec, agent: str) -> None:
             f"{adapter.label} has no effort `{one_line(effort)}`."
             if levels
             else f"{adapter.label} cannot be told how much effort to spend.",
-            recovery=f"Give one of {levels}, or {way_out}." if levels else f"Use another agent, or {way_out}.",
+            recovery=f"Give one of {levels}, or {way_out}."
+            if levels
+            else f"Use another agent, or {way_out}.",
             error_class="unsupported",
         )

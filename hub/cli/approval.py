@@ -1,4 +1,4 @@
-"""Show a call that needs approval, and ask the person at the terminal."""
+"""Show a call that needs approval or an agent's question, and ask the person at the terminal."""
 
 import os
 import stat
@@ -6,7 +6,7 @@ import sys
 
 from adapters.host.system import TERMINAL_ERRORS, discard_typed_ahead
 from hub.cli.output import console
-from hub.wording.approvals import request_view
+from hub.wording.approvals import how_to_answer, request_view
 from schemas.codec import to_json
 from schemas.policy import Approval, Decision
 from schemas.tools import ToolCall
@@ -25,6 +25,9 @@ async def ask_on_terminal(approval: Approval) -> Decision:
     """Raises KeyboardInterrupt on Ctrl-C, and EOFError on Ctrl-D or when the terminal has gone."""
     discard_typed_ahead()  # what was typed before a request was shown is no answer to it
     console(stderr=True).print(request_view(approval), soft_wrap=True)
+    if approval.question:
+        said = await _read_line(f"{how_to_answer(approval.question)} (Enter leaves it to the agent): ")
+        return Decision(decision="approve", answer=said) if said.strip() else Decision(decision="reject")
     can_edit = "edit" in approval.allowed_decisions
     question = f"Allow? [y]es, [a]lways in this task, {'[e]dit, ' if can_edit else ''}[n]o, or type why not: "
     while _is_unclear(answer := (await _read_line(question)).strip()):

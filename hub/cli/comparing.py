@@ -6,6 +6,7 @@ from pathlib import Path
 import anyio
 import typer
 
+from hub.agents.models import agent_and_model
 from hub.cli.approval import can_ask
 from hub.cli.output import console, note, plain, print_json, table
 from hub.cli.progress import Progress
@@ -28,7 +29,8 @@ def compare_and_exit(
 ) -> None:
     """Exits 0 if any agent succeeded, else with the first one's code."""
     check_mode(mode, detach=detach, as_json=as_json)
-    agents = [chosen_agent(agent, Path(spec.cwd)) for agent in agents]
+    for agent in agents:
+        chosen_agent(agent_and_model(agent)[0], Path(spec.cwd))
     specs = contest(spec, agents, load_settings().tasks.max_parallel if parallel is None else parallel)
     if detach:
         tasks = [start_detached(each, task_id=task_id) for task_id, each in specs.items()]
@@ -39,13 +41,13 @@ def compare_and_exit(
     if as_json:
         print_json(TaskList(tasks))
     elif mode != "json":
-        _print_table(tasks)
+        _print_table(tasks, _labels(specs))
     raise typer.Exit(tasks[0].exit_code if all(task.error for task in tasks) else 0)
 
 
 async def _run(specs: dict[str, TaskSpec], as_json: bool, as_events: bool) -> list[Task]:
     stop = stop_with_user()
-    labels = {task_id: str(spec.agent) for task_id, spec in specs.items()}
+    labels = _labels(specs)
     with Progress(stop, quiet=as_json or as_events, labels=labels) as progress:
 
         def asking_as(label: str) -> Ask | None:
@@ -59,13 +61,17 @@ async def _run(specs: dict[str, TaskSpec], as_json: bool, as_events: bool) -> li
         return await run_contest(specs, hosts)
 
 
-def _print_table(tasks: list[Task]) -> None:
+def _labels(specs: dict[str, TaskSpec]) -> dict[str, str]:
+    return {task_id: ":".join(filter(None, (spec.agent, spec.model))) for task_id, spec in specs.items()}
+
+
+def _print_table(tasks: list[Task], labels: dict[str, str]) -> None:
     view = table("Agent", "Task", "Status", "Check", "Diff", "Time", "Tokens")
     for task in tasks:
         check = "-" if task.check is None else "passed" if task.check.exit_code == 0 else "failed"
         status = plain(status_of(task), STATUS_STYLES.get(task.status, ""))
         view.add_row(
-            task.agent,
+            plain(labels.get(task.id, task.agent)),
             task.id,
             status,
             check,
@@ -76,7 +82,7 @@ def _print_table(tasks: list[Task]) -> None:
     console().print(view)
     for task in tasks:
         if task.error:
-            note(f"{task.agent}: {one_line(task.error.message, 200)}")
+            note(f"{labels.get(task.id, task.agent)}: {one_line(task.error.message, 200)}")
     note("Look at one with `aahub tasks diff TASK`, take it with `accept`, and `discard` the others.")
 
 

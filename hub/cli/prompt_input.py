@@ -5,43 +5,60 @@ import sys
 
 from adapters.host.system import has_input
 from hub.cli.output import note
+from hub.tasks import images
 from hub.tasks.prompts import PROMPT_LIMIT, as_data, caller
 from schemas.errors import HubError
+from schemas.images import image_format
 from schemas.task import PromptPart
 from schemas.text import decode
 
 STDIN_PATIENCE = 2.0
 
 
-def read_prompt(argument: str | None, *, wait_for_stdin: bool = False) -> list[PromptPart]:
+def read_request(argument: str | None, *, wait_for_stdin: bool = False) -> tuple[list[PromptPart], list[str]]:
+    """The prompt, and the file of an image that was piped in beside it."""
+    data = _read_stdin(wait=wait_for_stdin or argument == "-")
+    if image_format(data) and argument not in (None, "-"):
+        return _parts(argument, ""), [images.keep_image(data, "The piped image")]
+    piped = decode(data)
+    if image_format(data) or ("\0" in piped and "\ufffd" in piped):
+        raise HubError(
+            "An image was piped in where the prompt belongs."
+            if image_format(data)
+            else "What was piped in is neither text nor a PNG, JPEG, GIF or WebP image.",
+            recovery="Give the prompt as an argument. Attach an image with --image, or name a file in it.",
+        )
+    return _parts(argument, piped), []
+
+
+def _parts(argument: str | None, piped: str) -> list[PromptPart]:
     """`-` or no argument takes the prompt from stdin. Beside a prompt, stdin is attached as data."""
-    piped = _read_stdin(wait=wait_for_stdin or argument == "-")
     if argument is None or argument == "-":
         return [PromptPart(caller(), piped)] if piped.strip() else []
     parts = [PromptPart(caller(), argument)]
     return [*parts, as_data(piped, "Piped input")] if piped.strip() and argument.strip() else parts
 
 
-def _read_stdin(*, wait: bool) -> str:
+def _read_stdin(*, wait: bool) -> bytes:
     if sys.stdin is None or (sys.stdin.isatty() and not wait):
-        return ""
+        return b""
     try:
         os.read(0, 0)
     except OSError:  # `nohup` leaves one that is open only for writing
-        return ""
+        return b""
     if not wait and not has_input(0, STDIN_PATIENCE):
         note(f"Nothing came on stdin in {STDIN_PATIENCE:g} s, so it is ignored. --stdin waits for it.")
-        return ""
+        return b""
     data = bytearray()
     told = wait
     while chunk := os.read(0, 1 << 16):
         data += chunk
-        if len(data) > PROMPT_LIMIT:
+        if len(data) > (limit := images.SIZE_LIMIT if image_format(bytes(data[:16])) else PROMPT_LIMIT):
             raise HubError(
-                f"More than {PROMPT_LIMIT:,} bytes were piped in.",
+                f"More than {limit:,} bytes were piped in.",
                 recovery="Save the data in a file in the project, and name that file in the prompt.",
             )
         if not told and not has_input(0, STDIN_PATIENCE):
             note("Waiting for the end of stdin.")
             told = True
-    return decode(bytes(data))
+    return bytes(data)

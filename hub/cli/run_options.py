@@ -45,7 +45,8 @@ ModelOption = Annotated[
     str | None, typer.Option("--model", metavar="M", help="The model, as that agent names it.")
 ]
 EffortOption = Annotated[
-    str | None, typer.Option("--effort", metavar="LEVEL", help="How hard the model thinks: low, medium, high.")
+    str | None,
+    typer.Option("--effort", metavar="LEVEL", help="How hard the model thinks: low, medium, high."),
 ]
 ImageOption = Annotated[
     list[Path] | None, typer.Option("--image", metavar="FILE", help="Attach this image. Repeatable.")

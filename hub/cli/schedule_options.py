@@ -77,9 +77,8 @@ class Flags(TaskFlags):
         new = self.spec(prompt or [])
         if old is None:
             return None if prompt is None else new
-        given = self._given(
-            "agent", "cwd", "model", "approval_timeout", "check", "retries", "schema", "fallback", "timeout"
-        )
+        names = ("agent", "cwd", "model", "effort", "approval_timeout", "check", "retries", "schema")
+        given = self._given(*names, "fallback", "timeout") | ({"model": new.model} if new.model else {})
         return replace(
             old,
             **{name: getattr(new, name) for name in given},

@@ -74,13 +74,17 @@ def print_tasks(tasks: list[Task], *, here: bool = False) -> None:
 
 
 def print_task(task: Task) -> None:
-    from hub.wording.approvals import request_view
+    from hub.wording.approvals import how_to_answer, request_view
 
     print_facts(task_facts(task))
     for approval in task.pending:
         which = f" --request {approval.id}" if len(task.pending) > 1 else ""
         print()
         console().print(request_view(approval), soft_wrap=True)
+        if approval.question:
+            print(f"aahub tasks answer {task.id}{which} TEXT    ({how_to_answer(approval.question).lower()})")
+            print(f"aahub tasks deny {task.id}{which}    (it decides for itself)")
+            continue
         print(f"aahub tasks approve {task.id}{which} [--always]\naahub tasks deny {task.id}{which} [-m WHY]")
     if hint := _worktree_hint(task):
         print(f"\n{hint}")

@@ -128,8 +128,9 @@ def _parse(text: str, path: Path) -> ProjectDefaults:
             raise _invalid(path, f"has the unknown key {key!r} ({hint})")
         if key not in ("allow", "rules") and not isinstance(data[key], str):
             raise _invalid(path, f"needs text in quotes for {key!r}")
+    agent, colon, model = data.get("agent", "").strip().partition(":")
     defaults = ProjectDefaults(
-        agent=data.get("agent", "").strip().lower() or None,
+        agent=agent.lower() + colon + model or None,
         rules=[*map(allow_rule, _allow_patterns(data, path)), *parse_rules(data.get("rules", []), str(path))],
         check=data.get("check") or None,
         setup=data.get("setup") or None,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from adapters.host.spelling import on_disk
+from hub.agents.models import on_agent, require_abilities
 from hub.config.paths import expanded
 from hub.schedules.limits import within_ceiling
 from hub.schedules.watches import checked_watch
@@ -59,6 +60,10 @@ def _checked_spec(spec: TaskSpec) -> TaskSpec:
             error_class="usage",
         )
     check_input(spec)
+    spec = on_agent(spec, spec.agent)
+    spec.effort = (spec.effort or "").strip().lower() or None
+    if spec.agent:
+        require_abilities(spec, _agent_id(spec.agent))
     return replace(
         spec,
         prompt=[PromptPart(part.author, well_formed(part.text)) for part in spec.prompt],

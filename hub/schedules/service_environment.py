@@ -115,7 +115,7 @@ def _agents_of_schedules() -> set[str | None]:
         if row.enabled and row.spec:
             wanted |= {
                 row.spec.agent,
-                *row.spec.fallback,
+                *(name.partition(":")[0] for name in row.spec.fallback),
                 row.watch_config.agent if row.watch_config else None,
             }
     return wanted

@@ -16,7 +16,7 @@ from schemas.agents import AgentStatus
 from schemas.brief import Brief
 from schemas.errors import HubError, usage_error
 from schemas.events import Event
-from schemas.policy import ACCESS_LEVELS, Access, Approval, Decision
+from schemas.policy import ACCESS_LEVELS, Access, Approval, Decision, Question
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.transcript import SessionSummary, Transcript
 
@@ -27,6 +27,7 @@ __all__ = [
     "Decision",
     "Event",
     "HubError",
+    "Question",
     "SessionSummary",
     "Task",
     "TaskRun",
@@ -138,12 +139,16 @@ def run_task(
     schema: Mapping[str, Any] | None = None,
     fallback: Iterable[str] = (),
     no_record: bool = False,
+    images: Iterable[StrPath] = (),
+    effort: str | None = None,
+    answer: Callable[[Question], str | Awaitable[str | None] | None] | None = None,
 ) -> AbstractAsyncContextManager[TaskRun]:
     """Run a task for as long as the `async with` block lasts: leaving the block cancels it.
 
-    `decide` answers each call that needs approval; without it they are denied. The other parameters are
-    the flags of `aahub run`. Entering raises HubError if no task could be made. A task that fails raises
-    nothing: see its `error`.
+    `decide` answers each call that needs approval; without it they are denied. `answer` gives the user's
+    own words for each question of the agent; without it, or on None, the agent decides for itself. The other
+    parameters are the flags of `aahub run`. Entering raises HubError if no task could be made. A task that
+    fails raises nothing: see its `error`.
     """
     _require_positive(float, approval_timeout=approval_timeout, timeout=timeout)
     if not isinstance(prompt, str):
@@ -155,6 +160,7 @@ def run_task(
     folder = _folder(cwd)
 
     def make_spec() -> TaskSpec:
+        from hub.agents.models import on_agent
         from hub.policy.policy_file import allow_rule, load_policy_file
         from hub.tasks.prompts import caller
 
@@ -163,8 +169,9 @@ def run_task(
         spec = TaskSpec(
             prompt=[PromptPart(author, prompt)] if prompt.strip() else [],
             cwd=str(folder),
-            agent=agent,
             model=model,
+            effort=effort,
+            images=[os.fspath(it) for it in ([images] if isinstance(images, str | os.PathLike) else images)],
             access=access,
             rules=[*rules, *map(allow_rule, _each(allow))],
             approval_timeout=approval_timeout,
@@ -175,13 +182,14 @@ def run_task(
             fallback=_each(fallback),
             no_record=no_record,
         )
+        spec = on_agent(spec, agent)
         if brief is None:
             return spec
         from hub.work.takeover import take_over_from_brief
 
         return take_over_from_brief(spec, brief)
 
-    return running(make_spec, decide)
+    return running(make_spec, decide, answer)
 
 
 def cancel_task(task_id: str) -> Task:

@@ -18,13 +18,14 @@ import anyio
 from hub.failures import explain
 from schemas.errors import HubError
 from schemas.events import Event
-from schemas.policy import Approval, Decision
+from schemas.policy import NOBODY_TO_ASK, Approval, Decision, Question
 from schemas.task import Task, TaskSpec
 
 if TYPE_CHECKING:
     from hub.tasks.ceiling import Ceiling
 
 Decide = Callable[[Approval], bool | Decision | Awaitable[bool | Decision]]
+Answer = Callable[[Question], str | Awaitable[str | None] | None]
 
 
 class TaskRun:
@@ -33,8 +34,9 @@ class TaskRun:
     id: str
     """The task's id, which `aahub tasks` knows too."""
 
-    def __init__(self, decide: Decide | None) -> None:
+    def __init__(self, decide: Decide | None, answer: Answer | None = None) -> None:
         self._decide = decide
+        self._answer = answer
         self._loop = asyncio.get_running_loop()
         self._events = asyncio.Queue[Event | None]()
         self._stop = threading.Event()
@@ -91,6 +93,8 @@ class TaskRun:
         from hub.tasks.runner import Host, run_recorded
 
         async def ask(approval: Approval) -> Decision:
+            if not (self._decide or approval.question):
+                return Decision(decision="reject", feedback=NOBODY_TO_ASK, by="nobody")
             answer = asyncio.run_coroutine_threadsafe(self._ask_program(approval), self._loop)
             return _within(ceiling, approval, await asyncio.wrap_future(answer))
 
@@ -101,7 +105,12 @@ class TaskRun:
         record = TaskRecord(*admit(spec, ceiling), owns_process=False)
         self.id = record.task.id
         self._loop.call_soon_threadsafe(self._began.set)
-        host = Host(on_event=pass_on, ask=ask if self._decide else None, stop=self._stop)
+        host = Host(
+            on_event=pass_on,
+            ask=ask if self._decide or self._answer else None,
+            questions=bool(self._answer),
+            stop=self._stop,
+        )
         return anyio.run(run_recorded, record, host)
 
     def _end(self) -> None:
@@ -111,8 +120,11 @@ class TaskRun:
 
     async def _ask_program(self, approval: Approval) -> Decision:
         """A callback that fails has approved nothing: the task stops, and the program gets the error."""
-        assert self._decide
         try:
+            if self._answer and approval.question:
+                said = self._answer(approval.question)
+                return _as_answer(await said if inspect.isawaitable(said) else said)
+            assert self._decide
             answer = self._decide(approval)
             return _as_decision(await answer if inspect.isawaitable(answer) else answer)
         except Exception as error:
@@ -123,8 +135,10 @@ class TaskRun:
 
 
 @asynccontextmanager
-async def running(make_spec: Callable[[], TaskSpec], decide: Decide | None) -> AsyncIterator[TaskRun]:
-    run = TaskRun(decide)
+async def running(
+    make_spec: Callable[[], TaskSpec], decide: Decide | None, answer: Answer | None
+) -> AsyncIterator[TaskRun]:
+    run = TaskRun(decide, answer)
     threading.Thread(target=run._work, args=(make_spec,), name="aahub task", daemon=True).start()
     try:
         await run._began.wait()
@@ -163,6 +177,12 @@ def _as_decision(answer: object) -> Decision:
     if isinstance(answer, Decision) and answer.decision in ("approve", "reject", "edit"):
         return answer
     raise TypeError(f"`decide` must return True, False or a Decision to approve, reject or edit: {answer!r}")
+
+
+def _as_answer(said: object) -> Decision:
+    if not isinstance(said, str | None):
+        raise TypeError(f"`answer` must return text, or None to leave it to the agent: {said!r}")
+    return Decision(decision="approve" if said else "reject", answer=said)
 
 
 def _within(ceiling: "Ceiling", approval: Approval, decision: Decision) -> Decision:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from adapters.host.spelling import on_disk
+from hub.agents.models import on_agent
 from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
@@ -89,6 +90,7 @@ class Delegations:
             check=check,
             no_record=not record,
         )
+        spec = on_agent(spec, agent)
         if brief:
             from hub.work.person import Person
             from hub.work.takeover import Takeover

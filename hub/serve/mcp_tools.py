@@ -10,7 +10,7 @@ from hub.serve.mcp_history import MOST_HITS, MOST_TURNS, History
 from hub.serve.mcp_tasks import Delegations
 from schemas.codec import to_json
 from schemas.errors import usage_error
-from schemas.policy import ACCESS_LEVELS
+from schemas.policy import ACCESS_LEVELS, Question
 from schemas.task import Task
 from schemas.text import head_and_tail, one_line
 from schemas.tools import ToolCall
@@ -186,7 +186,7 @@ def _report(task: Task) -> str:
         access=task.access,
         result=result,
         error=task.error,
-        pending=[summary(approval.tool_call) for approval in task.pending],
+        pending=[_asked(it.question) if it.question else summary(it.tool_call) for it in task.pending],
         denied=[summary(call) for call in task.denied[:_MOST_LISTED]],
         changed_files=task.changed_files[:_MOST_LISTED],
         more_changed_files=len(task.changed_files[_MOST_LISTED:]) or None,
@@ -197,7 +197,19 @@ def _report(task: Task) -> str:
     return to_json(report)
 
 
+def _asked(question: Question) -> str:
+    from hub.config.secrets import without_secrets
+
+    options = " / ".join(option.label for option in question.options)
+    return one_line(without_secrets(f"Question: {question.text} {options}"), 600)
+
+
 def _next_step(task: Task) -> str | None:
+    if task.pending and task.pending[0].question:
+        return (
+            f"Only the user can answer this. Tell them to run `aahub tasks answer {task.id} TEXT` in their "
+            "own terminal, soon: unanswered, the agent decides for itself. Then call wait_for_task again."
+        )
     if task.pending:
         return (
             f"Only the user can approve this. Tell them to run `aahub tasks approve {task.id}` or "

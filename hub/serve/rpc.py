@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +23,7 @@ from schemas.errors import HubError
 from schemas.events import Failed, Notice
 from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT, Approval, Decision
 from schemas.rpc import (
+    Answer,
     Compact,
     ContextUse,
     Decide,
@@ -66,6 +67,7 @@ class RpcServer:
         self._chat: Chat | None = None
         self._context: ContextUse | None = None
         self._waiting: dict[str, asyncio.Future[Decision | None]] = {}
+        self._questions = set[str]()
 
     async def serve(self, lines: AsyncIterator[bytes]) -> None:
         async with task_group() as group:
@@ -103,6 +105,8 @@ class RpcServer:
                 self._jobs.append(_Prompt(command.prompt, steers=command.type == "session.steer"))
             case Decide():
                 self._decide(command)
+            case Answer():
+                self._answer(command)
             case PlainCommand(type="session.abort"):
                 self._abort()
             case PlainCommand(type="session.list"):
@@ -117,17 +121,26 @@ class RpcServer:
         if self._chat and self._chat.is_open:
             self._chat.abort_all()
 
-    def _decide(self, command: Decide) -> None:
-        waiting = [name for name, answer in self._waiting.items() if not answer.done()]
-        chosen = [name for name in waiting if command.id in (None, name)]
+    def _one_waiting(self, among: Iterable[str], named: str | None, problem: str) -> str:
+        waiting = [name for name in among if not self._waiting[name].done()]
+        chosen = [name for name in waiting if named in (None, name)]
         if len(chosen) != 1:
-            raise HubError(
-                "That decision fits no one waiting call.",
-                recovery=f"Waiting: {', '.join(waiting) or 'none'}.",
-            )
+            raise HubError(problem, recovery=f"Waiting: {', '.join(waiting) or 'none'}.")
+        return chosen[0]
+
+    def _answer(self, command: Answer) -> None:
+        name = self._one_waiting(
+            sorted(self._questions), command.id, "That answer fits no one waiting question."
+        )
+        if not command.text.strip():
+            raise HubError("The answer is empty.", recovery="Give it some text, or reject the question.")
+        self._waiting[name].set_result(Decision(decision="approve", answer=command.text))
+
+    def _decide(self, command: Decide) -> None:
+        name = self._one_waiting(self._waiting, command.id, "That decision fits no one waiting call.")
         if command.decision == "edit" and not command.edited_args:
             raise HubError("An edit has no edited_args.", recovery="Send the arguments to change.")
-        self._waiting[chosen[0]].set_result(
+        self._waiting[name].set_result(
             Decision(
                 decision=command.decision,
                 edited_args=command.edited_args,
@@ -138,6 +151,8 @@ class RpcServer:
 
     async def _ask(self, approval: Approval) -> Decision:
         answer = self._waiting[approval.id] = asyncio.Future[Decision | None]()
+        if approval.question:
+            self._questions.add(approval.id)
         try:
             if self._input_ended or (decision := await answer) is None:
                 return Decision(decision="reject", feedback="Nobody is left to approve this.", by="nobody")
@@ -145,6 +160,7 @@ class RpcServer:
             return decision
         finally:
             del self._waiting[approval.id]
+            self._questions.discard(approval.id)
 
     def _keep_if_always(self, approval: Approval, decision: Decision) -> None:
         """For the session's later tasks. Only a command or a path can be named exactly by a rule."""
@@ -180,11 +196,18 @@ class RpcServer:
 
     def _open_session(self, start: StartSession) -> None:
         """A --resume or --from on the command line is for the first session."""
-        spec, self._spec = self._spec, replace(self._spec, prompt=[], resume=None, record=None)
+        spec, self._spec = self._spec, replace(self._spec, prompt=[], images=[], resume=None, record=None)
         self._chat = self._context = None
         resume = resolve_thread(start.resume, Path(spec.cwd)).id if start.resume else spec.resume
         spec = replace(spec, resume=resume)
-        self._chat = Chat(spec, on_event=self._write, ask=self._ask, stop=self._stop, owns_process=True)
+        self._chat = Chat(
+            spec,
+            on_event=self._write,
+            ask=self._ask,
+            stop=self._stop,
+            owns_process=True,
+            questions=start.questions,
+        )
 
     async def _run_task(self, chat: Chat, job: _Prompt | Compact) -> None:
         spec = chat.spec

@@ -77,10 +77,13 @@ def _entries(task: Task, after: int) -> Iterator[Entry]:
     prompts = [(seq, parts) for seq, parts in store.prompts(task.id) if seq >= after]
     if not prompts and not after:  # it never reached its agent
         prompts = [(0, store.spec_of(task.id).prompt)]
+    questions: dict[str, str] = {}
     for event in store.events(task.id, after=after, tokens=False):
         while prompts and prompts[0][0] < event.seq:
             yield from _prompt_entries(prompts.pop(0)[1])
-        if entry := _entry(event):
+        if isinstance(event, events.Interrupt) and event.question:
+            questions[event.id] = event.question.text
+        if entry := _entry(event, questions):
             entry.at = event.at
             yield entry
     for _, parts in prompts:
@@ -92,7 +95,7 @@ def _prompt_entries(parts: list[PromptPart]) -> list[Entry]:
     return [Entry(author=part.author, text=part.text) for part in parts]
 
 
-def _entry(event: events.Event) -> Entry | None:
+def _entry(event: events.Event, questions: dict[str, str]) -> Entry | None:
     match event:
         case events.Message():
             return Entry(author="model", text=event.text)
@@ -102,6 +105,8 @@ def _entry(event: events.Event) -> Entry | None:
             return Entry(author="tool", kind="tool_result", tool_result=event.tool_result)
         case events.Decided(by="user", feedback=str(feedback)):
             return Entry(author="human", kind="feedback", text=feedback)
+        case events.Decided(by="user", answer=str(answer)):
+            return Entry(author="human", kind="answer", text=answer, in_reply_to=questions.get(event.id))
         case events.Todos():
             return Entry(author="model", kind="todos", todos=event.todos)
         case events.Compaction(summary=str(summary)):

@@ -92,7 +92,9 @@ class Gate:
         answers: list[str | None] = [None] * len(questions)
 
         async def put(index: int, question: Question) -> None:
-            request = Approval(id="", tool_call=call, allowed_decisions=["approve", "reject"], question=question)
+            request = Approval(
+                id="", tool_call=call, allowed_decisions=["approve", "reject"], question=question
+            )
             answers[index] = (await self.ask_user(request)).answer
 
         async with task_group() as group:
@@ -176,7 +178,13 @@ class Gate:
         decision = Decision(decision="approve" if answer else "reject", by=given.by, answer=answer or None)
         call_id = approval.tool_call.id
         self.record.emit(
-            Decided(id=approval.id, call_id=call_id, decision=decision.decision, by=given.by, answer=decision.answer)
+            Decided(
+                id=approval.id,
+                call_id=call_id,
+                decision=decision.decision,
+                by=given.by,
+                answer=decision.answer,
+            )
         )
         return decision
 

@@ -2,22 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 from adapters.child import task_group
 from hub.agents.choose import choose_agent
-from hub.agents.models import on_agent, require_abilities
+from hub.agents.models import agent_and_model, on_agent, require_abilities
 from hub.store.tasks import new_task_id
 from hub.tasks.admission import admit, check_input
 from hub.tasks.ceiling import current_ceiling
 from hub.tasks.record import TaskRecord
 from hub.tasks.runner import Host, run_recorded
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.task import Task, TaskSpec
 
 
+def with_models(agents: list[str], models: list[str]) -> list[str]:
+    """As AGENT:MODEL. The models go to the agents that name none: one to all, or one to each."""
+    bare = [index for index, agent in enumerate(agents) if not agent_and_model(agent)[1]]
+    if models and agents and (not bare or len(models) not in (1, len(bare))):
+        raise usage_error(
+            f"There are {len(models)} --model for {len(bare)} agent(s) without one.",
+            "Name each model with its agent: -a claude:opus -a codex:gpt-5.5",
+        )
+    chosen = dict(zip(bare, cycle(models)))
+    return [f"{agent}:{chosen[index]}" if chosen.get(index) else agent for index, agent in enumerate(agents)]
+
+
 def contest(spec: TaskSpec, agents: Sequence[str], at_once: int) -> dict[str, TaskSpec]:
-    """A spec for each AGENT[:MODEL], by task id. Past the cap, each queues behind an earlier one; 0 lifts it."""
+    """A spec for each AGENT[:MODEL], by task id. Past the cap, each queues behind another; 0 lifts it."""
     if len(agents) < 2:
         raise HubError(
             "A comparison needs two agents or more.",

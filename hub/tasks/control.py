@@ -149,7 +149,7 @@ def answer(reference: str, decision: Decision, approval_id: str | None = None) -
 
 
 def answer_question(reference: str, text: str, approval_id: str | None = None) -> Task:
-    """Answer the oldest question of a task, or the one named, in the user's words or by an option's number."""
+    """Answer the oldest question of a task, or the one named, in words or by an option's number."""
     if caller() != "human":
         raise HubError(
             "Only the user can answer a task's question, since the agent takes the answer for their words.",

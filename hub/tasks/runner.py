@@ -235,7 +235,12 @@ class _TaskRun:
             return await self.gate.ask_user(replace(approval, name=approval.name or spec.name or spec.agent))
 
         host = Host(
-            on_event=pass_up, ask=ask_through_parent, questions=self.gate.takes_questions, run=run, prepare=prepare, parent=self.supervision
+            on_event=pass_up,
+            ask=ask_through_parent,
+            questions=self.gate.takes_questions,
+            run=run,
+            prepare=prepare,
+            parent=self.supervision,
         )
         child = _Child(TaskRecord(new_task(spec), spec, owns_process=False), host)
         self._children.start_soon(child.run)

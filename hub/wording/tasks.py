@@ -52,19 +52,12 @@ def _describe(event: events.Event) -> tuple[str, str] | None:  # one case for ea
             code = "" if result.exit_code is None else f", exit {result.exit_code}"
             last = one_line((result.excerpt.strip().splitlines() or [""])[-1], 120)
             return f"  {result.outcome}{code}" + (f": {last}" if last else ""), "red"
-        case events.Interrupt(question=question) if question:
-            return f"Waiting for an answer ({event.id}): {question.text}", "yellow"
-        case events.Decided() if event.answer:
-            return f"  answered: {event.answer}", "dim"
         case events.Interrupt():
+            if event.question:
+                return f"Waiting for an answer ({event.id}): {event.question.text}", "yellow"
             return f"Waiting for approval ({event.id}): {event.tool_call.summary}", "yellow"
-        case events.Decided(decision="reject"):
-            who = {"user": "the user", "agent": "the calling agent", "policy": "policy"}.get(
-                event.by, "default"
-            )
-            return f"  denied by {who}" + (f": {event.feedback}" if event.feedback else ""), "yellow"
         case events.Decided():
-            return "  approved" + (f" as {to_json(event.edited_args)}" if event.edited_args else ""), "dim"
+            return _describe_decision(event)
         case events.Todos():
             return "\n".join(
                 f"[{_TODO_MARKS[todo.status]}] {one_line(todo.text, 120)}" for todo in event.todos
@@ -81,6 +74,15 @@ def _describe(event: events.Event) -> tuple[str, str] | None:  # one case for ea
         case events.Failed():
             return f"{event.error.class_}: {event.error.message}", "red"
     return None
+
+
+def _describe_decision(event: events.Decided) -> tuple[str, str]:
+    if event.answer:
+        return f"  answered: {event.answer}", "dim"
+    if event.decision == "reject":
+        who = {"user": "the user", "agent": "the calling agent", "policy": "policy"}.get(event.by, "default")
+        return f"  denied by {who}" + (f": {event.feedback}" if event.feedback else ""), "yellow"
+    return "  approved" + (f" as {to_json(event.edited_args)}" if event.edited_args else ""), "dim"
 
 
 def worktree_state(task: Task) -> str | None:

@@ -26,13 +26,21 @@ class Chat:
     """That of the running task, or else of the last one."""
 
     def __init__(
-        self, spec: TaskSpec, *, on_event: Emit, ask: Ask, stop: threading.Event, owns_process: bool
+        self,
+        spec: TaskSpec,
+        *,
+        on_event: Emit,
+        ask: Ask,
+        stop: threading.Event,
+        owns_process: bool,
+        questions: bool = True,
     ) -> None:
         self.spec = replace(spec, agent=BUILT_IN, kind="chat")
         self.between_turns = anyio.Lock()
         self.is_open = self.is_in_turn = False
         self.last_turn = TurnEnded()
         self._answer = ""
+        self._questions = questions
         self._on_event, self._ask, self._stop, self._owns_process = on_event, ask, stop, owns_process
 
     async def run(
@@ -62,6 +70,7 @@ class Chat:
             spec,
             on_event=self._on_event,
             ask=self._ask,
+            questions=self._questions,
             run=chat_runner(hold),
             stop=self._stop,
             owns_process=self._owns_process,
@@ -77,12 +86,12 @@ class Chat:
             self.conversation.thread,
         )
         is_stored = thread.steps or threads.list_threads(thread.info.id)
-        return replace(spec, prompt=[], resume=thread.info.id) if is_stored else spec
+        return replace(spec, prompt=[], images=[], resume=thread.info.id) if is_stored else spec
 
     def switch_thread(self, thread_id: str | None) -> None:
         """The next task opens that thread, which has its own role and record, or a new one."""
         role = None if thread_id else self.conversation.status.role
-        self.spec = replace(self.spec, prompt=[], resume=thread_id, role=role, record=None)
+        self.spec = replace(self.spec, prompt=[], images=[], resume=thread_id, role=role, record=None)
 
     async def take_turn(self, parts: Sequence[PromptPart] = ()) -> None:
         """Call it with `between_turns` held. A turn that fails or is aborted does not end the chat."""

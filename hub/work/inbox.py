@@ -109,6 +109,9 @@ def _of_task(task: Task, kind: Kind, state: str, detail: str, verb: str) -> Item
 
 def _request(task: Task) -> Item:
     """The line may be cut, so the command is the one that shows the whole request."""
+    if question := task.pending[0].question:
+        options = " / ".join(option.label for option in question.options)
+        return _of_task(task, "waiting", "has a question", visible(f"{question.text} {options}"), "show")
     call = task.pending[0].tool_call
     return _of_task(
         task, "waiting", "asks", visible(call.command or f"{call.name} {' '.join(call.paths)}"), "show"

@@ -71,9 +71,11 @@ def chat(
         prompt is None and mode == "text" and not as_json and has_terminal() and sys.stdout.isatty()
     )
     if not is_interactive and mode != "rpc":
-        from hub.cli.prompt_input import read_prompt
+        from hub.cli.prompt_input import read_request
 
-        spec.prompt = [part for part in read_prompt(prompt) if part.text.strip()]
+        parts, piped_images = read_request(prompt)
+        spec.prompt = [part for part in parts if part.text.strip()]
+        spec.images += piped_images
         if not spec.prompt and resume is None and source is None:
             raise usage_error(
                 "The prompt is empty." if prompt is not None else "A chat needs a terminal, or a prompt.",
@@ -85,6 +87,7 @@ def chat(
 
 def _check_role_and_model(spec: TaskSpec) -> None:
     """Before the user is asked anything, and before there is a task."""
+    from hub.agents.models import model_and_effort
     from hub.config.providers import choose_model
     from hub.config.settings import load_settings
     from hub.runtime.roles.catalog import primary_role
@@ -96,7 +99,7 @@ def _check_role_and_model(spec: TaskSpec) -> None:
         if error.failure.class_ == "untrusted" and has_terminal():
             return  # trust is offered next
         raise
-    choose_model(settings, spec.model or role.model).find_key()
+    choose_model(settings, model_and_effort(spec, BUILT_IN)[0] or role.model).find_key()
 
 
 def _resume(spec: TaskSpec, ref: str, *, cwd_given: bool) -> None:

@@ -10,12 +10,18 @@ app = typer.Typer()
 
 
 @app.command()
-@with_flags(without=("agent", "worktree"))
+@with_flags(without=("agent", "model", "worktree"))
 def compare(
     prompt: Annotated[str | None, typer.Argument(help="What to do; - reads it from stdin.")] = None,
     agent: Annotated[
         list[str] | None,
-        typer.Option("--agent", "-a", metavar="ID", help="An agent to try. Give two or more."),
+        typer.Option("--agent", "-a", metavar="ID[:MODEL]", help="An agent to try. Give two or more."),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", metavar="M", help="One model for all, or one for each agent, in their order."
+        ),
     ] = None,
     parallel: Annotated[
         int | None,
@@ -33,8 +39,9 @@ def compare(
 ) -> None:
     """Run one prompt on several agents, each in a worktree, and set the results side by side."""
     from hub.cli.comparing import compare_and_exit
-    from hub.cli.prompt_input import read_prompt
+    from hub.cli.prompt_input import read_request
+    from hub.tasks.compare import with_models
 
-    spec = flags.take_over(flags.spec(read_prompt(prompt)), source, brief, "copy", yes=yes)
-    agents = " ".join(agent or []).replace(",", " ").split()
+    spec = flags.take_over(flags.spec(*read_request(prompt)), source, brief, "copy", yes=yes)
+    agents = with_models(" ".join(agent or []).replace(",", " ").split(), model or [])
     compare_and_exit(spec, agents, parallel=parallel, detach=detach, as_json=as_json, mode=mode)

@@ -26,10 +26,10 @@ def run(
     as_json: AsJson = False,
     mode: options.ModeOption = "text",
 ) -> None:
-    """Give a task to an agent. Text piped in beside a prompt is attached as data."""
-    from hub.cli.prompt_input import read_prompt
+    """Give a task to an agent. Text or an image that is piped in beside a prompt is attached."""
+    from hub.cli.prompt_input import read_request
     from hub.cli.running import run_and_exit
 
-    spec = flags.spec(read_prompt(prompt, wait_for_stdin=stdin))
+    spec = flags.spec(*read_request(prompt, wait_for_stdin=stdin))
     spec = flags.take_over(spec, source, brief, "same", yes=yes, chooses_agent=True, goes_back=not new)
     run_and_exit(spec, detach=detach, as_json=as_json, mode=mode)

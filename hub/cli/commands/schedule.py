@@ -31,7 +31,7 @@ def schedule(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 
 @app.command()
-@with_flags()
+@with_flags(without=("image",))
 def add(
     prompt: Annotated[str, typer.Argument(help="What to do at each firing; - reads it from stdin.")],
     *,
@@ -66,7 +66,7 @@ def add(
 
 
 @app.command()
-@with_flags(without=("no_record",))
+@with_flags(without=("no_record", "image"))
 def edit(
     reference: IdArgument,
     *,
@@ -101,15 +101,15 @@ def edit(
     plan = flags.applied_to(plan, None if prompt is None else _prompt(prompt))
     saved = edit_schedule(reference, plan, confirm_command=_confirmer(yes))
     _report_saved(saved, as_json)
-    if saved.model and flags.model is None and saved.agent != earlier_agent:
+    if saved.model and flags.spec([]).model is None and saved.agent != earlier_agent:
         warn(f"Its new agent may not know the model {saved.model}. To drop that: --model ''")
 
 
 def _prompt(argument: str) -> list[PromptPart]:
-    from hub.cli.prompt_input import read_prompt
+    from hub.cli.prompt_input import read_request
     from hub.tasks.prompts import caller
 
-    return read_prompt(argument) if argument == "-" else [PromptPart(caller(), argument)]
+    return read_request(argument)[0] if argument == "-" else [PromptPart(caller(), argument)]
 
 
 def _confirmer(yes: bool) -> "ConfirmCommand | None":

@@ -9,7 +9,7 @@ from hub.cli import run_options as flags
 from hub.cli.groups import Group
 from hub.cli.interrupted import finish_interrupted_closings
 from hub.cli.output import AsJson, note, print_json
-from schemas.policy import Access
+from schemas.policy import Access, Decision
 from schemas.task import Task, TaskList
 
 if TYPE_CHECKING:
@@ -108,6 +108,10 @@ def wait(task: TaskArgument, timeout: flags.TimeoutOption = None, as_json: AsJso
     from hub.tasks.control import wait_for
 
     def tell(waiting: Task) -> None:
+        if question := waiting.pending[0].question:
+            note(f"{waiting.id} asks: {without_secrets(question.text)}")
+            note(f"From another terminal: aahub tasks show|answer {waiting.id}")
+            return
         note(f"{waiting.id} waits for approval: {without_secrets(waiting.pending[-1].tool_call.summary)}")
         note(f"From another terminal: aahub tasks approve|deny {waiting.id}")
 
@@ -136,10 +140,8 @@ def approve(
     as_json: AsJson = False,
 ) -> None:
     """Let a waiting task make its call."""
-    from hub.tasks.control import answer
     from schemas.codec import parse_json
     from schemas.errors import HubError
-    from schemas.policy import Decision
 
     try:
         edited = {**parse_json(edit or "{}"), **({"command": command} if command is not None else {})}
@@ -148,8 +150,19 @@ def approve(
             "--edit takes a JSON object.", recovery="""For example: --edit '{"command": "ls"}'"""
         ) from None
     decision = Decision(decision="edit" if edited else "approve", edited_args=edited or None, always=always)
-    found = answer(task, decision, request)
-    _report(found, as_json, f"Approved. The task {found.id} is {found.status}.")
+    _decide(task, decision, request, as_json, "Approved")
+
+
+def _decide(reference: str, decision: Decision, request: str | None, as_json: bool, done: str) -> None:
+    from hub.sessions.task_refs import ANSWER
+    from hub.tasks.control import answer, get_task, latest
+
+    task = latest(get_task(reference, ANSWER))
+    asked = next((each for each in task.pending if request in (None, each.id)), None)
+    found = answer(task.id, decision, asked.id if asked else request)
+    if asked and asked.question:
+        done = "That was a question, so the agent decides for itself"
+    _report(found, as_json, f"{done}. The task {found.id} is {found.status}.")
 
 
 @app.command()
@@ -162,11 +175,22 @@ def deny(
     as_json: AsJson = False,
 ) -> None:
     """Refuse a waiting task's call. The task goes on without it."""
-    from hub.tasks.control import answer
-    from schemas.policy import Decision
+    _decide(task, Decision(decision="reject", feedback=feedback), request, as_json, "Denied")
 
-    found = answer(task, Decision(decision="reject", feedback=feedback), request)
-    _report(found, as_json, f"Denied. The task {found.id} is {found.status}.")
+
+@app.command("answer")
+def answer_question(
+    task: TaskArgument,
+    text: Annotated[str, typer.Argument(help="Your words, or the number of an option.")],
+    request: RequestOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer the question that a task waits on."""
+    from hub.tasks import control
+
+    found = control.answer_question(task, text, request)
+    more = f" See what for: aahub tasks show {found.id}" if found.pending else ""
+    _report(found, as_json, f"Answered. The task {found.id} is {found.status}.{more}")
 
 
 @app.command()
@@ -188,17 +212,21 @@ def reply(
         typer.Option(case_sensitive=False, help="What needs no approval. Default: the same as in that task."),
     ] = None,
     allow: flags.AllowOption = None,
+    image: flags.ImageOption = None,
+    effort: flags.EffortOption = None,
     detach: flags.DetachOption = False,
     as_json: AsJson = False,
     mode: flags.ModeOption = "text",
 ) -> None:
     """Continue a task's session. If the task still runs, the reply is queued in the background."""
-    from hub.cli.prompt_input import read_prompt
+    from hub.cli.prompt_input import read_request
     from hub.cli.running import run_and_exit
     from hub.policy.policy_file import allow_rule
     from hub.tasks.follow_up import reply_spec
 
-    spec, must_queue = reply_spec(task, read_prompt(text), access)
+    prompt, piped_images = read_request(text)
+    spec, must_queue = reply_spec(task, prompt, access)
+    spec.images, spec.effort = [*map(str, image or []), *piped_images], effort or spec.effort
     spec.rules += map(allow_rule, allow or [])
     run_and_exit(spec, detach=detach or (must_queue and mode != "json"), as_json=as_json, mode=mode)
 

@@ -16,11 +16,11 @@ from hub.policy.places import real_path
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from hub.runtime.tools.context import ToolContext
 from hub.runtime.tools.text_files import TextFile, parse_text
+from schemas.images import image_format
 from schemas.thread import Image, Returned
 
 PAGE_LINES = 2_000
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the lowest of the providers' limits
-_IMAGE_TYPES = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 _CHANGED = "The file has changed since you read it, so nothing was written. Read it again."
 
 
@@ -54,7 +54,7 @@ def read_file(context: ToolContext, args: ReadArguments) -> Action:
     async def run(room: Room) -> Returned:
         context.workspace.locate(args.path)  # a link may have moved while the user was deciding
         data = read_bytes(path, context.settings.max_file_bytes)
-        if kind := image_type(data):
+        if kind := image_format(data):
             result = _image(data, kind, context)
         elif file := parse_text(data):
             result = _page(file.text, max(1, args.offset), args.limit, room)
@@ -64,12 +64,6 @@ def read_file(context: ToolContext, args: ReadArguments) -> Action:
         return result
 
     return Action(run=run, paths=[str(path)])
-
-
-def image_type(data: bytes) -> str | None:
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        return "webp"
-    return next((kind for magic, kind in _IMAGE_TYPES.items() if data.startswith(magic)), None)
 
 
 def _image(data: bytes, kind: str, context: ToolContext) -> Returned:

@@ -17,10 +17,11 @@ from hub.runtime.model import ToolSpec
 from hub.runtime.roles.limits import has_mcp_tools
 from hub.runtime.setup import Setup
 from hub.runtime.tools.base import Action, Room, Tool, ToolError
-from hub.runtime.tools.files import MAX_IMAGE_BYTES, image_type
+from hub.runtime.tools.files import MAX_IMAGE_BYTES
 from schemas.codec import to_json
 from schemas.errors import sole_exception
 from schemas.events import Notice
+from schemas.images import image_format
 from schemas.text import one_line
 from schemas.thread import Image, Returned
 from schemas.tools import ToolOutcome
@@ -183,7 +184,7 @@ def _image(encoded: str) -> Image | None:
         data = base64.b64decode(encoded)
     except ValueError:
         return None
-    kind = image_type(data)
+    kind = image_format(data)
     return (
         Image(media_type=f"image/{kind}", base64=encoded) if kind and len(data) <= MAX_IMAGE_BYTES else None
     )

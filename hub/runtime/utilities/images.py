@@ -17,6 +17,7 @@ from hub.config.secrets import get_secret
 from hub.runtime.utilities.http import deadline, parse_url, request, service_url
 from hub.version import VERSION
 from schemas.errors import HubError
+from schemas.images import image_format
 from schemas.text import well_formed
 
 HORDE_URL = "https://aihorde.net/api/v2"
@@ -28,12 +29,6 @@ POLL_SECONDS = 2.0
 
 _ANONYMOUS_HORDE_KEY = "0000000000"
 _HORDE_STEP = 64
-_SIGNATURES = {
-    "png": (0, b"\x89PNG"),
-    "jpeg": (0, b"\xff\xd8\xff"),
-    "webp": (8, b"WEBP"),
-    "gif": (0, b"GIF8"),
-}
 
 Report = Callable[[str], None]
 
@@ -81,9 +76,8 @@ async def generate_image(wanted: ImageRequest, out: Path, *, report: Report, tim
 
 
 def _format_of(image: bytes, service: str) -> str:
-    for kind, (offset, signature) in _SIGNATURES.items():
-        if image.startswith(signature, offset):
-            return kind
+    if kind := image_format(image):
+        return kind
     raise _failed(f"{service} sent something that is not an image.")
 
 
