@@ -56,8 +56,10 @@ class Usage(Record):
 class TaskSpec(Record):
     """What to run. `agent` and `access` left out mean the defaults; `resume` is the agent's session id.
 
-    A task with `previous` starts when that one has ended, in its workspace. A `reply` goes on in its session.
+    A task with `previous` starts when that one has ended, in its workspace. A `reply` goes on in its session,
+    and after an accept in the project.
     The new worktree of one that `copies` a task starts with that task's work.
+    `rivals` are the tasks of its comparison.
     A task with `after` only queues behind that one. With `user_approves`, no agent's shell may approve.
     `record` is the file of an earlier session that it may read. With `no_record`, a failover writes none.
     `variables` are those that it was made under; left out, those of the process that admits it.
@@ -86,6 +88,7 @@ class TaskSpec(Record):
     parent: str | None = None
     previous: str | None = None
     copies: str | None = None
+    rivals: list[str] = field(default_factory=list)
     reply: bool = False
     user_approves: bool = False
     keep_session: bool = True
@@ -107,7 +110,8 @@ class CheckResult(Record):
 class Worktree(Record):
     """A task's own checkout at `path`. The commit `base` records what the user saw in `repository`.
 
-    An `empty` one holds no work, and has no folder until a reply needs one.
+    An `empty` one holds no work, and has no folder until a reply needs one. `parts` counts the accepts that
+    took only some paths and left it open. If the last accept made a `commit`, that is on `branch`.
     """
 
     path: str
@@ -115,6 +119,9 @@ class Worktree(Record):
     base: str
     state: Literal["open", "accepted", "discarded"] = "open"
     empty: bool = False
+    parts: int = 0
+    commit: str | None = None
+    branch: str | None = None
 
     @property
     def id(self) -> str:
@@ -164,6 +171,10 @@ class Task(Record):
         return None if self.open_worktree else self.worktree
 
     @property
+    def is_accepted(self) -> bool:
+        return self.worktree is not None and self.worktree.state == "accepted"
+
+    @property
     def project_folder(self) -> str:
         """`cwd`, or for a task in a worktree, the user's folder that it stands for."""
         worktree = self.worktree
@@ -208,6 +219,16 @@ class Review(Task):
 
 
 @dataclass(slots=True, kw_only=True)
+class FileStat(Record):
+    """A binary file has no counts."""
+
+    path: str
+    added_lines: int | None
+    removed_lines: int | None
+    renamed_from: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
 class TaskDiff(Record):
     """`left_out` says what work the patch cannot hold."""
 
@@ -217,3 +238,4 @@ class TaskDiff(Record):
     removed_lines: int
     patch: str
     left_out: list[str] = field(default_factory=list)
+    stats: list[FileStat] = field(default_factory=list)

@@ -83,7 +83,7 @@ def _print_table(tasks: list[Task], labels: dict[str, str]) -> None:
     for task in tasks:
         if task.error:
             note(f"{labels.get(task.id, task.agent)}: {one_line(task.error.message, 200)}")
-    note("Look at one with `aahub tasks diff TASK`, take it with `accept`, and `discard` the others.")
+    note("Look at one with `aahub tasks diff TASK`. `accept` takes it, and offers to discard the others.")
 
 
 def _diff_size(task: Task) -> str:

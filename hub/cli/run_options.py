@@ -74,3 +74,9 @@ DetachOption = Annotated[
 ]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Skip the review before starting.")]
 ModeOption = Annotated[Literal["text", "json"], typer.Option("--mode", help="json prints one event a line.")]
+TaskArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="TASK", help="A task's id, its first characters, or `last` for this project's newest."
+    ),
+]

@@ -7,7 +7,7 @@ from hub.cli.output import console, note, plain, print_facts, print_failure, pri
 from hub.wording.tasks import STATUS_STYLES, status_of, task_facts, tokens_of
 from hub.wording.times import duration, relative_time
 from schemas.codec import to_json
-from schemas.task import Task
+from schemas.task import Task, TaskDiff
 from schemas.text import one_line, printable, some_of
 
 
@@ -71,6 +71,19 @@ def print_tasks(tasks: list[Task], *, here: bool = False) -> None:
     for task in tasks:
         if task.pending and task.parent is None:
             print(f"\n{task.id} waits for you. See what for: aahub tasks show {task.id}")
+
+
+def print_stats(work: TaskDiff) -> None:
+    view = table("File", "Added", "Removed")
+    view.columns[0].overflow = "fold"
+    for column in view.columns[1:]:
+        column.justify = "right"
+    for each in work.stats:
+        name = f"{each.renamed_from} → {each.path}" if each.renamed_from else each.path
+        counts = (plain(f"+{each.added_lines}", "green"), plain(f"-{each.removed_lines}", "red"))
+        view.add_row(plain(name), *(["binary"] if each.added_lines is None else counts))
+    view.add_row(f"{len(work.stats)} file(s)", f"+{work.added_lines}", f"-{work.removed_lines}", style="bold")
+    console().print(view)
 
 
 def print_task(task: Task) -> None:

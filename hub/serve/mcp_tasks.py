@@ -114,7 +114,7 @@ class Delegations:
         spec, _ = reply_spec(task, [PromptPart("delegator", prompt)])
         previous = control.get_task(spec.previous or task)
         self._require_reach(previous, ceiling)
-        if previous.worktree:
+        if previous.worktree and not previous.is_accepted:
             ceiling.workspace = Path(previous.cwd)
         return self._start(spec, ceiling)
 

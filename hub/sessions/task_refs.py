@@ -30,7 +30,7 @@ GO_ON = Purpose(_OWN)
 ANSWER = Purpose("status = 'waiting'")
 CANCEL = Purpose(store.LIVE)
 CLOSE = Purpose(f"{_STATE} = 'open'")
-UNDO = Purpose(f"{_STATE} != 'open'")
+UNDO = Purpose(f"{_STATE} != 'open' OR json_extract(task, '$.worktree.parts') > 0")
 
 
 def find_tasks(reference: str, purpose: Purpose) -> list[Task]:

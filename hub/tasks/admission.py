@@ -31,7 +31,12 @@ WAIT = "wait"
 
 
 def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple[Task, TaskSpec]:
-    if spec.previous and (previous := store.get(spec.previous)) and previous.worktree:
+    if (
+        spec.previous
+        and (previous := store.get(spec.previous))
+        and previous.worktree
+        and not previous.is_accepted
+    ):
         from hub.tasks.worktrees.lifecycle import make_ready
 
         make_ready(previous)  # the checks below need its folder and its repository

@@ -37,13 +37,13 @@ def contest(spec: TaskSpec, agents: Sequence[str], at_once: int) -> dict[str, Ta
             recovery="Name each: aahub compare PROMPT --agent codex --agent claude-code",
             error_class="usage",
         )
-    spec = replace(spec, worktree=True)
+    spec = replace(spec, worktree=True, rivals=[new_task_id() for _ in agents])
     check_input(spec)
     specs = [on_agent(spec, agent) for agent in agents]
     for each in specs:  # all start, or none
         each.agent = choose_agent(each.agent, cwd=Path(spec.cwd)).agent
         require_abilities(each, each.agent)
-    task_ids = [new_task_id() for _ in specs]
+    task_ids = spec.rivals
     return {
         task_id: replace(each, after=task_ids[index - at_once] if 0 < at_once <= index else None)
         for index, (task_id, each) in enumerate(zip(task_ids, specs, strict=True))

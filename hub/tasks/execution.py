@@ -70,6 +70,9 @@ class Execution:
         if previous.status == "cancelled" and (previous.ended_at or task.created_at) > task.created_at:
             message = f"The task {previous.id}, which this one was queued behind, was cancelled."
             raise HubError(message, recovery="Send it again if you still want it.", error_class="cancelled")
+        if self.spec.reply and previous.is_accepted and task.worktree is None:
+            workspace.warn_of_work_apart(self.record, previous)
+            return
         require_workspace(previous)
         task.cwd, task.worktree = previous.cwd, previous.worktree
         if self.spec.reply:

@@ -1,16 +1,18 @@
-"""What comes after a task: a reply in its session, and its worktree accepted, discarded or brought back."""
+"""What comes after a task: a reply in its session."""
 
 from dataclasses import replace
+from pathlib import Path
 
+from adapters.protocol import MovesSessions
+from hub.agents.catalog import find_adapter
 from hub.sessions import task_refs
 from hub.store import tasks as store
-from hub.task_marker import refuse_inside_a_task
 from hub.tasks.control import get_task, require_workspace, session_to_continue
-from hub.tasks.worktrees import lifecycle
-from hub.tasks.worktrees.lifecycle import Outcome
-from hub.tasks.worktrees.merging import Mine
+from hub.tasks.worktrees.checkouts import require_origin
+from hub.tasks.worktrees.commits import has_commit
+from schemas.ids import BUILT_IN
 from schemas.policy import Access
-from schemas.task import PromptPart, Task, TaskSpec
+from schemas.task import PromptPart, Task, TaskSpec, Worktree
 
 
 def reply_spec(
@@ -22,7 +24,8 @@ def reply_spec(
     task = end_of_conversation(get_task(reference, task_refs.GO_ON))
     if not task.is_live or not load_settings().keep_session_refs:
         session_to_continue(task)
-    require_workspace(task)
+    if not task.is_accepted:
+        require_workspace(task)
     spec = replace(
         store.spec_of(task.id),
         prompt=prompt,
@@ -39,7 +42,42 @@ def reply_spec(
         copies=None,
         images=[],
     )
-    return spec, task.is_live
+    return _in_project(task, spec) if task.is_accepted else spec, task.is_live
+
+
+def _in_project(task: Task, spec: TaskSpec) -> TaskSpec:
+    """An agent whose sessions are tied to their folder gets a new one, from a brief."""
+    assert task.worktree
+    require_origin(task.worktree)
+    folder = task.project_folder if Path(task.project_folder).is_dir() else task.worktree.repository
+    told = (
+        f"The user accepted your work. The folder {task.worktree.path} is gone: you now work in {folder}, "
+        "among the user's own files, which may have changed. Read a file again before you edit it."
+    )
+    if branch := branch_apart(task.worktree):
+        told += f" Your work is on the branch {branch}, not in these files. Switch to it only if asked to."
+    spec = replace(spec, cwd=folder, worktree=False, prompt=[PromptPart("harness", told), *spec.prompt])
+    if resumes_anywhere(task.agent):
+        return replace(spec, resume=task.session_id)
+    from hub.sessions.handoff import continuation
+    from hub.sessions.task_sessions import task_transcript
+
+    source = task_transcript(task)
+    plan = continuation(
+        source, task.agent, Path(folder), new=True, with_record=not spec.no_record, stays=True
+    )
+    return plan.handover.before(spec)
+
+
+def branch_apart(worktree: Worktree) -> str | None:
+    """The branch that its work was accepted to, unless the user's HEAD has that commit by now."""
+    is_apart = worktree.commit and not has_commit(Path(worktree.repository), "HEAD", worktree.commit)
+    return worktree.branch if is_apart else None
+
+
+def resumes_anywhere(agent: str) -> bool:
+    native = find_adapter(agent).native
+    return agent == BUILT_IN or (isinstance(native, MovesSessions) and native.RESUMES_ANYWHERE)
 
 
 def end_of_conversation(task: Task) -> Task:
@@ -60,18 +98,3 @@ def _replies_to(task: Task) -> list[Task]:
 
 def _never_got_going(task: Task) -> bool:
     return not task.is_live and task.session_id is None and task.next is None
-
-
-def accept(reference: str, *, mine: Mine | None = None, with_ignored: bool = False) -> Outcome:
-    refuse_inside_a_task("accept a task's work")
-    return lifecycle.accept(get_task(reference, task_refs.CLOSE), mine=mine, with_ignored=with_ignored)
-
-
-def discard(reference: str) -> Outcome:
-    refuse_inside_a_task("discard a task's work")
-    return lifecycle.discard(get_task(reference, task_refs.CLOSE))
-
-
-def undo(reference: str) -> Outcome:
-    refuse_inside_a_task("undo an accept or a discard")
-    return lifecycle.undo(get_task(reference, task_refs.UNDO))

@@ -86,7 +86,7 @@ class TaskRecord:
         task.worker_pid = os.getpid()
         task.session_id = spec.resume if spec.keep_session else None
         try:
-            if spec.previous and (previous := store.get(spec.previous)):
+            if spec.previous and (previous := store.get(spec.previous)) and not previous.is_accepted:
                 task.worktree = previous.worktree
             stored_spec = spec if spec.keep_session else replace(spec, resume=None)
             store.insert(task, stored_spec, psutil.Process().create_time() if owns_process else None)

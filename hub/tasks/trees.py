@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from hub.git import git, git_bytes, git_paths, repository_root
+from hub.git import git, git_bytes, git_paths, repository_root, run_git
 from schemas.errors import HubError
+from schemas.task import FileStat
 
 Environment = dict[str, str]
 
@@ -52,8 +53,15 @@ class Diff:
     patch: bytes
     text: str
     files: list[str]
-    insertions: int
-    deletions: int
+    stats: list[FileStat]
+
+
+class Merge(NamedTuple):
+    """`sides` are the commits that conflict markers name. With conflicts, git before 2.38 gives no `tree`."""
+
+    tree: str
+    conflicts: list[str]
+    sides: list[str]
 
 
 def require_repository(cwd: Path, purpose: str) -> Path:
@@ -159,16 +167,45 @@ def diff_trees(root: Path, old: str, new: str, folder: str = "") -> Diff:
         prefixes = (f"--src-prefix=a/{folder}", f"--dst-prefix=b/{folder}")
         return git_bytes(root, "diff-tree", "-r", *prefixes, *options, old, new)
 
-    counts = [line.split(b"\t") for line in compare("-M", "--numstat").splitlines()]
+    stats = list(_stats(compare("-M", "--numstat", "-z").decode("utf-8", "replace"), folder))
     text = compare("-M", "-p")
     names = compare("--name-only", "-z").decode("utf-8", "replace")
     return Diff(
-        patch=compare("-M", "-p", "--binary") if any(count[0] == b"-" for count in counts) else text,
+        patch=compare("-M", "-p", "--binary") if any(each.added_lines is None for each in stats) else text,
         text=text.decode("utf-8", "replace"),
         files=[folder + name for name in names.split("\0") if name],
-        insertions=sum(int(count[0]) for count in counts if count[0] != b"-"),
-        deletions=sum(int(count[1]) for count in counts if count[1] != b"-"),
+        stats=stats,
     )
+
+
+def _stats(numstat: str, folder: str) -> Iterator[FileStat]:
+    fields = filter(None, numstat.split("\0"))
+    for field in fields:
+        added, removed, name = field.split("\t", 2)
+        source = None if name else folder + next(fields)
+        yield FileStat(
+            path=folder + (name or next(fields)),
+            added_lines=None if added == "-" else int(added),
+            removed_lines=None if removed == "-" else int(removed),
+            renamed_from=source,
+        )
+
+
+def merge_trees(root: Path, base: str, first: str, second: str) -> Merge:
+    """The changes of both since the base."""
+    parent = commit_tree(root, f"{base}^{{tree}}", None, "Merge base")
+    sides = [commit_tree(root, tree, parent, "Merge side") for tree in (first, second)]
+    options = ("--write-tree", "--name-only", "--no-messages", "-z")
+    done = run_git(root, "merge-tree", *options, *sides)
+    if done.returncode in (0, 1):
+        tree, *conflicts = [each.decode("utf-8", "surrogateescape") for each in done.stdout.split(b"\0")]
+        return Merge(
+            tree, [name for name in conflicts if name] or ["a renamed folder"] * done.returncode, sides
+        )
+    with empty_index() as env:  # before git 2.38, only changes to different files can be merged
+        git(root, "read-tree", "-i", "-m", "--aggressive", base, first, second, env=env)
+        conflicts = [each.partition("\t")[2] for each in git_paths(root, "ls-files", "-u", "-z", env=env)]
+        return Merge("" if conflicts else git(root, "write-tree", env=env), conflicts, sides)
 
 
 def tree_changes(root: Path, old: str, new: str, *, renames: bool = False) -> list[Change]:

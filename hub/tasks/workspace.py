@@ -15,6 +15,7 @@ from hub.tasks.control import get_task, live_tasks
 from hub.tasks.record import TaskRecord
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
+from schemas.task import Task
 from schemas.text import head_and_tail, some_of
 
 
@@ -72,6 +73,16 @@ async def clear_empty_worktree(record: TaskRecord) -> None:
 
         with anyio.CancelScope(shield=True), suppress(HubError, OSError, sqlite3.Error):
             record.task.worktree = await anyio.to_thread.run_sync(lifecycle.clear_if_empty, record.task)
+
+
+def warn_of_work_apart(record: TaskRecord, accepted: Task) -> None:
+    from hub.tasks.follow_up import branch_apart
+
+    if accepted.worktree and (branch := branch_apart(accepted.worktree)):
+        record.warn(
+            f"This goes on in your folder, but the work of {accepted.id} is on the branch {branch}. "
+            "To build on it, switch to that branch before you reply."
+        )
 
 
 def warn_of_other_writers(record: TaskRecord, lineage: tuple[str, ...]) -> None:

@@ -25,6 +25,7 @@ from hub.ui.widgets import Log, Note, Rows, retitle
 from hub.wording.approvals import diff_view
 from hub.wording.sessions import from_home
 from hub.wording.tasks import short_count, status_of, task_facts, worktree_state
+from hub.work import finish
 from schemas.task import Task, TaskDiff, TaskSpec
 from schemas.text import one_line, visible
 
@@ -198,7 +199,7 @@ class TasksPage(AnsweringPage):
         task = self.chosen
         work = await read_in_thread(lifecycle.diff, task)
         if await self.hub.ask(Confirm(f"Apply the work of {task.id} to your files?", _files_of(work))):
-            self._tell(await write_in_thread(follow_up.accept, task.id))
+            self._tell(await write_in_thread(finish.accept, task.id))
 
     @background
     async def action_discard(self) -> None:
@@ -209,7 +210,7 @@ class TasksPage(AnsweringPage):
                 plain(f"`aahub tasks undo {task.id}` brings it back, until `prune`."),
             )
         ):
-            self._tell(await write_in_thread(follow_up.discard, task.id))
+            self._tell(await write_in_thread(lambda: next(finish.discard([task.id]))))
 
     def _tell(self, outcome: lifecycle.Outcome) -> None:
         self.hub.say(" ".join([outcome.summary, *outcome.notes]))

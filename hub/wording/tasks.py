@@ -88,6 +88,8 @@ def _describe_decision(event: events.Decided) -> tuple[str, str]:
 def worktree_state(task: Task) -> str | None:
     if (worktree := task.worktree) is None:
         return None
+    if worktree.state == "accepted" and worktree.commit:
+        return f"accepted as {worktree.commit[:10]} on {worktree.branch or 'HEAD'}"
     return "empty" if worktree.empty and worktree.state == "open" else worktree.state
 
 

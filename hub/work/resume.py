@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from adapters.protocol import MovesSessions
 from hub.agents.catalog import find_adapter
 from hub.internal import aahub_command
 from hub.sessions.briefing import project_folder
@@ -17,7 +16,7 @@ from hub.sessions.record_files import record_of_session
 from hub.sessions.task_accounts import session_environment
 from hub.store import tasks as store
 from hub.tasks import control
-from hub.tasks.follow_up import end_of_conversation
+from hub.tasks.follow_up import end_of_conversation, resumes_anywhere
 from hub.tasks.worktrees.lifecycle import make_ready
 from hub.work.choosing import choose
 from hub.work.person import Person
@@ -50,7 +49,7 @@ def offer_resume(source: Transcript, ref: str | None, here: Path, person: Person
     task = store.get(source.id)
     if source.is_kept or source.is_subagent or is_file_ref(ref, here) or (task and not task.session_id):
         return None
-    if project_folder(source) is None and not _can_move(source.agent):
+    if project_folder(source) is None and not resumes_anywhere(source.agent):
         return None
     label = find_adapter(source.agent).label
     person.tell(f"{label} has this session itself: `aahub resume {source.id}` opens it whole, with no brief.")
@@ -148,18 +147,13 @@ def _folder(source: Transcript, task: Task | None, name: str, here: Path, person
     if folder := project_folder(source):
         return folder
     problem = f"Its folder, {one_line(source.cwd, 200)}, is gone" if source.cwd else "It names no folder"
-    if not _can_move(source.agent):
+    if not resumes_anywhere(source.agent):
         label = find_adapter(source.agent).label
         raise _only_by_brief(f"{problem}, and {label} resumes a session only where it began.", name)
     is_known = task and Path(task.project_folder).is_dir()
     folder = Path(task.project_folder) if task and is_known else folder_to_go_on(source, here)
     _require(person, f"{problem}. Resume it in {folder}?", default=True)
     return folder
-
-
-def _can_move(agent: str) -> bool:
-    native = find_adapter(agent).native
-    return agent == BUILT_IN or (isinstance(native, MovesSessions) and native.RESUMES_ANYWHERE)
 
 
 def _prepare_thread(thread_id: str, task: Task | None, folder: Path, person: Person) -> Reopen:

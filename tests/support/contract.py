@@ -31,7 +31,7 @@ COMMAND_SCHEMAS = {
     "compare": "TaskList",
     "tasks": "TaskList",
     **{f"tasks {verb}": "Task" for verb in ("show", "wait", "approve", "deny", "cancel", "reply")},
-    **{f"tasks {verb}": "Task" for verb in ("accept", "discard")},
+    **{f"tasks {verb}": "Task" for verb in ("accept", "discard", "undo")},
     "schedule": "Schedule",
     "setup": "SetupReport",
     "rules": "RuleList",

@@ -9,6 +9,7 @@ from hub.store import tasks as store
 from hub.tasks.pruning import prune
 from hub.tasks.record import TaskRecord, new_task
 from hub.tasks.worktrees import checkouts, swap
+from hub.tasks.worktrees.accepting import Acceptance
 from hub.tasks.worktrees.lifecycle import accept, clear_if_empty, diff, discard, holds_work, undo
 from schemas.errors import HubError
 from schemas.task import TaskSpec
@@ -138,10 +139,12 @@ def test_what_the_user_had_is_never_taken_back_unasked(box, make, command, at_ri
             accept(task)
         assert files(box.project) == before
         work = files(path)
-        assert accept(task, mine="overwrite").notes == [f"Overwrote your own changes to: {at_risk}."]
+        assert accept(task, Acceptance(mine="overwrite")).notes == [
+            f"Overwrote your own changes to: {at_risk}."
+        ]
         assert files(box.project) == work
         undo(task)
-    accept(task, mine="keep" if at_risk else None)
+    accept(task, Acceptance(mine="keep" if at_risk else None))
     assert files(box.project) == before | {"a.txt": f"{MINE}task\n".encode()}
 
 
@@ -170,7 +173,7 @@ def test_building_on_the_user_s_work_is_told_from_dropping_it(box, command, is_a
     if is_asked:
         with pytest.raises(HubError, match="remove or revert"):
             accept(task)
-    accept(task, mine="overwrite" if is_asked else None)
+    accept(task, Acceptance(mine="overwrite" if is_asked else None))
     assert files(box.project) == work
 
 
@@ -211,7 +214,7 @@ def test_a_rename_does_not_hide_a_revert(box, renamed):
     before = files(box.project)
     with pytest.raises(HubError, match=r"remove or revert work of yours in: b\.txt"):
         accept(task)
-    accept(task, mine="keep")
+    accept(task, Acceptance(mine="keep"))
     assert files(box.project) == before | {"new": b"task"}
 
 
@@ -222,7 +225,7 @@ def test_rewritten_history_does_not_hide_a_revert(box):
     box.git("commit", "-qa", "--amend", "-m", "Again", cwd=path)
     with pytest.raises(HubError, match=r"remove or revert work of yours in: a\.txt"):
         accept(task)
-    accept(task, mine="keep")
+    accept(task, Acceptance(mine="keep"))
     assert box.read("a.txt") == MINE + "task\n"
 
 
@@ -230,7 +233,7 @@ def test_keeping_mine_claims_nothing_where_nothing_is_left(box):
     task, path = worktree_task(box.project)
     box.write(path / ".env", "task")
     box.write(".env", "mine")
-    assert "nothing was applied" in accept(task, mine="keep", with_ignored=True).summary
+    assert "nothing was applied" in accept(task, Acceptance(mine="keep", with_ignored=True)).summary
 
 
 @posix
@@ -295,8 +298,8 @@ def test_ignored_work_is_named_kept_and_taken_on_request(box):
 
     undo(task)
     with pytest.raises(HubError, match=r"work of yours in: \.env"):
-        accept(task, with_ignored=True)
-    accept(task, with_ignored=True, mine="keep")
+        accept(task, Acceptance(with_ignored=True))
+    accept(task, Acceptance(with_ignored=True, mine="keep"))
     assert (box.read("build/report.md"), box.read(".env")) == ("report", "KEY=newer")
 
 

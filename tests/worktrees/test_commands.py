@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from hub.sessions import task_refs
-from hub.tasks import follow_up
 from hub.tasks.control import get_task
+from hub.tasks.worktrees import lifecycle
 from schemas.errors import HubError
 from tests.support import Call, Say, Shell
 from tests.worktrees.rig import ended_task, worktree_task
@@ -29,7 +29,7 @@ def test_last_takes_another_project_s_task_only_to_look(box):
 
 def test_last_is_this_project_s_newest_that_the_command_applies_to(box):
     closed, _ = worktree_task(box.project)
-    follow_up.discard(closed.id)
+    lifecycle.discard(closed)
     opened, _ = worktree_task(box.project)
     plain = ended_task(box.project / "src")
     for kind in ("review", "check"):

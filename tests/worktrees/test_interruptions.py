@@ -133,6 +133,62 @@ def test_a_kill_at_every_step(box):
         assert files(path) == whole, steps
 
 
+FORMS = [
+    ["--branch", "fix"],
+    ["--commit"],
+    ["a.txt", "z"],
+    ["src", "z", "--commit"],
+    ["z", "--branch", "fix"],
+]
+
+
+@pytest.mark.parametrize("seed", cases(range(5), range(150)))
+def test_each_form_of_accept_is_whole_or_absent_after_a_kill(box, seed):
+    random, form = chance(f"forms {seed}"), FORMS[seed % len(FORMS)]
+    box.write("gone", "staged\n")
+    box.git("add", "gone")
+    task, path, _ = changed_everywhere(box)
+
+    def state():
+        refs = ("for-each-ref", "--format=%(refname) %(tree)", "refs/heads")
+        work = lifecycle.diff(task).files if state_of(task) == "open" else None
+        return files(box.project), box.git("ls-files", "-s"), box.git(*refs), work, files(path)
+
+    before = state()
+    box.aahub("tasks", "accept", task.id, *form).ok()
+    after = state()
+    killed(box, random.randrange(45), "undo", task.id)
+    lifecycle.finish_interrupted()
+    if state() == after:
+        lifecycle.undo(task)
+    assert state() == before != after
+    killed(box, random.randrange(40), "accept", task.id, *form)
+    lifecycle.finish_interrupted()
+    assert state() in (before, after)
+
+
+def test_a_killed_accept_keeps_a_commit_that_the_user_has_built_on(box):
+    task, _, _ = changed_everywhere(box)
+    box.run(sys.executable, KILLED, "json_set", 0, "tasks", "accept", "last", "--commit")
+    assert state_of(task) == "open"
+    box.write("a.txt", "mine now\n")
+    box.commit()
+    assert "is now finished" in box.aahub("tasks").ok().stderr
+    assert box.git("status", "-s") == "" and box.read("z/new") == "task"
+
+
+def test_a_killed_hand_back_is_finished(box):
+    task, path, _ = changed_everywhere(box)
+    box.write("a.txt", LINES + "user\n")
+    box.write("y/later", "user")
+    task.session_id = "a-session"
+    store.save(task)
+    landmark = f"os.rename {path}/y/.aahub-partial"
+    assert box.run(sys.executable, KILLED, landmark, 0, "tasks", "accept", "last", "--hand-back").code < 0
+    assert "is now finished" in box.aahub("tasks").ok().stderr
+    assert "y/later" in files(path) and "y/later" not in lifecycle.diff(task).files
+
+
 def killed_halfway(box):
     """With a.txt written and z/new not yet."""
     landmark = f"os.rename {box.project}/z/.aahub-partial"

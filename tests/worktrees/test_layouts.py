@@ -8,6 +8,7 @@ import pytest
 from hub.tasks.review import prepare_review
 from hub.tasks.uncommitted import fitted, fork_point, uncommitted_diff
 from hub.tasks.worktrees import checkouts
+from hub.tasks.worktrees.accepting import Acceptance
 from hub.tasks.worktrees.lifecycle import accept, clear_if_empty, diff, discard, holds_work, make_ready, undo
 from schemas.errors import HubError
 from tests.worktrees.rig import files, git_state, worktree_task
@@ -81,7 +82,7 @@ def test_any_file_name_is_text(box):
     work = files(path)
     discard(task)
     undo(task)
-    accept(task, with_ignored=True)
+    accept(task, Acceptance(with_ignored=True))
     assert files(box.project) == work
 
 

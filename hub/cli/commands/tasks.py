@@ -1,20 +1,17 @@
 import re
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hub.cli import run_options as flags
+from hub.cli.commands import task_worktrees as worktrees
 from hub.cli.groups import Group
 from hub.cli.interrupted import finish_interrupted_closings
 from hub.cli.output import AsJson, note, print_json
+from hub.cli.run_options import TaskArgument
 from schemas.policy import Access, Decision
 from schemas.task import Task, TaskList
-
-if TYPE_CHECKING:
-    from hub.tasks.worktrees.lifecycle import Outcome
-    from hub.tasks.worktrees.merging import Mine
 
 
 class _Group(Group):
@@ -23,12 +20,6 @@ class _Group(Group):
 
 app = typer.Typer(cls=_Group)
 
-TaskArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="TASK", help="A task's id, its first characters, or `last` for this project's newest."
-    ),
-]
 RequestOption = Annotated[
     str | None,
     typer.Option("--request", metavar="ID", help="Which request, when several wait. Default: the oldest."),
@@ -253,81 +244,8 @@ def open_natively(task: TaskArgument) -> None:
     raise typer.Exit(stay_with(prepare_task(found, Path(found.cwd), AtTerminal()), AtTerminal()))
 
 
-@app.command()
-def diff(task: TaskArgument, as_json: AsJson = False) -> None:
-    """Print the work in a task's worktree as a patch."""
-    from hub.sessions.task_refs import DIFF
-    from hub.tasks.control import get_task
-    from hub.tasks.worktrees import lifecycle
-
-    found = get_task(task, DIFF)
-    work = lifecycle.diff(found)
-    for kind in work.left_out:
-        note(f"Its work also has {kind}.")
-    if as_json:
-        print_json(work)
-    elif not work.files:
-        note(f"The task {found.id} has changed nothing{' else' if work.left_out else ''}.")
-    elif sys.stdout.isatty():
-        from hub.cli.output import console
-        from hub.wording.approvals import diff_view
-
-        console().print(diff_view(work.patch), soft_wrap=True)
-    else:
-        sys.stdout.buffer.write(work.patch.encode("utf-8", "surrogateescape"))
-
-
-def _to_close(reference: str, *, to_undo: bool = False) -> str:
-    """The task's id. Another's half-written files are set right first; its own, the command takes up."""
-    from hub.sessions.task_refs import CLOSE, UNDO
-    from hub.tasks.control import get_task
-
-    task = get_task(reference, UNDO if to_undo else CLOSE)
-    finish_interrupted_closings(besides=task.worktree)
-    return task.id
-
-
-def _report_outcome(outcome: "Outcome", as_json: bool) -> None:
-    for text in outcome.notes:
-        note(text)
-    _report(outcome.task, as_json, outcome.summary)
-
-
-@app.command()
-def accept(
-    task: TaskArgument,
-    keep_mine: Annotated[
-        bool, typer.Option("--keep-mine", help="Where it would remove or revert work of yours, keep yours.")
-    ] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Apply it there too.")] = False,
-    ignored: Annotated[
-        bool, typer.Option("--ignored", help="Also take the files of its work that git ignores.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Apply the work in a task's worktree to your files, whole or not at all."""
-    from hub.tasks import follow_up
-
-    if keep_mine and overwrite:
-        raise typer.BadParameter("give --keep-mine or --overwrite, not both.")
-    mine: Mine | None = "keep" if keep_mine else "overwrite" if overwrite else None
-    _report_outcome(follow_up.accept(_to_close(task), mine=mine, with_ignored=ignored), as_json)
-
-
-@app.command()
-def discard(task: TaskArgument, as_json: AsJson = False) -> None:
-    """Remove a task's worktree and the work in it."""
-    from hub.tasks import follow_up
-
-    _report_outcome(follow_up.discard(_to_close(task)), as_json)
-
-
-@app.command()
-def undo(task: TaskArgument, as_json: AsJson = False) -> None:
-    """Take back an accept or a discard, until `prune`. Your later edits stay, or nothing changes."""
-    from hub.tasks import follow_up
-
-    _report_outcome(follow_up.undo(_to_close(task, to_undo=True)), as_json)
+for _command in (worktrees.diff, worktrees.accept, worktrees.discard, worktrees.undo):
+    app.command()(_command)
 
 
 def _days(text: str) -> int:

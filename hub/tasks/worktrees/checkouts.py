@@ -98,6 +98,10 @@ def after_setup(worktree: Worktree) -> Worktree:
     return replace(worktree, base=base)
 
 
+def base_commit(root: Path, tree: str, parent: str | None) -> str:
+    return commit_tree(root, tree, parent, _BASE_MESSAGE)
+
+
 def not_brought(worktree: Worktree) -> list[str]:
     """The user's submodules and other repositories inside theirs, whose files a worktree does not get."""
     path = Path(worktree.path)
@@ -178,7 +182,7 @@ def _commit_files(root: Path, parent: str, *, with_nested: bool = False) -> str:
         tree = git(root, "write-tree", env=env)
     if tree == git(root, "rev-parse", f"{parent}^{{tree}}"):
         return parent
-    return commit_tree(root, tree, parent, _BASE_MESSAGE)
+    return base_commit(root, tree, parent)
 
 
 def _copy_filtered(worktree: Worktree, head: str) -> None:

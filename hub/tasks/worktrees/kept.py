@@ -21,9 +21,11 @@ class Kept:
         self.checkout = self.folder / "checkout"  # while it is being closed, or if git cannot read it
         self.left_out = self.folder / "left-out"
         self.history = self.folder / "history"  # its reflog, and its submodules' git folders
-        self.accepted = self.folder / "accepted"  # the user's files before and after the accept
+        turn = f"-{worktree.parts}" if worktree.parts else ""  # each accept of a part keeps its own
+        self.accepted = self.folder / f"accepted{turn}"  # the user's files before and after the accept
         self.undone = self.folder / "undone"
-        self.closing = self.folder / "closing.json"
+        self.merged = self.folder / "merged"  # its own files before and after the user's were merged in
+        self.closing = self.folder / f"closing{turn}.json"
         self.ignored = self.folder / "ignored.json"  # the ignored files that were there before the task
         self.needs_setup = self.folder / "needs-setup"
         self._pack = self.folder / "objects.pack"

@@ -13,7 +13,8 @@ from hub.git import TIMEOUT_SECONDS, git, head_commit, repository_root
 from hub.store import tasks as store
 from hub.tasks.guard import settle
 from hub.tasks.trees import diff_trees
-from hub.tasks.worktrees import checkouts, merging, steps
+from hub.tasks.worktrees import accepting, checkouts, commits, conflicts, merging, steps
+from hub.tasks.worktrees.accepting import Acceptance
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.steps import Closing
 from hub.tasks.worktrees.swap import Swap
@@ -90,41 +91,64 @@ def diff(task: Task) -> TaskDiff:
     return TaskDiff(
         task=task.id,
         files=found.files,
-        added_lines=found.insertions,
-        removed_lines=found.deletions,
+        added_lines=sum(each.added_lines or 0 for each in found.stats),
+        removed_lines=sum(each.removed_lines or 0 for each in found.stats),
         patch=found.patch.decode("utf-8", "surrogateescape"),
         left_out=work.left_out,
+        stats=found.stats,
     )
 
 
-def accept(task: Task, *, mine: merging.Mine | None = None, with_ignored: bool = False) -> Outcome:
-    """Merge the work into the user's files, whole or not at all."""
+def accept(task: Task, how: Acceptance | None = None, *, title: str = "") -> Outcome:
+    """Take the work, or the part that is asked for, whole or not at all. `title` names a commit."""
+    how = how or Acceptance()
     with _in_turn(task) as (worktree, finished):
-        if finished and finished.action == "accept":
+        if finished and finished.action == "accept" and finished.paths in ([], list(how.paths)):
             return _outcome(task, finished)
         _require_idle(worktree)
-        closing = Closing(action="accept", worktree=replace(_readable(worktree), state="accepted"))
-        if not worktree.empty:
-            work = work_in(worktree, with_ignored=with_ignored)
-            if work.left_out and not work.has_changes:
-                raise _nothing_to_apply(worktree, work)
-            closing.notes = merging.prepare_accept(worktree, work.tree, mine)
-            closing.notes += [f"Left out {kind}." for kind in work.left_out]
-            if work.ignored or work.submodules:
-                closing.notes += [f"Until `aahub tasks prune`, those files are in {Kept(worktree).left_out}"]
+        closing, work = accepting.plan(_readable(worktree), how, title or f"Work of the task {task.id}")
+        if work:
             _freeze(closing, work)
         steps.start(closing)
     return _outcome(task, closing)
 
 
+def merge_users_files(task: Task) -> tuple[list[str], list[str]]:
+    """Bring the worktree up to date with them. Returns the conflicts with markers, and those without."""
+    with _in_turn(task) as (worktree, _):
+        _require_idle(worktree)
+        if not _readable(worktree).empty:
+            work = work_in(worktree).tree
+            if unresolved := conflicts.left_unresolved(worktree, work):
+                return unresolved, []
+            if merge := conflicts.prepare_merge(worktree, work):
+                base, names, unmarked = merge
+                Kept(worktree).store(worktree.base, base, work)
+                steps.start(Closing(action="merge", worktree=replace(worktree, base=base), stays_open=True))
+                return [name for name in names if name not in unmarked], unmarked
+    raise HubError(
+        f"The work of {task.id} has no conflict with your files, so there is nothing to hand back.",
+        recovery=f"Take it with `aahub tasks accept {task.id}`.",
+    )
+
+
+def require_discardable(task: Task) -> None:
+    _require_discardable(task, store.worktree(worktree_of(task).id) or worktree_of(task))
+
+
+def _require_discardable(task: Task, worktree: Worktree) -> None:
+    if worktree.state == "accepted":
+        where = f"on the branch {worktree.branch}" if worktree.branch else "in your files"
+        raise HubError(
+            f"The work of {task.id} was already accepted, and is {where}.",
+            recovery=f"To take it back: aahub tasks undo {task.id}",
+        )
+    _require_idle(worktree)
+
+
 def discard(task: Task) -> Outcome:
     with _in_turn(task) as (worktree, _):
-        if worktree.state == "accepted":
-            raise HubError(
-                f"The work of {task.id} was already accepted, and is in your files.",
-                recovery=f"To take it back: aahub tasks undo {task.id}",
-            )
-        _require_idle(worktree)
+        _require_discardable(task, worktree)
         discarded = replace(worktree, state="discarded", empty=not Path(worktree.path).exists())
         closing = Closing(action="discard", worktree=discarded if worktree.state == "open" else worktree)
         if worktree.state == "open":
@@ -137,37 +161,56 @@ def discard(task: Task) -> Outcome:
 
 
 def undo(task: Task) -> Outcome:
-    """Take an accept or a discard back. The worktree is open again, with all its work."""
+    """Take the last accept or discard back. The worktree is open, and has that work again."""
     with _in_turn(task) as (worktree, finished):
         if finished and finished.action == "undo":
             return _outcome(task, finished)
-        record = Kept(worktree).closing
-        if worktree.state == "open":
-            raise HubError(
-                f"The worktree of {task.id} is open: there is no accept or discard to undo.",
-                recovery=f"See its work with `aahub tasks diff {task.id}`.",
-            )
-        if not record.exists():
-            raise HubError(
-                f"The worktree of {task.id} was {worktree.state} by an aahub that kept nothing to undo it.",
-                recovery="To take accepted work back, see `git diff` and use `git restore`.",
-            )
-        closing = replace(Closing.read(record), action="undo", worktree=replace(worktree, state="open"))
-        closing.notes = []
-        if closing.tree:
+        done = _last_closing(task, worktree)
+        before = done.before or worktree
+        reopened = replace(before, state="open", repository=worktree.repository)
+        closing = replace(done, action="undo", worktree=reopened, notes=[])
+        if closing.tree or closing.stays_open:
             checkouts.require_origin(worktree)
-        merging.prepare_undo(worktree)
-        if worktree.state == "accepted" and closing.tree:
-            closing.notes = [f"Its work is taken out of your files in {worktree.repository}."]
+        closing.move = done.move and commits.taking_back(Path(worktree.repository), done.move)
+        merging.prepare_undo(reopened)
+        if closing.move and not closing.move.index:
+            closing.notes = [f"The branch {closing.move.branch} is removed."]
+        elif closing.move:
+            closing.notes = [f"The commit {closing.move.commit[:10]} is taken back."]
+        if Swap(Path(worktree.repository), closing.kept.accepted).names():
+            closing.notes += [f"Its work is taken out of your files in {worktree.repository}."]
         steps.start(closing)
     return _outcome(task, closing)
+
+
+def _last_closing(task: Task, worktree: Worktree) -> Closing:
+    is_open = worktree.state == "open"
+    if is_open and not worktree.parts:
+        raise HubError(
+            f"The worktree of {task.id} is open: there is no accept or discard to undo.",
+            recovery=f"See its work with `aahub tasks diff {task.id}`.",
+        )
+    by_hand = "To take accepted work back, see `git diff` and use `git restore`."
+    record = Kept(replace(worktree, parts=worktree.parts - is_open)).closing
+    if not record.exists():
+        problem = f"The worktree of {task.id} was {worktree.state} by an aahub that kept nothing to undo it."
+        raise HubError(problem, recovery=by_hand)
+    done = Closing.read(record)
+    if is_open:
+        _require_idle(_readable(worktree))
+        if done.worktree.base != worktree.base:
+            problem = "Nothing was undone, because your files have been merged into the worktree since."
+            raise HubError(problem, recovery=by_hand, error_class="conflict")
+    return done
 
 
 def clear_if_empty(task: Task) -> Worktree:
     """At its task's end, remove a checkout that holds no work and that no other task waits for."""
     with _in_turn(task) as (worktree, _):
         is_wanted = any(other.id != task.id for other in _live_in(worktree))
-        if worktree.state == "open" and not (worktree.empty or is_wanted or holds_work(worktree)):
+        if worktree.state == "open" and not (
+            worktree.empty or worktree.parts or is_wanted or holds_work(worktree)
+        ):
             worktree = checkouts.emptied(worktree)
             steps.start(Closing(action="clear", worktree=worktree))
         return worktree
@@ -205,7 +248,8 @@ def finish_interrupted(besides: Worktree | None = None) -> list[str]:
                 continue
             try:
                 closing = _interrupted(entry)
-                what = f"`tasks {closing.action} {entry.stem}` was interrupted"
+                verb = "accept --hand-back" if closing.action == "merge" else closing.action
+                what = f"`tasks {verb} {entry.stem}` was interrupted"
                 has_begun = steps.resume(closing)
             except Exception as error:
                 state = "cannot be finished yet" if entry.exists() else "is rolled back"
@@ -276,28 +320,32 @@ def _freeze(closing: Closing, work: Work) -> None:
     closing.left_out = [*work.ignored, *work.submodules, *filtered_files(worktree, work.tree)]
 
 
-def _nothing_to_apply(worktree: Worktree, work: Work) -> HubError:
-    take = f"`aahub tasks accept {worktree.id} --ignored` takes ignored files. " if work.ignored else ""
-    return HubError(
-        f"Nothing was applied, because the only work is in {'; '.join(work.left_out)}.",
-        recovery=f"{take}The work is still in {worktree.path}: take what you need, then discard it.",
-        error_class="conflict",
-    )
-
-
 def _outcome(task: Task, closing: Closing) -> Outcome:
-    worktree, repository = closing.worktree, Path(closing.worktree.repository)
+    worktree = closing.worktree
+    next_steps = f"aahub tasks diff|accept|discard {task.id}"
     if closing.action == "undo":
-        summary = f"The worktree of {task.id} is open again: aahub tasks diff|accept|discard {task.id}"
+        state = "has that part again" if closing.stays_open else "is open again"
+        summary = f"The worktree of {task.id} {state}: {next_steps}"
     elif closing.action == "discard":
         summary = f"The worktree of {task.id} is gone. To bring it back: aahub tasks undo {task.id}"
-    elif Swap(repository, Kept(worktree).accepted).names():
-        where = "" if repository_root(os.curdir) == repository else f" in {repository}"
-        summary = (
-            f"The work of {task.id} is now in your files{where}, uncommitted. "
-            f"To take it back: aahub tasks undo {task.id}"
-        )
+    elif result := _where_it_is(closing):
+        what = "That part of the work" if closing.stays_open else "The work"
+        summary = f"{what} of {task.id} is now {result}. To take it back: aahub tasks undo {task.id}"
     else:
         summary = f"The task {task.id} has no change left to take, so nothing was applied."
+    if closing.action == "accept" and closing.stays_open:
+        summary += f"\nThe rest is still in its worktree: {next_steps}"
     task = replace(task, worktree=worktree, warnings=[*task.warnings, *closing.notes])
     return Outcome(task, summary, closing.notes)
+
+
+def _where_it_is(closing: Closing) -> str | None:
+    repository, move = closing.kept.repository, closing.move
+    where = "" if repository_root(os.curdir) == repository else f" in {repository}"
+    if move and move.index:
+        return f"in your files{where}, committed as {move.commit[:10]}"
+    if move:
+        return (
+            f"on the new branch {move.branch}{where}, as {move.commit[:10]}, and your files are as they were"
+        )
+    return f"in your files{where}, uncommitted" if Swap(repository, closing.kept.accepted).names() else None

@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import Literal
 
 from adapters.host.spelling import fold, stored_name
-from hub.git import git, git_paths, run_git
+from hub.git import git, run_git
 from hub.tasks.trees import (
     Change,
     Entry,
-    commit_tree,
-    empty_index,
     is_file_or_link,
+    merge_trees,
     private_index,
     tree_changes,
     with_entries,
     write_files,
 )
 from hub.tasks.worktrees.checkouts import starting_points
+from hub.tasks.worktrees.conflicts import TASKS, USERS, ConflictError, labelled
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.reverts import taken_back
 from hub.tasks.worktrees.swap import Swap, copy_file, have_same, have_same_bytes, mode_of
@@ -29,8 +29,13 @@ Mine = Literal["keep", "overwrite"]
 """What to do where the work would remove something of the user's that no commit of the worktree holds."""
 
 
-def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str]:
-    """Fill the swap that merges the tree `work` into the user's files. Returns what to tell them."""
+def prepare_accept(
+    worktree: Worktree, work: str, mine: Mine | None, *, markers: bool
+) -> tuple[list[str], set[str]]:
+    """Fill the swap that merges the tree `work` into the user's files.
+
+    Returns what to tell them, and the files where the task's changes gave way to theirs.
+    """
     root, base = Path(worktree.repository), worktree.base
     with private_index(root) as env:
         present = git(root, "write-tree", env=env)
@@ -41,9 +46,15 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
     dropped: list[str] = []
     if mine == "keep":
         base, work, dropped = _sparing(root, base, present, work, lost)
-    merged, conflicts = _merge(root, base, present, work)
+    merged, conflicts, _ = merge = merge_trees(root, base, present, work)
     if conflicts:
-        raise _refusal(worktree, "it conflicts with your own changes", conflicts)
+        merged, unmarked = labelled(root, merge, (USERS, TASKS))
+        if not markers:
+            problem = "it conflicts with your own changes"
+            raise ConflictError(worktree, problem, conflicts, can_mark=not unmarked)
+        if unmarked:
+            problem = "markers cannot show its conflicts in files that are deleted, moved or binary"
+            raise ConflictError(worktree, problem, unmarked, can_mark=False)
     changes = [each for each in tree_changes(root, present, merged, renames=True) if not each.is_submodule]
     swap = _stage(worktree, merged, work, changes)
     respelled = {new for _, new in swap.respellings()}
@@ -52,11 +63,17 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
         name for name in added if is_file_or_link(root, name) and not have_same(root, swap.new, name)
     ]
     if blocked := swap.blocked():
-        raise _refusal(worktree, "something of yours is in the way, or a folder is read-only", blocked)
+        raise HubError(
+            "Nothing was applied, because something of yours is in the way, or a folder is read-only: "
+            f"{_listed(blocked)}.",
+            recovery=f"Settle those paths in your folder or in {worktree.path}, then accept again.",
+            error_class="conflict",
+        )
     renamed = {each.name: each.source for each in tree_changes(root, base, present, renames=True)}
     at_start = {each.source: renamed.get(each.source, each.source) for each in changes}
-    built_on = [name for name, then in at_start.items() if then in edited]
+    built_on = [name for name, then in at_start.items() if then in edited and name not in conflicts]
     notes = _naming("The task edited lines that you had not committed, in", built_on)
+    notes += _naming("Resolve the conflict markers in", conflicts)
     if mine == "keep":
         for name in overwritten:
             (swap.old / name).unlink()
@@ -65,7 +82,7 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
             *notes,
             *_naming("Kept your own changes to", [*lost, *overwritten]),
             *_naming("Left out the task's changes to", [*dropped, *overwritten]),
-        ]
+        ], {*dropped, *overwritten}
     at_risk = [name for name, then in at_start.items() if then in lost] + overwritten
     if at_risk and mine is None:
         accept = f"aahub tasks accept {worktree.id}"
@@ -74,7 +91,7 @@ def prepare_accept(worktree: Worktree, work: str, mine: Mine | None) -> list[str
             recovery=f"`{accept} --keep-mine` keeps yours and applies the rest; `--overwrite` applies all.",
             error_class="conflict",
         )
-    return notes + _naming("Overwrote your own changes to", at_risk)
+    return notes + _naming("Overwrote your own changes to", at_risk), set()
 
 
 def prepare_undo(worktree: Worktree) -> None:
@@ -120,23 +137,8 @@ def _sparing(
 ) -> tuple[str, str, list[str]]:
     """A base and a work under which the `lost` changes count as the user's own, and win a conflict."""
     base = with_entries(root, base, lost)
-    dropped = [name for name in _merge(root, base, present, work)[1] if name in lost]
+    dropped = [name for name in merge_trees(root, base, present, work).conflicts if name in lost]
     return base, with_entries(root, work, {name: lost[name] for name in dropped}), dropped
-
-
-def _merge(root: Path, base: str, present: str, work: str) -> tuple[str, list[str]]:
-    """The tree with both the user's changes since the base and the task's, and the files that conflict."""
-    parent = commit_tree(root, f"{base}^{{tree}}", None, "Merge base")
-    sides = [commit_tree(root, tree, parent, "Merge side") for tree in (present, work)]
-    options = ("--write-tree", "--name-only", "--no-messages", "-z")
-    done = run_git(root, "merge-tree", *options, *sides)
-    if done.returncode in (0, 1):
-        tree, *conflicts = [each.decode("utf-8", "surrogateescape") for each in done.stdout.split(b"\0")]
-        return tree, [name for name in conflicts if name] or ["a renamed folder"] * done.returncode
-    with empty_index() as env:  # before git 2.38, only changes to different files can be merged
-        git(root, "read-tree", "-i", "-m", "--aggressive", base, present, work, env=env)
-        conflicts = [each.partition("\t")[2] for each in git_paths(root, "ls-files", "-u", "-z", env=env)]
-        return "" if conflicts else git(root, "write-tree", env=env), conflicts
 
 
 def _stage(worktree: Worktree, merged: str, work: str, changes: list[Change]) -> Swap:
@@ -182,11 +184,3 @@ def _listed(names: list[str]) -> str:
 
 def _naming(text: str, names: list[str]) -> list[str]:
     return [f"{text}: {_listed(names)}."] if names else []
-
-
-def _refusal(worktree: Worktree, reason: str, names: list[str]) -> HubError:
-    return HubError(
-        f"Nothing was applied, because {reason}: {_listed(names)}.",
-        recovery=f"Settle those paths in your folder or in {worktree.path}, then accept again.",
-        error_class="conflict",
-    )

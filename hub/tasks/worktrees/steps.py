@@ -1,7 +1,7 @@
 """The recorded sequence that closes or reopens a worktree. It can be stopped at any instant.
 
 1. The caller freezes all that is needed, and this module writes the `Closing` to the journal.
-2. The checkout is renamed out of use, and the user's files are swapped.
+2. The checkout is renamed out of use, the user's files are swapped, and a commit goes on its branch.
 3. The tasks' rows get the new state. From here on it counts as done.
 4. What is left is cleared away, and the journal's entry with it.
 
@@ -11,7 +11,7 @@ Each step can be run again. An error before 3 reverses it all; after a kill, the
 import json
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +21,7 @@ from hub.config.paths import closings_dir
 from hub.git import try_git
 from hub.store import tasks as store
 from hub.tasks.worktrees import checkouts
+from hub.tasks.worktrees.commits import RefMove
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.swap import Swap, is_folder
 from schemas.task import Worktree
@@ -28,10 +29,18 @@ from schemas.task import Worktree
 
 @dataclass(kw_only=True)
 class Closing:
-    """`worktree` is as it will be. `head` and `tree` are its frozen work: with none, its folder is kept."""
+    """`worktree` is as it will be. `head` and `tree` are its frozen work: with none, its folder is kept.
 
-    action: Literal["accept", "discard", "undo", "clear"]
+    One that `stays_open` leaves the checkout in use: the accept of some `paths`, the undo of that, and a
+    `merge` of the user's files into it. `before` is the worktree as an accept found it.
+    """
+
+    action: Literal["accept", "discard", "undo", "clear", "merge"]
     worktree: Worktree
+    before: Worktree | None = None
+    stays_open: bool = False
+    paths: list[str] = field(default_factory=list)
+    move: RefMove | None = None
     head: str | None = None
     tree: str | None = None
     left_out: list[str] = field(default_factory=list)
@@ -40,7 +49,13 @@ class Closing:
     @classmethod
     def read(cls, path: Path) -> "Closing":
         data = json.loads(path.read_bytes())  # not `from_json`: a file's name need not be valid UTF-8
-        return cls(**data | {"worktree": Worktree(**data["worktree"])})
+        kinds = {"worktree": Worktree, "before": Worktree, "move": RefMove}
+        return cls(**data | {name: kind(**data[name]) for name, kind in kinds.items() if data.get(name)})
+
+    @property
+    def kept(self) -> Kept:
+        """An accept and its undo share one, whichever part they are about."""
+        return Kept(replace(self.worktree, parts=(self.before or self.worktree).parts))
 
 
 def start(closing: Closing) -> None:
@@ -54,7 +69,8 @@ def start(closing: Closing) -> None:
 
 def resume(closing: Closing) -> bool:
     """False if it had not begun, so that the work may have changed since it was frozen."""
-    if closing.action != "undo" and _is_in_use(closing.worktree) and not _is_done(closing):
+    closes = closing.action != "undo" and not closing.stays_open
+    if closes and _is_in_use(closing.worktree) and not _is_done(closing):
         _entry(closing).unlink()
         return False
     _run(closing)
@@ -75,18 +91,30 @@ def _run(closing: Closing) -> None:
 
 def _change(closing: Closing) -> None:
     path, kept = Path(closing.worktree.path), Kept(closing.worktree)
-    if closing.action == "undo":
+    if closing.action == "undo" and not closing.stays_open:
         _reopen(closing)
-    elif _is_in_use(closing.worktree):
+    elif _is_in_use(closing.worktree) and not closing.stays_open:
         path.rename(kept.checkout)
+    if closing.move and closing.move.is_made(kept.repository):
+        return  # the files were written before that, and are the user's again
     if swap := _swap(closing):
         swap.apply()
+    if closing.move:
+        closing.move.apply(kept.repository)
 
 
 def _reverse(closing: Closing) -> None:
-    path, kept = Path(closing.worktree.path), Kept(closing.worktree)
+    if closing.move:
+        closing.move.reverse(closing.kept.repository)
     if swap := _swap(closing):
         swap.reverse()
+    if not closing.stays_open:
+        _reverse_checkout(closing)
+    _entry(closing).unlink()
+
+
+def _reverse_checkout(closing: Closing) -> None:
+    path, kept = Path(closing.worktree.path), Kept(closing.worktree)
     if closing.action != "undo" and kept.checkout.exists():
         remove_tree(path)
         kept.checkout.rename(path)
@@ -94,19 +122,18 @@ def _reverse(closing: Closing) -> None:
         checkouts.remove(closing.worktree)
     elif closing.action == "undo" and path.exists():
         path.rename(kept.checkout)
-    _entry(closing).unlink()
 
 
 def _clear_away(closing: Closing) -> None:
-    worktree, kept = closing.worktree, Kept(closing.worktree)
+    worktree, kept = closing.worktree, closing.kept
     if closing.action == "undo":
         for folder in (kept.accepted, kept.undone, kept.left_out, kept.history):
             remove_tree(folder)
     elif closing.action == "clear":
         checkouts.remove(worktree)
         kept.drop()
-    else:
-        if closing.tree or not kept.checkout.exists():
+    elif closing.action != "merge":
+        if not closing.stays_open and (closing.tree or not kept.checkout.exists()):
             _set_aside(closing)
             checkouts.remove(worktree)
             remove_tree(kept.checkout)
@@ -172,7 +199,9 @@ def _git_folder(checkout: Path) -> Path | None:
 
 
 def _swap(closing: Closing) -> Swap | None:
-    kept = Kept(closing.worktree)
+    kept = closing.kept
+    if closing.action == "merge":
+        return Swap(Path(closing.worktree.path), kept.merged)
     folder = {"accept": kept.accepted, "undo": kept.undone}.get(closing.action)
     return Swap(kept.repository, folder) if folder else None
 
@@ -184,7 +213,8 @@ def _is_in_use(worktree: Worktree) -> bool:
 
 def _is_done(closing: Closing) -> bool:
     stored, wanted = store.worktree(closing.worktree.id), closing.worktree
-    return stored is not None and (stored.state, stored.empty) == (wanted.state, wanted.empty)
+    facts = ("state", "empty", "parts", *(["base"] if closing.stays_open else []))
+    return stored is not None and all(getattr(stored, name) == getattr(wanted, name) for name in facts)
 
 
 def _entry(closing: Closing) -> Path:
