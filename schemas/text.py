@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TERMINAL_CONTROL = re.compile(
-    r"\x1b\[[0-?]*+[ -/]*+[@-~]"  # CSI
-    r"|\x1b[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)"  # OSC and other strings
-    r"|\x1b[ -/]++[0-~]"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"  # one set scans fastest
+    r"(?:(?<=\x1b)(?:\[[0-?]*+[ -/]*+[@-~]"  # CSI
+    r"|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)"  # OSC and other strings
+    r"|[ -/]++[0-~]))?"
 )
 
 

@@ -181,7 +181,8 @@ def _is_expression(word: str, name: re.Match[str]) -> bool:
 
 def told_in_words(text: str) -> Iterator[Span]:
     told = re.compile(
-        r"(?i)(?:\b(?:(pass(?:word|phrase|code|wd)|pwd?)|secret|token|key|pin|credentials?)"
+        r"(?i)(?=[pstkc]\w|mo|[^\0-~])"  # a quick way past most letters
+        r"(?:\b(?:(pass(?:word|phrase|code|wd)|pwd?)|secret|token|key|pin|credentials?)"
         r"(?:(?: (?:for|of|to|on|in)(?: [\w@.'/-]{1,40}+){1,4}?)??"
         r"( (?:is|was|to|will be|should be)(?: now| still| just)?:?|'s|:(?= )))? ++"
         r"|(密[码碼]|口令|パスワード|contraseña|passwort|mot de passe|пароль|senha|密[钥鑰]|秘钥|金鑰|令牌"
