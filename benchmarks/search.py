@@ -8,10 +8,15 @@ import random
 import re
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL
 from unittest.mock import patch
+
+import psutil
 
 from benchmarks.measure import Row, cost_of, medians
 from benchmarks.sample_history import write_history
@@ -55,24 +60,25 @@ def _rows(home: Path, megabytes: int, seed: int) -> Iterator[Row]:
     size = f"{megabytes:,} MB" if megabytes else "the samples"
     queries = _queries(random.Random(seed))
     if megabytes:
-        first, on_disk, scale = cost("--all", "signer"), index_path().stat().st_size / 1e6, megabytes / 300
+        seconds, cpu_seconds, memory = _first_index(home)
+        on_disk, scale = index_path().stat().st_size / 1e6, megabytes / 300
         yield Row(
             f"First index, {size}",
-            f"{first.cpu_seconds:.1f} s CPU, {first.peak_mb:.0f} MB of memory, {on_disk:.0f} MB on disk",
+            f"{seconds:.1f} s ({cpu_seconds:.1f} s CPU), {memory:.0f} MB of memory, {on_disk:.0f} MB on disk",
             "",
             f"{9 * scale:.0f} s, 150 MB, {50 * scale:.0f} MB",
-            first.cpu_seconds <= 9 * scale and first.peak_mb <= 150 and on_disk < 50 * scale,
+            seconds <= 9 * scale and memory <= 150 and on_disk < 50 * scale,
         )
         rare = iter(queries)
         *searches, start_up = medians(
-            lambda: cost("--all", next(rare)[0]).cpu_seconds,
-            lambda: cost("--all", "test file error").cpu_seconds,
-            lambda: cost("--help").cpu_seconds,
+            lambda: cost("--all", next(rare)[0]).seconds,
+            lambda: cost("--all", "test file error").seconds,
+            lambda: cost("--help").seconds,
             runs=5,
         )
         yield Row(
             f"A query of rarer words; of common ones, {size}",
-            "; ".join(f"{seconds:.2f} s" for seconds in searches) + " CPU",
+            "; ".join(f"{seconds:.2f} s" for seconds in searches),
             f"`search --help`: {start_up:.2f} s",
             "at most 0.15 s more",
             max(searches) <= start_up + 0.15,
@@ -87,6 +93,18 @@ def _rows(home: Path, megabytes: int, seed: int) -> Iterator[Row]:
         "92%; all",
         ranked[0] >= 0.92 * len(queries) and ranked[1] == len(queries),
     )
+
+
+def _first_index(home: Path) -> tuple[float, float, float]:
+    """Wall time, CPU time, and the most megabytes that the command and its workers held together."""
+    started, before, most = time.perf_counter(), sum(os.times()[2:4]), 0
+    search = psutil.Popen([AAHUB, "search", "--all", "signer"], cwd=home, stdout=DEVNULL, stderr=DEVNULL)
+    while search.poll() is None:
+        with suppress(psutil.Error):
+            most = max(most, sum(each.memory_info().rss for each in (search, *search.children())))
+        time.sleep(0.1)
+    assert search.returncode == 0
+    return time.perf_counter() - started, sum(os.times()[2:4]) - before, most / 2**20
 
 
 def _queries(seeded: random.Random) -> list[Query]:

@@ -44,6 +44,12 @@ class Found:
         return None
 
 
+def reader_of(session: SessionSummary) -> SessionReader:
+    reader = KeptSessions(session.agent) if session.is_kept else find_adapter(session.agent).sessions
+    assert reader
+    return reader
+
+
 def log_warning(warning: str) -> None:
     logging.getLogger("aahub").debug("%s", warning)
 

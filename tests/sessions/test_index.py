@@ -2,12 +2,13 @@
 
 import os
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
 import zstandard
 
-from hub.sessions.index import database, updating, writing
+from hub.sessions.index import database, updating, workers, writing
 from hub.sessions.index.database import SHELVES, index_path
 from hub.sessions.index.search import search_sessions
 from hub.sessions.index.updating import forget_session
@@ -62,6 +63,20 @@ def test_only_what_changed_is_read_and_added(empty, redacted):
     store("grows", empty, *talk[:10], user("rewound"))
     assert found("lantern", empty) == found('"request 199"', empty) == []
     assert found("rewound", empty) == ["grows"]
+
+
+@pytest.mark.parametrize("they_work", [True, False])
+def test_workers_read_many_sessions_or_else_this_process_does(empty, monkeypatch, redacted, they_work):
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    if not they_work:
+        monkeypatch.setattr(workers, "internal_command", lambda _: [sys.executable, "-c", ""])
+    (empty / "pickle.py").write_text("raise SystemExit")  # the user's project is never imported
+    monkeypatch.chdir(empty)
+    for number in range(45):
+        store(f"s{number}", empty, user(f"quartz{number} {KEY}"))
+    assert [found(f"quartz{number}", empty) for number in range(45)] == [[f"s{n}"] for n in range(45)]
+    assert len(redacted) == (0 if they_work else 45)
+    assert KEY.lower() not in everything_stored()
 
 
 def test_a_session_that_its_cli_deleted_is_forgotten(empty):

@@ -33,6 +33,12 @@ class Passage(NamedTuple):
         return "work" if self.author in ("tool", "harness") or self.kind == "tool_call" else "said"
 
 
+class Bundle(NamedTuple):
+    data: bytes
+    words: dict[str, list[tuple[int, str]]]
+    """For each shelf, the rowids with their text."""
+
+
 def rowids_of(session: int) -> tuple[int, int]:
     """The lowest and the highest."""
     return session << SESSION_SHIFT, ((session + 1) << SESSION_SHIFT) - 1
@@ -57,11 +63,14 @@ def unpacked_json(data: bytes) -> bytes:
         raise sqlite3.DatabaseError("a row is damaged") from None
 
 
-def add_bundle(index: Index, first: int, digest: int, passages: Sequence[Passage]) -> None:
+def bundle_of(first: int, passages: Sequence[Passage]) -> Bundle:
     """The passages must be redacted already."""
-    data = pack([tuple(passage) for passage in passages])
-    index.execute("INSERT INTO bundles VALUES (NULL, ?, ?, ?)", (first, digest, data))
-    for shelf, rows in _words_by_shelf(first, passages).items():
+    return Bundle(pack([tuple(passage) for passage in passages]), _words_by_shelf(first, passages))
+
+
+def add_bundle(index: Index, first: int, digest: int, bundle: Bundle) -> None:
+    index.execute("INSERT INTO bundles VALUES (NULL, ?, ?, ?)", (first, digest, bundle.data))
+    for shelf, rows in bundle.words.items():
         index.executemany(f"INSERT INTO {shelf} (rowid, text) VALUES (?, ?)", rows)
 
 

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
 from zlib import crc32
@@ -109,23 +110,33 @@ def _update(
     for number in sorted(known[name][0] for name in known.keys() - listed.keys()):
         _delete(index, number)
     behind = [name for name in reversed(stamps) if name not in known or known[name][1] != stamps[name]]
-    committed = time.monotonic()
-    for done, name in enumerate(behind):
-        from hub.sessions.index.writing import write_session
-
-        if progress:
-            progress(done, len(behind))
-        index.execute("INSERT OR IGNORE INTO sessions (name) VALUES (?)", [name])
-        (number,) = index.execute("SELECT number FROM sessions WHERE name = ?", [name]).fetchone()
-        # Without aahub's database, a prompt that it sent may pass for the user's.
-        is_final = write_session(index, number, listed[name], warn) and not is_standing_in()
-        index.execute("UPDATE sessions SET stamp = ? WHERE number = ?", (is_final and stamps[name], number))
-        if time.monotonic() > committed + _SECONDS_PER_COMMIT:
-            _mark_swept(index)
-            index.commit()
-            committed = time.monotonic()
+    if behind:
+        _write(index, [(name, listed[name], stamps[name]) for name in behind], warn, progress)
     _mark_swept(index)
-    if progress and behind:
+
+
+def _write(
+    index: Index, behind: list[tuple[bytes, Found, str]], warn: Warn, progress: Progress | None
+) -> None:
+    from hub.sessions.index.workers import read_all
+    from hub.sessions.index.writing import job_for, write_reading
+
+    index.executemany("INSERT OR IGNORE INTO sessions (name) VALUES (?)", [[name] for name, _, _ in behind])
+    known = _known(index)
+    jobs = [job_for(index, known[name][0], found) for name, found, _ in behind]
+    committed = time.monotonic()
+    with closing(read_all(jobs)) as readings:
+        for done, (name, _, stamp) in enumerate(behind):
+            if progress:
+                progress(done, len(behind))
+            # Without aahub's database, a prompt that it sent may pass for the user's.
+            if write_reading(index, jobs[done], next(readings), warn) and not is_standing_in():
+                index.execute("UPDATE sessions SET stamp = ? WHERE name = ?", (stamp, name))
+            if time.monotonic() > committed + _SECONDS_PER_COMMIT:
+                _mark_swept(index)
+                index.commit()
+                committed = time.monotonic()
+    if progress:
         progress(len(behind), len(behind))
 
 

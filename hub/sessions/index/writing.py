@@ -1,15 +1,22 @@
-"""Reading a changed session into the index. Of one that only grew, only the end is redacted and added."""
+"""Reading a changed session into the index. Of one that only grew, only the end is redacted and added.
+
+`read_session` does the slow part and never touches the index, so another process can run it.
+"""
 
 import sqlite3
 from collections.abc import Callable
+from typing import NamedTuple
 from zlib import crc32
 
+from adapters.stored import StoredSession
 from hub.failures import explain
 from hub.sessions.authorship import relabel
 from hub.sessions.index.bundles import (
     BUNDLE_SIZE,
+    Bundle,
     Passage,
     add_bundle,
+    bundle_of,
     delete_bundle,
     first_rowid,
     pack,
@@ -18,55 +25,85 @@ from hub.sessions.index.bundles import (
 from hub.sessions.index.database import Index
 from hub.sessions.index.edits import files_of
 from hub.sessions.index.passages import passages_of
-from hub.sessions.listing import Found
+from hub.sessions.listing import Found, reader_of
 from hub.sessions.redaction import redact_texts
 from schemas.errors import HubError
-from schemas.transcript import Transcript
+from schemas.transcript import SessionSummary, Transcript
+
+BundleKey = tuple[int, int]
+"""Its first rowid, and a digest of its passages."""
 
 
-def write_session(index: Index, number: int, found: Found, warn: Callable[[str], None]) -> bool:
-    """False if it should be tried again even though it has not changed."""
+class Job(NamedTuple):
+    number: int
+    stored: StoredSession
+    summary: SessionSummary
+    indexed: set[BundleKey]
+
+
+class Reading(NamedTuple):
+    bundles: dict[BundleKey, Bundle | None]
+    """None for one that is indexed already."""
+    files: list[tuple[str, bytes | None]]
+
+
+class Unreadable(NamedTuple):
+    reason: str
+    may_pass: bool
+
+
+def job_for(index: Index, number: int, found: Found) -> Job:
+    query = "SELECT first, digest FROM bundles WHERE first BETWEEN ? AND ?"
+    return Job(number, found.stored, found.summary, set(index.execute(query, rowids_of(number))))
+
+
+def read_session(job: Job) -> Reading | Unreadable:
     try:
-        transcript = _read(found)
+        transcript = _transcript(job)
     except (OSError, ValueError, HubError, sqlite3.Error) as error:
-        reason = error if isinstance(error, ValueError) else explain(error).message
-        warn(f"Could not index the session {found.summary.agent}:{found.summary.id}: {reason}")
-        return isinstance(error, ValueError | HubError)
-    _write_passages(index, number, passages_of(transcript))
+        reason = str(error) if isinstance(error, ValueError) else explain(error).message
+        return Unreadable(reason, may_pass=not isinstance(error, ValueError | HubError))
     files = files_of(transcript)
-    index.execute("DELETE FROM files WHERE session = ?", [number])
-    index.executemany(
-        "REPLACE INTO files VALUES (?, ?, ?)",
-        [
-            (number, path, pack(changes) if changes else None)
-            for path, changes in zip(redact_texts(list(files)), files.values(), strict=True)
-        ],
-    )
+    changes = [pack(each) if each else None for each in files.values()]
+    paths = redact_texts(list(files))
+    return Reading(_bundles(job, passages_of(transcript)), list(zip(paths, changes, strict=True)))
+
+
+def write_reading(index: Index, job: Job, reading: Reading | Unreadable, warn: Callable[[str], None]) -> bool:
+    """False if it should be tried again even though it has not changed."""
+    if isinstance(reading, Unreadable):
+        warn(f"Could not index the session {job.summary.agent}:{job.summary.id}: {reading.reason}")
+        return not reading.may_pass
+    for first, _ in sorted(job.indexed - reading.bundles.keys()):
+        delete_bundle(index, first)
+    for key, bundle in reading.bundles.items():
+        if bundle:
+            add_bundle(index, *key, bundle)
+    index.execute("DELETE FROM files WHERE session = ?", [job.number])
+    index.executemany("REPLACE INTO files VALUES (?, ?, ?)", [(job.number, *file) for file in reading.files])
     return True
 
 
-def _read(found: Found) -> Transcript:
+def _transcript(job: Job) -> Transcript:
+    reader = reader_of(job.summary)
     try:
-        transcript = found.reader.read(found.stored, whole=True)
+        transcript = reader.read(job.stored, whole=True)
     except HubError:  # too large to hold at once
-        transcript = found.reader.read(found.stored)
-    transcript.id = transcript.id or found.summary.id
-    transcript.cwd = transcript.cwd or found.summary.cwd
+        transcript = reader.read(job.stored)
+    transcript.id = transcript.id or job.summary.id
+    transcript.cwd = transcript.cwd or job.summary.cwd
     return relabel(transcript)
 
 
-def _write_passages(index: Index, number: int, passages: list[Passage]) -> None:
-    query = "SELECT first, digest FROM bundles WHERE first BETWEEN ? AND ?"
-    stored = set(index.execute(query, rowids_of(number)))
+def _bundles(job: Job, passages: list[Passage]) -> dict[BundleKey, Bundle | None]:
     bundles = {}
     for place in range(0, len(passages), BUNDLE_SIZE):
-        bundle = passages[place : place + BUNDLE_SIZE]
-        digest = crc32("\0".join(map("%s %s %s %s".__mod__, bundle)).encode(errors="replace"))
-        bundles[first_rowid(number, place), digest] = bundle
-    for first, _ in sorted(stored - bundles.keys()):
-        delete_bundle(index, first)
-    for (first, digest), bundle in bundles.items():
-        if (first, digest) not in stored:
-            texts = redact_texts([passage.text for passage in bundle])
-            redacted = [Passage(*passage[:3], text) for passage, text in zip(bundle, texts, strict=True)]
-            add_bundle(index, first, digest, redacted)
+        some, first = passages[place : place + BUNDLE_SIZE], first_rowid(job.number, place)
+        key = first, crc32("\0".join(map("%s %s %s %s".__mod__, some)).encode(errors="replace"))
+        bundles[key] = None if key in job.indexed else bundle_of(first, _redacted(some))
+    return bundles
+
+
+def _redacted(passages: list[Passage]) -> list[Passage]:
+    texts = redact_texts([passage.text for passage in passages])
+    return [Passage(*passage[:3], text) for passage, text in zip(passages, texts, strict=True)]
