@@ -113,6 +113,8 @@ CLIS = (
         package="adapters.codex",
         instruction_files=("AGENTS.md",),
         shell_marker="CODEX_THREAD_ID",
+        takes_images=True,
+        efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"),
     ),
     Adapter(
         id="gemini",
@@ -121,6 +123,7 @@ CLIS = (
         instruction_files=("GEMINI.md",),
         shell_marker="GEMINI_CLI",
         shell_has_terminal=True,
+        takes_images=True,
     ),
     Adapter(
         id="opencode",
@@ -128,6 +131,8 @@ CLIS = (
         package="adapters.opencode",
         instruction_files=("AGENTS.md",),
         shell_marker="OPENCODE",
+        takes_images=True,
+        efforts=None,
     ),
 )
 

@@ -20,12 +20,19 @@ class BaseStep(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class Image(Record):
+    media_type: str
+    base64: str
+
+
+@dataclass(slots=True, kw_only=True)
 class Said(BaseStep):
     """Anything that is put to the model but a tool's result."""
 
     type: Literal["said"] = "said"
     author: Author
     text: str
+    images: list[Image] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -75,15 +82,10 @@ class Began(BaseStep):
 
 
 @dataclass(slots=True, kw_only=True)
-class Image(Record):
-    media_type: str
-    base64: str
-
-
-@dataclass(slots=True, kw_only=True)
 class Returned(BaseStep):
     """`command` and `paths` are those of the call as it ran. `digest` is of the file as the model now
-    knows it. `feedback` is what the user typed on deciding. `children` has the task of each handle.
+    knows it. `feedback` is what the user typed on deciding, or their answer to `question`.
+    `children` has the task of each handle.
     """
 
     type: Literal["returned"] = "returned"
@@ -97,6 +99,7 @@ class Returned(BaseStep):
     paths: list[str] = field(default_factory=list)
     digest: str | None = None
     feedback: str | None = None
+    question: str | None = None
     image: Image | None = None
     todos: list[Todo] | None = None
     children: dict[str, str] | None = None

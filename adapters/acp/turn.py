@@ -5,6 +5,7 @@ from typing import Any
 import anyio
 
 from adapters.acp.events import AUTH_REQUIRED, Translator
+from adapters.acp.forms import fill_in
 from adapters.child import Child, background
 from adapters.driver.api_errors import unknown_session
 from adapters.driver.turn import TurnDriver
@@ -57,36 +58,58 @@ class AcpTurn(TurnDriver):
 
     async def _open_session(self) -> None:
         # Never `authenticate`: it rewrites Gemini CLI's settings and can delete its login.
-        offer = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
+        offer: Json = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
+        if self.request.ask:
+            offer["elicitation"] = {"form": {}}
         hello = as_dict(
             await self._rpc.request("initialize", {"protocolVersion": 1, "clientCapabilities": offer})
         )
         if (version := hello.get("protocolVersion", 1)) != 1:
             raise unknown_protocol(self._child.label, f"version {version} of ACP")
+        abilities = as_dict(hello.get("agentCapabilities"))
+        if self.request.images and not as_dict(abilities.get("promptCapabilities")).get("image"):
+            raise unsupported(
+                f"{self._child.label} cannot be given an image.", "Use another agent, or leave the image out."
+            )
         place = {"cwd": str(self.request.cwd), "mcpServers": []}
         if session := self.request.resume:
-            opened = await self._load(as_dict(hello.get("agentCapabilities")), place)
+            opened = await self._load(abilities, place)
         else:
             opened = as_dict(await self._rpc.request("session/new", place))
             session = as_text(opened.get("sessionId"))
         await self._use_default_mode(session, as_dict(opened.get("modes")))
         model = await self.choose_model(session, opened)
+        if self.request.effort:
+            await self._choose_effort(session, opened)
         self._translator.begin(session)
         self._session = session  # the history that a load replays came before this, and was dropped
         self.emit(Started(agent=self.request.launch.agent, session_id=session, model=model))
 
     async def choose_model(self, session: str, opened: Json) -> str | None:
         wanted = self.request.model
-        option = next((it for it in dicts(opened.get("configOptions")) if it.get("category") == "model"), {})
+        option = _option(opened, "model")
         if not wanted:
             current = option.get("currentValue") or as_dict(opened.get("models")).get("currentModelId")
             return as_text(current) or None
         if option:
             choice = {"configId": option.get("id"), "value": wanted}
-            await self._rpc.request("session/set_config_option", {"sessionId": session, **choice})
+            now = await self._rpc.request("session/set_config_option", {"sessionId": session, **choice})
+            opened |= as_dict(now)  # another model has other efforts
         else:
             await self._rpc.request("session/set_model", {"sessionId": session, "modelId": wanted})
         return wanted
+
+    async def _choose_effort(self, session: str, opened: Json) -> None:
+        option, wanted = _option(opened, "thought_level"), self.request.effort
+        listed = [each for it in dicts(option.get("options")) for each in dicts(it.get("options")) or [it]]
+        levels = [as_text(each.get("value")) for each in listed]
+        if wanted not in levels:
+            raise unsupported(
+                f"{self._child.label} has no effort `{wanted}`.",
+                f"Give one of {', '.join(levels)}." if levels else "It offers no levels, so give no effort.",
+            )
+        choice = {"sessionId": session, "configId": option.get("id"), "value": wanted}
+        await self._rpc.request("session/set_config_option", choice)
 
     async def _load(self, abilities: Json, place: Json) -> Json:
         can_resume = as_dict(abilities.get("sessionCapabilities")).get("resume") is not None
@@ -105,6 +128,9 @@ class AcpTurn(TurnDriver):
 
     async def _prompt(self, prompt: list[str]) -> None:
         blocks = [{"type": "text", "text": text} for text in prompt]
+        blocks += [
+            {"type": "image", "mimeType": it.media_type, "data": it.base64()} for it in self.request.images
+        ]
         try:
             reply = await self._rpc.request("session/prompt", {"sessionId": self._session, "prompt": blocks})
             self._response = as_dict(reply)
@@ -137,6 +163,8 @@ class AcpTurn(TurnDriver):
             self.emit_all(self._translator.translate(as_dict(params.get("update"))))
 
     async def _answer(self, method: str, params: Json) -> Any:
+        if method == "elicitation/create":
+            return await fill_in(params, self.request, self.emit, self._child.label)
         if method != "session/request_permission":
             raise RpcError(METHOD_NOT_FOUND, f"aahub does not offer {method}.")
         call, events = self._translator.asked(as_dict(params.get("toolCall")))
@@ -156,6 +184,10 @@ class AcpTurn(TurnDriver):
         offered = [mode.get("id") for mode in dicts(modes.get("availableModes"))]
         if "default" in offered and modes.get("currentModeId") != "default":
             await self._rpc.request("session/set_mode", {"sessionId": session, "modeId": "default"})
+
+
+def _option(opened: Json, category: str) -> Json:
+    return next((it for it in dicts(opened.get("configOptions")) if it.get("category") == category), {})
 
 
 def _choice(options: list[Json], kind: str) -> Json:

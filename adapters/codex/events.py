@@ -25,7 +25,6 @@ from schemas.events import (
     ToolFinished,
 )
 from schemas.task import Usage
-from schemas.text import one_line
 from schemas.tools import ToolCall, ToolResult
 
 _COUNTS = ("inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens")
@@ -139,9 +138,7 @@ class Translator:
         match item:
             case {"type": "agentMessage", "delivery": "async"}:
                 titles = (as_text(question.get("title")) for question in dicts(item.get("questions")))
-                text = as_text(item.get("text")) or " ".join(titles)
-                note = f"Codex went on without an answer to: {one_line(text, 400)}"
-                return [Message(text=text), Notice(text=note, level="warning" if "?" in text else "info")]
+                return [Message(text=as_text(item.get("text")) or " ".join(titles))]
             case {"type": "agentMessage" | "plan", "text": str(text)} if text:
                 self.answer, self._blocked_by = text, None
                 return [Message(text=text)]

@@ -5,6 +5,7 @@ import anyio
 from adapters.child import Child
 from adapters.codex import config, failures, native
 from adapters.codex.exec_events import as_notification, camel_keys
+from adapters.codex.late_answers import LateAnswers
 from adapters.codex.rollout import find_rollout
 from adapters.codex.schema import strict_schema
 from adapters.codex.setup import Setup
@@ -33,14 +34,15 @@ def exec_arguments(request: AgentRequest, setup: Setup) -> list[str]:
         words += ["resume", request.resume]
     elif request.launch.has("--thread-source"):
         words += ["--thread-source", "aahub"]
-    return [*words, "-"]
+    images = [f"--image={image.path}" for image in request.images]
+    return [*words, *images, "-"]
 
 
 class CodexExecTurn(CodexTurn):
     """Made before Codex starts, to note where a resumed session ends."""
 
-    def __init__(self, request: AgentRequest, emit: Emit, setup: Setup) -> None:
-        super().__init__(request, emit, setup)
+    def __init__(self, request: AgentRequest, emit: Emit, setup: Setup, late_answers: LateAnswers) -> None:
+        super().__init__(request, emit, setup, late_answers)
         self._home = native.home_folder(request.launch.env)
         stored = find_rollout(self._home, request.resume) if request.resume else None
         self.tail = SessionTail(stored, from_start=False)

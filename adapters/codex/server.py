@@ -108,14 +108,26 @@ class CodexServerTurn(CodexTurn):
         return {}
 
     async def _run_turn(self) -> None:
+        images = [{"type": "localImage", "path": str(image.path)} for image in self.request.images]
         params = {
             "threadId": self.translator.thread,
-            "input": [{"type": "text", "text": self.request.text}],
+            "input": [*images, {"type": "text", "text": self.request.text}],
             "turnTrigger": "aahub",
             "outputSchema": strict_schema(self.request.schema),
         }
         await self._rpc.request("turn/start", params)
-        await self._rpc.until(self.ended)
+        self.late_answers.steer = self._steer
+        try:
+            await self._rpc.until(self.ended)
+        finally:
+            self.late_answers.steer = None
+
+    async def _steer(self, text: str) -> bool:
+        turn = {"threadId": self.translator.thread, "expectedTurnId": self.translator.turn}
+        with suppress(RpcError, HubError):  # the turn has just ended
+            await self._rpc.request("turn/steer", turn | {"input": [{"type": "text", "text": text}]})
+            return True
+        return False
 
     async def _restore_built_in_profile(self) -> None:
         """Codex's own UI would refuse to resume a session whose profile its config lacks."""

@@ -64,6 +64,8 @@ def prepare(request: AgentRequest) -> Setup:
     _limit_mcp(request, setup, layers)
     _limit_tools_that_never_ask(request, setup)
     _limit_retries(setup, user)
+    if request.effort:
+        setup.overrides["model_reasoning_effort"] = request.effort
     return setup
 
 
@@ -127,6 +129,9 @@ def _set_up_server(request: AgentRequest, setup: Setup, saved: list[SavedRule]) 
     setup.overrides["features.instant_interrupt"] = False
     if request.access != "full" or _restrictions_on(request, _COMMAND_TOOLS | EDIT_TOOLS):
         setup.overrides["features.unified_exec_tty"] = False  # what is typed into a shell is not checked
+    if request.ask:  # else its models can ask and wait only in plan mode
+        setup.overrides["features.default_mode_request_user_input"] = True
+        setup.overrides["suppress_unstable_features_warning"] = True
     if saved:
         _check_saved_allow_rules(request, setup, saved)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from adapters.codex.events import Translator
+from adapters.codex.late_answers import LateAnswers
 from adapters.codex.rollout import HiddenCalls, counts_in, usage_before
 from adapters.codex.setup import Setup
 from adapters.driver.turn import TurnDriver
@@ -15,9 +16,10 @@ from schemas.text import one_line
 
 
 class CodexTurn(TurnDriver):
-    def __init__(self, request: AgentRequest, emit: Emit, setup: Setup) -> None:
+    def __init__(self, request: AgentRequest, emit: Emit, setup: Setup, late_answers: LateAnswers) -> None:
         super().__init__(request, emit)
         self.setup = setup
+        self.late_answers = late_answers
         self.translator = Translator(request.on_limits)
         self.hidden = HiddenCalls(self.translator.commands)
         self._cwd = request.cwd.resolve()
@@ -32,10 +34,13 @@ class CodexTurn(TurnDriver):
 
     def notify(self, method: str, params: Json) -> None:
         # A blocked call goes before what the model did or said next.
-        kind = as_dict(params.get("item")).get("type")
-        if method == "item/started" or (method == "item/completed" and kind == "agentMessage"):
+        item = as_dict(params.get("item"))
+        is_message = method == "item/completed" and item.get("type") == "agentMessage"
+        if method == "item/started" or is_message:
             self.catch_up()
-        self.emit_all(self.translator.translate(method, params))
+        self.emit_all(events := self.translator.translate(method, params))
+        if events and is_message and item.get("delivery") == "async":
+            self.late_answers.take(item)
         if self.translator.ended:
             self.ended.set()
 

@@ -18,6 +18,13 @@ def question_of(asked: Json, *, multiple: object = False) -> Question:
     return Question(text=as_text(asked.get("question")), options=options, multiple=multiple is True)
 
 
+def say_it_cannot_ask(request: AgentRequest, emit: Emit, label: str) -> None:
+    if request.ask and not request.resume:
+        emit(
+            Notice(text=f"{label} cannot wait for an answer. If it ends on a question, `reply` to the task.")
+        )
+
+
 async def answers_to(
     questions: list[Question], call: ToolCall, request: AgentRequest, emit: Emit, label: str
 ) -> list[str]:

@@ -11,6 +11,7 @@ from adapters.acp.run import as_plain_text
 from adapters.acp.turn import AcpTurn
 from adapters.child import Child
 from adapters.driver.api_errors import unknown_session
+from adapters.driver.questions import say_it_cannot_ask
 from adapters.driver.start import watch_start
 from adapters.driver.turn import start_cli
 from adapters.driver.unasked import refuse_if_asking_is_needed
@@ -43,6 +44,7 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
             f"This {LABEL} has no --policy flag, without which it cannot be held to an access level.",
             "Update it: `npm install -g @google/gemini-cli`.",
         )
+    say_it_cannot_ask(request, emit, LABEL)
     flag = next(filter(request.launch.has, ("--acp", "--experimental-acp")), None)
     if flag and request.launch.connection in ("auto", "acp"):
         return await _over_acp(request, emit, flag)
@@ -95,6 +97,11 @@ async def _over_stream_json(request: AgentRequest, emit: Emit) -> Outcome:
     own = home_folder(request.launch.env) / "policies"  # whose denials are copied into the run's policy
     others = [r for r in request.rules if r.decision != "deny" or Path(r.source or "").parent != own]
     refuse_if_asking_is_needed(LABEL, replace(request, rules=others))
+    if request.images:
+        raise unsupported(
+            f"Over this connection {LABEL} cannot be given an image.",
+            f"Run `aahub config set agents.{request.launch.agent}.connection auto`.",
+        )
     setup = prepare(request)
     if setup.distrusted:
         raise HubError(

@@ -8,10 +8,10 @@ EVERYTHING = "**"
 READERS = ("read", "list", "glob", "grep", "todowrite")
 
 _UNDER_READ = (*READERS, "webfetch", "websearch", "skill", "external_directory")
-_UNANSWERABLE = ("question", "plan_enter", "plan_exit")
+_UNANSWERABLE = ("plan_enter", "plan_exit")
 
 
-def session_rules(access: Access, agent: Json, agents: list[Json]) -> list[Json]:
+def session_rules(access: Access, agent: Json, agents: list[Json], *, may_ask: bool = False) -> list[Json]:
     """Whatever `agent` may do is asked first; what the user's config denies stays denied."""
     own = [rule | {"action": "deny" if rule.get("action") == "deny" else "ask"} for rule in _rules_of(agent)]
     if access == "read":
@@ -19,6 +19,7 @@ def session_rules(access: Access, agent: Json, agents: list[Json]) -> list[Json]
         rules = [_rule("*", "deny"), *_limited_to([_rule("*", "ask"), *own], _UNDER_READ)]
     else:
         rules = [_rule("*", "ask"), *own, *(_rule("task", "deny", name) for name in that_never_ask(agents))]
+    rules.append(_rule("question", "allow" if may_ask else "deny"))
     return [*rules, *(_rule(name, "deny") for name in _UNANSWERABLE), _rule("doom_loop", "allow")]
 
 

@@ -3,6 +3,7 @@
 import secrets
 
 from adapters.driver.api_errors import unknown_session
+from adapters.driver.questions import say_it_cannot_ask
 from adapters.driver.start import watch_start
 from adapters.driver.turn import start_cli
 from adapters.driver.unasked import refuse_if_asking_is_needed
@@ -80,6 +81,12 @@ async def _on_server(request: AgentRequest, emit: Emit) -> Outcome:
 
 async def _with_run(request: AgentRequest, emit: Emit) -> Outcome:
     refuse_if_asking_is_needed(LABEL, request)
+    if request.images or request.effort:  # it could not be asked whether its model takes them
+        raise unsupported(
+            f"Over this connection {LABEL} cannot be given an image or an effort.",
+            f"Update it, or run `aahub config set agents.{request.launch.agent}.connection auto`.",
+        )
+    say_it_cannot_ask(request, emit, f"Over this connection {LABEL}")
     flags = ["run", "--format", "json", "--dir", str(request.cwd)]
     flags += [f"--model={request.model}"] if request.model else []
     flags += [f"--session={request.resume}"] if request.resume else []

@@ -12,9 +12,11 @@ from anyio.abc import TaskGroup
 
 from adapters.child import serving
 from adapters.driver.api_errors import api_failure, unknown_session
+from adapters.driver.questions import answers_to, question_of
 from adapters.driver.turn import STOP_SECONDS, TurnDriver
 from adapters.driver.unasked import UnaskedCalls
 from adapters.opencode import rules
+from adapters.opencode.abilities import data_url, require_of_model
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import REFUSAL, ShellGate
 from adapters.opencode.server import Server
@@ -76,11 +78,13 @@ class OpenCodeTurn(TurnDriver):
         usable = (agent for agent in agents if agent.get("mode") != "subagent" and not agent.get("hidden"))
         if (agent := next(usable, None)) is None:
             raise api_failure(LABEL, "its config leaves no primary agent.")
-        permission = rules.session_rules(self.request.access, agent, agents)
+        permission = rules.session_rules(self.request.access, agent, agents, may_ask=bool(self.request.ask))
         barred = rules.that_never_ask([each for each in agents if each.get("mode") != "primary"])
         if barred and self.request.access != "read":
             text = f"{LABEL}'s subagents {', '.join(barred)} are off: their own allow rules skip the asking."
             self.warn(text)
+        if self.request.images or self.request.effort:
+            await self._check_model(agent)
         if self.request.resume:
             self._translator.session = self.request.resume
             folder = as_text(as_dict(await self._call_session("GET", "")).get("directory"))
@@ -95,9 +99,24 @@ class OpenCodeTurn(TurnDriver):
             self._translator.session = as_text(opened.get("id"))
         return agent
 
+    async def _check_model(self, agent: Json) -> None:
+        own = as_dict(agent.get("model"))
+        name = self.request.model or (own and f"{own.get('providerID')}/{own.get('modelID')}")
+        name = as_text(name or as_dict(await self._server.call("GET", "/config")).get("model"))
+        if not name:
+            self.warn(f"{LABEL} picks its model itself, and drops an image or an effort that it lacks.")
+        provider, _, model_id = name.partition("/")
+        for each in dicts(as_dict(await self._server.call("GET", "/config/providers")).get("providers")):
+            if each.get("id") == provider and (model := as_dict(as_dict(each.get("models")).get(model_id))):
+                sees = bool(as_dict(as_dict(model.get("capabilities")).get("input")).get("image"))
+                require_of_model(self.request, name, sees=sees, variants=as_dict(model.get("variants")))
+
     def _prompt(self, agent: Json) -> Json:
         part = {"type": "text", "text": self.request.text, "metadata": {"origin": "aahub"}}
-        body: Json = {"agent": agent.get("name"), "parts": [part]}
+        images = [{"type": "file", "mime": it.media_type, "url": data_url(it)} for it in self.request.images]
+        body: Json = {"agent": agent.get("name"), "parts": [part, *images]}
+        if self.request.effort:
+            body["variant"] = self.request.effort
         if self.request.model:
             provider, _, model = self.request.model.partition("/")
             body["model"] = {"providerID": provider, "modelID": model}
@@ -126,8 +145,8 @@ class OpenCodeTurn(TurnDriver):
                 if event.get("type") == "permission.asked":
                     self._undecided[as_text(details.get("sessionID"))] += 1
                     answers.start_soon(self._answer, details)
-                elif event.get("type") == "question.asked":  # from a subagent; nobody could answer it
-                    answers.start_soon(self._server.call, "POST", f"/question/{details.get('id')}/reject")
+                elif event.get("type") == "question.asked":
+                    answers.start_soon(self._put_questions, details)
                 for each in self._translator.translate(event, datetime.now(UTC)):
                     self._pass_on(each)
                 if self._translator.has_ended:
@@ -142,6 +161,18 @@ class OpenCodeTurn(TurnDriver):
             if result.exit_code == 126 and result.excerpt.startswith(REFUSAL):
                 result.outcome, result.exit_code = "rejected", None
         self.emit(event)
+
+    async def _put_questions(self, asked: Json) -> None:
+        questions = [question_of(it, multiple=it.get("multiple")) for it in dicts(asked.get("questions"))]
+        call = tool_call(
+            as_text(as_dict(asked.get("tool")).get("callID")),
+            "question",
+            {"questions": asked.get("questions")},
+        )
+        said = await answers_to(questions, call, self.request, self.emit, LABEL)
+        await self._server.call(
+            "POST", f"/question/{asked.get('id')}/reply", {"answers": [[it] for it in said]}
+        )
 
     async def _answer(self, asked: Json) -> None:
         session, route = as_text(asked.get("sessionID")), f"/permission/{asked.get('id')}/reply"

@@ -16,6 +16,8 @@ HUB = Adapter(
     instruction_files=("AGENTS.md",),
     screens_searches=True,
     reads_kept_rules=True,
+    takes_images=True,
+    efforts=("off", "minimal", "low", "medium", "high"),
     modules={"detect": "hub.agents.builtin", "sessions": "hub.sessions.threads", "run": "hub.runtime.agent"},
 )
 
@@ -45,6 +47,8 @@ def _added() -> list[Adapter]:
             id=name,
             label=one_line(table.label or name),
             package="hub.agents",
+            takes_images=True,
+            efforts=None,
             modules={"detect": "hub.agents.added", "run": "adapters.acp.run"},
         )
         for name, table in load_settings().agents.items()

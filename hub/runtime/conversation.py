@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Final
 import anyio
 
 from adapters.child import task_group
+from adapters.endings import unsupported
 from adapters.protocol import AgentRequest, Emit, Outcome
 from briefs.tokens import estimate_tokens
 from hub.config.providers import choose_model
@@ -23,13 +24,14 @@ from hub.runtime.setup import Setup
 from hub.runtime.state import AgentState
 from hub.runtime.team.member import Member
 from hub.runtime.thread import Thread
+from hub.runtime.tools.files import MAX_IMAGE_BYTES
 from hub.sessions.threads import is_mid_turn, result_of
 from hub.store import threads
 from schemas.errors import HubError, usage_error
 from schemas.events import Started, ToolFinished
 from schemas.ids import BUILT_IN
 from schemas.task import PromptPart
-from schemas.thread import Compacted, Stopped
+from schemas.thread import Compacted, Image, Stopped
 from schemas.transcript import Entry
 
 if TYPE_CHECKING:
@@ -75,7 +77,7 @@ class Conversation:
     def status(self) -> Status:
         """Cheap enough for every redraw, which `context_use` is not."""
         setup, used = self._agent.setup, self._agent.meter.used
-        model, thinking = str(setup.client.choice), setup.settings.thinking
+        model, thinking = str(setup.client.choice), setup.thinking
         return Status(setup.role.name, model, setup.model_override, thinking, setup.budget, used)
 
     def context_use(self) -> "ContextUse":
@@ -216,6 +218,7 @@ async def open_conversation(
 
 
 async def _start(agent: AgentState) -> None:
+    agent.inbox.images = _attached_images(agent.setup)
     agent.emit(Started(agent=BUILT_IN, session_id=agent.thread.info.id, model=str(agent.setup.client.choice)))
     for result in agent.thread.close_open_calls():
         if result.outcome == "interrupted":
@@ -223,6 +226,20 @@ async def _start(agent: AgentState) -> None:
     agent.team.resume()
     agent.read_instructions()
     await agent.refresh()
+
+
+def _attached_images(setup: Setup) -> list[Image]:
+    images, choice = setup.request.images, setup.client.choice
+    if images and not setup.client.takes_images:
+        raise unsupported(
+            f"{choice} is not set to take images.",
+            f"If it does, run `aahub config set providers.{choice.provider}.images true`.",
+        )
+    if any(image.path.stat().st_size > MAX_IMAGE_BYTES for image in images):
+        raise unsupported(
+            f"The built-in agent takes no image over {MAX_IMAGE_BYTES:,} bytes.", "Crop it, or scale it down."
+        )
+    return [Image(media_type=image.media_type, base64=image.base64()) for image in images]
 
 
 async def _run_subagent(member: Member, request: AgentRequest, emit: Emit) -> Outcome:

@@ -3,11 +3,14 @@
 import anyio
 
 from schemas.task import PromptPart
+from schemas.thread import Image
 
 
 class Inbox:
     def __init__(self) -> None:
         self.parts: list[PromptPart] = []
+        self.images: list[Image] = []
+        """They go with the next message."""
         self.has_news = False
         """Whether something here should start a turn."""
         self._changed = anyio.Event()

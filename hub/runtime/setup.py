@@ -1,9 +1,10 @@
 """The settings, role and model that the built-in agent runs with. Each may change between two steps."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from adapters.protocol import AgentRequest, Emit
 from hub.config.providers import choose_model
+from hub.config.runtime_settings import Thinking
 from hub.config.settings import Settings, load_settings
 from hub.runtime import connection
 from hub.runtime.budget import Budget
@@ -29,6 +30,8 @@ class Setup:
         self.model_override = request.model
         """The model that was chosen for this conversation, over the role's and the settings'."""
         self.secrets = Secrets(request.launch.env)
+        self.call_id = ""
+        """Of the call that is being decided or run."""
         self._stated_window: int | None = None
         self._warned = set[str]()
         self._apply(load_settings())
@@ -38,6 +41,10 @@ class Setup:
     def wanted_model(self) -> str | None:
         """None for the one in the settings."""
         return self.model_override or self.role.model
+
+    @property
+    def thinking(self) -> Thinking:
+        return cast(Thinking, self.request.effort or self.settings.thinking)
 
     async def reload(self) -> None:
         """Read the settings and the role again. If they are broken, the last good ones stay."""
@@ -68,6 +75,7 @@ class Setup:
 
     async def decide(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
         """Judge a call by the role's limits, and then by the task's policy."""
+        self.call_id = call.id
         if refusal := breach(self.role, call, self.request.cwd, enforced=self.request.rules):
             return Decision(decision="reject", feedback=refusal, by="policy")
         return await self.request.decide(call, editable=editable, always_ask=always_ask)

@@ -63,14 +63,16 @@ class AgentState:
     def take_inbox(self) -> None:
         later = held_back(self.inbox.parts, self.thread.steps, self.setup.budget.reports)
         if taken := self.inbox.take(leaving=later):
-            self.thread.append(*(Said(author=part.author, text=well_formed(part.text)) for part in taken))
+            said = [Said(author=part.author, text=well_formed(part.text)) for part in taken]
+            said[-1].images, self.inbox.images = self.inbox.images, []
+            self.thread.append(*said)
 
     def prompt(self) -> Prompt:
         return Prompt(
             system=self._system_prompt,
             messages=[*self.thread.messages, *self.team.snapshot()],
             tools=[tool.spec for tool in self.tools.values()],
-            thinking=self.setup.settings.thinking,
+            thinking=self.setup.thinking,
             max_tokens=self.setup.role.max_tokens,
             sampling=self.setup.role,
         )

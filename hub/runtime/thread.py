@@ -24,6 +24,8 @@ def tokens_of(message: ModelMessage | None) -> int:
             return 0
         case Reply():
             return sum(MESSAGE_OVERHEAD + estimate_tokens(part.name + part.text) for part in message.parts)
+        case Said(images=images) if images:
+            return MESSAGE_OVERHEAD + estimate_tokens(message.text) + IMAGE_TOKENS * len(images)
         case Returned(image=image) if image:
             return MESSAGE_OVERHEAD + estimate_tokens(message.text) + IMAGE_TOKENS
     return MESSAGE_OVERHEAD + estimate_tokens(message.text)
@@ -133,8 +135,10 @@ class Thread:
             case Said():
                 return replace(step, text=mask(step.text))
             case Returned():
-                command, feedback = (text and mask(text) for text in (step.command, step.feedback))
-                return replace(step, text=mask(step.text), command=command, feedback=feedback)
+                command, feedback, asked = (
+                    it and mask(it) for it in (step.command, step.feedback, step.question)
+                )
+                return replace(step, text=mask(step.text), command=command, feedback=feedback, question=asked)
             case Reply():
                 return replace(step, parts=[replace(part, text=mask(part.text)) for part in step.parts])
             case Compacted():

@@ -7,7 +7,7 @@ from hub.runtime.setup import Setup
 from hub.runtime.team.team import Team
 from hub.runtime.team.tools import abort, list_subagents, spawn, subagent
 from hub.runtime.thread import Thread
-from hub.runtime.tools import config, files, search, shell, todos, web
+from hub.runtime.tools import config, files, questions, search, shell, todos, web
 from hub.runtime.tools.base import Tool
 from hub.runtime.tools.context import ToolContext
 from hub.runtime.tools.todo_file import todo_path
@@ -37,6 +37,7 @@ def tools_of(
         *(each(team) for each in (subagent, spawn, list_subagents, abort)),
         *(each(context) for each in (todos.write_todos, todos.todos_open, todos.todo_done, todos.todo_block)),
         *(each(setup) for each in (config.config_read, config.config_write)),
+        *([questions.ask_user(setup)] if setup.request.ask and not thread.info.is_subagent else []),
         *mcp_tools,
     ]
     off = list(_NOT_FOR_SUBAGENTS) if thread.info.is_subagent else []

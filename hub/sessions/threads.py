@@ -121,7 +121,9 @@ def _entries(step: Step, results: Mapping[str, Returned]) -> Iterator[Entry]:
                 )
         case Returned():
             yield Entry(author="tool", kind="tool_result", tool_result=result_of(step))
-            if step.feedback:
+            if step.feedback and step.question:
+                yield Entry(author="human", kind="answer", text=step.feedback, in_reply_to=step.question)
+            elif step.feedback:
                 yield Entry(author="human", kind="feedback", text=step.feedback)
             if step.todos is not None:
                 yield Entry(author="model", kind="todos", todos=step.todos)

@@ -41,7 +41,9 @@ class Bridge:
         call = tool_call(key[1], tool, asked.get("input"))
         action = "edit" if call.name in EDIT_TOOLS else tool
         # The session's rules replace a subagent's own, so OpenCode no longer keeps to those.
-        if rules.hides([*self._rules_of(asked), *rules.OFF], action):
+        if rules.hides(
+            [*self._rules_of(asked), *rules.switched_off(may_ask=bool(self._request.ask))], action
+        ):
             return _DENIED
         if call.command == "":
             return f"{REFUSED}, since `command` must be a string."

@@ -4,21 +4,23 @@ from fnmatch import fnmatchcase
 
 from adapters.shapes import Json, as_text
 
-# Nobody could answer a question. The others would take the work out of the task's folder or past its end.
-OFF = [
-    {"action": action, "resource": "*", "effect": "deny"}
-    for action in ("question", "opencode_session_move", "opencode_worktree_*", "*schedule_create")
-]
+# These would take the work out of the task's folder or past its end.
+_OFF = ("opencode_session_move", "opencode_worktree_*", "*schedule_create")
 
 
-def session_rules(own: list[Json]) -> list[Json]:
+def switched_off(*, may_ask: bool) -> list[Json]:
+    actions = _OFF if may_ask else ("question", *_OFF)
+    return [{"action": action, "resource": "*", "effect": "deny"} for action in actions]
+
+
+def session_rules(own: list[Json], *, may_ask: bool) -> list[Json]:
     """Whatever `own` allows is asked first, and what it denies stays denied.
 
     The plugin answers these. They are stored with the session, so they also hold if aahub is killed and
     OpenCode's background service takes the turn up.
     """
     asking = [rule | {"effect": "deny" if rule.get("effect") == "deny" else "ask"} for rule in own]
-    return [{"action": "*", "resource": "*", "effect": "ask"}, *asking, *OFF]
+    return [{"action": "*", "resource": "*", "effect": "ask"}, *asking, *switched_off(may_ask=may_ask)]
 
 
 def denies(rules: list[Json], action: str, resources: list[str]) -> bool:

@@ -10,18 +10,21 @@ from anyio.abc import TaskGroup
 
 from adapters.child import serving
 from adapters.driver.api_errors import api_failure, unknown_session
+from adapters.driver.questions import answers_to, question_of
 from adapters.driver.turn import STOP_SECONDS, TurnDriver
 from adapters.driver.unasked import UnaskedCalls
 from adapters.endings import unknown_protocol, unsupported
+from adapters.opencode.abilities import data_url, require_of_model
 from adapters.opencode.events import LABEL
 from adapters.opencode.native import data_folder
 from adapters.opencode.server import Server
+from adapters.opencode.tools import tool_call
 from adapters.opencode.turn import DELETE_SECONDS, session_title, warn_of_step_limit
 from adapters.opencode.v2 import rules
 from adapters.opencode.v2.bridge import Bridge
 from adapters.opencode.v2.events import Translator
 from adapters.protocol import AgentRequest, Emit, Outcome, WorkingFolder
-from adapters.shapes import Json, as_dict, as_text, dicts
+from adapters.shapes import Json, as_dict, as_text, dicts, texts
 from schemas.errors import HubError
 from schemas.events import Started
 
@@ -47,7 +50,9 @@ class Turn(TurnDriver):
             model = await self._open_session(agent)
             try:
                 self.emit(Started(agent="opencode", session_id=self._translator.session, model=model))
-                prompt = {"text": self.request.text, "metadata": {"origin": "aahub"}}
+                prompt: Json = {"text": self.request.text, "metadata": {"origin": "aahub"}}
+                if self.request.images:
+                    prompt["files"] = [{"uri": data_url(image)} for image in self.request.images]
                 if not await self._call_session("POST", "/prompt", prompt):
                     raise unknown_protocol(LABEL, "its server did not take the prompt")
                 await self.ended.wait()
@@ -92,9 +97,12 @@ class Turn(TurnDriver):
         own = dicts(agent.get("permissions"))
         if request.resume:
             session = await self._stored_session(request.resume)
+            model = await self._fitted(model, as_dict(session.get("model")))
             self._earlier_rules = dicts(session.get("permissions"))
             await self._call_session(
-                "PATCH", "", {"permissions": rules.session_rules(own + self._earlier_rules)}
+                "PATCH",
+                "",
+                {"permissions": rules.session_rules(own + self._earlier_rules, may_ask=bool(request.ask))},
             )
             if session.get("agent") != agent.get("id"):
                 await self._call_session("POST", "/agent", {"agent": agent.get("id")})
@@ -105,10 +113,10 @@ class Turn(TurnDriver):
                 "title": session_title(request),
                 "agent": agent.get("id"),
                 "location": {"directory": str(request.cwd)},
-                "permissions": rules.session_rules(own),
+                "permissions": rules.session_rules(own, may_ask=bool(request.ask)),
                 "metadata": {"origin": "aahub"},
             }
-            if model := model or as_dict(agent.get("model")):
+            if model := await self._fitted(model or as_dict(agent.get("model")), {}):
                 asked["model"] = model
             session = as_dict(await self._call("POST", "/session", asked))
             if not session.get("id"):
@@ -118,6 +126,23 @@ class Turn(TurnDriver):
         request.on_working_folder(WorkingFolder(saved_output, shared=True))
         model = model or as_dict(session.get("model") or await self._call("GET", "/model/default"))
         return f"{model.get('providerID')}/{model['id']}" if "id" in model else None
+
+    async def _fitted(self, model: Json, stored: Json) -> Json:
+        """The model with the task's effort, once it is known to take that and the images."""
+        request = self.request
+        if not (request.images or request.effort):
+            return model
+        chosen = model or stored or as_dict(await self._call("GET", "/model/default"))
+        name = {key: chosen.get(key) for key in ("providerID", "id")}
+        for each in dicts(await self._call("GET", "/model")):
+            if name.items() <= each.items():
+                require_of_model(
+                    request,
+                    f"{name['providerID']}/{name['id']}",
+                    sees="image" in texts(as_dict(each.get("capabilities")).get("input")),
+                    variants=[as_text(variant.get("id")) for variant in dicts(each.get("variants"))],
+                )
+        return name | {"variant": request.effort} if request.effort and chosen else model
 
     async def _stored_session(self, session_id: str) -> Json:
         self._translator.session = session_id
@@ -161,11 +186,8 @@ class Turn(TurnDriver):
                 self._connected.set()
                 if event.get("type") == "permission.asked":
                     self._translator.fail(_unguarded("went round"))
-                elif event.get("type") == "form.created":  # nobody could fill it in
-                    form = as_dict(as_dict(event.get("data")).get("form"))
-                    answers.start_soon(
-                        self._call, "DELETE", f"/session/{form.get('sessionID')}/form/{form.get('id')}"
-                    )
+                elif event.get("type") == "form.created":
+                    answers.start_soon(self._fill_in, as_dict(as_dict(event.get("data")).get("form")))
                 has_ended = self._translator.has_ended
                 translated = self._translator.translate(event, datetime.now(UTC))
                 self.emit_all([] if has_ended else translated)
@@ -173,6 +195,28 @@ class Turn(TurnDriver):
                     self.ended.set()
         self._connected.set()
         self.ended.set()
+
+    async def _fill_in(self, form: Json) -> None:
+        """Only the model's questions. An MCP server's form is declined."""
+        route, about = (
+            f"/session/{form.get('sessionID')}/form/{form.get('id')}",
+            as_dict(form.get("metadata")),
+        )
+        if about.get("kind") != "question":
+            await self._call("DELETE", route)
+            return
+        fields = dicts(form.get("fields"))
+        questions = [
+            question_of(it | {"question": it.get("description")}, multiple=it.get("type") == "multiselect")
+            for it in fields
+        ]
+        call = tool_call(as_text(as_dict(about.get("tool")).get("id")), "question", {})
+        said = await answers_to(questions, call, self.request, self.emit, LABEL)
+        answer = {
+            field.get("key"): [text] if question.multiple else text
+            for field, question, text in zip(fields, questions, said, strict=True)
+        }
+        await self._call("POST", f"{route}/reply", {"answer": answer})
 
     async def _read_questions(self, answers: TaskGroup) -> None:
         while (asked := await self._server.child.read_json()) is not None:

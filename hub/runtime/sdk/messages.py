@@ -14,7 +14,7 @@ from schemas.codec import to_json
 from schemas.events import Token
 from schemas.task import Usage
 from schemas.text import well_formed
-from schemas.thread import Part, Reply, Returned, Said
+from schemas.thread import Image, Part, Reply, Returned, Said
 
 
 def history(prompt: Prompt, *, images: bool) -> list[wire.ModelMessage]:
@@ -35,16 +35,21 @@ def _request_parts(messages: Sequence[ModelMessage], images: bool) -> list[wire.
         for result in messages
         if isinstance(result, Returned)
     ]
-    if said := [message.text for message in messages if isinstance(message, Said)]:
-        parts.append(wire.UserPromptPart("\n\n".join(said)))
+    if said := [message for message in messages if isinstance(message, Said)]:
+        text = "\n\n".join(message.text for message in said)
+        shown = [_binary(image) for message in said for image in message.images if images]
+        parts.append(wire.UserPromptPart([*shown, text] if shown else text))
     return parts
 
 
 def _content(result: Returned, images: bool) -> Any:
     if result.image is None or not images:
         return result.text
-    data = base64.b64decode(result.image.base64)
-    return [result.text, wire.BinaryContent(data, media_type=result.image.media_type)]
+    return [result.text, _binary(result.image)]
+
+
+def _binary(image: Image) -> wire.BinaryContent:
+    return wire.BinaryContent(base64.b64decode(image.base64), media_type=image.media_type)
 
 
 def _response(reply: Reply) -> wire.ModelResponse:
