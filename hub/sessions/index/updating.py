@@ -46,8 +46,9 @@ def with_fresh_index(
         _name(found.summary.agent, found.summary.id): found
         for found in find_sessions(all_adapters(), project.folders, warn=warn)
     }
-    for found in listed.values():  # one session's record can tell whose a folder was
-        found.belongs_to(project)
+    for found in listed.values():
+        if not wanted(found.summary):  # its record can still tell whose a folder was
+            found.belongs_to(project)
     stamps = {name: _stamp(found) for name, found in listed.items() if wanted(found.summary)}
 
     def refreshed(index: Index) -> T:
