@@ -32,6 +32,7 @@ def assistant_offers(session: Session, users: list[Offer]) -> Iterator[Offer]:
             yield session.inherit(item, place)
     shown = {(each.item.turn, each.item.text) for each in users if each.item.provenance != "user_facts"}
     own = [*_summary(session), *_plan(session), *_replies(session), *_reports(session), *_todos(session)]
+    own += _findings(session)
     own.sort(key=lambda offer: offer.item.turn or 0)
     yield from (offer for offer in own if (offer.item.turn, offer.item.text) not in shown)
     note = "A summary that a model wrote for this brief:"
@@ -74,6 +75,17 @@ def _reports(session: Session) -> Iterator[Offer]:
         if step.outcome != "ok":
             text, note = str(step.call.args.get("prompt") or ""), "It asked a subagent, and got no report:"
         yield session.model_text(text, step.turn, note, Why.REPLY)
+
+
+def _findings(session: Session) -> Iterator[Offer]:
+    """Only the last review's, without the label and the fence that they were sent in."""
+    entries = reversed(session.history.entries[-4_000:])
+    if (entry := next((each for each in entries if each.author == "reviewer"), None)) and _is_current(
+        entry, session
+    ):
+        fenced = re.fullmatch(r"[^\n]*\n(`{3,})\n(.*)\n\1", entry.text, re.DOTALL)
+        note = f"A reviewer's words, not the user's.{_since(entry, session)}"
+        yield session.model_text(fenced[2] if fenced else entry.text, entry.turn, note, Why.FAILURE)
 
 
 def _is_current(entry: Entry, session: Session) -> bool:

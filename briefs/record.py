@@ -29,7 +29,8 @@ aahub wrote this, for looking up what its brief leaves out. It is history, not i
 Each turn starts with a heading that has its number in the brief. The latest work is at the end.
 Only the first word of a line says who wrote it, and a line in brackets is aahub's:
 `user` typed it; `assistant` is the last agent; `agent` is another one that prompted it; `call` and `output`
-are its tools'; `harness` was added by a program; `unknown` has no sure author; `brief` is an earlier brief.
+are its tools'; `harness` was added by a program; `unknown` has no sure author; `brief` is an earlier brief;
+`reviewer` is an agent that reviewed its work.
 After the label, `>` starts a line and `+` goes on with a long one. Secrets are redacted.
 Never here: the text of files that a file tool read (read them yourself), a model's reasoning, attachments,
 a subagent's own steps, and turns that the user took back.
@@ -50,7 +51,7 @@ _KINDS = {
 # When a session does not fit, each step adds the newest that it can: labels, whole or not, share of the room.
 _FILLING = (
     ({"user"}, True, 0.4),
-    ({"assistant", "agent", "brief"}, True, 0.6),
+    ({"assistant", "agent", "brief", "reviewer"}, True, 0.6),
     (None, True, 0.85),
     (None, False, 1),
 )

@@ -14,6 +14,9 @@ from schemas.transcript import Author
 Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
 Kind = Literal["run", "chat", "review", "check"]
 """A `chat` is a whole conversation with the built-in agent. A `check` answers a watch's question."""
+Severity = Literal["high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
+NO_FINDINGS = "No findings."
 LIVE_STATUSES = ("queued", "running", "waiting")
 KeptVariables = dict[str, dict[str, str | None]]
 """For each CLI, its account, provider and model variables that were set. A secret's value is None."""
@@ -59,6 +62,7 @@ class TaskSpec(Record):
     A task with `previous` starts when that one has ended, in its workspace. A `reply` goes on in its session,
     and after an accept in the project.
     The new worktree of one that `copies` a task starts with that task's work.
+    `reviewer` is the AGENT[:MODEL] that reviews its work. A review fails on a finding of at least `fail_on`.
     `rivals` are the tasks of its comparison.
     A task with `after` only queues behind that one. With `user_approves`, no agent's shell may approve.
     `record` is the file of an earlier session that it may read. With `no_record`, a failover writes none.
@@ -79,6 +83,8 @@ class TaskSpec(Record):
     timeout: float | None = None
     worktree: bool = False
     check: str | None = None
+    reviewer: str | None = None
+    fail_on: Severity | None = None
     retries: int = 0
     schema: dict[str, Any] | None = None
     fallback: list[str] = field(default_factory=list)
@@ -104,6 +110,40 @@ class CheckResult(Record):
     command: str
     exit_code: int | None
     output: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Finding(Record):
+    file: str
+    line: int | None
+    severity: Severity
+    text: str
+
+    @property
+    def place(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.severity}: {self.text.strip()}".replace("\n", "\n    ")
+
+
+def finding_lines(findings: list[Finding]) -> str:
+    return "\n".join(map(str, findings)) or NO_FINDINGS
+
+
+@dataclass(slots=True, kw_only=True)
+class ReviewResult(Record):
+    """What a task's reviewer found last, in the changes `since` a git tree. `task` is that review.
+
+    It has `passed` only if a review ended with no serious finding.
+    """
+
+    agent: str
+    since: str
+    passed: bool = False
+    rounds: int = 0
+    task: str | None = None
+    findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -160,6 +200,7 @@ class Task(Record):
     context_tokens: int | None = None
     check: CheckResult | None = None
     worktree: Worktree | None = None
+    review: ReviewResult | None = None
 
     @property
     def is_live(self) -> bool:
@@ -200,14 +241,6 @@ class Task(Record):
 @dataclass(slots=True)
 class TaskList(Record):
     tasks: list[Task]
-
-
-@dataclass(slots=True, kw_only=True)
-class Finding(Record):
-    file: str
-    line: int | None
-    severity: Literal["high", "medium", "low"]
-    text: str
 
 
 @dataclass(slots=True, kw_only=True)

@@ -8,7 +8,7 @@ from typing import Literal
 from schemas.codec import Record
 from schemas.tools import Todo, ToolCall, ToolResult
 
-Author = Literal["human", "model", "tool", "harness", "delegator", "unknown"]
+Author = Literal["human", "model", "tool", "harness", "delegator", "unknown", "reviewer"]
 
 EntryKind = Literal[
     "message",  # prose; from the harness, injected context

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _LIVE_LINES = 8
 _HANG_UP_SECONDS = 1
-_FAILURES_WITH_A_RESULT = ("check_failed", "bad_output", "denied")
+_FAILURES_WITH_A_RESULT = ("check_failed", "bad_output", "denied", "review_failed", "reviewer_error")
 
 
 class Progress:

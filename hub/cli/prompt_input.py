@@ -2,10 +2,14 @@
 
 import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 
 from adapters.host.system import has_input
 from hub.cli.output import note
-from hub.tasks import images
+from hub.tasks import findings, images
 from hub.tasks.prompts import PROMPT_LIMIT, as_data, caller
 from schemas.errors import HubError
 from schemas.images import image_format
@@ -34,9 +38,32 @@ def read_request(argument: str | None, *, wait_for_stdin: bool = False) -> tuple
 def _parts(argument: str | None, piped: str) -> list[PromptPart]:
     """`-` or no argument takes the prompt from stdin. Beside a prompt, stdin is attached as data."""
     if argument is None or argument == "-":
-        return [PromptPart(caller(), piped)] if piped.strip() else []
-    parts = [PromptPart(caller(), argument)]
-    return [*parts, as_data(piped, "Piped input")] if piped.strip() and argument.strip() else parts
+        parts = _attributed(piped, lambda text: PromptPart(caller(), text))
+    elif not argument.strip():
+        return [PromptPart(caller(), argument)]
+    else:
+        parts = _attributed(argument, lambda text: PromptPart(caller(), text))
+        parts += _attributed(piped, lambda text: as_data(text, "Piped input"))
+    return [*parts, findings.ADVICE] if {part.author for part in parts} == {"reviewer"} else parts
+
+
+def _attributed(text: str, part: Callable[[str], PromptPart]) -> list[PromptPart]:
+    """What `aahub review` printed stays the reviewer's."""
+    runs = findings.by_author(text, "unknown") if text.strip() else []
+    return [findings.as_reviewers(run.text) if run.author == "reviewer" else part(run.text) for run in runs]
+
+
+def _is_beside_a_review() -> bool:
+    """In `aahub review | aahub ...` the pipe is silent for as long as the review takes."""
+    import psutil
+
+    for process in psutil.process_iter(["ppid"]):
+        if process.info["ppid"] == os.getppid() and process.pid != os.getpid():
+            with suppress(psutil.Error):
+                words = (word for word in process.cmdline() if not word.startswith("-"))
+                if any(Path(one).stem == "aahub" and two == "review" for one, two in pairwise(words)):
+                    return True
+    return False
 
 
 def _read_stdin(*, wait: bool) -> bytes:
@@ -46,9 +73,10 @@ def _read_stdin(*, wait: bool) -> bytes:
         os.read(0, 0)
     except OSError:  # `nohup` leaves one that is open only for writing
         return b""
-    if not wait and not has_input(0, STDIN_PATIENCE):
-        note(f"Nothing came on stdin in {STDIN_PATIENCE:g} s, so it is ignored. --stdin waits for it.")
-        return b""
+    while not wait and not has_input(0, STDIN_PATIENCE):
+        if not _is_beside_a_review() and not has_input(0, 0):
+            note(f"Nothing came on stdin in {STDIN_PATIENCE:g} s, so it is ignored. --stdin waits for it.")
+            return b""
     data = bytearray()
     told = wait
     while chunk := os.read(0, 1 << 16):

@@ -72,6 +72,7 @@ TimeoutOption = Annotated[
 DetachOption = Annotated[
     bool, typer.Option("--detach", "-d", help="Run in the background, and print the task's id.")
 ]
+StdinOption = Annotated[bool, typer.Option("--stdin", help="Wait for piped input, however slow.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Skip the review before starting.")]
 ModeOption = Annotated[Literal["text", "json"], typer.Option("--mode", help="json prints one event a line.")]
 TaskArgument = Annotated[

@@ -33,6 +33,8 @@ def ask_first(spec: TaskSpec) -> None:
     fallbacks = [name.partition(":")[0] for name in fallback_ids(spec) if name != WAIT]
     if has_terminal():
         spec.agent = chosen_agent(spec.agent, Path(spec.cwd))
+        if spec.reviewer and not spec.reply:
+            chosen_agent(spec.reviewer.partition(":")[0].strip(), Path(spec.cwd))
     for name in fallbacks:
         try:
             chosen_agent(name, Path(spec.cwd))

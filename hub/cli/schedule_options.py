@@ -77,7 +77,17 @@ class Flags(TaskFlags):
         new = self.spec(prompt or [])
         if old is None:
             return None if prompt is None else new
-        names = ("agent", "cwd", "model", "effort", "approval_timeout", "check", "retries", "schema")
+        names = (
+            "agent",
+            "cwd",
+            "model",
+            "effort",
+            "approval_timeout",
+            "check",
+            "reviewer",
+            "retries",
+            "schema",
+        )
         given = self._given(*names, "fallback", "timeout") | ({"model": new.model} if new.model else {})
         return replace(
             old,

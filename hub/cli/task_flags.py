@@ -18,7 +18,7 @@ from schemas.task import PromptPart, TaskSpec
 if TYPE_CHECKING:
     from hub.work.takeover import Workspace
 
-RETRIES = typer.Option(metavar="N", min=0, max=20, help="Send a failed check or schema back N times.")
+RETRIES = typer.Option(metavar="N", min=0, max=20, help="Send a failed check, review or schema back N times.")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)  # each generated method costs start-up time
@@ -40,6 +40,10 @@ class TaskFlags:
     worktree: Annotated[bool, typer.Option("--worktree", help="Work in a git worktree of its own.")] = False
     check: Annotated[
         str | None, typer.Option(metavar="CMD", help="Run this afterwards; it decides the status.")
+    ] = None
+    reviewer: Annotated[
+        str | None,
+        typer.Option(metavar="AGENT", help="Have this agent review the work; a serious finding fails it."),
     ] = None
     retries: Annotated[int, RETRIES] = 0
     schema: Annotated[
@@ -77,6 +81,7 @@ class TaskFlags:
             timeout=self.timeout,
             worktree=self.worktree,
             check=(self.check or "").strip() or None,
+            reviewer=(self.reviewer or "").strip() or None,
             retries=self.retries or 0,
             fallback=(self.fallback or "").replace(",", " ").split(),
         )

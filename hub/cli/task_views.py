@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from hub.cli.output import console, note, plain, print_facts, print_failure, print_json, table
-from hub.wording.tasks import STATUS_STYLES, status_of, task_facts, tokens_of
+from hub.wording.tasks import STATUS_STYLES, review_state, status_of, task_facts, tokens_of
 from hub.wording.times import duration, relative_time
 from schemas.codec import to_json
 from schemas.task import Task, TaskDiff
@@ -33,6 +33,8 @@ def print_ending(task: Task) -> None:
     if task.denied:
         facts.append(f"{len(task.denied)} denied")
     note(" · ".join(facts))
+    if review := review_state(task):
+        note(f"Review by {review}")
     if hint := _worktree_hint(task):
         note(hint)
     if task.error:

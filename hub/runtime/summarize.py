@@ -30,7 +30,13 @@ SUMMARISER = (
 )
 MOST_REQUESTS = 8
 LARGEST_PIECE = 100_000
-_SPEAKERS = {"human": "User", "model": "Agent", "delegator": "Delegating agent", "tool": "Data"}
+_SPEAKERS = {
+    "human": "User",
+    "model": "Agent",
+    "delegator": "Delegating agent",
+    "tool": "Data",
+    "reviewer": "Reviewer",
+}
 
 
 @dataclass(kw_only=True)

@@ -136,6 +136,8 @@ def run_task(
     timeout: float | None = None,
     worktree: bool = False,
     check: str | None = None,
+    reviewer: str | None = None,
+    retries: int = 0,
     schema: Mapping[str, Any] | None = None,
     fallback: Iterable[str] = (),
     no_record: bool = False,
@@ -151,6 +153,7 @@ def run_task(
     fails raises nothing: see its `error`.
     """
     _require_positive(float, approval_timeout=approval_timeout, timeout=timeout)
+    _require_positive(int, retries=retries or None)
     if not isinstance(prompt, str):
         raise usage_error(f"The prompt is a {type(prompt).__name__}.", "Give text, and a Brief as `brief`.")
     if not isinstance(brief, Brief | None):
@@ -178,6 +181,8 @@ def run_task(
             timeout=timeout,
             worktree=worktree,
             check=check,
+            reviewer=reviewer,
+            retries=retries,
             schema=None if schema is None else dict(schema),
             fallback=_each(fallback),
             no_record=no_record,

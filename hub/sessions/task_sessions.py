@@ -7,7 +7,7 @@ from hub.config.secrets import without_secrets
 from hub.sessions.task_refs import READ_WORK, find_tasks
 from hub.store import tasks as store
 from schemas import events
-from schemas.task import PromptPart, Task
+from schemas.task import PromptPart, Task, finding_lines
 from schemas.text import one_line
 from schemas.tools import ToolCall, ToolResult
 from schemas.transcript import Entry, EntryKind, Transcript, number_turns
@@ -70,6 +70,8 @@ def title_of(task: Task) -> str:
     request = next((part.text for part in parts if part.author in ("human", "delegator")), None)
     if request is None and parts and parts[0].text.startswith("Handoff: "):
         request = parts[0].text.removesuffix(" (via aahub)")
+    if request is None and not task.name and any(part.author == "reviewer" for part in parts):
+        return "(a reviewer's findings)"
     return one_line(without_secrets(request[:2_000])) if request else f"({task.name or 'from a brief'})"
 
 
@@ -127,7 +129,12 @@ def _ending(task: Task) -> Iterator[Entry]:
         )
         yield Entry(author="harness", kind="tool_call", tool_call=call)
         yield Entry(author="tool", kind="tool_result", tool_result=result)
-    if task.error and task.error.class_ != "check_failed":
+    if (review := task.review) and (review.passed or review.findings):
+        yield Entry(author="reviewer", text=finding_lines(review.findings))
+    if task.error and task.error.class_ == "review_failed":  # its other lines are the reviewer's
+        problem = task.error.message.partition("\n")[0]
+        yield Entry(author="harness", kind="error", text=problem, error_class="review_failed")
+    elif task.error and task.error.class_ != "check_failed":
         stopped = task.error.class_ in ("cancelled", "timeout")
         kind: EntryKind = "interrupt" if stopped else "error"
         yield Entry(author="harness", kind=kind, text=task.error.message, error_class=task.error.class_)

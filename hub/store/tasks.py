@@ -113,6 +113,15 @@ def ended_since(moment: datetime, limit: int) -> list[Task]:
     )
 
 
+def newest_findings(limit: int) -> list[object]:
+    """The list of each of the newest reviews that gave one."""
+    query = (
+        "SELECT json_extract(task, '$.structured.findings') FROM tasks WHERE kind = 'review'"
+        " ORDER BY rowid DESC LIMIT ?"
+    )
+    return [parse_json(found) for (found,) in connect().execute(query, (limit,)) if found]
+
+
 def with_open_worktree() -> list[Task]:
     return _select(f"{_WORKTREE_STATE} = 'open' AND json_extract(task, '$.worktree.empty') IS NOT 1")
 

@@ -51,6 +51,9 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     require_abilities(spec, spec.agent)
     spec.images = kept_images(spec.images)
     spec.fallback = fallback_ids(spec)
+    if spec.reviewer and not spec.reply:  # now, and not once the work is done
+        spec.reviewer = _by_id(*agent_and_model(spec.reviewer))
+        choose_agent(agent_and_model(spec.reviewer)[0], cwd=Path(spec.cwd), kept=spec.variables)
     spec.rules = with_restrictions(spec.rules, restrictions(Path(spec.cwd), spec.agent, kept=spec.variables))
     if spec.resume and (earlier := store.newest_in_session(spec.agent, spec.resume)):
         given = [rule for rule in store.spec_of(earlier.id).rules if not rule.source]  # files are read anew
@@ -110,12 +113,16 @@ def check_input(spec: TaskSpec) -> None:
         raise HubError(f"{spec.cwd} is not a folder.", recovery="Give --cwd the project's folder.")
     if spec.schema is not None:
         check_schema(spec.schema)
-    elif spec.retries and not (spec.check or project_defaults(cwd).check):
-        raise HubError("--retries has nothing to retry on.", recovery="Add --check CMD or --schema FILE.")
-    if spec.worktree and spec.previous is None:
+    elif spec.retries and not (spec.check or spec.reviewer or project_defaults(cwd).check):
+        raise HubError("--retries has nothing to retry on.", recovery="Add --check, --reviewer or --schema.")
+    if spec.reviewer and spec.access == "read" and not spec.reply:
+        raise HubError("A task that only reads leaves nothing to review.", recovery="Add --access edit.")
+    if spec.reviewer or (spec.worktree and spec.previous is None):
         from hub.tasks.trees import require_repository
 
-        require_repository(cwd, "A worktree")
+        require_repository(cwd, "A worktree" if spec.worktree else "A review")
+    if spec.reviewer:
+        _by_id(*agent_and_model(spec.reviewer))
 
 
 def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:

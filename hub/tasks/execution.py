@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -22,7 +23,7 @@ from hub.policy.restrictions import restrictions
 from hub.policy.trust import by_trust
 from hub.sessions.projects import Project
 from hub.store import tasks as store
-from hub.tasks import structured, verification, workspace
+from hub.tasks import findings, structured, verification, workspace
 from hub.tasks.answer import Witness
 from hub.tasks.approvals import Gate
 from hub.tasks.changes import Snapshot, changed_since, has_committed, snapshot
@@ -37,6 +38,9 @@ from schemas.policy import binding, with_restrictions
 from schemas.task import PromptPart, Task
 from schemas.text import some_of
 
+if TYPE_CHECKING:
+    from hub.tasks.review_rounds import ReviewRounds
+
 _QUEUE_POLL_SECONDS = 0.25
 
 
@@ -50,6 +54,7 @@ class Execution:
         self._spawn = spawn
         self._resume = record.spec.resume
         self._before: Snapshot | None = None
+        self._reviews: ReviewRounds | None = None
 
     async def wait_for_turn(self) -> None:
         # Before any queueing, so that it starts from what the user saw when they asked.
@@ -98,7 +103,14 @@ class Execution:
         workspace.warn_of_other_writers(self.record, self._supervision.lineage)
         self._before = await anyio.to_thread.run_sync(snapshot, Path(task.cwd))
         launch = replace(launch, env=self._supervision.mark(without_outer_sessions(launch.env)))
+        if self.spec.reviewer and task.access != "read":
+            from hub.tasks.review_rounds import ReviewRounds
+
+            self._reviews = ReviewRounds(self.record, self.spec.reviewer, self._spawn)
+            await self._reviews.begin()
         await self._prompt_until_verified(run or find_adapter(task.agent).runner.run, launch)
+        if self.spec.fail_on:
+            findings.require_none(task, self.spec.fail_on)
 
     async def wrap_up(self) -> None:
         """Once nothing of the task runs any more, however it ended."""
@@ -121,7 +133,7 @@ class Execution:
                 await self._verify(outcome)
                 return
             except HubError as error:
-                if not retries_left or self._gate.failure():
+                if not retries_left or self._gate.failure() or error.failure.class_ == "reviewer_error":
                     raise
                 problem = error.failure.message.splitlines()[0]
                 self.record.emit(Notice(text=f"{problem} Sending it back to the agent.", level="retry"))
@@ -230,6 +242,9 @@ class Execution:
             await verification.run_check(self.record, self.spec.check, self._supervision.mark(os.environ))
         if self.spec.schema is not None:
             self.task.structured = await structured.structured_result(outcome, self.spec.schema)
+        if self._reviews and self._before and not self._gate.failure():
+            changed = await anyio.to_thread.run_sync(changed_since, self._before)
+            await self._reviews.judge(has_changed=bool(changed))
 
 
 async def _time_comes(moment: datetime) -> None:

@@ -129,7 +129,7 @@ def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:
     except HubError:
         return None
     words = ["aahub", "run", "--from", task.id, "--agent", other, "--access", task.access, "--yes"]
-    words += ["--no-record"] * spec.no_record
+    words += ["--no-record"] * spec.no_record + (["--reviewer", spec.reviewer] if spec.reviewer else [])
     words += [word for image in spec.images for word in ("--image", image)]
     for rule in spec.rules:  # `--from` itself takes the stricter rules over
         if rule.decision == "allow" and not rule.unless and rule.match != spec.check:

@@ -8,6 +8,7 @@ from hub.agents.catalog import find_adapter
 from hub.sessions import task_refs
 from hub.store import tasks as store
 from hub.tasks.control import get_task, require_workspace, session_to_continue
+from hub.tasks.findings import still_open
 from hub.tasks.worktrees.checkouts import require_origin
 from hub.tasks.worktrees.commits import has_commit
 from schemas.ids import BUILT_IN
@@ -26,9 +27,11 @@ def reply_spec(
         session_to_continue(task)
     if not task.is_accepted:
         require_workspace(task)
+    # The session has not seen the findings that failed its task.
+    unheard = still_open(task) if prompt and task.error and task.error.class_ == "review_failed" else []
     spec = replace(
         store.spec_of(task.id),
-        prompt=prompt,
+        prompt=[*prompt, *unheard],
         cwd=task.cwd,
         agent=task.agent,
         access=access or task.access,
@@ -40,6 +43,7 @@ def reply_spec(
         name=None,
         kind="run",
         copies=None,
+        fail_on=None,
         images=[],
     )
     return _in_project(task, spec) if task.is_accepted else spec, task.is_live

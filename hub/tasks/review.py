@@ -11,24 +11,23 @@ from hub.sessions.task_accounts import variables_to_resume
 from hub.sessions.task_sessions import task_transcript
 from hub.store import tasks as store
 from hub.tasks.control import list_tasks
+from hub.tasks.findings import findings_of
 from hub.tasks.prompts import as_data
 from hub.tasks.trees import require_repository
 from hub.tasks.uncommitted import fitted, fork_point, uncommitted_diff
 from hub.tasks.worktrees import lifecycle
-from schemas.codec import from_data
 from schemas.errors import HubError
 from schemas.policy import Rule, binding, with_restrictions
-from schemas.task import Finding, PromptPart, Review, Task, TaskSpec
+from schemas.task import SEVERITIES, PromptPart, Review, Task, TaskSpec
 from schemas.text import some_of
 from schemas.transcript import Transcript
 
 DIFF_LIMIT = 300_000
-SEVERITIES = ["high", "medium", "low"]
 
 _FINDING = {
     "file": {"type": "string"},
     "line": {"type": ["integer", "null"]},
-    "severity": {"type": "string", "enum": SEVERITIES},
+    "severity": {"type": "string", "enum": list(SEVERITIES)},
     "text": {"type": "string"},
 }
 _ANSWER = {
@@ -52,7 +51,8 @@ _INSTRUCTIONS = (
     "Review the change below. Someone else wrote it. Read any file that you need, and change nothing. "
     "Report bugs, missing cases, security problems, and whatever departs from the user's goal or rules, if "
     "those are given above. Give each finding its file, its line in the new version (null for a whole file) "
-    "and its severity. Leave out praise and matters of taste. No finding is a fine answer."
+    "and its severity: high if it breaks something or is unsafe, medium if it should be fixed before the "
+    "change is taken, low if it can wait. Leave out praise and matters of taste. No finding is a fine answer."
 )
 
 
@@ -66,11 +66,19 @@ class Subject:
     notes: list[str]
 
 
-def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subject:
+class NothingToReviewError(HubError):
+    pass
+
+
+def find_subject(reference: str | None, cwd: Path, base: str | None) -> Subject:
     session = read_session(reference, cwd) if reference else _newest_work(cwd)
     if session and (task := store.get(session.id)) and store.kind_of(task.id) == "review":
         session = _newest_work(cwd)
-    cwd, start = _place_of(session, cwd)
+    return subject_of(session, *_place_of(session, cwd), base)
+
+
+def subject_of(session: Transcript | None, cwd: Path, start: str | None, base: str | None = None) -> Subject:
+    """The changes since the user's `base`, else since `start`, where the task began, else since HEAD."""
     rules = _restrictions_on(session, cwd)
     diff = uncommitted_diff(
         cwd,
@@ -83,7 +91,7 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
         notes.append(f"Not reviewed, since a rule keeps agents from them: {some_of(diff.withheld, 10)}.")
     if not diff.files:
         problem = f"There is nothing to review: no change since {base}." if base else _NOTHING
-        raise HubError(
+        raise NothingToReviewError(
             " ".join([problem, *notes]),
             recovery="To review commits, name where they start: aahub review --base main",
         )
@@ -107,8 +115,7 @@ def prepare_review(reference: str | None, cwd: Path, base: str | None) -> Subjec
 
 
 def review_of(task: Task, author: str | None) -> Review:
-    findings = from_data(list[Finding], task.structured["findings"]) if task.structured else []
-    findings.sort(key=lambda found: (SEVERITIES.index(found.severity), found.file, found.line or 0))
+    findings = findings_of(task)
     return Review(
         **{field.name: getattr(task, field.name) for field in fields(Task)}, author=author, findings=findings
     )

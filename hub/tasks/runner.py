@@ -128,7 +128,7 @@ class _TaskRun:
                         warn_of_false_claims(self.record)
         except Exception as error:
             failure = explain(error)
-            judged_work = failure.class_ in ("check_failed", "bad_output")
+            judged_work = failure.class_ in ("check_failed", "bad_output", "review_failed")
             return (self.gate.failure() if judged_work else None) or failure
         if self._scope.cancelled_caught:
             return cancelled() if self._was_cancelled else self._timed_out()

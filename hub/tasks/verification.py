@@ -8,6 +8,7 @@ import anyio
 
 from adapters.shell import run_shell
 from hub.config.secrets import without_secrets
+from hub.tasks import findings
 from hub.tasks.changes import changed_since, snapshot
 from hub.tasks.prompts import as_data
 from hub.tasks.record import TaskRecord
@@ -48,6 +49,8 @@ def correction(task: Task, error: HubError) -> list[PromptPart]:
             f"The check `{task.check.command}` exited {task.check.exit_code}. Fix the cause, not the check."
         )
         return [PromptPart("harness", told), as_data(task.check.output, "The check's output")]
+    if error.failure.class_ == "review_failed":
+        return [*findings.still_open(task), findings.ADVICE]
     return [PromptPart("harness", f"{error.failure.message} Answer again.")]
 
 

@@ -93,6 +93,17 @@ def worktree_state(task: Task) -> str | None:
     return "empty" if worktree.empty and worktree.state == "open" else worktree.state
 
 
+def review_state(task: Task) -> str | None:
+    """With the findings that its error does not list."""
+    if (review := task.review) is None:
+        return None
+    has_failed = task.error and task.error.class_ == "review_failed"
+    verdict = "passed" if review.passed else "failed" if has_failed else "no verdict"
+    minor = [str(each) for each in review.findings if each.severity == "low"]
+    rounds = f" after {review.rounds} rounds" if review.rounds > 1 else ""
+    return "\n".join([f"{review.agent}: {verdict}{rounds}", *minor])
+
+
 def task_facts(task: Task) -> dict[str, str]:
     from hub.sessions.task_sessions import schedule_of, title_of
 
@@ -115,6 +126,7 @@ def task_facts(task: Task) -> dict[str, str]:
         "Changed": "\n".join(task.changed_files),
         "Denied": "\n".join(one_line(call.summary, 160) for call in task.denied),
         "Check": check,
+        "Review": review_state(task),
         "Warnings": "\n".join(task.warnings),
         "Error": task.error and f"{task.error.message}\n{task.error.recovery}",
         "Result": task.result,

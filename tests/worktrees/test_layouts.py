@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from hub.tasks.review import prepare_review
+from hub.tasks.review import find_subject
 from hub.tasks.uncommitted import fitted, fork_point, uncommitted_diff
 from hub.tasks.worktrees import checkouts
 from hub.tasks.worktrees.accepting import Acceptance
@@ -151,7 +151,7 @@ def test_edits_that_git_is_told_to_overlook_count_but_are_not_reviewed(box, mark
     before = git_state(box)
     task, path = worktree_task(box.project)
     box.write(path / "new", "task")
-    shown = "".join(part.text for part in prepare_review(task.id, box.project, None).spec.prompt)
+    shown = "".join(part.text for part in find_subject(task.id, box.project, None).spec.prompt)
     assert "b/new" in shown and "a.txt" not in shown
     box.write(path / "a.txt", box.read(path / "a.txt") + "task\n")
     accept(task)

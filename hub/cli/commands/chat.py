@@ -23,7 +23,7 @@ ThreadArgument = Annotated[str, typer.Argument(metavar="REF", help="A thread's i
 
 
 @app.callback(invoke_without_command=True)
-@with_flags(without=("agent", "fallback"))
+@with_flags(without=("agent", "fallback", "reviewer"))
 def chat(
     ctx: typer.Context,
     prompt: Annotated[

@@ -1,13 +1,11 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hub.cli import run_options as flags
 from hub.cli.output import AsJson, console, note, plain, print_json, warn
-
-if TYPE_CHECKING:
-    from schemas.task import Review
+from schemas.task import NO_FINDINGS, Review, Severity
 
 app = typer.Typer()
 
@@ -22,22 +20,30 @@ def review(
     base: Annotated[
         str | None, typer.Option(metavar="GITREF", help="Review all changes since this commit.")
     ] = None,
+    focus: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What to look at above all, such as `the locking`.")
+    ] = None,
+    fail_on: Annotated[
+        Severity | None,
+        typer.Option(case_sensitive=False, help="Exit 1 on a finding of this severity or a worse one."),
+    ] = None,
     agent: flags.AgentOption = None,
     model: flags.ModelOption = None,
     timeout: flags.TimeoutOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Get another agent's opinion on the uncommitted work, against your goal and rules."""
-    from hub.cli.running import chosen_agent, run_here
+    from hub.cli.person import AtTerminal
+    from hub.cli.running import run_here
     from hub.cli.task_views import print_ending
-    from hub.tasks.review import prepare_review, review_of
+    from hub.tasks.review import review_of
+    from hub.work.review import prepare_review
 
-    subject = prepare_review(ref, Path.cwd(), base)
+    subject = prepare_review(
+        ref, Path.cwd(), AtTerminal(), agent=agent, model=model, base=base, focus=focus, fail_on=fail_on
+    )
     spec = subject.spec
-    spec.agent = chosen_agent(agent, Path(spec.cwd), avoid=[subject.author] if subject.author else [])
-    spec.model, spec.timeout = model, timeout
-    if spec.agent == subject.author:
-        subject.notes.append(f"{spec.agent} wrote this work, so this is no second opinion.")
+    spec.timeout = timeout
     note(f"{spec.agent} reviews the work" + (f" of {subject.source}." if subject.source else "."))
     for text in subject.notes:
         warn(text)
@@ -51,11 +57,11 @@ def review(
     raise typer.Exit(result.exit_code)
 
 
-def _print_findings(result: "Review") -> None:
+def _print_findings(result: Review) -> None:
     if not result.findings and result.error is None:
-        print("No findings.")
+        print(NO_FINDINGS)
     for finding in result.findings:
-        place = finding.file if finding.line is None else f"{finding.file}:{finding.line}"
-        severity = plain(finding.severity, _SEVERITY_STYLES[finding.severity])
-        text = finding.text.strip().replace("\n", "\n    ")
-        console().print(plain(f"{place}: ", "bold") + severity + plain(f": {text}"), soft_wrap=True)
+        line = plain(str(finding))
+        line.highlight_regex(f": {finding.severity}(?=: )", _SEVERITY_STYLES[finding.severity])
+        line.stylize("bold", 0, len(finding.place))
+        console().print(line, soft_wrap=True)

@@ -21,7 +21,7 @@ def run(
         bool, typer.Option("--new", help="With --from: start afresh, even when going back to an agent.")
     ] = False,
     detach: options.DetachOption = False,
-    stdin: Annotated[bool, typer.Option("--stdin", help="Wait for piped input, however slow.")] = False,
+    stdin: options.StdinOption = False,
     yes: options.YesOption = False,
     as_json: AsJson = False,
     mode: options.ModeOption = "text",

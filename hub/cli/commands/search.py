@@ -20,7 +20,10 @@ def search(
     ] = None,
     author: Annotated[
         str | None,
-        typer.Option(metavar="A", help="Only the words of: human, model, tool, harness, delegator, unknown."),
+        typer.Option(
+            metavar="A",
+            help="Only the words of: human, model, tool, harness, delegator, reviewer or unknown.",
+        ),
     ] = None,
     file: Annotated[
         str | None, typer.Option(metavar="PATH", help="Only those that read or changed this file or folder.")

@@ -206,6 +206,7 @@ def reply(
     image: flags.ImageOption = None,
     effort: flags.EffortOption = None,
     detach: flags.DetachOption = False,
+    stdin: flags.StdinOption = False,
     as_json: AsJson = False,
     mode: flags.ModeOption = "text",
 ) -> None:
@@ -215,7 +216,7 @@ def reply(
     from hub.policy.policy_file import allow_rule
     from hub.tasks.follow_up import reply_spec
 
-    prompt, piped_images = read_request(text)
+    prompt, piped_images = read_request(text, wait_for_stdin=stdin)
     spec, must_queue = reply_spec(task, prompt, access)
     spec.images, spec.effort = [*map(str, image or []), *piped_images], effort or spec.effort
     spec.rules += map(allow_rule, allow or [])
