@@ -48,7 +48,7 @@ def _worktree_hint(task: Task) -> str | None:
 
 
 def print_tasks(tasks: list[Task], *, here: bool = False) -> None:
-    from hub.sessions.task_sessions import schedule_of, title_of
+    from hub.sessions.task_sessions import project_of, schedule_of, title_of
 
     if not tasks:
         print(
@@ -66,7 +66,7 @@ def print_tasks(tasks: list[Task], *, here: bool = False) -> None:
             plain(f"↳ {task.name or task.agent}" if task.parent else task.agent),
             plain(status_of(task) + worktree, STATUS_STYLES.get(task.status, "")),
             relative_time(task.created_at),
-            plain(one_line(Path(task.project_folder).name, 20)),
+            plain(one_line(Path(project_of(task)).name, 20)),
             plain(f"[{one_line(schedule, 30)}] " if schedule else "", "dim") + plain(title_of(task)),
         )
     console().print(view)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from hub.config.secrets import without_secrets
 from hub.sessions.task_refs import READ_WORK, find_tasks
@@ -63,6 +64,15 @@ def _transcript(task: Task, entries: Iterable[Entry]) -> Transcript:
 def schedule_of(task: Task) -> str | None:
     """The title of the schedule that started it. Only those runs have a name and no parent."""
     return task.name if task.name and not task.parent and store.kind_of(task.id) == "run" else None
+
+
+def project_of(task: Task) -> str:
+    """The user's folder, also for a review or a child that only ran inside another task's worktree."""
+    folder = Path(task.project_folder)
+    for top in (folder, *folder.parents):
+        if (worktree := store.worktree(top.name)) and worktree.path == str(top):
+            return str(worktree.repository / folder.relative_to(top))
+    return task.project_folder
 
 
 def title_of(task: Task) -> str:

@@ -27,8 +27,10 @@ def reply_spec(
         session_to_continue(task)
     if not task.is_accepted:
         require_workspace(task)
-    # The session has not seen the findings that failed its task.
-    unheard = still_open(task) if prompt and task.error and task.error.class_ == "review_failed" else []
+    # The session has not seen the findings that failed its task, unless the user sends their pick of them.
+    has_failed = task.error and task.error.class_ == "review_failed"
+    is_own = prompt and all(part.author != "reviewer" for part in prompt)
+    unheard = still_open(task) if has_failed and is_own else []
     spec = replace(
         store.spec_of(task.id),
         prompt=[*prompt, *unheard],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from hub.config.secrets import without_secrets
 from hub.sessions import task_refs
 from hub.sessions.task_sessions import title_of
 from hub.store import tasks as store
@@ -15,6 +16,7 @@ from hub.tasks.worktrees.conflicts import TASKS, USERS
 from hub.tasks.worktrees.conflicts import ConflictError as ConflictError
 from hub.tasks.worktrees.lifecycle import Outcome as Outcome
 from schemas.task import PromptPart, Task, TaskSpec
+from schemas.text import one_line
 
 _MERGE = (
     "The user's files have changed since you began, and conflict with your work. Those changes are merged "
@@ -30,7 +32,15 @@ def accept(reference: str, how: Acceptance | None = None) -> Outcome:
     refuse_inside_a_task("accept a task's work")
     task = get_task(reference, task_refs.CLOSE)
     first = store.get(lifecycle.worktree_of(task).id) or task
-    return lifecycle.accept(task, how, title=title_of(first))
+    return lifecycle.accept(task, how, title=_subject(first))
+
+
+def _subject(task: Task) -> str:
+    """The first line of its request, since the rest may not be meant for a repository's history."""
+    parts = store.spec_of(task.id).prompt
+    request = next((part.text for part in parts if part.author in ("human", "delegator")), "")
+    line = request.strip()[:2_000].partition("\n")[0]
+    return one_line(without_secrets(line), 72) or title_of(task)
 
 
 def hand_back(reference: str) -> TaskSpec:

@@ -15,7 +15,7 @@ from hub.config.paths import data_dir
 from hub.config.secrets import without_secrets
 from hub.sessions.handoff_ready import ready_handoffs
 from hub.sessions.listing import title_of_session
-from hub.sessions.task_sessions import schedule_of, title_of
+from hub.sessions.task_sessions import project_of, schedule_of, title_of
 from hub.sessions.waiting import STALE_SECONDS, current_waits
 from hub.store import schedules
 from hub.store import tasks as store
@@ -101,7 +101,7 @@ def _of_task(task: Task, kind: Kind, state: str, detail: str, verb: str) -> Item
         state=f"{task.agent} {state}",
         detail=_line(detail),
         title=f"schedule: {_line(schedule)}" if schedule else title_of(task),
-        folder=task.project_folder,
+        folder=project_of(task),
         at=task.ended_at or task.created_at,
         command=f"aahub tasks {verb} {task.id}",
     )

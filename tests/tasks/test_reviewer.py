@@ -75,6 +75,8 @@ def test_a_detached_task_with_an_image_a_question_and_a_reviewer_becomes_a_branc
     assert sandbox.git("show", "--name-only", "--format=%s", "export") == f"{GOAL}\n\nexport.py\n"
     assert sandbox.git("show", "export:export.py") == "first\nclosed\n"
     assert sandbox.git("status", "-sb") == "## main\n?? notes\n"
+    rows = sandbox.aahub("tasks", "--here").ok().stdout.splitlines()[1:]
+    assert [" project " in row for row in rows] == [True] * 3  # the reviews ran in the worktree
 
 
 @pytest.mark.real_cli

@@ -148,6 +148,21 @@ def test_a_commit_leaves_staged_work_staged_and_the_rest_unstaged(box, detached)
     assert (files(box.project), as_git_sees_it(box), box.git("rev-parse", "HEAD")) == (before, seen, head)
 
 
+def test_a_commit_keeps_the_marks_in_the_index(box):
+    box.write("far/away", "x\n")
+    box.commit()
+    box.git("sparse-checkout", "set", "src")
+    box.write("planned", "MY plan\n")
+    box.git("add", "--intent-to-add", "planned")
+    box.git("update-index", "--skip-worktree", "a.txt")
+    task, path = worktree_task(box.project)
+    box.write(path / "src/old.py", "task\n")
+    before = box.git("ls-files", "-v"), box.git("status", "-s")
+    accept(task, commit=True)
+    assert box.git("show", "--name-only", "--format=") == "src/old.py\n"
+    assert (box.git("ls-files", "-v"), box.git("status", "-s")) == before
+
+
 @pytest.mark.parametrize("obstacle", ["index.lock", "refs/heads/main.lock", "MERGE_HEAD"])
 def test_a_commit_that_git_cannot_make_changes_nothing(box, obstacle):
     with_work_of_the_user(box)
@@ -267,7 +282,10 @@ def test_a_conflict_is_handed_back_to_the_agent(box, model):
     assert box.read("a.txt") == LINES.replace("line 2\n", "THEIRS\nMY unsaved idea\n")
 
 
+@pytest.mark.real_cli
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])
 def test_a_reply_after_an_accept_goes_on_in_the_project(agent, box, model):
+    box.install(agent, model)
     model.script(Shell("echo one > made"), Say("FIRST-ANSWER"))
     first = box.aahub(
         "run", "THE-GOAL", "-a", agent, "--worktree", "--auto-approve", "--json", cwd="src"
@@ -286,7 +304,9 @@ def test_a_reply_after_an_accept_goes_on_in_the_project(agent, box, model):
 def test_accepting_a_comparison_s_winner_offers_to_discard_the_rest(box, model):
     box.install("claude-code", model)
     model.default = lambda request: Say("Done.") if request.tool_results else Shell("echo x > made")
-    compared = box.aahub("compare", "Make it", "-a", "claude,claude,claude", "--auto-approve", "--json").ok()
+    compared = box.aahub(
+        "compare", "Make it\nsoon", "-a", "claude,claude,claude", "--auto-approve", "--json"
+    ).ok()
     winner, *rest = (task["id"] for task in compared.json["tasks"])
     told = box.aahub("tasks", "accept", winner, "--branch", "won").ok().stderr
     assert f"aahub tasks discard {' '.join(rest)}" in told

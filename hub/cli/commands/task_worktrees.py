@@ -61,7 +61,8 @@ def accept(
         bool, typer.Option("--commit", help="Also commit it, without any work of yours.")
     ] = False,
     message: Annotated[
-        str | None, typer.Option("--message", "-m", help="The commit's message. Default: the prompt's start.")
+        str | None,
+        typer.Option("--message", "-m", help="The commit's message. Default: the prompt's first line."),
     ] = None,
     keep_mine: Annotated[
         bool, typer.Option("--keep-mine", help="Where it would remove or revert work of yours, keep yours.")
