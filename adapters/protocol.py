@@ -1,7 +1,7 @@
 """What the hub asks of an agent that runs a task. Provisional for third-party adapters."""
 
 import base64
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -181,6 +181,13 @@ class RestrictionReader(Protocol):
 
     def rules_in(self, path: Path, text: str) -> list[Rule]:
         """A path that starts with `./` is from the project folder. Raises ValueError on a broken file."""
+
+
+class AllowedReader(Protocol):
+    """An adapter's `allowed` module: the allow rules in the files that its `restrictions` names."""
+
+    def allowed_in(self, path: Path, text: str) -> Iterable[Rule | str]:
+        """A rule allows no more than its entry does. An entry that has no such rule is given as text."""
 
 
 class NativeUI(Protocol):

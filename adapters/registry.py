@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from adapters.accounts import Variables
     from adapters.detection import Detector
     from adapters.hooks.plugins import Installer
-    from adapters.protocol import NativeUI, ProjectConfig, RestrictionReader, Runner
+    from adapters.protocol import AllowedReader, NativeUI, ProjectConfig, RestrictionReader, Runner
     from adapters.stored import FileReader, OrderedReader, OriginReader, SessionReader
 
 
@@ -28,7 +28,7 @@ class Adapter:
     shell_marker: str = ""  # a variable that is set only in the shell of the agent's own commands
     shell_has_terminal: bool = False  # those commands get a small terminal inside the agent's screen
     screens_searches: bool = False  # its search skips files that rules close; else the policy refuses it
-    reads_kept_rules: bool = False  # it puts `aahub rules` in its own system prompt
+    reads_kept_rules: bool = False  # its own system prompt has `aahub rules` and the other instruction files
     takes_images: bool = False
     efforts: (
         tuple[str, ...] | None
@@ -84,6 +84,10 @@ class Adapter:
     @property
     def restrictions(self) -> "RestrictionReader | None":
         return cast("RestrictionReader | None", self._part("restrictions"))
+
+    @property
+    def allowed(self) -> "AllowedReader | None":
+        return cast("AllowedReader | None", self._part("allowed"))
 
     @property
     def native(self) -> "NativeUI | None":

@@ -110,7 +110,10 @@ class Approval(Record):
 
 @dataclass(slots=True, kw_only=True)
 class Decision(Record):
-    """`always` approves the same call for the rest of the task. `answer` is the user's, to a question."""
+    """`always` approves the same call for the rest of the task, and `for_project` in every task of the project.
+
+    `answer` is the user's, to a question.
+    """
 
     decision: DecisionKind
     edited_args: dict[str, Any] | None = None
@@ -118,6 +121,7 @@ class Decision(Record):
     always: bool = False
     by: Decider = "user"
     answer: str | None = None
+    for_project: bool = False
 
     @property
     def by_user(self) -> bool:
@@ -135,9 +139,20 @@ class ProjectFile(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class AllowRule(Record):
+    """From a CLI's settings file `source`, or else a kept approval. It holds once it is `agreed`."""
+
+    rule: Rule
+    source: str | None
+    everywhere: bool
+    agreed: bool
+
+
+@dataclass(slots=True, kw_only=True)
 class TrustReport(Record):
     """A project that brings no such file has nothing to trust, and counts as trusted."""
 
     project: str
     trusted: bool
     files: list[ProjectFile]
+    allow_rules: list[AllowRule] = field(default_factory=list)

@@ -37,6 +37,7 @@ class Decide(Record):
     edited_args: dict[str, Any] | None = None
     feedback: str | None = None
     always: bool = False
+    for_project: bool = False
 
 
 @dataclass(slots=True, kw_only=True)

@@ -78,5 +78,7 @@ def parse_rules(file: Path, text: str) -> list[SavedRule]:
         pattern = given.get("pattern")
         prefix = [words(part) for part in pattern.elts] if isinstance(pattern, ast.List) else [()]
         known = tuple(prefix[: [*prefix, ()].index(())])
-        rules.append(SavedRule(file, known, "".join(words(given.get("decision"))) or "allow", all(prefix)))
+        decision = "".join(words(given.get("decision")))
+        is_whole = all(prefix) and None not in given and bool(decision or "decision" not in given)
+        rules.append(SavedRule(file, known, decision or "allow", is_whole))
     return rules

@@ -28,15 +28,22 @@ Entry = tuple[str, str, Verdict]
 """A permission's name or a glob on names, a pattern, and what to do."""
 
 
-def rules_in(path: Path, text: str) -> list[Rule]:
+def config_of(text: str) -> Json:
     # OpenCode fills these in before it parses, so they need no quotes.
-    config = json_settings(re.sub(r"(:\s*)\{(?:env|file):[^}\"]*\}", r"\1null", text))
+    return json_settings(re.sub(r"(:\s*)\{(?:env|file):[^}\"]*\}", r"\1null", text))
+
+
+def permissions_in(config: Json) -> list[Entry]:
     name = as_text(setting(config, "default_agent")) or "build"
     agents = (as_dict(setting(config, key, name)) for key in ("agent", "agents"))
-    entries = [entry for table in (config, *agents) for entry in _entries(table)]
+    return [entry for table in (config, *agents) for entry in _entries(table)]
+
+
+def rules_in(path: Path, text: str) -> list[Rule]:
+    config = config_of(text)
     # A policy is checked after the permissions, which cannot make an exception to it.
     return [
-        *_rules(entries),
+        *_rules(permissions_in(config)),
         *_rules([*_policies(as_dict(setting(config, "experimental"))), *_policies(config)]),
     ]
 

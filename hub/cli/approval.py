@@ -29,7 +29,8 @@ async def ask_on_terminal(approval: Approval) -> Decision:
         said = await _read_line(f"{how_to_answer(approval.question)} (Enter leaves it to the agent): ")
         return Decision(decision="approve", answer=said) if said.strip() else Decision(decision="reject")
     can_edit = "edit" in approval.allowed_decisions
-    question = f"Allow? [y]es, [a]lways in this task, {'[e]dit, ' if can_edit else ''}[n]o, or type why not: "
+    edit = "[e]dit, " if can_edit else ""
+    question = f"Allow? [y]es, [a]lways in this task or [p]roject, {edit}[n]o, or type why not: "
     while _is_unclear(answer := (await _read_line(question)).strip()):
         console(stderr=True).print(
             "Answer y to allow it. Any longer answer refuses it and goes to the agent."
@@ -39,6 +40,8 @@ async def ask_on_terminal(approval: Approval) -> Decision:
             return Decision(decision="approve")
         case "a" | "always":
             return Decision(decision="approve", always=True)
+        case "p" | "project":
+            return Decision(decision="approve", for_project=True)
         case "e" | "edit" if can_edit:
             return await _edit(approval.tool_call)
         case "n" | "no" | "e" | "edit":
@@ -49,7 +52,7 @@ async def ask_on_terminal(approval: Approval) -> Decision:
 def _is_unclear(answer: str) -> bool:
     """A slip of the finger, or a yes in other words, which would be taken as a reason to refuse."""
     words = answer.lower().replace(",", " ").replace("!", " ").replace(".", " ").split()
-    if answer.lower() in ("y", "yes", "a", "always", "e", "edit", "n", "no"):
+    if answer.lower() in ("y", "yes", "a", "always", "p", "project", "e", "edit", "n", "no"):
         return False
     return len(answer.encode()) < 3 or not words or words[0] in _AGREEING
 

@@ -1,6 +1,8 @@
 """Showing the agent settings that a project brings, and asking whether to trust them."""
 
+from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hub.cli.output import confirm, has_terminal, note
 from hub.cli.rule_views import rule_line
@@ -11,7 +13,10 @@ from hub.policy.rule_keeping import agree_to, shared_changes
 from hub.policy.trust import grant, state_of, untrusted_files
 from hub.task_marker import calling_tasks
 from schemas.ids import BUILT_IN
-from schemas.text import decode, visible, visible_line
+from schemas.text import decode, one_line, some_of, visible, visible_line
+
+if TYPE_CHECKING:
+    from hub.policy.allowances import Allowance
 
 SHOWN_CHARACTERS = 20_000
 SHOWN_OF_MARKDOWN = 1_000
@@ -31,13 +36,12 @@ def offer_trust(cwd: Path, *, agent: str | None = None) -> None:
         review_trust(cwd, yes=False, ask=True)
 
 
-def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
+def review_trust(cwd: Path, *, yes: bool, ask: bool, with_allow_rules: bool = False) -> bool:
     """Returns whether all that the project brings is trusted now."""
     pending = [file for file in files_needing_trust(cwd) if state_of(file) != "trusted"]
     lifted = removed(cwd)
     shared = shared_changes(cwd)
-    if not (pending or lifted or shared):
-        return True
+    has_files = bool(pending or lifted or shared)
     if pending:
         note(
             "This project brings agent settings. They can run programs as you, and send your keys elsewhere."
@@ -54,12 +58,47 @@ def review_trust(cwd: Path, *, yes: bool, ask: bool) -> bool:
     ):
         if rules:
             note("\n".join(["", heading, *(f"  - {rule_line(rule, 4)}" for rule in rules)]))
-    if yes or (ask and confirm("\nTrust these files?")):
+    offered = _offer_allow_rules(cwd) if with_allow_rules else []
+    if not (has_files or offered):
+        return True
+    question = "Trust these files, and allow these?" if offered else "Trust these files?"
+    if yes or (ask and confirm(f"\n{question if has_files else 'Allow these?'}")):
+        if offered:
+            from hub.policy.allowances import agree
+
+            agree(offered)
         if shared:
             agree_to(shared, cwd)
         grant(cwd, pending, lifted)
         return True
-    return False
+    if offered and not ask:
+        note("None of them holds until you run `aahub trust --yes`.")
+    return not has_files
+
+
+def _offer_allow_rules(cwd: Path) -> list["Allowance"]:
+    """Shows those that the user has not agreed to. An agent's shell is offered none."""
+    from hub.policy.allowances import as_pattern, find_allowances
+    from hub.tasks.prompts import caller
+
+    found = find_allowances(cwd)
+    if found.new:
+        note("\nYour CLIs' settings allow these. Tasks on every agent would run them unasked:")
+    for (source, project), group in groupby(found.new, lambda it: (it.source, it.project)):
+        note(visible_line(f"{source}, for {'this project' if project else 'every project'}"))
+        for each in group:
+            note(
+                visible_line(
+                    f"  {as_pattern(each.rule)}" + f" ({each.rule.agent} only)" * bool(each.rule.agent)
+                )
+            )
+    if found.left_out:
+        entries = some_of([one_line(entry, 60) for _, entry in found.left_out], 10)
+        note(visible_line(f"Left out, since no rule of aahub's would be as narrow: {entries}"))
+    if found.new and caller() != "human":
+        note("Only the user can agree to them, from their own terminal.")
+        return []
+    return found.new
 
 
 def _preview(file: HashedFile) -> str:

@@ -102,6 +102,11 @@ class CommandLine:
             map(self._stays_inside, self.script.commands)
         )
 
+    @property
+    def looks_outside(self) -> bool:
+        """Whether a reading command or a `cd` of it leaves the workspace."""
+        return any(self._cannot_write(each) and not self._stays_inside(each) for each in self.script.commands)
+
     def _cannot_write(self, command: Command) -> bool:
         if command.writes or command.assignments or not command.words or self._site.lost:
             return False

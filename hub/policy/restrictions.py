@@ -20,7 +20,7 @@ from hub.store.db import connect, database_path
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
 from schemas.ids import BUILT_IN
-from schemas.policy import Rule, with_restrictions
+from schemas.policy import Rule, binding, with_restrictions
 from schemas.task import KeptVariables
 from schemas.text import decode, well_formed
 from schemas.tools import EDIT_TOOLS, READ_TOOLS
@@ -60,6 +60,13 @@ def restrictions(cwd: Path, *agents: str, kept: KeptVariables | None = None) -> 
     for agent in agents:
         rules += _of_the_user(cli_of(agent), environment(agent, kept), project_of(cwd)[1])
     return with_restrictions([], rules)
+
+
+def all_restrictions_of(cli: str, cwd: Path, kept: KeptVariables | None) -> list[Rule]:
+    """All that holds back this CLI's own allow rules, also what binds no other agent."""
+    reader = next(each.restrictions for each in CLIS if each.id == cli and each.restrictions)
+    own = [rule for path in reader.user_files(environment(cli, kept)) for rule in _rules_in(cli, path)]
+    return binding([*restrictions(cwd), *(_binding(rule, cli, "", project_of(cwd)[1]) for rule in own)], cli)
 
 
 def present(cwd: Path) -> list[Restriction]:

@@ -22,6 +22,7 @@ from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TO
 
 if TYPE_CHECKING:
     from adapters.protocol import WorkingFolder
+    from hub.policy.command_line import CommandLine
     from hub.policy.expansion import Touched
 
 _SHOWS_CONTENT = {"read_file", "grep", "outline"}
@@ -155,14 +156,19 @@ def exact_rules(call: ToolCall) -> list[Rule]:
     return [Rule(tool=globs.escape(call.name), match=pattern, decision="allow") for pattern in patterns]
 
 
+def command_line_of(call: ToolCall, workspace: Path, openings: Openings | None = None) -> "CommandLine":
+    from hub.policy.command_line import CommandLine  # a hook that judges an edit does without it
+
+    folder = next((str(call.args[key]) for key in _FOLDER_ARGUMENTS if call.args.get(key)), ".")
+    return CommandLine(_command(call), workspace, locate(folder, workspace).real, openings)
+
+
 def _judge_command(
     call: ToolCall, access: Access, rules: list[Rule], workspace: Path, openings: Openings
 ) -> Judgement:
-    from hub.policy.command_line import CommandLine  # a hook that judges an edit does without these
     from hub.policy.reach import Reach
 
-    folder = next((str(call.args[key]) for key in _FOLDER_ARGUMENTS if call.args.get(key)), ".")
-    line = CommandLine(_command(call), workspace, locate(folder, workspace).real, openings)
+    line = command_line_of(call, workspace, openings)
     own = _rules_for("execute", rules)
     found = [_restriction(own, line)]
     doubts = []

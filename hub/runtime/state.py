@@ -2,6 +2,7 @@
 
 from anyio.abc import TaskGroup
 
+from hub.agents.catalog import HUB
 from hub.policy.kept_rules import rules_in, rules_text
 from hub.runtime.budget import Meter
 from hub.runtime.compaction import Compactor
@@ -17,6 +18,7 @@ from hub.runtime.thread import Thread
 from hub.runtime.toolbox import tools_of
 from hub.runtime.tools.mcp import McpServers
 from hub.runtime.tools.workspace import Workspace
+from hub.sessions.instruction_files import pointer_for
 from schemas.task import PromptPart
 from schemas.text import well_formed
 from schemas.thread import Said
@@ -86,6 +88,8 @@ class AgentState:
     def read_instructions(self) -> None:
         setup, root, tokens = self.setup, self.workspace.root, self.setup.budget.instructions
         sections = [project_instructions(root, tokens, setup.warn)] if setup.role.agents_md else []
+        if setup.role.agents_md and setup.role.has("read_file"):
+            sections.append(pointer_for(HUB, root, setup.request.access, setup.request.rules))
         if setup.role.diff and not self.thread.info.is_subagent:  # a child has it in its prompt
             sections.append(current_diff(root, setup.request.rules, tokens))
         sections.append(rules_text(rules_in(setup.request.cwd)))

@@ -146,6 +146,7 @@ class RpcServer:
                 edited_args=command.edited_args,
                 feedback=command.feedback,
                 always=command.always,
+                for_project=command.for_project,
             )
         )
 

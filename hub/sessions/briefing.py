@@ -9,7 +9,6 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from adapters.host.folders import folders_to_top
 from adapters.registry import CLIS, Adapter
 from briefs.build import build, build_goal_and_rules
 from briefs.options import BriefOptions, Workspace
@@ -17,6 +16,7 @@ from hub.config.paths import expanded
 from hub.policy.rule_files import has_rules
 from hub.sessions.git_state import git_state
 from hub.sessions.handoff_files import follow_pointers
+from hub.sessions.instruction_files import unloaded_files
 from hub.sessions.long_messages import shortened
 from schemas.brief import Brief
 from schemas.errors import HubError
@@ -157,7 +157,7 @@ def _workspace(transcript: Transcript, target: Adapter | None, *, with_git: bool
         target_has_ui=bool(target and target.native),
         folder_found=folder is not None,
         git=git_state(folder) if folder and with_git else None,
-        unloaded_files=_unloaded_files(folder, target) if folder else (),
+        unloaded_files=unloaded_files(folder, target) if folder else (),
         known_secrets=environment_secrets(),
     )
 
@@ -169,20 +169,3 @@ def _now() -> float:
             "SOURCE_DATE_EPOCH is not a time.", recovery="Set it to whole seconds since 1970, or unset it."
         )
     return int(fixed) if fixed else time.time()
-
-
-def _unloaded_files(folder: Path, target: Adapter | None) -> tuple[str, ...]:
-    """The instruction files, from here up to the repository's root, that `target` would not read."""
-    loaded = target.instruction_files if target else ()
-    names = dict.fromkeys(
-        name for adapter in CLIS for name in adapter.instruction_files if name not in loaded
-    )
-    found = []
-    for depth, place in enumerate(folders_to_top(folder)):
-        own = {(place / name).resolve() for name in loaded if _is_file(place / name)}
-        found += [
-            "../" * depth + name
-            for name in names
-            if _is_file(place / name) and (place / name).resolve() not in own
-        ]
-    return tuple(found)

@@ -31,6 +31,7 @@ from schemas.policy import (
     Decision,
     DecisionKind,
     Question,
+    Rule,
     binding,
     with_restrictions,
 )
@@ -72,7 +73,8 @@ class Gate:
         judgement = await self._judge(call)
         if judgement.verdict == "deny":
             return self._refuse(call, judgement.reason)
-        if not always_ask and (judgement.verdict == "allow" or _identity(call) in self._approved_always):
+        is_settled = judgement.verdict == "allow" or _identity(call) in self._approved_always
+        if not always_ask and (is_settled or await self._has_allowance(call)):
             return Decision(decision="approve")
         choices: list[DecisionKind] = ["approve", "reject", "edit"] if editable else ["approve", "reject"]
         if judgement.by_rule:
@@ -83,8 +85,12 @@ class Gate:
             if (judgement := await self._judge(edited)).verdict == "deny":
                 return self._refuse(edited, judgement.reason)
             return replace(decision, edited_args=edited.args)
-        if decision.decision == "approve" and decision.always:
+        if decision.decision == "approve" and (decision.always or decision.for_project):
             self._approved_always.add(_identity(call))
+        if decision.decision == "approve" and decision.for_project and decision.by == "user":
+            from hub.policy.allowances import keep_approval
+
+            keep_approval(call, Path(self.record.task.cwd), self.record.task.agent)
         return decision
 
     async def put_questions(self, call: ToolCall, questions: list[Question]) -> list[str | None]:
@@ -138,6 +144,7 @@ class Gate:
         rule = self._asked_by_rule.get(call.id)
         wider = "" if rule or self.record.task.access == "full" or call.name == "config_write" else wider
         cause = f" It asks at every access level, since {rule}." if rule else ""
+        cause += " `aahub trust` takes over the allow rules of your CLIs." if wider and call.command else ""
         return Failure(
             "denied",
             f"`{one_line(call.summary, 200)}`{others} needed approval, and {why}.",
@@ -145,27 +152,43 @@ class Gate:
         )
 
     async def _judge(self, call: ToolCall) -> "Judgement":
-        from hub.policy.rules import judge  # not needed to start the agent
-
-        task = self.record.task
-        rules = binding(self.record.spec.rules, cli_of(task.agent))
-        with suppress(HubError):  # a rule that was kept just now binds a running task too
-            rules = with_restrictions(rules, denials(rules_in(task.cwd)))
-        screened = call.name == "grep" and find_adapter(task.agent).screens_searches
-        ask_policy = partial(
-            judge,
-            call,
-            access=task.access,
-            rules=rules,
-            workspace=Path(task.cwd),
-            screened=screened,
-            record=self.record.spec.record,
-            working=tuple(self.working_folders),
-        )
+        rules = self._rules()
+        ask_policy = partial(self._judge_by, call, rules)
         # A restriction can make it walk folders and ask git, which must not hold up a cancel.
         if any(rule.decision != "allow" for rule in rules):
             return await anyio.to_thread.run_sync(ask_policy, abandon_on_cancel=True)
         return ask_policy()
+
+    async def _has_allowance(self, call: ToolCall) -> bool:
+        from hub.policy.allowances import is_allowed
+
+        task, spec, rules = self.record.task, self.record.spec, self._rules()
+
+        def judge_with(more: list[Rule]) -> "Judgement":
+            return self._judge_by(call, [*rules, *more])
+
+        look = partial(is_allowed, call, Path(task.cwd), task.agent, spec.variables, judge_with)
+        return spec.kind in ("run", "chat") and await anyio.to_thread.run_sync(look, abandon_on_cancel=True)
+
+    def _rules(self) -> list[Rule]:
+        rules = binding(self.record.spec.rules, cli_of(self.record.task.agent))
+        with suppress(HubError):  # a rule that was kept just now binds a running task too
+            rules = with_restrictions(rules, denials(rules_in(self.record.task.cwd)))
+        return rules
+
+    def _judge_by(self, call: ToolCall, rules: list[Rule]) -> "Judgement":
+        from hub.policy.rules import judge  # not needed to start the agent
+
+        task = self.record.task
+        return judge(
+            call,
+            access=task.access,
+            rules=rules,
+            workspace=Path(task.cwd),
+            screened=call.name == "grep" and find_adapter(task.agent).screens_searches,
+            record=self.record.spec.record,
+            working=tuple(self.working_folders),
+        )
 
     def _refuse(self, call: ToolCall, reason: str) -> Decision:
         decision = Decision(decision="reject", feedback=reason, by="policy")
@@ -234,7 +257,7 @@ class Gate:
 
         async def ask_here() -> None:
             decision = await ask(approval)
-            if decision.answer and caller() != "human":
+            if (decision.answer or decision.for_project) and caller() != "human":
                 decision = replace(decision, by="agent")  # it holds this process's terminal or pipe
             store.add_answer(task_id, approval.id, decision)
             answered.set()

@@ -130,6 +130,12 @@ def answer(reference: str, decision: Decision, approval_id: str | None = None) -
     task = latest(get_task(reference, task_refs.ANSWER))
     if caller() != "human":
         decision = replace(decision, by="agent")
+        if decision.for_project:
+            raise HubError(
+                "Only the user can keep an approval for the project.",
+                recovery="Run it from your own terminal.",
+                error_class="denied",
+            )
         if decision.decision != "reject":
             _check_agent_may_approve(task)
     approval = pending_approval(task, approval_id)

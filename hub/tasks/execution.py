@@ -21,6 +21,7 @@ from hub.config.accounts import account_key, cli_of
 from hub.config.paths import private_dir, work_dir
 from hub.policy.restrictions import restrictions
 from hub.policy.trust import by_trust
+from hub.sessions.instruction_files import POINTER, pointer_for
 from hub.sessions.projects import Project
 from hub.store import tasks as store
 from hub.tasks import findings, structured, verification, workspace
@@ -149,7 +150,7 @@ class Execution:
             prompt = [*prompt, structured.instruction(spec.schema)]
         is_whole = is_first or not self._resume  # else the session has the request already
         if prompt and is_whole:
-            prompt = with_kept_rules(prompt, self.record)
+            prompt = with_kept_rules(self._with_pointer(prompt), self.record)
         if prompt:
             self.record.note_prompt(prompt)
         no_session, account = anyio.Event(), account_key(task.agent, launch.env)
@@ -212,6 +213,15 @@ class Execution:
         if spec.schema is None and not self._gate.failure():  # each of those has its own verdict
             await witness.require_answer(find_adapter(task.agent).label, outcome, self._work_shows)
         return outcome
+
+    def _with_pointer(self, prompt: list[PromptPart]) -> list[PromptPart]:
+        """To the instruction files that the agent would not load, once in a session."""
+        task, adapter = self.task, find_adapter(self.task.agent)
+        in_brief = any(part.author == "harness" and POINTER in part.text for part in prompt)
+        if self._resume or in_brief or adapter.reads_kept_rules or self.spec.kind == "check":
+            return prompt
+        text = pointer_for(adapter, Path(task.cwd), task.access, binding(self.spec.rules, adapter.cli))
+        return [*prompt, PromptPart("harness", text)] if text else prompt
 
     async def _work_shows(self) -> bool:
         """To the check that follows, on disk, or as a commit."""

@@ -24,7 +24,7 @@ def choose(
     in_project = for_task and cwd.is_dir()
     if in_project:
         person.offer_trust(cwd, BUILT_IN)  # the project's defaults can name the agent
-        default = project_defaults(cwd).agent
+        default = (project_defaults(cwd).agent or "").partition(":")[0] or None
         named = named or (None if default in avoid else default)
     launch = choose_agent(
         named,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from adapters.detection import Detector
 from adapters.hooks.plugins import Installer
 from adapters.protocol import (
+    AllowedReader,
     NativeUI,
     ProjectConfig,
     ReadsByOption,
@@ -84,6 +85,15 @@ def plugins() -> "list[tuple[Hooks, Installer]]":
         (gemini_hooks, gemini_plugin),
         (hooks, plugin),
     ]
+
+
+def allow_rules() -> list[AllowedReader]:
+    from adapters.claude_code import allowed as claude_code
+    from adapters.codex import allowed as codex
+    from adapters.gemini import allowed as gemini
+    from adapters.opencode import allowed as opencode
+
+    return [claude_code, codex, gemini, opencode]
 
 
 def origins() -> list[OriginReader]:

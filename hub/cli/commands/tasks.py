@@ -123,6 +123,9 @@ def approve(
     always: Annotated[
         bool, typer.Option("--always", help="Also approve the same call later in this task.")
     ] = False,
+    project: Annotated[
+        bool, typer.Option("--project", help="Also approve it from now on, in every task of this project.")
+    ] = False,
     command: Annotated[str | None, typer.Option(metavar="CMD", help="Run this command instead.")] = None,
     edit: Annotated[
         str | None, typer.Option(metavar="JSON", help="Change these arguments of the call.")
@@ -140,7 +143,14 @@ def approve(
         raise HubError(
             "--edit takes a JSON object.", recovery="""For example: --edit '{"command": "ls"}'"""
         ) from None
-    decision = Decision(decision="edit" if edited else "approve", edited_args=edited or None, always=always)
+    if project and edited:
+        raise typer.BadParameter("--project keeps the call as it is, so it cannot go with a change to it.")
+    decision = Decision(
+        decision="edit" if edited else "approve",
+        edited_args=edited or None,
+        always=always,
+        for_project=project,
+    )
     _decide(task, decision, request, as_json, "Approved")
 
 

@@ -16,13 +16,17 @@ def trust(
     ctx: typer.Context,
     revoke: Annotated[bool, typer.Option("--revoke", help="Forget all trust in this project.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Agree without being asked.")] = False,
+    files_only: Annotated[
+        bool, typer.Option("--files-only", help="Leave the allow rules of your CLIs out.")
+    ] = False,
     cwd: ProjectOption = Path(),
     as_json: AsJson = False,
 ) -> None:
-    """Show the agent settings, hooks and plugins that this project brings, and let them take effect."""
+    """Show this project's agent settings and your CLIs' allow rules, and let them take effect."""
     if ctx.invoked_subcommand:
         return
     from hub.cli.trust_review import review_trust
+    from hub.policy import allowances
     from hub.policy import trust as store
     from hub.policy.rule_keeping import forget_shared
     from schemas.errors import HubError
@@ -30,7 +34,11 @@ def trust(
     if revoke:
         store.revoke(cwd)
         forget_shared(cwd)
-    elif not review_trust(cwd, yes=yes, ask=has_terminal() and not as_json) and not as_json:
+        allowances.forget(cwd)
+    elif (
+        not review_trust(cwd, yes=yes, ask=has_terminal() and not as_json, with_allow_rules=not files_only)
+        and not as_json
+    ):
         raise HubError(
             "Nothing was trusted."
             if has_terminal()
@@ -39,6 +47,7 @@ def trust(
             error_class="untrusted",
         )
     report = store.trust_report(cwd)
+    report.allow_rules = allowances.find_allowances(cwd).report()
     if as_json:
         print_json(report)
     elif revoke:
@@ -55,6 +64,31 @@ def trust(
         _say(f"Trusted in {report.project}, until they change:")
         for file in report.files:
             _say(f"  {file.path} ({file.agent})")
+    if not as_json and (agreed := [each for each in report.allow_rules if each.agreed]):
+        _say("Allowed unasked, until `aahub trust forget PATTERN`:")
+        for each in agreed:
+            _say(f"  {allowances.as_pattern(each.rule)} ({each.source or 'a kept approval'})")
+
+
+@app.command()
+def forget(
+    pattern: Annotated[str | None, typer.Argument(help="The rule, as `aahub trust` lists it.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every allow rule that holds here.")] = False,
+    cwd: ProjectOption = Path(),
+) -> None:
+    """Take back an allow rule that came from a CLI's settings, or an approval that was kept."""
+    from hub.policy import allowances
+    from schemas.errors import HubError, usage_error
+
+    if (pattern is None) != everything:
+        raise usage_error("Give one PATTERN, or --all.", "`aahub trust` lists the patterns.")
+    if not (count := allowances.forget(cwd, pattern, everywhere=True)) and pattern:
+        raise HubError(
+            f"No such rule holds here: {pattern!r}.",
+            recovery="`aahub trust` lists them.",
+            error_class="not_found",
+        )
+    _say(f"Forgot {count} allow rule(s).")
 
 
 @app.command()
@@ -74,8 +108,10 @@ def defaults(
 
     if agent:
         from hub.agents.catalog import find_adapter
+        from hub.agents.models import agent_and_model
 
-        agent = find_adapter(agent).id
+        name, model = agent_and_model(agent)
+        agent = find_adapter(name).id + (f":{model}" if model else "")
     given = {"agent": agent, "access": access, "check": check, "setup": setup}
     values = {key: value for key, value in given.items() if value is not None}
     if not values and not allow:

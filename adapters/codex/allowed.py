@@ -1,0 +1,24 @@
+"""The commands that Codex's rules files allow."""
+
+import shlex
+from collections.abc import Iterator
+from itertools import islice, product
+from pathlib import Path
+
+from adapters.codex.saved_rules import parse_rules
+from adapters.settings.allowed import Allowed, literally, on_command
+
+_MOST_SPELLINGS = 500
+
+
+def allowed_in(path: Path, text: str) -> Iterator[Allowed]:
+    for saved in parse_rules(path, text) if path.suffix == ".rules" else []:
+        if saved.decision != "allow":
+            continue
+        if not saved.is_whole:
+            yield f"{saved} (in part computed)"
+        elif saved.script:
+            yield on_command(literally(saved.script), str(saved))
+        else:
+            for words in islice(product(*saved.prefix), _MOST_SPELLINGS):
+                yield on_command(f"{literally(shlex.join(words))} *", str(saved))
