@@ -29,6 +29,7 @@ class Launch:
     connection: str = "auto"
     features: frozenset[str] = frozenset()  # the flags and subcommands that its `--help` lists
     warnings: list[str] = field(default_factory=list)
+    ui_options: list[str] = field(default_factory=list)  # for its own UI, such as the model
 
     def has(self, feature: str) -> bool:
         """Where the help told nothing, every feature is assumed."""
@@ -225,6 +226,14 @@ class MovesSessions(Protocol):
     """A `native` module whose UI may resume a session in another folder than its own."""
 
     RESUMES_ANYWHERE: bool
+
+
+@runtime_checkable
+class ChoosesModel(Protocol):
+    """A `native` module whose UI can be opened on a model."""
+
+    def on_model(self, model: str, launch: Launch) -> list[str] | None:
+        """The options for that, or None if this version has none."""
 
 
 @runtime_checkable

@@ -110,7 +110,7 @@ class Approval(Record):
 
 @dataclass(slots=True, kw_only=True)
 class Decision(Record):
-    """`always` approves the same call for the rest of the task, and `for_project` in every task of the project.
+    """`always` approves the same call for the rest of the task, and `for_project` for the project.
 
     `answer` is the user's, to a question.
     """

@@ -21,6 +21,7 @@ _UI = Conventions(
         CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS""",
 )
 takes_as_text = _UI.takes_as_text
+on_model = _UI.on_model
 outer_session = _UI.outer_session
 without_outer_session = _UI.without_outer_session
 

@@ -16,6 +16,7 @@ _UI = Conventions(
     other_variables="CODEX_CI CODEX_INTERNAL_ORIGINATOR_OVERRIDE CODEX_TOOL_CALL_ID CODEX_VERSION",
 )
 takes_as_text = _UI.takes_as_text
+on_model = _UI.on_model
 outer_session = _UI.outer_session
 without_outer_session = _UI.without_outer_session
 

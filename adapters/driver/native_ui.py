@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from adapters.protocol import Launch
 
 
 class Conventions(NamedTuple):
@@ -18,6 +21,9 @@ class Conventions(NamedTuple):
 
     def takes_as_text(self, message: str) -> bool:
         return not re.search(self.not_text, message)
+
+    def on_model(self, model: str, launch: "Launch") -> list[str] | None:
+        return [f"--model={model}"]
 
     def outer_session(self, env: Mapping[str, str]) -> str | None:
         return next(filter(None, map(env.get, self.session_variables.split())), None)

@@ -17,6 +17,7 @@ _UI = Conventions(
         GEMINI_CLI_TRUST_WORKSPACE""",
 )
 takes_as_text = _UI.takes_as_text
+on_model = _UI.on_model
 outer_session = _UI.outer_session
 without_outer_session = _UI.without_outer_session
 

@@ -7,6 +7,7 @@ from adapters.driver.native_ui import Conventions
 from adapters.host.folders import named_folder
 from adapters.host.running import runs_with_session
 from adapters.host.system import user_home
+from adapters.protocol import Launch
 from adapters.settings.files import json_object
 from schemas.codec import to_json
 
@@ -37,6 +38,11 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
     if resume:
         return [str(cwd), f"--session={resume}"]
     return [str(cwd), f"--prompt={message}"] if message else [str(cwd)]
+
+
+def on_model(model: str, launch: Launch) -> list[str] | None:
+    """Version 2's UI has no such option."""
+    return _UI.on_model(model, launch) if (launch.version or "1.").startswith(("0.", "1.")) else None
 
 
 def reading_environment(folders: list[Path], env: Mapping[str, str]) -> dict[str, str]:

@@ -34,6 +34,11 @@ def find_adapter(id_or_alias: str) -> Adapter:
         return adapters[id_or_alias]
     added = {adapter.id: adapter for adapter in _added()}
     found = agent_id(id_or_alias, added)
+    if found is None and agent_id(name := id_or_alias.partition(":")[0], added):
+        raise usage_error(
+            f"Here an agent is named without a model, not as `{one_line(id_or_alias)}`.",
+            f"Write `{name}`. Its default model is the setting agents.{name}.model.",
+        )
     if found is None:
         raise usage_error(f"There is no agent `{one_line(id_or_alias)}`.", agent_hint(id_or_alias, added))
     return (adapters | added).get(found) or next(p for p in plugin_adapters() if p.id == found)

@@ -100,8 +100,7 @@ def print_task(task: Task) -> None:
             print(f"aahub tasks answer {task.id}{which} TEXT    ({how_to_answer(approval.question).lower()})")
             print(f"aahub tasks deny {task.id}{which}    (it decides for itself)")
             continue
-        print(
-            f"aahub tasks approve {task.id}{which} [--always|--project]\naahub tasks deny {task.id}{which} [-m WHY]"
-        )
+        print(f"aahub tasks approve {task.id}{which} [--always|--project]")
+        print(f"aahub tasks deny {task.id}{which} [-m WHY]")
     if hint := _worktree_hint(task):
         print(f"\n{hint}")

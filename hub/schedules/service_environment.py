@@ -116,7 +116,7 @@ def _agents_of_schedules() -> set[str | None]:
             wanted |= {
                 row.spec.agent,
                 *(name.partition(":")[0] for name in row.spec.fallback),
-                row.watch_config.agent if row.watch_config else None,
+                (row.watch_config.agent or "").partition(":")[0] or None if row.watch_config else None,
             }
     return wanted
 

@@ -126,6 +126,7 @@ def _as_seen_from(folder: Path, file: Path) -> str | None:
 
 
 def _adapter(name: str) -> Adapter:
+    name = name.partition(":")[0]  # a brief is the same for each of an agent's models
     if known := next((adapter for adapter in CLIS if name in (adapter.id, *adapter.aliases)), None):
         return known
     from hub.agents.catalog import find_adapter

@@ -3,10 +3,11 @@
 import signal
 import subprocess
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from adapters.host.system import WINDOWS, terminal_restored
-from adapters.protocol import Launch, NativeUI, ResumesAsLeft, reading_access
+from adapters.protocol import ChoosesModel, Launch, NativeUI, ResumesAsLeft, reading_access
 from adapters.registry import without_outer_sessions
 from hub.agents.catalog import find_adapter
 from hub.sessions.handoff_files import store_message
@@ -26,6 +27,17 @@ def native_ui_of(agent: str) -> NativeUI:
             f"Use `aahub run --from REF --agent {adapter.id}`, or `aahub chat --from REF` for the built-in "
             "agent."
         ),
+        error_class="unsupported",
+    )
+
+
+def on_model(launch: Launch, model: str) -> Launch:
+    native = native_ui_of(launch.agent)
+    if isinstance(native, ChoosesModel) and (options := native.on_model(model, launch)):
+        return replace(launch, ui_options=options)
+    raise HubError(
+        f"This {find_adapter(launch.agent).label}'s own UI cannot be opened on a model.",
+        recovery="Name the agent alone, and choose the model there.",
         error_class="unsupported",
     )
 
@@ -63,7 +75,7 @@ def open_native_ui(
         options += native.resume_as_left(cwd=cwd, session_id=resume)
     else:
         options += native.arguments(cwd=cwd, message=message, resume=resume)
-    return run_in_foreground([*launch.command, *options], cwd, env | {"PWD": str(cwd)})
+    return run_in_foreground([*launch.command, *launch.ui_options, *options], cwd, env | {"PWD": str(cwd)})
 
 
 @terminal_restored()

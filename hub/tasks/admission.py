@@ -125,15 +125,21 @@ def check_input(spec: TaskSpec) -> None:
         _by_id(*agent_and_model(spec.reviewer))
 
 
+def _on_projects_agent(spec: TaskSpec, agent: str, model: str | None) -> TaskSpec:
+    spec = on_agent(spec, spec.agent or agent)
+    if model and not spec.model and find_adapter(spec.agent or agent).id == find_adapter(agent).id:
+        spec.model = model
+    return spec
+
+
 def _with_defaults(spec: TaskSpec) -> tuple[TaskSpec, list[str]]:
     cwd = on_disk(expanded(spec.cwd))
     prompt = [PromptPart(part.author, well_formed(part.text)) for part in spec.prompt]
     spec = replace(spec, cwd=str(cwd), prompt=prompt, rules=without_removed(spec.rules, cwd))
     defaults = project_defaults(cwd)
     if not spec.reply:  # that has them from its first task
-        if defaults.agent and not spec.agent:  # --model goes before the project's
-            spec.agent, model = agent_and_model(defaults.agent)
-            spec.model = spec.model or model
+        if defaults.agent:
+            spec = _on_projects_agent(spec, *agent_and_model(defaults.agent))
         spec.access = spec.access or defaults.access
         spec.rules = [*spec.rules, *defaults.rules]
         if spec.access != "read" and spec.kind != "chat":

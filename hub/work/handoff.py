@@ -1,5 +1,6 @@
 """Hand a session's work to an agent's own UI."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -7,12 +8,13 @@ from pathlib import Path
 from adapters.protocol import Launch
 from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
+from hub.agents.models import agent_and_model
 from hub.agents.status import agent_status, list_agents
 from hub.config.settings import load_settings
 from hub.sessions.handoff import continuation
 from hub.sessions.handoff_records import lineage, record_handoff
 from hub.sessions.handover import Handover
-from hub.sessions.native_ui import native_ui_of, open_native_ui
+from hub.sessions.native_ui import native_ui_of, on_model, open_native_ui
 from hub.sessions.reading import read_session
 from hub.sessions.task_accounts import variables_to_resume
 from hub.store import tasks as store
@@ -37,7 +39,8 @@ def hand_off(
     """Returns the UI's exit code."""
     source = read_session(ref, here, on_choice=person.tell)
     launch = choose_target(to, source, here, person)
-    if launch.agent == source.agent and not new and (reopen := offer_resume(source, ref, here, person)):
+    is_same = launch.agent == source.agent and not launch.ui_options
+    if is_same and not new and (reopen := offer_resume(source, ref, here, person)):
         return stay_with(reopen, person)
     drafted = handover = None
 
@@ -81,6 +84,7 @@ def stay_with(screen: Reopen, person: Person, *, with_record: bool = True) -> in
 def choose_target(named: str | None, source: Transcript, here: Path, person: Person) -> Launch:
     """The named agent, else the one that the work came from if it is usable, else the best other one."""
     require_own_ui(named)
+    named, model = agent_and_model(named) if named else (None, None)
     named, avoid = named or _came_from(source), _unfit_targets(source)
     if not named and (default := load_settings().default_agent) and default not in avoid:
         agents = list_agents()
@@ -88,12 +92,12 @@ def choose_target(named: str | None, source: Transcript, here: Path, person: Per
             avoid += [each.id for each in agents if is_spent(each)]
     launch = choose(named, here, person, avoid=avoid, for_task=False)
     launch.warnings.extend(rules_left_behind(store.newest_in_session(source.agent, source.id)))
-    return launch
+    return on_model(launch, model) if model else launch
 
 
 def require_own_ui(agent: str | None) -> None:
     if agent:
-        native_ui_of(agent)
+        native_ui_of(agent_and_model(agent)[0])
 
 
 def likely_target(source: Transcript) -> AgentStatus | None:
@@ -117,7 +121,8 @@ def open_with_brief(
 ) -> int:
     """The step after the review."""
     if resume and (kept := variables_to_resume(launch.agent, resume)):
-        launch = choose(launch.agent, cwd, person, for_task=False, kept=kept)
+        again = choose(launch.agent, cwd, person, for_task=False, kept=kept)
+        launch = replace(again, ui_options=launch.ui_options)
     sent, label = handover.send(), find_adapter(launch.agent).label
     record_handoff(source, launch.agent, cwd=cwd, target_session=resume)
     return open_native_ui(

@@ -33,7 +33,7 @@ def leave(request: HandoffRequest, *, yes: bool = False) -> str:
     request = replace(request, ref=request.ref or f"{source.agent}:{source.id}")
     ready = make_ready(request)
     what = f'The handoff of "{one_line(source.title or source.id, 50)}"'
-    what += f" to {find_adapter(request.to).label}" if request.to else ""
+    what += f" to {find_adapter(request.to.partition(':')[0]).label}" if request.to else ""
     words = (str(os.getpid()), request.cwd, *["--yes"] * yes, "--", str(request.ref))
     try:
         # Quoted, since tmux and kitty give a meaning to some arguments.

@@ -19,7 +19,9 @@ def warnings_for(saved: Schedule, person: Person) -> list[str]:
         )
     if watch and watch.kind == "file" and is_missing(watch.target, saved.cwd):
         warnings.append(f"{locate(watch.target, saved.cwd)} does not exist. Its appearing will be a change.")
-    agents = {"task": saved.agent} | ({"check": watch.agent} if watch and watch.agent else {})
+    agents = {"task": saved.agent} | (
+        {"check": watch.agent.partition(":")[0]} if watch and watch.agent else {}
+    )
     for work, agent in agents.items():
         try:
             choose(agent, Path(saved.cwd), person, kept=saved.variables)

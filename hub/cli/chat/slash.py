@@ -123,10 +123,11 @@ async def _handoff(chat: Chat, agent: str) -> None:
 
     thread = _stored_thread(chat)
     # Chosen now, so that it fails while the chat is open.
-    target = choose(agent or None, Path.cwd(), Person(), avoid=(BUILT_IN,), for_task=False).agent
+    name, colon, model = agent.partition(":")
+    target = choose(name or None, Path.cwd(), Person(), avoid=(BUILT_IN,), for_task=False).agent
     if target == BUILT_IN:
         raise HubError("This chat is with hub already.", recovery="Name another agent; see `aahub agents`.")
-    chat.leave(handoff=(thread, target))
+    chat.leave(handoff=(thread, target + colon + model))
 
 
 async def _threads(chat: Chat, arguments: str) -> None:

@@ -24,7 +24,8 @@ _MOST_CHOICES = 9
 def handoff(
     ref: Annotated[str | None, typer.Argument(metavar="[REF]", help=REF_HELP)] = None,
     to: Annotated[
-        str | None, typer.Option("--to", metavar="ID", help="The agent to open. Default: another usable one.")
+        str | None,
+        typer.Option("--to", metavar="ID[:MODEL]", help="The agent to open. Default: another usable one."),
     ] = None,
     new: Annotated[
         bool, typer.Option("--new", help="Start afresh, also in an agent that had this work before.")

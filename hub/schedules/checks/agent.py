@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import anyio
 
+from hub.agents.models import agent_and_model
 from hub.schedules.checks.probe import Observation, Probe, check_failed, excerpt, fingerprint
 from hub.schedules.last_task import last_of
 from hub.schedules.prompts import quoted
@@ -62,12 +63,13 @@ def _spec(probe: Probe) -> TaskSpec:
             earlier += f"\nLatest summary, which was judged to be no change: {latest}"
         prompt.append(PromptPart("harness", f"{_INSTRUCTIONS}the summary below."))
         prompt.append(PromptPart("tool", quoted("What earlier checks found.", earlier)))
-    spec, other_agent = probe.spec, probe.config.agent
+    spec = probe.spec
+    other_agent, model = agent_and_model(probe.config.agent) if probe.config.agent else (None, None)
     return TaskSpec(
         prompt=prompt,
         cwd=spec.cwd,
         agent=other_agent or spec.agent,
-        model=None if other_agent not in (None, spec.agent) else spec.model,
+        model=model or (None if other_agent not in (None, spec.agent) else spec.model),
         access="read",
         rules=[rule for rule in spec.rules if rule.decision != "allow" or rule.tool in WEB_TOOLS],
         approval_timeout=spec.approval_timeout,
