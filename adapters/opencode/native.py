@@ -41,8 +41,8 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
 
 
 def on_model(model: str, launch: Launch) -> list[str] | None:
-    """Version 2's UI has no such option."""
-    return _UI.on_model(model, launch) if (launch.version or "1.").startswith(("0.", "1.")) else None
+    """Version 2's UI, which has --standalone, has no such option."""
+    return None if "--standalone" in launch.features else _UI.on_model(model, launch)
 
 
 def reading_environment(folders: list[Path], env: Mapping[str, str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Run a spec for a command: in the foreground with progress and questions, or detached."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,7 @@ def ask_first(spec: TaskSpec) -> None:
     """Ask and warn now, since a detached task or a failover cannot."""
     if not has_terminal() and not spec.fallback:
         return
+    from hub.agents.models import require_abilities
     from hub.tasks.admission import WAIT, check_input, fallback_ids
 
     check_input(spec)
@@ -37,7 +39,7 @@ def ask_first(spec: TaskSpec) -> None:
             chosen_agent(spec.reviewer.partition(":")[0].strip(), Path(spec.cwd))
     for name in fallbacks:
         try:
-            chosen_agent(name, Path(spec.cwd))
+            require_abilities(replace(spec, effort=None), chosen_agent(name, Path(spec.cwd)))
         except HubError as error:
             warn(f"The fallback `{name}` cannot be used now: {error}")
 

@@ -17,7 +17,7 @@ from schemas.errors import HubError
 SAFE_KEYS = {
     *("default_agent", "agent_order", "review_before_start", "keep_session_refs", "probe_timeout"),
     *("agents.*.enabled", "agents.*.connection", "tasks.max_parallel", "tasks.max_depth"),
-    *("model", "thinking", "max_steps", "model_retries"),
+    *("model", "thinking", "max_steps", "model_retries", "agents.*.model", "agents.*.effort"),
     *("tools.max_file_bytes", "tools.max_output_bytes", "tools.execute_timeout"),
     *("compaction.enabled", "compaction.reserve_tokens", "compaction.keep_recent_tokens"),
     *("compaction.keep_tool_results", "compaction.instructions"),

@@ -83,7 +83,7 @@ class Execution:
         task.cwd, task.worktree = previous.cwd, previous.worktree
         if self.spec.reply:
             self._resume = session_to_continue(previous)
-            if previous.agent != task.agent:
+            if previous.agent != task.agent or previous.id != self.spec.previous:  # after a failover
                 took_over = store.spec_of(previous.id)
                 task.agent, task.model = previous.agent, took_over.model
                 self.spec.model, self.spec.effort = took_over.model, took_over.effort

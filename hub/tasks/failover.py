@@ -10,7 +10,9 @@ from hub.agents.choose import choose_agent
 from hub.agents.models import agent_and_model, require_abilities
 from hub.config.accounts import cli_of
 from hub.policy.restrictions import restrictions
+from hub.store import tasks as store
 from hub.tasks.admission import WAIT
+from hub.tasks.images import MOST_IMAGES
 from hub.tasks.prompts import whole_request
 from hub.tasks.record import new_task
 from schemas.errors import Failure, HubError
@@ -107,8 +109,11 @@ def _on_other_agent(task: Task, spec: TaskSpec, choice: str) -> tuple[TaskSpec, 
     choose_agent(agent, cwd=Path(task.cwd), kept=spec.variables)
     model = model or (spec.model if cli_of(agent) == cli_of(task.agent) else None)
     spec = replace(spec, agent=agent, prompt=whole_request(spec), model=model, resume=None, not_before=None)
-    if spec.effort and not find_adapter(agent).takes_effort(spec.effort):
-        spec.effort = None
+    adapter = find_adapter(agent)
+    if adapter.cli != cli_of(task.agent) and spec.effort not in (adapter.efforts or ()):
+        spec.effort = None  # better its own default than no fallback
+    if adapter.takes_images:
+        spec.images = list(dict.fromkeys([*_earlier_images(task), *spec.images]))[-MOST_IMAGES:]
     require_abilities(spec, agent)
     # Stored with the task, so that they also bind the tasks which that agent starts.
     spec.rules = with_restrictions(spec.rules, restrictions(Path(task.cwd), agent, kept=spec.variables))
@@ -121,6 +126,16 @@ def _on_other_agent(task: Task, spec: TaskSpec, choice: str) -> tuple[TaskSpec, 
         return handover.before(spec), f"{how}{' and its record' * bool(handover.record)}."
     except HubError as error:
         return Handover(handover.brief_alone).before(spec), f"{how}. {error.failure.message}"
+
+
+def _earlier_images(task: Task) -> list[str]:
+    """Those of the tasks that this one replies to. A brief has only their words."""
+    images: list[str] = []
+    spec = store.spec_of(task.id)
+    while spec.reply and spec.previous and store.get(spec.previous):
+        spec = store.spec_of(spec.previous)
+        images[:0] = spec.images
+    return images
 
 
 def _command_to_go_on(task: Task, spec: TaskSpec) -> str | None:

@@ -56,6 +56,16 @@ def test_an_image_outlives_its_file_through_a_retry_and_a_fallback(sandbox, mode
 
 
 @pytest.mark.real_cli
+def test_a_replys_fallback_on_another_model_gets_the_earlier_image(sandbox, model, shot):
+    sandbox.install("claude-code", model)
+    model.script("Seen.")
+    sandbox.aahub("run", "Look", "-a", "claude:opus", "--image", shot, "--fallback", "claude:haiku").ok()
+    model.default = lambda request: Quota() if "opus" in request.model else Say("Mended.")
+    assert sandbox.aahub("tasks", "reply", "last", "Mend it", "--json").ok().json["result"] == "Mended."
+    assert "haiku" in model.last.model and images_in(model.last) == 1
+
+
+@pytest.mark.real_cli
 def test_compare_gives_each_agent_its_own_model_and_defaults(sandbox, model, shot):
     sandbox.install("claude-code", model)
     sandbox.install("codex", model)
