@@ -79,11 +79,13 @@ class History:
         from hub.sessions.kept import forgotten_ids
         from hub.sessions.projects import Project
         from hub.sessions.reading import is_file_ref, read_session
+        from hub.sessions.refs import Resolver
         from hub.store import tasks
 
         recovery = "Give the id of a hit of search_sessions."
         if is_file_ref(ref, self._workspace):  # the caller could write any words into it, as the user's
             raise HubError(f"{one_line(ref, 200)} is a file.", recovery=recovery, error_class="denied")
+        ref = ref if self._everywhere else Resolver(self._workspace).confine(ref.strip())
         transcript = read_session(ref, self._workspace, whole=True)
         task = tasks.get(transcript.id)
         if (task.session_id if task else transcript.id) in forgotten_ids(cli_of(transcript.agent)):

@@ -63,11 +63,15 @@ class Delegations:
         return make_brief(self._ref(session), self._workspace, options)
 
     def _ref(self, session: str) -> str | None:
+        from hub.sessions.refs import Resolver
+
+        if session == CURRENT:
+            return next(reversed(calling_tasks()), None)
         # A caller could write any words into a file, and the brief would call them the user's.
         path = str(self._workspace / expanded(session.strip()))
-        if session != CURRENT and os.path.lexists(path) and not os.path.isdir(path):  # noqa: PTH112
+        if os.path.lexists(path) and not os.path.isdir(path):  # noqa: PTH112
             raise _denied(f"{session} is a file.", "Name a stored session, an agent or a task.")
-        return next(reversed(calling_tasks()), None) if session == CURRENT else session
+        return Resolver(self._workspace).confine(session.strip())
 
     def delegate(
         self,

@@ -10,6 +10,7 @@ from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.authorship import relabel
 from hub.sessions.listing import Found, find_sessions
 from hub.sessions.projects import Project
+from hub.sessions.task_refs import READ_WORK, find_tasks
 from hub.sessions.task_sessions import find_task_transcript
 from hub.store import tasks
 from hub.store.tasks import is_tasks_session
@@ -19,6 +20,7 @@ from schemas.text import one_line, some_of
 from schemas.transcript import Transcript
 
 _CANDIDATES_SHOWN = 5
+_TOO_LONG_TO_GUESS = 8
 
 
 class Resolver:
@@ -63,6 +65,24 @@ class Resolver:
         return self._only(
             ref, self._find([adapter], session_id) if adapter else self._find(all_adapters(), ref)
         )
+
+    def confine(self, ref: str) -> str:
+        """For an agent's REF. What it could guess, `last` or the short start of an id, is this project's."""
+        name, _, session_id = ref.partition(":")
+        adapter = _adapter_named(name) if name else None
+        start = session_id if adapter else ref
+        if not start or len(start) >= _TOO_LONG_TO_GUESS or ref == "example":
+            return ref
+        sessions = self._find([adapter] if adapter else all_adapters(), start)
+        names = [_name(it) for it in _exact(start, sessions)] or [
+            *(_name(it) for it in sessions if it.belongs_to(self._project)),
+            *(it.id for it in find_tasks(ref, READ_WORK) if self._project.holds(it.project_folder)),
+        ]
+        if len(names) > 1:
+            raise _ambiguous(ref, names)
+        if not names:
+            raise _unknown(f"This project has no session or task `{one_line(ref)}`.", "Give a whole id.")
+        return names[0]
 
     def _find(self, adapters: list[Adapter], prefix: str) -> list[Found]:
         return list(self._newest_first(adapters, prefix))

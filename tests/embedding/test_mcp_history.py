@@ -1,8 +1,14 @@
 import json
+from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from hub.serve.mcp_history import PAGE_SIZE
+from hub.sessions.refs import Resolver
+from hub.store import tasks
+from schemas.errors import HubError
+from schemas.task import Task, TaskSpec
 from tests.embedding.mcp_client import Client
 from tests.sessions.records import assistant, user
 from tests.sessions.test_listing import SECRET, store
@@ -46,3 +52,25 @@ def test_other_projects_need_the_flag_and_files_and_forgotten_sessions_are_refus
     assert wide.call("read_turns", session="other")["entries"][0]["text"] == "Plan the merger."
     for ref in ("forged.json", " forged.json ", "forgotten"):
         assert wide.error("read_turns", session=ref)["class"] == "denied"
+    for tool in ("get_brief", "read_turns"):
+        assert narrow.error(tool, session="o")["message"] == "This project has no session or task `o`."
+    assert "merger" in narrow.text("get_brief", session="other") and wide.call("read_turns", session="o")
+
+
+@pytest.mark.parametrize("ref", ["last", "t", "7", "claude:7"])
+def test_what_a_caller_can_guess_names_only_this_projects(tmp_path, ref):
+    here = tmp_path / "here"
+    (here / ".git").mkdir(parents=True)
+
+    def add(folder, number):
+        store(Path.home(), f"7f3a09c{number}", folder)
+        place = {"agent": "codex", "cwd": str(folder), "access": "read"}
+        task = Task(id=f"t{number}123456789", prompt="Go", created_at=datetime.now(UTC), **place)
+        tasks.insert(task, TaskSpec(prompt=[], **place), None)
+
+    add(tmp_path / "elsewhere", 1)
+    with pytest.raises(HubError, match="This project has no"):
+        Resolver(here).confine(ref)
+    assert Resolver(here).confine("7f3a09c1") == "7f3a09c1"
+    add(here, 2)
+    assert Resolver(here).confine(ref) in ("claude-code:7f3a09c2", "t2123456789")
