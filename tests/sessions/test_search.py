@@ -1,8 +1,8 @@
 """What `search` finds, and in which order."""
 
-import os
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import aahub
 from hub.cli.search_options import moment_since
+from hub.sessions.index.database import TOKENIZER
 from hub.sessions.index.search import search_sessions
+from hub.sessions.index.words import terms_of
 from schemas.errors import HubError
 from tests.sessions.records import assistant, result, store, use, user
 
@@ -41,12 +43,16 @@ def marked(hit):
         ("署名のタイムアウトを直してください", "タイムアウトと署名", ["署名", "タイムアウト"]),
         ("서명기를 고쳐 주세요", "서명기", ["서명기"]),
         ("push with --force AND NOT (a*)", "--force AND NOT (a*", ["force", "NOT", "a"]),
+        ("Change the signer", "That session last week where we changed the signer", ["Change", "signer"]),
+        ("the session cache, when full", "the session cache when full", ["session", "cache", "full"]),
+        ("需要更多測試，沒有別的", "需要測試沒有", ["需要", "測試", "沒有"]),
+        ("from v1.2.3 to 2.0", "1.2.3 v2.0", ["v1.2.3", "2.0"]),
         ("a dry run of it", '"dry run"', ["dry run"]),
     ],
 )
 def test_words_are_found_in_their_forms(empty, text, words, marks):
     store("wanted", empty, user("Hello"), assistant("Hi."), user(text))
-    store("other", empty, user("Something else: 名字, 器具 and a run that is dry"))
+    store("other", empty, user("Something else: 名字, 器具, 需要測試 and a run that is dry"))
     (hit,) = search_sessions(words, empty)
     assert (hit.id, hit.turn, hit.author, hit.snippet, marked(hit)) == ("wanted", 2, "human", text, marks)
 
@@ -141,12 +147,15 @@ def test_a_snippet_shows_the_match_of_a_long_text_and_is_safe_in_a_terminal(empt
         st.sampled_from([*"\"'*^:(){}-+,\\\0 \ud800中の", "OR", "NEAR", "text", "é"]) | st.text(max_size=3)
     )
 )
-def test_nothing_typed_is_syntax(empty, pieces):
-    if not (Path(os.environ["HOME"]) / ".claude").exists():
-        store("s", empty, user("quartz text or near 中"))
-    written = found("quartz", empty) and (Path(os.environ["AAHUB_HOME"]) / "search.db").stat().st_ctime_ns
-    assert found(f"quartz {''.join(pieces)}", empty, warn=pytest.fail) in ([], ["s"])
-    assert written == (Path(os.environ["AAHUB_HOME"]) / "search.db").stat().st_ctime_ns
+def test_nothing_typed_is_syntax(pieces):
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute(f"CREATE VIRTUAL TABLE texts USING fts5(text, tokenize='{TOKENIZER}')")
+
+        def occurs(expression):
+            return bool(index.execute("SELECT 1 FROM texts(?)", [expression]).fetchall())
+
+        terms = terms_of(f"quartz {''.join(pieces)}", occurs)
+        assert terms[0].typed == "quartz" and not occurs(" AND ".join(term.expression for term in terms))
 
 
 @pytest.mark.parametrize("words", [" ", "word " * 65, "x" * 3_000])

@@ -58,9 +58,12 @@ def search_sessions(
             from hub.sessions.index.files import real_path, uses_of
 
             scope.sessions = {it: scope.sessions[it] for it, _ in uses_of(scope, real_path(file, cwd))}
-        terms = terms_of(words, occurs)
-        matches = Ranking(scope, terms, author).best(limit) if terms else []
-        return [_hit(match, scope.sessions[match.session]) for match in matches]
+        # The longest pieces of a text without spaces may each stand in another session.
+        for in_pairs in (False,) if words.isascii() else (False, True):
+            terms = terms_of(words, occurs, in_pairs=in_pairs)
+            if terms and (matches := Ranking(scope, terms, author).best(limit)):
+                return [_hit(match, scope.sessions[match.session]) for match in matches]
+        return []
 
     return with_fresh_index(search, project, is_wanted, warn, progress)
 

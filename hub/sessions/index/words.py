@@ -24,6 +24,10 @@ _FILLERS = frozenset(
     "a an and are as at be by did do for from had has have how i in is it me my of on or our so that the "  # noqa: SIM905
     "this to was we were what when where which who why with you".split()
 )
+_LEAD_IN = (
+    r"(?i)^(?:that|the) (?:session|chat|conversation|time)(?: (?:from|on))?"
+    r"(?: last \w+| \w+day| this \w+|(?: \w+){2,3} ago)? (?:where|when|in which|about) (?=\S)"
+)
 _HUMP = re.compile(r"(?=[A-Z])(?:(?<=[a-z0-9])|(?<=[A-Z])(?=.[a-z]{2}))")
 _ONLY_ALPHANUMERIC = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256))
 _LONGEST_IDENTIFIER = 60
@@ -51,9 +55,12 @@ def indexed_form(text: str) -> str:
     return f"{spaced(text)}\n{without_humps(humped.decode())}" if humped else spaced(text)
 
 
-def terms_of(typed: str, occurs: Callable[[str], bool]) -> list[Term]:
-    """`occurs` tells whether the index has an expression, by which words without spaces are told apart."""
-    text = unicodedata.normalize("NFC", printable(typed))
+def terms_of(typed: str, occurs: Callable[[str], bool], *, in_pairs: bool = False) -> list[Term]:
+    """`occurs` tells whether the index has an expression, by which words without spaces are told apart.
+
+    `in_pairs` cuts those into the shortest pieces, not the longest.
+    """
+    text = re.sub(_LEAD_IN, "", unicodedata.normalize("NFC", printable(typed)))
     pieces = re.findall(r'["“”「]([^"“”「」]*+)["“”」]|([^\s"“”「」，。、；？！]++)', text)
     if len(pieces) > MOST_WORDS or len(text) > 32 * MOST_WORDS:
         raise usage_error(
@@ -64,10 +71,10 @@ def terms_of(typed: str, occurs: Callable[[str], bool]) -> list[Term]:
     for phrase, word in pieces:
         if phrase:
             terms.append(Term(phrase, _phrase(phrase)))
-        elif word.isascii() or not _unspaced_run().search(word) or occurs(_phrase(word)):
+        elif word.isascii() or not _unspaced_run().search(word) or (not in_pairs and occurs(_phrase(word))):
             terms.append(_word(word))
         else:
-            terms += map(_word, _segments(word, occurs))
+            terms += map(_word, _segments(word, occurs, 2 if in_pairs else len(word)))
     terms = [term for term in dict.fromkeys(terms) if any(map(str.isalnum, term.typed))]
     quoted = {phrase for phrase, _ in pieces}
     return [term for term in terms if term.typed in quoted or term.typed.lower() not in _FILLERS] or terms
@@ -86,10 +93,12 @@ def _word(word: str) -> Term:
     if re.fullmatch(r"(?=.*\d)[0-9a-f]{7,39}", word):  # a commit, or the start of one
         return Term(word, f"{_phrase(word)}*")
     forms = dict.fromkeys([_phrase(word), _phrase(without_humps(word))])
+    if re.match(r"v?\d+\.\d", word):  # a version
+        forms = dict.fromkeys(_phrase(start + word.removeprefix("v")) for start in ("", "v"))
     return Term(word, f"({' OR '.join(forms)})")
 
 
-def _segments(word: str, occurs: Callable[[str], bool]) -> list[str]:
+def _segments(word: str, occurs: Callable[[str], bool], longest: int) -> list[str]:
     """The longest pieces that the index has. What is in none of them stays, unless it is a particle."""
     pieces = []
     for position, run in enumerate(_unspaced_run().split(word)):
@@ -98,7 +107,7 @@ def _segments(word: str, occurs: Callable[[str], bool]) -> list[str]:
             continue
         while run:
             length = 1
-            while length < len(run) and occurs(_phrase(run[: length + 1])):
+            while length < min(len(run), longest) and occurs(_phrase(run[: length + 1])):
                 length += 1
             if length == 1 and (run[0] in _PARTICLES or "\u3041" <= run[0] <= "\u3096"):
                 run = run[1:]
