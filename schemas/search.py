@@ -41,6 +41,8 @@ class FileChange(Record):
 
     `evidence` is `edit` if an editing tool reported success. It is `unknown` for a shell command that seems
     to write the file, which is then in `command`, and for an edit whose result was not recorded.
+    `users_request` is, for a subagent's change, what the user had asked of its parent.
+    `earlier_name` is the file's path at the time, if git shows that it was renamed since.
     """
 
     turn: int
@@ -51,6 +53,8 @@ class FileChange(Record):
     command: str | None = None
     commit: str | None = None
     commit_subject: str | None = None
+    users_request: str | None = None
+    earlier_name: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -70,6 +70,7 @@ class Transcript(Record):
     """`finished` is the agent's own record of whether its last turn ended, where it keeps one.
 
     `is_kept`: its CLI no longer has it, and this is the redacted record that aahub kept.
+    `parent_id`: for a subagent's, the session that started it, if its CLI records that.
     """
 
     agent: str
@@ -86,13 +87,14 @@ class Transcript(Record):
     finished: bool | None = None
     unknown_records: dict[str, int] = field(default_factory=dict)
     is_kept: bool = False
+    parent_id: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)
 class SessionSummary(Record):
-    """`is_task`: one of aahub's tasks began it, and not the user in an agent's own UI or in a chat.
+    """`is_task`: one of aahub's tasks began it, and the user has not gone on with it in a UI or a chat.
 
-    `is_kept` is as in a Transcript.
+    `is_kept` and `parent_id` are as in a Transcript.
     """
 
     agent: str
@@ -103,6 +105,7 @@ class SessionSummary(Record):
     is_subagent: bool = False
     is_task: bool = False
     is_kept: bool = False
+    parent_id: str | None = None
 
 
 @dataclass(slots=True)

@@ -91,6 +91,7 @@ class RecordParser:
         transcript.is_subagent = bool(record.get("isSidechain"))
         agent_id = as_text(record.get("agentId")) if transcript.is_subagent else ""
         transcript.id = f"agent-{agent_id}" if agent_id else as_text(record.get("sessionId"))
+        transcript.parent_id = (agent_id and as_text(record.get("sessionId"))) or None
         transcript.cwd = as_text(record.get("cwd")) or None
         self._has_begun = transcript.cwd is not None or record.get("type") == "user"
 

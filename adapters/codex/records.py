@@ -82,6 +82,9 @@ class RolloutParser:
         transcript.branch = as_text(as_dict(meta.get("git")).get("branch")) or None
         source = meta.get("source")
         transcript.is_subagent = "subagent" in as_dict(source) or meta.get("thread_source") == "subagent"
+        if transcript.is_subagent:
+            spawn = as_dict(as_dict(as_dict(source).get("subagent")).get("thread_spawn"))
+            transcript.parent_id = as_text((spawn or meta).get("parent_thread_id")) or None
         self._author = self._sender = "delegator" if transcript.is_subagent or source == "mcp" else "human"
         self._first_own_ordinal = as_int(meta.get("subagent_history_start_ordinal")) or 0
 

@@ -58,13 +58,21 @@ def summarise(session: StoredSession) -> SessionSummary | None:
     if not has_conversation(transcript.entries):
         return None
     transcript.id = transcript.id or session.id
+    transcript.parent_id = _parent_of(session)
     return summary_of(transcript, session, updated_at)
 
 
 def read(session: StoredSession, *, whole: bool = False) -> Transcript:
     transcript = read_file(Path(session.place), whole=whole)
     transcript.cwd = session.cwd or transcript.cwd
+    transcript.parent_id = _parent_of(session)
     return transcript
+
+
+def _parent_of(session: StoredSession) -> str | None:
+    """A subagent's file is in a folder that is named for its parent."""
+    folder = Path(session.place).parent.name
+    return None if folder == "chats" else folder
 
 
 def recognises(record: Json) -> bool:

@@ -44,6 +44,7 @@ class MessageParser:
         transcript.cwd = as_text(session.get("directory")) or None
         transcript.version = as_text(session.get("version")) or None
         transcript.is_subagent = bool(session.get("parentID"))
+        transcript.parent_id = as_text(session.get("parentID")) or None
         transcript.updated_at = as_time(as_dict(session.get("time")).get("updated"))
         self._author: Author = "delegator" if transcript.is_subagent else "human"
         self._templates = templates or {}

@@ -113,6 +113,7 @@ def _stored_row(database: Path, session: Json) -> StoredSession:
             cwd=as_text(session["directory"]) or None,
             updated_at=updated_at,
             is_subagent=bool(session["parentID"]),
+            parent_id=as_text(session["parentID"]) or None,
         )
     return found
 

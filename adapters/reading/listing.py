@@ -3,6 +3,9 @@
 import io
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from schemas.transcript import Entry, SessionSummary, Transcript, is_prompt
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=-)[0-9a-f]{8}(?=\.)")
 _TIME = re.compile(rb'"(?:timestamp|lastUpdated)": ?"([^"]{10,40})"')
+_unreadable: ContextVar[list[OSError]] = ContextVar("unreadable")
 
 
 def file_end(path: str, size: int = 1 << 16) -> bytes:
@@ -31,12 +35,28 @@ def last_time(end: bytes) -> datetime | None:
     return None
 
 
+@contextmanager
+def noting_unreadable() -> Iterator[list[OSError]]:
+    """The errors that `children` and `stored_file` pass over, so that they are not taken for a deletion."""
+    token = _unreadable.set([])
+    try:
+        yield _unreadable.get()
+    finally:
+        _unreadable.reset(token)
+
+
+def _note(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        _unreadable.get([]).append(error)
+
+
 def children(folder: Path | str) -> list[os.DirEntry[str]]:
     """A folder's entries by name; none if it cannot be read."""
     try:
         with os.scandir(folder) as entries:
             return sorted(entries, key=lambda entry: entry.name)
-    except OSError:
+    except OSError as error:
+        _note(error)
         return []
 
 
@@ -45,7 +65,8 @@ def stored_file(entry: os.DirEntry[str], session_id: str) -> StoredSession | Non
         if not entry.is_file():
             return None
         status = entry.stat()
-    except OSError:
+    except OSError as error:
+        _note(error)
         return None
     stamp = f"{status.st_size}:{status.st_mtime_ns}"
     return StoredSession(
@@ -65,6 +86,7 @@ def summary_of(transcript: Transcript, session: StoredSession, updated_at: datet
         cwd=session.cwd or transcript.cwd,
         updated_at=updated_at or datetime.fromtimestamp(session.modified, UTC),
         is_subagent=transcript.is_subagent,
+        parent_id=transcript.parent_id,
     )
 
 

@@ -55,6 +55,10 @@ def print_file_history(history: FileHistory) -> None:
         for change in session.changes[:_CHANGES_SHOWN]:
             label = styled(f"turn {change.turn}, {change.request_author or 'request'}:", "2")
             print(f"    {label} {one_line(change.request or 'unknown', 300)}")
+            if change.users_request:
+                print(f"        for your request: {one_line(change.users_request, 300)}")
+            if change.earlier_name:
+                print(f"        then named: {one_line(from_home(change.earlier_name), 300)}")
             if change.command:
                 print(f"        change: unknown; it ran `{change.command}`")
             elif change.evidence == "unknown":

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from hub.store.authorship import ENOUGH_TO_TELL, SentPrompt, ending_of, packed, sent_to
-from schemas.transcript import Entry, Transcript, number_turns
+from schemas.transcript import Entry, Transcript, is_prompt, number_turns
 
 _LONGEST_PREFIX = 10  # an adapter may put a fixed word in front
 
@@ -26,6 +26,19 @@ def relabel(transcript: Transcript) -> Transcript:
             after_call and (bool(reasons) or entry.author == "harness")
         )
     return replace(transcript, entries=number_turns(entries))
+
+
+def has_typed_prompt(transcript: Transcript) -> bool:
+    """Whether the user wrote in it after the first prompt, and not through aahub."""
+    if transcript.is_kept:
+        return False
+    sent = sent_to(transcript.agent, transcript.id, transcript.cwd)
+    for entry in filter(is_prompt, transcript.entries):
+        if entry.turn > 1 and entry.author == "human" and entry.kind != "feedback":
+            text = packed(entry.text)
+            if not any(ending_of(text, prompt.length) == prompt.ending for prompt in sent):
+                return True
+    return False
 
 
 def _reasons_in(entry: Entry, refusals: list[SentPrompt]) -> list[Entry]:

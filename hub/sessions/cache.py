@@ -32,7 +32,7 @@ class SummaryCache:
         return row is not None and row["stamp"] == _stamp(session)
 
     def get(self, session: StoredSession) -> SessionSummary | None:
-        _, _, _, session_id, title, cwd, updated_at, is_subagent = self._rows[session.place]
+        _, _, _, session_id, title, cwd, updated_at, is_subagent, parent_id = self._rows[session.place]
         if session_id is None:
             return None
         return SessionSummary(
@@ -42,16 +42,18 @@ class SummaryCache:
             cwd=cwd,
             updated_at=datetime.fromisoformat(updated_at),
             is_subagent=bool(is_subagent),
+            parent_id=parent_id,
         )
 
     def put(self, session: StoredSession, summary: SessionSummary | None) -> None:
         """The title must be redacted already."""
         if session.stamp is None:
             return
-        values: tuple[object, ...] = (None, None, None, None, False)
+        values: tuple[object, ...] = (None, None, None, None, False, None)
         if summary:
-            cwd, updated_at = summary.cwd and well_formed(summary.cwd), summary.updated_at.isoformat()
-            values = (well_formed(summary.id), summary.title, cwd, updated_at, summary.is_subagent)
+            cwd, parent_id = (text and well_formed(text) for text in (summary.cwd, summary.parent_id))
+            updated_at = summary.updated_at.isoformat()
+            values = (well_formed(summary.id), summary.title, cwd, updated_at, summary.is_subagent, parent_id)
         self._changed.append((self._agent, os.fsencode(session.place), _stamp(session), *values))
 
     def save(self, existing: Collection[str]) -> None:
@@ -62,7 +64,7 @@ class SummaryCache:
         try:
             with transaction() as db:
                 db.executemany("DELETE FROM session_cache WHERE agent = ? AND place = ?", gone)
-                db.executemany("REPLACE INTO session_cache VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self._changed)
+                db.executemany("REPLACE INTO session_cache VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", self._changed)
         except (OSError, sqlite3.OperationalError) as error:
             logging.getLogger("aahub").debug("the session cache cannot be written: %s", error)
 

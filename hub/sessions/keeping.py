@@ -13,7 +13,6 @@ from hub.config.paths import private_dir
 from hub.config.settings import load_settings
 from hub.failures import explain
 from hub.sessions import kept
-from hub.sessions.authorship import relabel
 from hub.sessions.listing import Found, Warn, find_sessions, log_warning
 from hub.sessions.projects import Project
 from hub.sessions.redaction import redact_entries, redact_texts
@@ -56,20 +55,19 @@ def keep_changed(cwd: Path, *, quickly: bool = False, warn: Warn = log_warning) 
         deadline = time.monotonic() + _QUICK_SECONDS
         for found in reversed(sessions):  # the oldest is the next that its CLI deletes
             summary = found.summary
-            if summary.is_kept or summary.is_subagent:
+            if summary.is_kept:
                 continue
             name, stamp = f"{summary.agent}:{summary.id}", _stamp(found)
             if before.get(name) == stamp and kept.record_path(summary.agent, summary.id).exists():
+                stamps[name] = stamp
                 tally.unchanged += 1
-            elif quickly and (time.monotonic() > deadline or _is_large(found)):
+            elif quickly and (time.monotonic() > deadline or _size(found) > _QUICK_BYTES):
                 tally.left += 1
-                continue
             elif _keep(found, warn):
+                stamps[name] = stamp
                 tally.written += 1
             else:
                 tally.failed += 1
-                continue
-            stamps[name] = stamp
         if stamps != before:
             write_atomically(path, to_json(stamps))
     return tally
@@ -87,27 +85,22 @@ def _stamp(found: Found) -> str:
     return f"{found.stored.stamp} {found.stored.modified} {crc32(to_json(found.summary).encode())}"
 
 
-def _is_large(found: Found) -> bool:
+def _size(found: Found) -> int:
     with suppress(OSError):
-        return bool(found.stored.file) and Path(found.stored.file or "").stat().st_size > _QUICK_BYTES
-    return False
+        return Path(found.stored.file).stat().st_size if found.stored.file else 0
+    return 0
 
 
 def _keep(found: Found, warn: Warn) -> bool:
     summary = found.summary
     try:
-        try:
-            transcript = found.reader.read(found.stored, whole=True)
-        except HubError:  # too large to hold at once
-            transcript = found.reader.read(found.stored)
+        transcript = found.read_all()
         if not transcript.entries:  # its CLI is deleting or rewriting it: the record stays as it is
             raise ValueError("it holds no messages")
-        transcript.agent, transcript.id, transcript.title = summary.agent, summary.id, summary.title
-        transcript.cwd = transcript.cwd or summary.cwd
-        transcript = relabel(transcript)
+        transcript.title = summary.title
         redact_entries(transcript.entries)
         transcript.warnings = redact_texts(transcript.warnings)
-        kept.write_record(summary, transcript)
+        kept.write_record(summary, transcript, _size(found))
         if kept.forgotten_path(find_adapter(summary.agent).cli, summary.id).exists():  # meanwhile
             kept.remove_record(summary.agent, summary.id)
     except (OSError, ValueError, HubError) as error:

@@ -1,11 +1,15 @@
 """The records that aahub keeps of sessions, read like an agent's own, and the marks of forgotten ones.
 
-A record is a private gzip file of two JSON lines: a SessionSummary, and its redacted Transcript.
+A record is a private gzip file of three JSON lines: a SessionSummary, the size below which the session's file
+may have lost its start, and the redacted Transcript.
 """
 
 import os
+import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -13,7 +17,7 @@ from adapters.reading.listing import children, stored_file
 from adapters.stored import StoredSession
 from hub.config.paths import data_dir, private_dir
 from schemas.codec import from_json, to_json
-from schemas.transcript import SessionSummary, Transcript
+from schemas.transcript import Entry, SessionSummary, Transcript, number_turns
 
 _SUFFIX = ".kept.gz"
 _NOTE = "Only aahub's redacted record is left, with tool output cut short."
@@ -42,7 +46,7 @@ class KeptSessions:
         return from_json(SessionSummary, _lines(session.place, 1)[-1])
 
     def read(self, session: StoredSession, *, whole: bool = False) -> Transcript:
-        transcript = from_json(Transcript, _lines(session.place, 2)[-1])
+        transcript = from_json(Transcript, _lines(session.place, 3)[-1])
         transcript.is_kept = True
         transcript.warnings.append(_NOTE)
         return transcript
@@ -56,14 +60,29 @@ def record_path(agent: str, session_id: str) -> Path:
     return kept_dir() / _file_name(agent) / (_file_name(session_id) + _SUFFIX)
 
 
-def write_record(summary: SessionSummary, transcript: Transcript) -> None:
+def write_record(summary: SessionSummary, transcript: Transcript, size: int) -> None:
+    """`size` is that of the session's file, or 0."""
     import gzip
 
     from hub.config.files import write_atomically
 
     private_dir("kept", _file_name(summary.agent))
-    lines = f"{to_json(summary)}\n{to_json(transcript)}\n".encode()
-    write_atomically(record_path(summary.agent, summary.id), gzip.compress(lines, compresslevel=6))
+    path = record_path(summary.agent, summary.id)
+    if size and (start := _lost_start(path, transcript, size)):
+        transcript.entries, size = number_turns(start + transcript.entries), sys.maxsize
+    lines = f"{to_json(summary)}\n{size}\n{to_json(transcript)}\n".encode()
+    write_atomically(path, gzip.compress(lines, compresslevel=6))
+
+
+def _lost_start(path: Path, transcript: Transcript, size: int) -> list[Entry]:
+    """A CLI that still had a deleted session open starts its file anew. A rewind only adds to the file."""
+    begins = next((entry.at for entry in transcript.entries if entry.at), None)
+    with suppress(OSError, ValueError):
+        if begins and size < int(_lines(str(path), 2)[-1]):
+            entries = from_json(Transcript, _lines(str(path), 3)[-1]).entries
+            start = list(takewhile(lambda entry: entry.at is None or entry.at < begins, entries))
+            return start if any(entry.at for entry in start) else []
+    return []
 
 
 def remove_unfinished() -> None:

@@ -10,6 +10,7 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
+from adapters.reading.listing import noting_unreadable
 from adapters.registry import Adapter
 from adapters.stored import Origin, SessionReader, StoredSession, UnknownStoreError
 from hub.agents.catalog import all_adapters, find_adapter
@@ -18,11 +19,12 @@ from hub.sessions.kept import KeptSessions, forgotten_ids
 from hub.sessions.projects import Project
 from hub.sessions.redaction import safe_titles
 from hub.sessions.task_accounts import stored_sessions
-from hub.store.tasks import is_tasks_session
+from hub.store.tasks import adopt_session, is_tasks_session, may_be_adopted
 from schemas.errors import HubError
-from schemas.transcript import SessionSummary
+from schemas.transcript import SessionSummary, Transcript
 
 Warn = Callable[[str], None]
+_Row = tuple[StoredSession, SessionSummary | None]
 
 _REDACTED_AT_ONCE = 100
 _SILENT_ONES_READ = 3
@@ -33,6 +35,18 @@ class Found:
     reader: SessionReader
     stored: StoredSession
     summary: SessionSummary
+
+    def read_all(self) -> Transcript:
+        """With its true authors. Only one that is too large to hold at once is skimmed."""
+        from hub.sessions.authorship import relabel
+
+        try:
+            transcript = self.reader.read(self.stored, whole=True)
+        except HubError:
+            transcript = self.reader.read(self.stored)
+        transcript.agent, transcript.id = self.summary.agent, self.summary.id
+        transcript.cwd = transcript.cwd or self.summary.cwd
+        return relabel(transcript)
 
     def belongs_to(self, project: Project) -> bool:
         return project.holds_session(self.summary.cwd, self.summary.agent, self._origin)
@@ -108,11 +122,17 @@ def title_of_session(ref: str, cwd: Path) -> str | None:
 
 
 def find_sessions(
-    adapters: Iterable[Adapter], folders: Sequence[Path], *, prefix: str = "", warn: Warn = log_warning
+    adapters: Iterable[Adapter],
+    folders: Sequence[Path],
+    *,
+    prefix: str = "",
+    warn: Warn = log_warning,
+    on_unreadable: Callable[[str], None] = lambda agent: None,
 ) -> Iterator[Found]:
     """The sessions of every project whose id starts with `prefix`, in any letter case. The newest first.
 
     One that was forgotten, and that its agent still has, is found only by a prefix.
+    `on_unreadable` is told of each agent whose store could not be read to its end.
     """
     stores: list[Iterable[Found]] = []
     # Where two accounts have one session, the first store wins: that of the account which has a name.
@@ -123,7 +143,8 @@ def find_sessions(
         if reader and (ordered := adapter.ordered_reader):
             stores.append(_as_needed(reader, ordered.newest_first(prefix.lower())))
         elif reader:
-            sessions = _sessions_of(adapter, reader, folders, prefix.lower(), warn)
+            stored = _stored(adapter, reader, folders, warn, on_unreadable)
+            sessions = _sessions_of(adapter, reader, stored, prefix.lower(), warn)
             stores.append(sorted(sessions, key=_recency, reverse=True))
     seen = set[tuple[str, str]]()
     for found in heapq.merge(*stores, key=_recency, reverse=True):
@@ -144,56 +165,84 @@ def _as_needed(reader: SessionReader, sessions: Iterable[StoredSession]) -> Iter
             yield found
 
 
-def _sessions_of(
-    adapter: Adapter, reader: SessionReader, folders: Sequence[Path], prefix: str, warn: Warn
-) -> list[Found]:
+def _stored(
+    adapter: Adapter,
+    reader: SessionReader,
+    folders: Sequence[Path],
+    warn: Warn,
+    on_unreadable: Callable[[str], None],
+) -> list[StoredSession]:
     stored: list[StoredSession] = []
-    try:
-        stored.extend(stored_sessions(adapter, reader, folders))
-    except OSError as error:
-        warn(f"Cannot list the sessions of {adapter.label}: {error.strerror or error}.")
-    records = KeptSessions(adapter.id)
-    only_kept = records.besides(stored)
-    kept_places = {session.place for session in only_kept}
-    stored += only_kept
-    cache, forgotten = SummaryCache(adapter.id), forgotten_ids(adapter.cli)
-    known: list[tuple[StoredSession, SessionSummary | None]] = []
-    fresh: list[tuple[StoredSession, SessionSummary | None]] = []
-    for session in stored:
-        if prefix and not prefix.startswith(session.id.lower()[: len(prefix)]):
-            continue
-        if not prefix and session.id in forgotten:
-            continue
-        if cache.has(session):
-            known.append((session, cache.get(session)))
-            continue
+    with noting_unreadable() as errors:
         try:
-            summarise = records.summarise if session.place in kept_places else reader.summarise
-            fresh.append((session, session.summary or summarise(session)))
-        except (OSError, ValueError, HubError) as error:
-            warn(
-                f"Skipped the session {adapter.id}:{session.id}: {getattr(error, 'strerror', None) or error}"
-            )
-    titles = safe_titles([summary.title if summary else None for _, summary in fresh])
-    for (session, summary), title in zip(fresh, titles, strict=True):
-        if summary:
-            summary.agent, summary.title = adapter.id, title
-        if not (summary and summary.id in forgotten):
-            cache.put(session, summary)
-    cache.save({session.place for session in stored})
-    if unknown := _unknown_format(reader, [it for it in known + fresh if it[0].place not in kept_places]):
+            stored.extend(stored_sessions(adapter, reader, folders))
+        except OSError as error:
+            errors.append(error)
+    if errors:
+        place = f" in {errors[0].filename}" if errors[0].filename else ""
+        warn(f"Cannot list the sessions of {adapter.label}{place}: {errors[0].strerror or errors[0]}.")
+        if not isinstance(errors[0], UnknownStoreError):
+            on_unreadable(adapter.id)
+    return stored
+
+
+def _sessions_of(
+    adapter: Adapter, reader: SessionReader, stored: list[StoredSession], prefix: str, warn: Warn
+) -> list[Found]:
+    """A kept record stands in for a session that is gone, or of which its agent has only an empty shell."""
+    cache, forgotten = SummaryCache(adapter.id), forgotten_ids(adapter.cli)
+
+    def is_asked_for(session: StoredSession) -> bool:
+        return prefix.startswith(session.id.lower()[: len(prefix)]) if prefix else session.id not in forgotten
+
+    def summarised(reader: SessionReader, sessions: Iterable[StoredSession]) -> list[_Row]:
+        known: list[_Row] = []
+        fresh: list[_Row] = []
+        for session in filter(is_asked_for, sessions):
+            if cache.has(session):
+                known.append((session, cache.get(session)))
+                continue
+            try:
+                fresh.append((session, session.summary or reader.summarise(session)))
+            except (OSError, ValueError, HubError) as error:
+                reason = getattr(error, "strerror", None) or error
+                warn(f"Skipped the session {adapter.id}:{session.id}: {reason}")
+        titles = safe_titles([summary.title if summary else None for _, summary in fresh])
+        for (session, summary), title in zip(fresh, titles, strict=True):
+            if summary:
+                summary.agent, summary.title = adapter.id, title
+                _adopt_if_typed_in(Found(reader, session, summary))
+            if not (summary and summary.id in forgotten):
+                cache.put(session, summary)
+        return known + fresh
+
+    own, records = summarised(reader, stored), KeptSessions(adapter.id)
+    only_kept = records.besides([session for session, summary in own if summary])
+    kept = summarised(records, only_kept)
+    cache.save({session.place for session in stored + only_kept})
+    if unknown := _unknown_format(reader, own):
         warn(f"Cannot list the newest sessions of {adapter.label}: {unknown}.")
     found = []
-    for session, summary in known + fresh:
-        if summary and (summary.id.lower().startswith(prefix) if prefix else summary.id not in forgotten):
-            summary.is_kept = session.place in kept_places
-            found.append(Found(records if summary.is_kept else reader, session, summary))
+    for source, rows in ((reader, own), (records, kept)):
+        for session, summary in rows:
+            if summary and (summary.id.lower().startswith(prefix) if prefix else summary.id not in forgotten):
+                summary.is_kept = source is records
+                found.append(Found(source, session, summary))
     return found
 
 
-def _unknown_format(
-    reader: SessionReader, sessions: list[tuple[StoredSession, SessionSummary | None]]
-) -> UnknownStoreError | None:
+def _adopt_if_typed_in(found: Found) -> None:
+    """A task's session becomes the user's own with a prompt that aahub did not send."""
+    summary = found.summary
+    with suppress(OSError, ValueError, HubError, sqlite3.OperationalError):
+        if may_be_adopted(summary.agent, summary.id, summary.updated_at):
+            from hub.sessions.authorship import has_typed_prompt
+
+            if has_typed_prompt(found.reader.read(found.stored)):
+                adopt_session(summary.id)
+
+
+def _unknown_format(reader: SessionReader, sessions: list[_Row]) -> UnknownStoreError | None:
     """In a new format a session seems to hold no conversation, and is newer than all that do."""
     readable = max((session.modified for session, summary in sessions if summary), default=-1)
     silent = (session for session, _ in sessions if session.modified > readable)

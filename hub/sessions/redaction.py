@@ -30,9 +30,9 @@ def redact_entries(entries: list[Entry]) -> None:
         if entry.tool_call:
             places.append((entry.tool_call, "diff"))
             entry.tool_call.paths = entry.tool_call.paths and redact_texts(entry.tool_call.paths, known)
-            entry.tool_call.args = data_without_secrets(
-                entry.tool_call.args, mask=lambda text: redact_texts([text], known)[0]
-            )
+            if args := entry.tool_call.args:
+                args = data_without_secrets(args, mask=lambda text: redact_texts([text], known)[0])
+                entry.tool_call.args = dict(zip(redact_texts(list(args), known), args.values(), strict=True))
     places = [(owner, name) for owner, name in places if getattr(owner, name, None)]
     for (owner, name), text in zip(places, redact_texts([getattr(*place) for place in places]), strict=True):
         setattr(owner, name, text)

@@ -172,13 +172,31 @@ def save_worktree(worktree: Worktree) -> None:
 
 
 def is_tasks_session(agent: str, session_id: str) -> bool:
-    """Whether a task began it, chats apart. Of a task that is gone, its prompt's row tells."""
+    """Whether a task began it, chats apart, and the user has not gone on with it in a chat or its own UI.
+
+    Of a task that is gone, its prompt's row tells.
+    """
     rows = connect().execute(
         f"SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND {_BEGAN_ITS_SESSION}"
-        " UNION ALL SELECT 1 FROM prompt_authors WHERE session_id = ?2 AND +task IN (?3, ?4)",
+        " UNION SELECT 1 FROM prompt_authors WHERE session_id = ?2 AND +task IN (?3, ?4)"
+        " EXCEPT SELECT 1 FROM adopted_sessions WHERE session_id = ?2"
+        f" EXCEPT SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND +kind = 'chat'",
         (to_json(accounts_like(agent)), session_id, FORGOTTEN_CHECK, _PRUNED),
     )
     return bool(rows.fetchall())
+
+
+def may_be_adopted(agent: str, session_id: str, updated_at: datetime) -> bool:
+    """Whether it is a task's session, and has changed since its last task ended."""
+    if not is_tasks_session(agent, session_id):
+        return False
+    task = newest_in_session(agent, session_id)
+    return task is None or bool(task.ended_at and task.ended_at < updated_at)
+
+
+def adopt_session(session_id: str) -> None:
+    with transaction() as db:
+        db.execute("REPLACE INTO adopted_sessions VALUES (?)", (session_id,))
 
 
 def _column(task_id: str, name: str) -> str | float | None:

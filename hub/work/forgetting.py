@@ -1,12 +1,13 @@
 """Forget one session for good, and tell what is still there that aahub does not remove."""
 
+from itertools import product
 from pathlib import Path
 
 from hub.agents.catalog import find_adapter
 from hub.config.accounts import accounts_like
 from hub.sessions import kept
 from hub.sessions.cache import forget_summary
-from hub.sessions.index.updating import forget_session
+from hub.sessions.index.updating import forget_sessions
 from hub.sessions.listing import Found, find_sessions
 from hub.sessions.projects import Project
 from hub.sessions.record_files import records_holding
@@ -15,7 +16,7 @@ from hub.store import db, tasks, threads
 from hub.task_marker import refuse_inside_a_task
 from schemas.ids import BUILT_IN
 from schemas.text import some_of
-from schemas.transcript import ForgottenSession
+from schemas.transcript import ForgottenSession, SessionSummary
 
 
 def session_to_forget(ref: str, here: Path) -> Found:
@@ -28,19 +29,20 @@ def forget(found: Found, here: Path) -> ForgottenSession:
     adapter, session_id = find_adapter(found.summary.agent), found.summary.id
     accounts = accounts_like(adapter.id)
     result = ForgottenSession(agent=adapter.id, id=session_id)
-    for account in accounts:  # first, since the index may be busy, and then the command is run again
-        forget_session(account, session_id)
+    adapters, folders = [find_adapter(account) for account in accounts], Project(here).folders
+    family = _with_subagents(session_id, [it.summary for it in find_sessions(adapters, folders)])
+    forget_sessions(list(product(accounts, family)))  # first, since the index may be busy
     if adapter.id == BUILT_IN:
         threads.delete_thread(threads.find_thread(session_id))
         result.removed_record = True
     else:
-        kept.mark_forgotten(adapter.cli, session_id)
-    for account in accounts:
-        result.removed_record |= kept.remove_record(account, session_id)
-        forget_summary(account, session_id)
+        for each in reversed(family):
+            kept.mark_forgotten(adapter.cli, each)
+    for account, each in product(accounts, reversed(family)):
+        result.removed_record |= kept.remove_record(account, each)
+        forget_summary(account, each)
     db.erase_deleted()
     doubts: list[str] = []
-    adapters, folders = map(find_adapter, accounts), Project(here).folders
     for stored in find_sessions(adapters, folders, prefix=session_id, warn=doubts.append):
         if stored.summary.id == session_id:
             place = f", in {stored.stored.file}" if stored.stored.file else ""
@@ -56,3 +58,10 @@ def forget(found: Found, here: Path) -> ForgottenSession:
     if records := records_holding(names):
         result.remaining.append(f"A handoff's record holds it too: {some_of([*map(str, records)], 5)}.")
     return result
+
+
+def _with_subagents(session_id: str, sessions: list[SessionSummary]) -> list[str]:
+    family = [session_id]
+    for parent in family:  # it grows
+        family += [it.id for it in sessions if it.parent_id == parent and it.id not in family]
+    return family

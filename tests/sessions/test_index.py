@@ -11,7 +11,7 @@ import zstandard
 from hub.sessions.index import database, updating, workers, writing
 from hub.sessions.index.database import SHELVES, index_path
 from hub.sessions.index.search import search_sessions
-from hub.sessions.index.updating import forget_session
+from hub.sessions.index.updating import forget_sessions
 from hub.sessions.index.why import file_history
 from hub.store import db
 from tests.sessions.records import assistant, result, store, use, user
@@ -88,6 +88,23 @@ def test_a_session_that_its_cli_deleted_is_forgotten(empty):
     assert '"quartz"' not in everything_stored()
 
 
+def test_a_store_that_cannot_be_read_is_not_taken_for_deleted(empty, monkeypatch):
+    folder, scandir = str(store("one", empty, user("quartz")).parent), os.scandir
+    assert found("quartz", empty) == ["one"]
+
+    def refusing(path):  # modes do not stop root
+        if str(path) == folder:
+            raise PermissionError(13, "Permission denied", folder)
+        return scandir(path)
+
+    warnings = []
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "scandir", refusing)
+        assert found("quartz", empty, warn=warnings.append) == []
+    assert warnings == [f"Cannot list the sessions of Claude Code in {folder}: Permission denied."]
+    assert found("quartz", empty, progress=pytest.fail) == ["one"]
+
+
 def test_forgetting_leaves_no_trace(empty):
     edit = use("c", "Write", file_path="xylophon.py"), result("c", "ok")
     store("kept", empty, user("lantern"))
@@ -97,7 +114,7 @@ def test_forgetting_leaves_no_trace(empty):
     found("quartz", empty)
     words = ("quartz", "wombat", "xylophon", "zanzibar")
     assert all(word in everything_stored() for word in words)
-    forget_session("claude-code", "zanzibar")
+    forget_sessions([("claude-code", "zanzibar")])
     assert not any(word in everything_stored() for word in words)
     assert [path.name for path in index_path().parent.glob("search.db*")] == ["search.db"]
     file.unlink()
@@ -225,7 +242,7 @@ def test_runs_at_once_and_a_killed_one(sandbox, inside):
 
 @pytest.mark.slow
 @pytest.mark.real_cli
-def test_threads_second_accounts_and_what_aahub_sent(sandbox, model):
+def test_threads_second_accounts_and_what_aahub_sent(sandbox, model, inside):
     sandbox.install("hub", model)
     sandbox.install("claude-code", model)
     model.script(Shell("echo gecko > made.txt"), Say("The walrus is made."))
@@ -235,12 +252,12 @@ def test_threads_second_accounts_and_what_aahub_sent(sandbox, model):
     (sandbox.home / "work").mkdir()
     sandbox.aahub("run", "Polish the lantern", "--agent", "work", "--from", first["id"], "--yes").ok()
 
+    inside()
+
     def hits(word):
-        return [
-            (hit["agent"], hit["author"]) for hit in sandbox.aahub("search", word, "--json").ok().json["hits"]
-        ]
+        return [(hit.agent, hit.author) for hit in search_sessions(word, sandbox.project)]
 
     assert hits("walrus") == [("hub", "model"), ("work", "harness")]
     assert hits("lantern") == [("work", "human")]
-    (session,) = sandbox.aahub("why", "made.txt", "--json").ok().json["sessions"]
-    assert (session["agent"], session["changes"][0]["request"]) == ("hub", "Make the quartz")
+    (session,) = file_history("made.txt", sandbox.project).sessions
+    assert (session.agent, session.changes[0].request) == ("hub", "Make the quartz")

@@ -18,9 +18,11 @@ from hub.work.forgetting import forget, session_to_forget
 from hub.work.person import Person
 from hub.work.resume import prepare_resume
 from schemas.errors import HubError
-from tests.sessions.records import assistant, user
+from tests.sessions.records import assistant, chained, said, use, user, write_lines
 from tests.sessions.test_listing import SECRET, store
 from tests.support import Say, wait_until
+
+STOCK = 17
 
 
 def turn_on(folder):
@@ -39,7 +41,7 @@ def test_every_clis_sessions_read_the_same_once_the_cli_has_deleted_them(project
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1900000000")
 
     def everything():
-        rows = list_sessions(project)
+        rows = list_sessions(project, subagents=True)
         refs = [f"{row.agent}:{row.id}" for row in rows]
         entries = [view_session(ref, project).entries for ref in refs]
         items = [
@@ -48,8 +50,8 @@ def test_every_clis_sessions_read_the_same_once_the_cli_has_deleted_them(project
         return rows, entries, items, [hit.id for hit in search_sessions("never delete", project)]
 
     rows, *before = everything()
-    assert keep_changed(project).written == len(rows) == 13 and before[-1]
-    assert list_sessions(project) == rows and keep_changed(project).unchanged == 13
+    assert keep_changed(project).written == len(rows) == STOCK and before[-1]
+    assert list_sessions(project, subagents=True) == rows and keep_changed(project).unchanged == STOCK
     for name in (".claude", ".codex", ".gemini", ".local/share/opencode"):
         shutil.rmtree(home / name)
     kept_rows, *after = everything()
@@ -62,7 +64,8 @@ def test_every_clis_sessions_read_the_same_once_the_cli_has_deleted_them(project
 @pytest.mark.posix("file modes")
 def test_a_record_follows_its_session_and_is_private_and_redacted(home, tmp_path, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "plain-looking-words")
-    first = [user(f"Use {SECRET}."), assistant("It is plain-looking-words.")]
+    call = use("c", "mcp__vault__put", **{SECRET: "a name can be one too"})
+    first = [user(f"Use {SECRET}."), assistant("It is plain-looking-words."), call]
     store(home, "one", tmp_path, *first)
     keep_changed(tmp_path)
     file = store(home, "one", tmp_path, *first, user("Now the walrus."))
@@ -72,6 +75,45 @@ def test_a_record_follows_its_session_and_is_private_and_redacted(home, tmp_path
     held = stored_bytes(kept.kept_dir())
     assert b"walrus" in held and SECRET.encode() not in held and b"plain-looking" not in held
     assert not any(path.stat().st_mode & 0o077 for path in [kept.kept_dir(), *kept.kept_dir().rglob("*")])
+
+
+@pytest.mark.parametrize("shell", ["", '{"type": "summary"}\n'])
+def test_an_empty_shell_of_a_session_does_not_hide_its_record(home, tmp_path, shell):
+    file = store(home, "one", tmp_path, user("Plan the merger."))
+    keep_changed(tmp_path)
+    file.write_text(shell, encoding="utf-8")
+    keep_changed(tmp_path)
+    assert [(hit.id, hit.is_kept) for hit in search_sessions("merger", tmp_path)] == [("one", True)]
+
+
+def test_a_file_that_began_anew_adds_to_the_record_and_a_rewind_replaces_it(home, tmp_path):
+    file = home / ".claude/projects/p/one.jsonl"
+
+    def kept_after(*prompts):
+        records = [user(text, timestamp=f"2030-01-0{day}T00:00:00Z", **more) for day, text, more in prompts]
+        write_lines(file, chained({"type": "system"}, *records, cwd=str(tmp_path)))
+        keep_changed(tmp_path)
+        file.unlink()
+        return said(view_session("one", tmp_path))
+
+    wrong, anew = (1, "Wrong.", {}), (3, "Go on.", {})
+    assert kept_after(wrong) == ["Wrong."]
+    assert kept_after(wrong, (2, "Right.", {"parentUuid": "u0"})) == ["Right."]
+    assert kept_after(anew) == ["Right.", "Go on."]
+    assert kept_after(anew, (4, "More. " * 99, {}))[:2] == ["Right.", "Go on."]
+
+
+def test_subagents_are_forgotten_with_their_session(project):
+    keep_changed(project)
+    rows = list_sessions(project, subagents=True)
+    children = {row.agent: row for row in rows if row.is_subagent}
+    assert children.pop("codex").parent_id.startswith("01a2ac20-0ba2")  # which is not stored
+    for child in children.values():
+        assert view_session(f"{child.agent}:{child.id}", project).parent_id == child.parent_id
+        forget(session_to_forget(f"{child.agent}:{child.parent_id}", project), project)
+    left = list_sessions(project, subagents=True)
+    assert len(left) == len(rows) - 6 == len(list(kept.kept_dir().glob("*/*.gz")))
+    assert [row.agent for row in left if row.is_subagent] == ["codex"]
 
 
 def test_a_damaged_record_is_named_and_the_others_are_listed(home, tmp_path):
@@ -120,52 +162,57 @@ def test_nothing_is_kept_until_the_setting_is_turned_on(stocked):
     stocked.aahub("sessions").ok()
     assert stocked.aahub("sessions", "keep").code == 2 and not (stocked.aahub_home / "kept").exists()
     stocked.aahub("config", "set", "keep_sessions", "true").ok()
-    wait_until(lambda: len(list(stocked.aahub_home.glob("kept/*/*.gz"))) == 13)
+    wait_until(lambda: len(list(stocked.aahub_home.glob("kept/*/*.gz"))) == STOCK)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("trigger", ["command", "hook"])
+@pytest.mark.parametrize("trigger", ["command", "hook", "scheduler"])
 def test_it_is_kept_for_a_user_who_never_searches(sandbox, trigger):
     store(sandbox.home, "one", sandbox.project)
+    if trigger == "scheduler":  # turned on after its start, which counts as a command
+        quick = "import aahub, hub.schedules.scheduler as it; it.CORRECT_EVERY *= 0; aahub.main()"
+        sandbox.start("python", "-c", quick, "schedule", "serve")
+        wait_until((sandbox.aahub_home / "aahub.db").exists)
     turn_on(sandbox.aahub_home)
     if trigger == "hook":
         payload = {"hook_event_name": "SessionEnd", "session_id": "one", "cwd": str(sandbox.project)}
         sandbox.aahub("hook", "claude-code", input=json.dumps(payload)).ok()
-    else:
+    elif trigger == "command":
         sandbox.aahub("tasks").ok()
     wait_until((sandbox.aahub_home / "kept/claude-code/one.kept.gz").exists)
 
 
 @pytest.mark.real_cli
-def test_a_tasks_session_keeps_its_authors_and_forget_names_the_other_copies(sandbox, model):
+def test_a_tasks_session_keeps_its_authors_and_forget_names_the_other_copies(sandbox, model, inside):
     sandbox.install("claude-code", model)
-    turn_on(sandbox.aahub_home)
+    inside()
     model.script(Say("Taken over."))
     request = "Go on with the export, " + "carefully and slowly, " * 12 + "please."
     task = (
         sandbox.aahub("run", "--from", "example", "--agent", "claude", "--yes", "--json", request).ok().json
     )
     sandbox.aahub("run", "--from", task["session_id"], "--agent", "claude", "--new", "--yes").ok()
+    turn_on(sandbox.aahub_home)
     sandbox.aahub("sessions", "keep", "--json").ok()
     shutil.rmtree(sandbox.home / ".claude/projects")
     assert sandbox.aahub("sessions").stdout.count("(task) (kept) Handoff: ") == 2
-    entries = sandbox.aahub("sessions", "show", task["session_id"], "--json").json["entries"]
-    assert [entry["text"] for entry in entries if entry["author"] == "human"] == [request]
+    assert said(view_session(task["session_id"], sandbox.project)) == [request]
     denied = sandbox.aahub("sessions", "forget", task["id"], env={"AAHUB_TASK": "t0123456789"})
     assert denied.code == 4
     result = sandbox.aahub("sessions", "forget", task["id"], "--json").ok().json
     assert not result["agent_has_it"] and len(result["remaining"]) == 2
     assert "tasks prune" in result["remaining"][0] and "record.md" in result["remaining"][1]
-    assert sandbox.aahub("sessions", "show", task["session_id"]).code == 2
+    assert len(list_sessions(sandbox.project)) == 1
 
 
 @pytest.mark.slow
-def test_forgetting_a_thread_deletes_it_after_asking(sandbox, model):
+def test_forgetting_a_thread_deletes_it_after_asking(sandbox, model, inside):
     sandbox.install("hub", model)
+    inside()
     task = sandbox.aahub("chat", "-p", "Plan the zanzibar merger.", "--json").ok().json
-    assert sandbox.aahub("search", "zanzibar", "--json").json["hits"]
+    assert search_sessions("zanzibar", sandbox.project)
     terminal = sandbox.terminal("sessions", "forget", task["session_id"][:8])
     terminal.answer("for good?", "y")
     terminal.expect(f"The log of the task {task['id']} stays")
     assert terminal.wait() == 0 and not sandbox.sql("SELECT * FROM thread_steps")
-    assert not sandbox.aahub("search", "zanzibar", "--json").json["hits"]
+    assert not search_sessions("zanzibar", sandbox.project)

@@ -19,15 +19,16 @@ def command_lines(sandbox, word):
     return [each.cmdline() for each in sandbox.processes(where=lambda each: word in " ".join(each.cmdline()))]
 
 
-def test_a_session_opens_in_its_own_cli_and_folder_from_anywhere(agent, sandbox, model):
+def test_a_session_opens_in_its_own_cli_and_folder_from_anywhere(agent, sandbox, model, inside):
     skip_first_run_screens(sandbox)
     model.script(Say("Signer-is-half-done."))
     sandbox.bare(agent, "Change the signer.").ok()
-    (session,) = sandbox.aahub("sessions", "--json").json["sessions"]
-    terminal = sandbox.terminal("resume", session["id"], cwd=sandbox.tmp)
+    inside()
+    (session,) = list_sessions(sandbox.project)
+    terminal = sandbox.terminal("resume", session.id, cwd=sandbox.tmp)
     terminal.expect(f"in {sandbox.project}")
     terminal.expect("Signer-is-half-done.")
-    narrowed = [line for line in command_lines(sandbox, session["id"]) if {"read-only", "default"} & {*line}]
+    narrowed = [line for line in command_lines(sandbox, session.id) if {"read-only", "default"} & {*line}]
     assert not narrowed
 
 
@@ -64,8 +65,9 @@ def test_a_session_whose_folder_is_gone_goes_on_here(sandbox, model, cli):
 
 
 @pytest.mark.real_cli
-def test_pickers_offer_only_the_users_own_and_a_running_task_is_taken_over_when_named(sandbox, model):
+def test_pickers_offer_only_the_users_own_and_a_running_task_is_taken_over_when_named(sandbox, model, inside):
     sandbox.install("claude-code", model)
+    inside()
     skip_first_run_screens(sandbox)
     hang = Hang()
     model.script(Say("Signer-is-half-done."), Say("Footer-is-done."), hang)
@@ -73,7 +75,7 @@ def test_pickers_offer_only_the_users_own_and_a_running_task_is_taken_over_when_
     sandbox.bare("claude-code", "Add a footer.").ok()
     task = sandbox.aahub("run", "Nightly job.", "--agent", "claude", "--detach", "--json").ok().json
     wait_until(hang.reached.is_set)
-    wait_until(lambda: "Nightly" in sandbox.aahub("sessions").stdout)
+    wait_until(lambda: len(list_sessions(sandbox.project)) == 3)
     titles = [line.split("ago")[1].strip() for line in sandbox.aahub("sessions").stdout.splitlines()[1:]]
     assert titles == ["Add a footer.", "Change the signer.", "(task) Nightly job."]
 
@@ -89,8 +91,7 @@ def test_pickers_offer_only_the_users_own_and_a_running_task_is_taken_over_when_
     handoff.expect("Footer-is-done.")
     assert "Nightly" not in picker.text + handoff.text
 
-    newest = sandbox.aahub("sessions", "--json").json["sessions"]
-    (session_id,) = [each["id"] for each in newest if each["is_task"]]
+    (session_id,) = [each.id for each in list_sessions(sandbox.project) if each.is_task]
     declined = sandbox.terminal("resume", session_id)
     declined.answer("Cancel it and take over?", "")
     assert declined.wait() == 130 and sandbox.sql("SELECT status FROM tasks")[0][0] == "running"
@@ -103,6 +104,20 @@ def test_pickers_offer_only_the_users_own_and_a_running_task_is_taken_over_when_
     assert not sandbox.sql("SELECT * FROM tasks")
     own = sandbox.aahub("sessions", "--no-tasks", "--json").json["sessions"]
     assert len(own) == 2 and session_id not in [each["id"] for each in own]
+
+
+@pytest.mark.real_cli
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_tasks_session_is_the_users_once_they_type_in_it(sandbox, model, inside, is_pruned):
+    sandbox.install("claude-code", model)
+    inside()
+    task = sandbox.aahub("run", "Nightly job.", "--agent", "claude", "--json").ok().json
+    sandbox.aahub("tasks", "reply", task["id"], "And the rest.").ok()
+    if is_pruned:
+        sandbox.aahub("tasks", "prune", "--older-than", "0").ok()
+    assert [row.is_task for row in list_sessions(sandbox.project)] == [True]
+    sandbox.bare("claude-code", "I take it from here.", "--resume", task["session_id"]).ok()
+    assert [row.is_task for row in list_sessions(sandbox.project)] == [False]
 
 
 @pytest.mark.slow

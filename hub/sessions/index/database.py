@@ -22,7 +22,7 @@ SHELVES = ("asked", "said", "work")
 PATIENCE_SECONDS = 30
 
 # Another version may read or redact differently, and words are deleted by splitting their text again.
-_FORMAT = f"2 {VERSION} {unicodedata.unidata_version}"
+_FORMAT = f"3 {VERSION} {unicodedata.unidata_version}"
 _TABLES = """
 CREATE TABLE format (name TEXT);
 CREATE TABLE sessions (number INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp TEXT);

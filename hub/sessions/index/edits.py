@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from briefs.paths import is_absolute
@@ -32,14 +33,14 @@ class _Change:
     step: Step
     is_sure: bool
     is_staged: bool = False
-    commits: list[tuple[str | None, str | None, bool]] = field(default_factory=list)
+    commits: list[tuple[str | None, str | None, bool, datetime | None]] = field(default_factory=list)
 
 
 def files_of(transcript: Transcript) -> dict[str, list[dict[str, Any]]]:
     """Each file that was read or changed, with the fields of a FileChange for each turn that changed it.
 
-    In place of the commit, `commits` has those that followed: the hash, the subject, and whether the
-    record shows that the file was staged.
+    In place of the commit, `commits` has those that followed: the hash, the subject, whether the
+    record shows that the file was staged, and when the command was given.
     """
     cwd = (transcript.cwd or "").replace("\\", "/")
     files: dict[str, dict[int, _Change]] = {}
@@ -59,9 +60,15 @@ def files_of(transcript: Transcript) -> dict[str, list[dict[str, Any]]]:
                     turns[step.turn] = change
                     uncommitted.append((path, change))
         if purpose and "git " in (call.command or ""):
-            uncommitted = _after_git(step, "commit" in purpose.git, uncommitted[-2_000:])
+            folder, at = _absolute(purpose.folder, cwd), transcript.entries[step.index].at
+            _note_staging(call.command or "", folder, uncommitted := uncommitted[-2_000:])
+            if "commit" in purpose.git and (made := list(_commits_in(step))):
+                for _, change in uncommitted:
+                    change.commits += [(*commit, change.is_staged, at) for commit in made]
+                    change.is_staged = False
+                uncommitted = [each for each in uncommitted if len(each[1].commits) < _MOST_COMMITS]
     turns_that_changed = {turn for turns in files.values() for turn in turns}
-    requests = _requests(transcript.entries, turns_that_changed)
+    requests = requests_of(transcript.entries, turns_that_changed)
     return {
         path: [_fields(change, transcript, requests) for change in turns.values()]
         for path, turns in files.items()
@@ -73,21 +80,13 @@ def _absolute(path: str, cwd: str) -> str:
     return printable(posixpath.normpath(path if is_absolute(path) else posixpath.join(cwd, path)))
 
 
-def _after_git(step: Step, commits: bool, changes: list[tuple[str, _Change]]) -> list[tuple[str, _Change]]:
-    command = step.call.command or ""
-    if commits or " add " in command:
-        stages_all = bool(_STAGES_ALL.search(command))
-        operands = " ".join(re.findall(r"\sadd ([^;&\n]*+)", command)).split()
-        named = [f"/{posixpath.normpath(operand.strip(_QUOTES)).lstrip('/')}/" for operand in operands[:100]]
+def _note_staging(command: str, folder: str, changes: list[tuple[str, _Change]]) -> None:
+    """Only of files below the folder that it ran in, since others may be of another repository."""
+    operands = " ".join(re.findall(r"\sadd ([^;&\n]*+)", command)).split()[:100]
+    staged = ["."] if _STAGES_ALL.search(command) else operands
+    if named := tuple(f"{_absolute(operand.strip(_QUOTES), folder)}/" for operand in staged):
         for path, change in changes:
-            change.is_staged |= stages_all or any(name in f"{path}/" for name in named)
-    made = list(_commits_in(step)) if commits else []
-    if not made:
-        return changes
-    for _, change in changes:
-        change.commits += [(*commit, change.is_staged) for commit in made]
-        change.is_staged = False
-    return [(path, change) for path, change in changes if len(change.commits) < _MOST_COMMITS]
+            change.is_staged |= f"{path}/".startswith(named)
 
 
 def _commits_in(step: Step) -> Iterator[tuple[str | None, str | None]]:
@@ -98,7 +97,7 @@ def _commits_in(step: Step) -> Iterator[tuple[str | None, str | None]]:
         yield None, safe_lines([subject[subject.lastindex or 0]], 200)[0]
 
 
-def _requests(entries: list[Entry], turns: set[int]) -> dict[int, dict[str, Any]]:
+def requests_of(entries: list[Entry], turns: set[int]) -> dict[int, dict[str, Any]]:
     """A prompt such as "yes" says little, so the last one that said more goes before it."""
     requests: dict[int, dict[str, Any]] = {}
     fuller: dict[str, str] = {}
@@ -108,8 +107,8 @@ def _requests(entries: list[Entry], turns: set[int]) -> dict[int, dict[str, Any]
             fuller[entry.author] = words
         if words and entry.turn in turns:
             parts = list(dict.fromkeys([fuller.get(entry.author, words), words]))
-            request = " […] ".join(filter(None, safe_lines([*parts], _REQUEST_LIMIT)))
-            requests[entry.turn] = {"request": request, "request_author": entry.author}
+            request = " […] ".join(filter(None, safe_lines([*parts], _REQUEST_LIMIT // len(parts))))
+            requests[entry.turn] = {"request": request, "request_author": entry.author, "asked_at": entry.at}
     return requests
 
 

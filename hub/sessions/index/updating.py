@@ -42,22 +42,38 @@ def with_fresh_index(
     progress: Progress | None,
 ) -> T:
     """Only `wanted` sessions are read, so a first search in one project does not wait for all the others."""
+    unreadable = set[str]()
     listed = {
         _name(found.summary.agent, found.summary.id): found
-        for found in find_sessions(all_adapters(), project.folders, warn=warn)
+        for found in find_sessions(all_adapters(), project.folders, warn=warn, on_unreadable=unreadable.add)
     }
     for found in listed.values():
         if not wanted(found.summary):  # its record can still tell whose a folder was
             found.belongs_to(project)
     stamps = {name: _stamp(found) for name, found in listed.items() if wanted(found.summary)}
 
+    def is_gone(name: bytes) -> bool:
+        return name not in listed and name.partition(b":")[0].decode() not in unreadable
+
+    def behind(known: dict[bytes, tuple[int, str | None]]) -> list[tuple[bytes, Found, str]]:
+        stale = (name for name in reversed(stamps) if name not in known or known[name][1] != stamps[name])
+        return [(name, listed[name], stamps[name]) for name in stale]
+
+    def update(index: Index) -> None:
+        _sweep(index)
+        for name, (number, _) in _known(index).items():
+            if is_gone(name):
+                _delete(index, number)
+        if left := behind(_known(index)):  # another run may have been first
+            _write(index, left, warn, progress)
+        _mark_swept(index)
+
     def refreshed(index: Index) -> T:
         known = _known(index)
-        is_behind = any(name not in known or known[name][1] != stamp for name, stamp in stamps.items())
-        if is_behind or known.keys() - listed.keys() or _unswept(index):
+        if behind(known) or any(map(is_gone, known)) or _unswept(index):
             try:
                 with index.writing():
-                    _update(index, listed, stamps, warn, progress)
+                    update(index)
             except BusyError as busy:
                 warn(f"{busy.failure.message} Some sessions may be missing.")
             known = _known(index)
@@ -67,13 +83,14 @@ def with_fresh_index(
     return with_index(refreshed, warn)
 
 
-def forget_session(agent: str, session_id: str) -> None:
-    """Leave no trace of it in the file. If it is still listed, the next search reads it again."""
+def forget_sessions(sessions: list[tuple[str, str]]) -> None:
+    """By agent and id, with no trace left. If one is still listed, the next search reads it again."""
 
     def forget(index: Index) -> None:
         with index.writing():
-            if known := _known(index).get(_name(agent, session_id)):
-                _delete(index, known[0])
+            known = _known(index)
+            for name in known.keys() & {_name(*session) for session in sessions}:
+                _delete(index, known[name][0])
             index.erase_deleted()
 
     try:
@@ -101,19 +118,6 @@ def _digest(text: str | None) -> int:
 
 def _known(index: Index) -> dict[bytes, tuple[int, str | None]]:
     return {row[0]: row[1:] for row in index.execute("SELECT name, number, stamp FROM sessions")}
-
-
-def _update(
-    index: Index, listed: dict[bytes, Found], stamps: dict[bytes, str], warn: Warn, progress: Progress | None
-) -> None:
-    _sweep(index)
-    known = _known(index)  # another run may have been first
-    for number in sorted(known[name][0] for name in known.keys() - listed.keys()):
-        _delete(index, number)
-    behind = [name for name in reversed(stamps) if name not in known or known[name][1] != stamps[name]]
-    if behind:
-        _write(index, [(name, listed[name], stamps[name]) for name in behind], warn, progress)
-    _mark_swept(index)
 
 
 def _write(

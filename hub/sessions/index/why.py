@@ -1,23 +1,23 @@
 """`aahub why`: the sessions that changed a file, with what was asked and the commit that took the change."""
 
 from collections import defaultdict
+from contextlib import suppress
 from datetime import datetime
+from functools import cache
+from math import inf
 from pathlib import Path
 from typing import Any
 
-from adapters.host.folders import repository_top
 from hub.config.secrets import mask_environment_secrets
-from hub.git import git, try_git
 from hub.sessions.index.bundles import unpack
+from hub.sessions.index.commits import Commits, earlier_names
 from hub.sessions.index.files import real_path, uses_of
 from hub.sessions.index.updating import Progress, Scope, with_fresh_index
 from hub.sessions.listing import Warn, began_as_task, log_warning
 from hub.sessions.projects import Project
 from schemas.errors import HubError, usage_error
 from schemas.search import ChangingSession, FileChange, FileHistory
-from schemas.transcript import SessionSummary
-
-_GIT_SECONDS = 10
+from schemas.transcript import Entry, SessionSummary, is_prompt
 
 
 def file_history(
@@ -28,16 +28,26 @@ def file_history(
     if target.is_dir():
         raise usage_error(f"{target} is a folder.", "Name a file in it.")
 
-    def changes_by_session(scope: Scope) -> list[tuple[SessionSummary, list[dict[str, Any]]]]:
-        changes = defaultdict[int, list[dict[str, Any]]](list)
-        for session, packed in uses_of(scope, target):
-            if packed:
-                changes[session] += unpack(packed)
+    names = [(target, inf), *earlier_names(target)]
+    prompts_of = cache(lambda ref: _prompts_of(ref, cwd))
+
+    def changes_by_session(scope: Scope) -> list[tuple[SessionSummary, list[FileChange]]]:
+        changes = defaultdict[int, list[FileChange]](list)
+        for name, until in names:
+            rows = [(it, row) for it, packed in uses_of(scope, name) if packed for row in unpack(packed)]
+            commits = Commits(name, {commit[0] for _, row in rows for commit in row["commits"] if commit[0]})
+            for session, row in rows:
+                asked_at, summary = row.pop("asked_at", None), scope.sessions[session]
+                change = _change(row, commits, None if name == target else str(name))
+                if summary.parent_id and asked_at:
+                    prompts = prompts_of(f"{summary.agent}:{summary.parent_id}")
+                    change.users_request = _request_at(datetime.fromisoformat(asked_at), prompts)
+                is_in_time = (change.at or summary.updated_at).timestamp() < until + 1
+                if is_in_time and change not in changes[session]:
+                    changes[session].append(change)
         return [(scope.sessions[session], each) for session, each in changes.items()]
 
     found = with_fresh_index(changes_by_session, Project(cwd), lambda _: True, warn, progress)
-    printed = {commit for _, changes in found for change in changes for commit, _, _ in change["commits"]}
-    log = _Log(target, printed)
     sessions = [
         ChangingSession(
             agent=session.agent,
@@ -48,7 +58,7 @@ def file_history(
             is_subagent=session.is_subagent,
             is_task=began_as_task(session),
             is_kept=session.is_kept,
-            changes=sorted((_change(each, log) for each in changes), key=lambda change: -change.turn),
+            changes=sorted(changes, key=lambda change: -change.turn),
         )
         for session, changes in found
     ]
@@ -56,43 +66,24 @@ def file_history(
     return FileHistory(str(target), sessions)
 
 
-class _Log:
-    """What git knows of the file. `printed` are the hashes that the sessions show."""
-
-    def __init__(self, file: Path, printed: set[str | None]) -> None:
-        self._touching: list[list[str]] = []
-        self._known = set[str]()
-        if printed and (top := repository_top(file)):
-            arguments = ("--all", "--format=%H %at %s", "--", f":(literal){file.relative_to(top).as_posix()}")
-            lines = (try_git(top, "log", *arguments, timeout=_GIT_SECONDS) or "").split("\n")
-            self._touching = [line.split(" ", 2) for line in reversed(lines) if line]
-            self._known = _existing(top, sorted(filter(None, printed)))
-
-    def commit_of(self, commits: list[list[Any]], at: datetime | None) -> tuple[str | None, str | None]:
-        """The first that git says touched the file, or, where git cannot say, that the session staged it for.
-
-        One that was rebased since, or made quietly, is known by its subject.
-        """
-        for printed, subject, is_staged in commits:
-            if printed and any(commit.startswith(printed) for commit, _, _ in self._touching):
-                return printed, subject
-            for commit, time, its_subject in self._touching:
-                if its_subject == subject and (at is None or int(time) >= int(at.timestamp())):
-                    return commit[:7], subject
-            if printed and is_staged and printed not in self._known:
-                return printed, subject
-        return None, None
-
-
-def _existing(top: Path, commits: list[str]) -> set[str]:
-    try:
-        answers = git(top, "cat-file", "--batch-check", stdin="\n".join([*commits, ""]).encode()).split("\n")
-    except HubError:
-        return set()
-    return {commit for commit, answer in zip(commits, answers, strict=False) if " commit " in answer}
-
-
-def _change(fields: dict[str, Any], log: _Log) -> FileChange:
+def _change(fields: dict[str, Any], commits: Commits, earlier_name: str | None) -> FileChange:
     at = datetime.fromisoformat(written) if (written := fields.pop("at")) else None
-    commit, subject = log.commit_of(fields.pop("commits"), at)
-    return FileChange(**fields, at=at, commit=commit, commit_subject=subject)
+    commit, subject = commits.of(fields.pop("commits"))
+    return FileChange(**fields, at=at, commit=commit, commit_subject=subject, earlier_name=earlier_name)
+
+
+def _prompts_of(ref: str, cwd: Path) -> list[Entry]:
+    from hub.sessions.refs import Resolver
+
+    with suppress(HubError):
+        return list(filter(is_prompt, Resolver(cwd).read(ref).entries))
+    return []
+
+
+def _request_at(moment: datetime, prompts: list[Entry]) -> str | None:
+    """What the user had last asked a subagent's parent when that gave it its prompt."""
+    from hub.sessions.index.edits import requests_of
+
+    turn = max((prompt.turn for prompt in prompts if prompt.at and prompt.at <= moment), default=0)
+    request = requests_of(prompts, {turn}).get(turn, {})
+    return request["request"] if request.get("request_author") == "human" else None

@@ -10,7 +10,6 @@ from zlib import crc32
 
 from adapters.stored import StoredSession
 from hub.failures import explain
-from hub.sessions.authorship import relabel
 from hub.sessions.index.bundles import (
     BUNDLE_SIZE,
     Bundle,
@@ -28,7 +27,7 @@ from hub.sessions.index.passages import passages_of
 from hub.sessions.listing import Found, reader_of
 from hub.sessions.redaction import redact_texts
 from schemas.errors import HubError
-from schemas.transcript import SessionSummary, Transcript
+from schemas.transcript import SessionSummary
 
 BundleKey = tuple[int, int]
 """Its first rowid, and a digest of its passages."""
@@ -59,7 +58,7 @@ def job_for(index: Index, number: int, found: Found) -> Job:
 
 def read_session(job: Job) -> Reading | Unreadable:
     try:
-        transcript = _transcript(job)
+        transcript = Found(reader_of(job.summary), job.stored, job.summary).read_all()
     except (OSError, ValueError, HubError, sqlite3.Error) as error:
         reason = str(error) if isinstance(error, ValueError) else explain(error).message
         return Unreadable(reason, may_pass=not isinstance(error, ValueError | HubError))
@@ -82,17 +81,6 @@ def write_reading(index: Index, job: Job, reading: Reading | Unreadable, warn: C
     index.execute("DELETE FROM files WHERE session = ?", [job.number])
     index.executemany("REPLACE INTO files VALUES (?, ?, ?)", [(job.number, *file) for file in reading.files])
     return True
-
-
-def _transcript(job: Job) -> Transcript:
-    reader = reader_of(job.summary)
-    try:
-        transcript = reader.read(job.stored, whole=True)
-    except HubError:  # too large to hold at once
-        transcript = reader.read(job.stored)
-    transcript.id = transcript.id or job.summary.id
-    transcript.cwd = transcript.cwd or job.summary.cwd
-    return relabel(transcript)
 
 
 def _bundles(job: Job, passages: list[Passage]) -> dict[BundleKey, Bundle | None]:
