@@ -79,7 +79,7 @@ async def test_the_official_client_can_use_it(sandbox):
 
     server = StdioServerParameters(command=str(AAHUB), args=["mcp"], env=sandbox.env, cwd=sandbox.project)
     async with Client(server) as client:
-        assert len((await client.list_tools()).tools) == 6
+        assert len((await client.list_tools()).tools) == 8
         result = await client.call_tool("get_brief", {"session": "example"})
     assert "# Agent Task Brief" in result.content[0].text
 
