@@ -7,7 +7,6 @@ import ssl
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 from urllib.request import getproxies, proxy_bypass
@@ -49,6 +48,8 @@ class Proxy:
     def url(self) -> httpx2.URL:
         with suppress(httpx2.InvalidURL, ValueError):
             url = httpx2.URL(self.address if "://" in self.address else f"http://{self.address}")
+            if url.scheme == "socks":  # as GNOME's settings write it
+                url = url.copy_with(scheme="socks5")
             cut_in_password = "@" in f"{url.raw_path!r}{url.fragment}"
             known = url.scheme in ("http", "https", "socks5", "socks5h")
             if known and url.host and (url.port or 0) < 65_536 and not cut_in_password:
@@ -141,7 +142,7 @@ class Transport(httpx2.AsyncBaseTransport):
         host = request.extensions.get("sni_hostname") or url.host
         try:
             response = await self._routes[url.scheme, proxy].handle_async_request(request)
-        except (httpx2.TransportError, ssl.SSLError) as error:
+        except Exception as error:  # httpx2 lets those of ssl and socksio through as they are
             if refusal := cause_of(error, ssl.SSLCertVerificationError):
                 raise _certificate_failure(host, proxy, refusal) from error
             if proxy:
@@ -161,11 +162,6 @@ def _route(scheme: str, proxy: Proxy | None) -> httpx2.AsyncHTTPTransport:
     through = None
     if proxy:
         url = proxy.url()
-        if url.scheme.startswith("socks") and not find_spec("socksio"):
-            raise RouteError(
-                f"aahub needs the package socksio for {proxy}, which speaks SOCKS.",
-                "Install socksio beside aahub, or set HTTPS_PROXY and HTTP_PROXY to an http proxy.",
-            )
         through = httpx2.Proxy(url, ssl_context=_trust().context if url.scheme == "https" else None)
     # Plain HTTP has no certificate to check, and loading them takes time.
     return httpx2.AsyncHTTPTransport(proxy=through, verify=scheme == "https" and _trust().context)

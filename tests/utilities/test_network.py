@@ -66,16 +66,38 @@ class Tunnel(StreamRequestHandler):
         if self.server.refusal:
             self.rfile.read()
             return
+        self.relay()
+
+    def relay(self):
         with socket.create_connection(("127.0.0.1", self.server.target)) as far, suppress(OSError):
             other = {far: self.connection, self.connection: far}
             while data := (ready := select.select(other, [], [])[0][0]).recv(65_536):
                 other[ready].sendall(data)
 
 
+class Socks(Tunnel):
+    def handle(self):
+        def counted():
+            return self.rfile.read(self.rfile.read(1)[0])
+
+        self.rfile.read(1), counted(), self.wfile.write(b"\5\2")  # it wants a login
+        self.rfile.read(1), counted(), counted(), self.wfile.write(b"\1\0")
+        self.rfile.read(4), self.server.seen.append(counted().decode()), self.rfile.read(2)
+        self.wfile.write(b"\5\0\0\1" + bytes(6))
+        self.relay()
+
+
+class NotSocks(StreamRequestHandler):
+    def handle(self):
+        self.rfile.read(3)
+        self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+
 @pytest.fixture
 def proxy(request, pem, monkeypatch):
     scheme = getattr(request, "param", "http")
-    with with_tls(Site(), pem) as site, ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as server:
+    handler = Socks if scheme.startswith("socks") else Tunnel
+    with with_tls(Site(), pem) as site, ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
         if scheme == "https":
             with_tls(server, pem)
         site.on("/", "page")
@@ -179,11 +201,17 @@ async def test_a_failure_names_the_proxy_or_the_certificate(user, proxy, monkeyp
         await fails("https_proxy is not the address")
 
 
-async def test_a_socks_proxy_names_the_package_that_it_needs(monkeypatch):
-    monkeypatch.setattr("hub.network.find_spec", lambda name: None)
-    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
-    with pytest.raises(HubError, match=r"socksio for the proxy 127\.0\.0\.1:1"):
-        await reach("watch", f"https://{NAME}/")
+@pytest.mark.parametrize("proxy", ["socks5", "socks5h", "socks"], indirect=True)
+async def test_a_socks_proxy_is_used_and_named_when_it_fails(proxy, pem, monkeypatch):
+    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(pem))
+    assert [await reach(user, f"https://{NAME}/") for user in ("tool", "watch")] == [200, 200]
+    assert proxy.seen == [NAME, NAME]
+
+    proxy.RequestHandlerClass = NotSocks
+    for user in ("tool", "watch", "anthropic"):
+        with pytest.raises(HubError, match=f"the proxy {proxy.place}") as caught:
+            await reach(user, f"https://{NAME}/")
+        assert caught.value.failure.class_ == "network"
 
 
 async def test_a_folder_of_authorities_is_read(proxy, pem, tmp_path, monkeypatch):
