@@ -21,6 +21,7 @@ from hub.failures import explain
 from hub.schedules import prompts, watches, wrong_clock
 from hub.schedules.checks.probe import Observation, Probe, excerpt
 from hub.schedules.last_task import last_of
+from hub.schedules.service_file import with_service_variables
 from hub.schedules.timing import find_zone, next_time, times_after
 from hub.schedules.watches import state_line
 from hub.store import schedules as store
@@ -136,6 +137,7 @@ class DueSchedule:
             config = watches.checked_watch(row.watch_config, timing)
             timeout = config.timeout or watches.DEFAULT_TIMEOUT[config.kind]
             memo = store.load_memo(row.id)
+            spec = with_service_variables(spec) if config.kind == "agent" else spec
             return await watches.observe(
                 Probe(config=config, spec=spec, timeout=timeout, previous=row.last_state, memo=memo)
             )
@@ -218,7 +220,9 @@ class DueSchedule:
         spec, task_id = prompts.firing_spec(row.spec, row.title, row.owed or []), row.starting_task_id
         failure = None
         try:
-            await anyio.to_thread.run_sync(lambda: start_detached(spec, task_id=task_id))
+            await anyio.to_thread.run_sync(
+                lambda: start_detached(with_service_variables(spec), task_id=task_id)
+            )
         except Exception as error:
             if last_of(task_id) is None:
                 failure = explain(error)

@@ -15,7 +15,8 @@ from adapters.host import system
 from hub.config.files import write_atomically
 from hub.config.paths import data_dir, private_dir
 from hub.internal import aahub_command
-from hub.schedules.service_environment import carried_variables, user_env_file
+from hub.schedules.service_environment import carried_variables
+from hub.schedules.service_file import user_env_file
 from hub.task_marker import refuse_inside_a_task
 from schemas.errors import HubError
 from schemas.schedule import Service, ServiceFile

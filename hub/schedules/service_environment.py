@@ -7,16 +7,15 @@ from pathlib import Path
 
 from briefs.redact import redact
 from hub.config.accounts import current_variables
-from hub.config.files import read_user_file
-from hub.config.paths import config_dir, data_dir, expanded
+from hub.config.paths import data_dir
 from hub.config.secrets import is_secret_name
 from hub.internal import aahub_command
 from hub.schedules.guarded_folders import guarded_folder_warnings
 from hub.schedules.manage import list_schedules
+from hub.schedules.service_file import read_env_file, user_env_file
 from hub.store import schedules as store
 from schemas.agents import AgentList, AgentStatus
 from schemas.codec import from_json
-from schemas.errors import HubError
 
 _CARRIED = re.compile(
     r"PATH|LANG|LC_ALL|AAHUB_SYSTEM_BIN_DIRS|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(HTTPS?|ALL|NO)_PROXY"
@@ -29,11 +28,6 @@ _FROM_THE_MANAGER = re.compile(
     r"|SYSTEMROOT|COMSPEC|PATHEXT|USERPROFILE|USERNAME|(LOCAL)?APPDATA|PROGRAMFILES|TEMP|TMP",
     re.IGNORECASE,
 )
-
-
-def user_env_file() -> Path:
-    """The user's own additions. aahub reads this file and never writes it."""
-    return config_dir() / "service.env"
 
 
 def carried_variables() -> dict[str, str]:
@@ -63,23 +57,6 @@ def _withheld_warnings(user_variables: dict[str, str]) -> list[str]:
 def _is_secret(name: str, value: str) -> bool:
     is_url = name.upper().endswith(("_URL", "_PROXY"))
     return is_secret_name(name) or (is_url and ("@" in value or redact(value) != value))
-
-
-def read_env_file(path: Path) -> dict[str, str]:
-    """NAME=VALUE lines, with optional `export` and quotes. Nothing is expanded. A missing file is empty."""
-    if not expanded(path).exists():
-        return {}
-    variables = {}
-    for number, line in enumerate(read_user_file(path, what="environment file", limit=2**20).splitlines(), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        found = re.fullmatch(r"(?:export\s+)?([A-Za-z_][A-Za-z0-9_]*)\s*=([^\0]*)", line.strip())
-        if not found:
-            raise HubError(f"Line {number} of {path} is not NAME=VALUE.", recovery="Correct it or remove it.")
-        value = found[2].strip()
-        quoted = re.fullmatch(r"""(["'])(.*?)\1(?:\s+#.*)?""", value)
-        variables[found[1]] = quoted[2] if quoted else re.split(r"\s#", value)[0].rstrip()
-    return variables
 
 
 def service_warnings() -> list[str]:

@@ -14,11 +14,14 @@ from hub.config.paths import data_dir
 from hub.config.settings import load_settings
 from hub.policy.rules import judge
 from hub.schedules.service_environment import carried_variables
+from hub.schedules.service_file import user_env_file, with_service_variables
 from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.policy import Rule
+from schemas.task import TaskSpec
 from schemas.tools import ToolCall
-from tests.support import Fail, Quota, Read, Shell, wait_until
+from tests.embedding.test_mcp_clients import last_report, tool
+from tests.support import Call, Fail, Quota, Read, Say, Shell, wait_until
 from tests.support.clis import DUMMY_KEY
 
 HOMES = {
@@ -80,6 +83,41 @@ def test_a_schedule_fires_under_the_variables_that_it_was_added_under(sandbox, m
 
 
 @pytest.mark.real_cli
+def test_a_schedule_gets_the_model_that_the_service_file_names_later(sandbox, model):
+    sandbox.install("claude-code", model)
+    sandbox.aahub("schedule", "add", "Go.", "--every", "1h", "--agent", "claude", "--access", "read").ok()
+    sandbox.sql("UPDATE schedules SET next_run_at = created_at")
+    lines = f"ANTHROPIC_BASE_URL={sandbox.env['ANTHROPIC_BASE_URL']}\nANTHROPIC_MODEL=claude-served\n"
+    sandbox.popen("schedule", "serve", "--env-file", sandbox.write(sandbox.aahub_home / "service.env", lines))
+    wait_until(lambda: model.requests)
+    assert model.last.model == "claude-served"
+
+
+GATEWAY = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "ANTHROPIC_AUTH_TOKEN": DUMMY_KEY}
+
+
+@pytest.mark.parametrize(
+    ("own", "in_file", "gets"),
+    [
+        ({}, GATEWAY, GATEWAY),
+        ({}, {"ANTHROPIC_API_KEY": DUMMY_KEY, "AWS_REGION": "a"}, {"AWS_REGION": "a"}),
+        ({"AWS_PROFILE": "own"}, {"AWS_PROFILE": "file", "AWS_REGION": "a"}, {"AWS_REGION": "a"}),
+        ({"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}, GATEWAY, GATEWAY),
+        ({"ANTHROPIC_BASE_URL": "http://127.0.0.1:2"}, GATEWAY, {}),
+        ({"CLAUDE_CONFIG_DIR": os.path.realpath("/work")}, GATEWAY, {}),
+    ],
+)
+def test_the_service_file_fills_in_and_mixes_no_accounts(own, in_file, gets):
+    spec = TaskSpec(prompt=[], cwd=".", variables={"claude-code": own})
+    user_env_file().parent.mkdir(parents=True, exist_ok=True)
+    user_env_file().write_text("".join(f"{name}={value}\n" for name, value in in_file.items()))
+    assert with_service_variables(spec) == spec  # outside the service
+    os.environ |= in_file | {"ANTHROPIC_MODEL": "of-the-installing-shell"}
+    env = environment("claude-code", with_service_variables(spec).variables)
+    assert {name: env[name] for name in env if name.startswith(("ANTHROPIC", "AWS", "CLAUDE"))} == own | gets
+
+
+@pytest.mark.real_cli
 def test_the_second_account_takes_over_with_its_own_quota_rules_and_sessions(sandbox, model):
     sandbox.install("claude-code", model)
     home = second_home(sandbox, "claude-code")
@@ -132,6 +170,26 @@ def test_a_handoff_opens_the_accounts_own_ui(claude, sandbox):
     terminal.expect("Claude Code (work)")
     terminal.expect(f"in {claude}")
     assert terminal.wait() == 0
+
+
+@pytest.mark.real_cli
+def test_a_second_account_delegates_its_own_session_to_the_first(sandbox, model):
+    sandbox.install("claude-code", model)
+    home = second_home(sandbox, "claude-code")
+    add_account(sandbox, "claude-code")
+    add = ["mcp", "add", "--scope", "user", "aahub", "--", "aahub", "mcp"]
+    sandbox.cli("claude-code", *add, env={"CLAUDE_CONFIG_DIR": home}).ok()
+    first = model.script(Say("Done."), marker="Go on")
+    model.script(
+        Call("ToolSearch", {"query": "aahub"}),
+        tool("claude-code", "delegate", agent="claude-code", prompt="Go on", brief="current"),
+        lambda request: tool("claude-code", "wait_for_task", task=last_report(request)["id"]),
+    )
+    sandbox.aahub("run", "Never use emoji.", "--agent", "work", "--access", "full").ok()
+
+    assert "Never use emoji." in first.requests[0].user_text
+    for folder in (home, sandbox.home / ".claude"):
+        assert len(list(folder.glob("projects/*/*.jsonl"))) == 1
 
 
 def test_a_spent_quota_belongs_to_the_folder_whatever_names_it(claude, sandbox):

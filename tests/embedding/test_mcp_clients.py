@@ -1,13 +1,14 @@
 """Each real CLI as the client, registered by the very line that the docs give."""
 
 import json
+import re
 import shlex
 
 import pytest
 
 from tests.embedding.docs import blocks
 from tests.embedding.mcp_client import mcp_call
-from tests.support import Call, Say, Wait, Write, clis
+from tests.support import Call, Say, Shell, Wait, Write, clis
 
 
 def register(sandbox, agent):
@@ -24,8 +25,8 @@ def tool(agent, name, /, **arguments):
 
 def last_report(request):
     text = request.tool_results[-1]
-    assert '{"id"' in text, text
-    return json.JSONDecoder().raw_decode(text, text.index('{"id"'))[0]
+    assert (report := re.search(r'{\s*"id"', text)), text
+    return json.JSONDecoder().raw_decode(text, report.start())[0]
 
 
 @pytest.mark.real_cli
@@ -70,9 +71,16 @@ def test_a_task_outlives_the_cli_that_delegated_it(agent, sandbox, model):
         sandbox.write(config, config.read_text(encoding="utf-8").replace("[mcp_servers.aahub]\n", extra))
     pause = Wait()
     model.script(pause, Write("made.txt", "made\n"), Say("Made."), api="anthropic")
-    caller = model.script(
-        tool(agent, "delegate", agent="hub", prompt="Make it"), Say("Sent."), api=clis.APIS[agent]
-    )
+    delegate = tool(agent, "delegate", agent="hub", prompt="Make it")
+    is_late = agent == "opencode" and clis.OPENCODE_VERSION == 2
+
+    def once_offered(request):
+        """OpenCode 2 does not wait for its servers, and names their tools in a later message."""
+        if any("(no output)" not in result for result in request.tool_results):
+            return Say("Sent.")
+        return Shell("sleep 0.5") if is_late and "tools.aahub." not in request.text else delegate
+
+    caller = model.script(*[once_offered] * (100 if is_late else 2), api=clis.APIS[agent])
 
     sandbox.bare(agent, "Delegate it").ok()
     pause.release()

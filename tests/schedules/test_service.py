@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from hub.schedules import service
-from hub.schedules.service_environment import read_env_file
+from hub.schedules.service_file import read_env_file
 from schemas.errors import HubError
 from tests.support.sandbox import HOST_PATH
 

@@ -53,7 +53,7 @@ def _opencode_2_call(call, request):
         renamed = {"task": "subagent", "subagent_type": "agent", "filePath": "path"}
         args = {renamed.get(key, key): value for key, value in call.args.items()}
         return Call(renamed.get(call.name, call.name), args, call.id)
-    for server in re.findall(r"^- (\w+) \(\d+ tools?", request.system, re.MULTILINE):
+    for server in re.findall(r"- tools\.(\w+)\.", request.text):
         if call.name.startswith(f"{server}_"):
             code = f"return await tools.{server}.{call.name[len(server) + 1 :]}({json.dumps(call.args)})"
             return Call("execute", {"code": code}, call.id)

@@ -229,7 +229,7 @@ def serve(
 
     from hub.cli.schedule_views import log_entry
     from hub.schedules import scheduler
-    from hub.schedules.service_environment import read_env_file
+    from hub.schedules.service_file import read_env_file
     from hub.tasks.signals import stop_on_signals
 
     for path in env_file or []:
