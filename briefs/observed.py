@@ -59,7 +59,12 @@ def _rejections(session: Session) -> Iterator[Offer]:
     latest = {step.call.summary: step for step in session.history.steps if step.outcome in ("ok", "rejected")}
     rejected = [step for step in latest.values() if step.outcome == "rejected"]
     for step in [step for step in rejected if step.call.name not in BOOKKEEPING_TOOLS][-4:]:
-        yield fact(f"Not done: the {describe(step.call, session.clean)} was rejected.", turn=step.turn)
+        text = f"Not done: the {describe(step.call, session.clean)} was rejected."
+        for entry in session.history.entries[step.index : step.index + 3]:
+            if (entry.author, entry.kind, entry.in_reply_to) == ("unknown", "feedback", step.call.id):
+                reason = abridged(session.clean.text(entry.text), 200)
+                text += f" The session does not say whether the user or a program gave the reason:\n{reason}"
+        yield fact(text, turn=step.turn)
 
 
 def _commits(session: Session) -> Iterator[Offer]:

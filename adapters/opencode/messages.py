@@ -147,7 +147,8 @@ class MessageParser:
         if ending := tools.call_ending(call.native_name, state):
             builder.result(call.id, *ending)
             if ending[0] == "rejected":
-                builder.feedback(call.id, ending[1].partition(tools.FEEDBACK)[2])
+                author: Author = "unknown" if part.get("unsigned") else "human"
+                builder.feedback(call.id, ending[1].partition(tools.FEEDBACK)[2], author)
         for inner, outcome in tools.calls_of_script(call, state):
             builder.call(inner)
             builder.result(inner.id, outcome)

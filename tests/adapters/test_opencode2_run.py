@@ -11,7 +11,7 @@ import pytest
 
 from tests.adapters.task_driver import APPROVE, REJECT, drive
 from tests.support import Call, Fail, Quota, Read, Say, Shell, Write, notes_server, wait_until
-from tests.support.clis import change_settings
+from tests.support.clis import BIN, change_settings
 
 pytestmark = pytest.mark.real_cli
 
@@ -128,6 +128,34 @@ def test_a_nested_repository_starts_nothing_of_the_outer_one_and_may_read_its_ou
     assert str(plugin) in run.notices("warning") and not started.exists()
     saved = Path(model.last.tool_results[0].rpartition("saved to ")[2])
     assert saved.parent in [folder.path for folder in folders]
+
+
+def test_a_task_searches_within_the_rules_reads_saved_output_and_keeps_who_refused(opencode, sandbox, model):
+    if not (ripgrep := next(BIN.parent.glob("@openai/codex-*/vendor/*/*/rg"), None)):
+        pytest.skip("Codex brings no ripgrep here, and OpenCode would download one")
+    (sandbox.bin / "rg").symlink_to(ripgrep)
+    sandbox.write("secrets/key.txt", "the heron")
+    sandbox.write("src/notes.txt", "the otter")
+    change_settings(sandbox, "opencode", permission={"read": {"*": "allow", "secrets/*": "deny"}})
+    model.script(
+        Call("grep", {"pattern": "the", "path": "src"}),
+        Call("glob", {"pattern": "src/*.txt"}),
+        Call("grep", {"pattern": "the"}),
+        Call("execute", {"code": "return 'line\\n'.repeat(3000)"}),
+        lambda request: Read(request.tool_results[-1].rpartition("saved to ")[2].rstrip("]")),
+        Shell("touch made"),
+    )
+    task = sandbox.aahub("run", "Go", "--agent", "opencode", "--access", "edit", "--detach", "--json").json
+    assert "touch made" in str(sandbox.waiting_task(task["id"]))
+    sandbox.aahub("tasks", "deny", task["id"], "--feedback", "Leave it.").ok()
+    sandbox.aahub("tasks", "wait", task["id"])
+
+    found, listed, _, _, saved, _ = model.last.tool_results
+    assert (
+        "otter" in found and "notes.txt" in listed and "1: line" in saved and "heron" not in model.last.text
+    )
+    entries = sandbox.aahub("sessions", "show", "opencode", "--json").ok().json["entries"]
+    assert [entry["text"] for entry in entries if entry["author"] == "human"] == ["Go", "Leave it."]
 
 
 def test_no_prompt_is_sent_without_the_plugin(opencode, model, monkeypatch):

@@ -6,6 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from adapters.opencode.tools import FEEDBACK, REFUSED
+from briefs.build import build
+from briefs.options import BriefOptions, Workspace
 from hub.sessions.listing import list_sessions
 from hub.sessions.reading import read_session
 from tests.sessions.records import STORED, of_kind, said, work
@@ -68,20 +71,25 @@ def test_undone_scheduled_and_unknown_messages(load, tmp_path):
     assert (len(said(transcript)), transcript.unknown_records) == (1, {"hologram": 1})
 
 
-@pytest.mark.parametrize(("waited", "reasons"), [(9_000, ["Leave it."]), (20, [])])
-def test_a_refusals_reason_is_the_users_only_if_someone_was_waited_for(load, tmp_path, waited, reasons):
-    state = {"status": "error", "error": {"type": "permission.rejected", "message": "Leave it."}}
+@pytest.mark.parametrize("reason", ["Never read it.", f"{REFUSED} {FEEDBACK} Never read it."])
+def test_a_refusals_reason_is_carried_but_never_as_the_users(load, tmp_path, reason):
+    state = {"status": "error", "error": {"type": "permission.rejected", "message": reason}}
     call = {
         "type": "tool",
         "id": "c",
         "name": "read",
         "state": state,
-        "time": {"ran": 1, "completed": waited},
+        "time": {"ran": 1, "completed": 9_000},
     }
     load(
         "opencode.sql", f"UPDATE session_message SET data = '{json.dumps({'content': [call]})}' WHERE seq = 6"
     )
-    assert [entry.text for entry in of_kind(read_session(OWN, tmp_path), "feedback")] == reasons
+    transcript = read_session(OWN, tmp_path)
+    assert [(each.author, each.text) for each in of_kind(transcript, "feedback")] == [
+        ("unknown", "Never read it.")
+    ]
+    brief = build(transcript, Workspace(), BriefOptions())
+    assert [item.provenance for item in brief.items if "Never read it." in item.text] == ["observed"]
 
 
 def test_a_store_of_both_versions_loses_no_turn_and_repeats_none(load, tmp_path):

@@ -6,13 +6,12 @@ from pathlib import PurePosixPath
 
 from adapters.opencode.messages import USER_SHELL, Message
 from adapters.opencode.tools import FEEDBACK, REFUSED
-from adapters.shapes import Json, as_dict, as_int, as_text, dicts, texts
+from adapters.shapes import Json, as_dict, as_text, dicts, texts
 
 _QUIET = ("agent-switched", "model-switched", "location-switched")
 _SUBAGENT_NOTE = "You are a subagent spawned by another session.\n"
 _LOST_ATTACHMENT = re.compile(r"\[Attachment unavailable after migration: ([^\n]*) \([^\s()]*\)\]\s*")
 _BY_RULE = ("Permission denied", "Blocked by", REFUSED)
-_QUICKEST_PERSON_MS = 1_500
 
 
 def in_first_shape(message: Json, session: Json) -> Iterator[Message]:
@@ -68,14 +67,19 @@ def _model_parts(message: Json, session: Json) -> list[Json]:
 
 
 def _tool(part: Json) -> Json:
-    state, time = as_dict(part.get("state")), as_dict(part.get("time"))
+    """A plugin's reason for a refusal is stored just as the user's is, so neither has an author."""
+    state = as_dict(part.get("state"))
     error = as_dict(state.get("error"))
     reason = as_text(error.get("message"))
-    # A plugin's reason for a refusal is stored just as the user's is, but nobody was waited for.
-    waited = (as_int(time.get("completed")) or 0) - (as_int(time.get("ran")) or 0) >= _QUICKEST_PERSON_MS
-    if error.get("type") == "permission.rejected" and waited and not reason.startswith(_BY_RULE):
+    if error.get("type") == "permission.rejected" and not reason.startswith(_BY_RULE):
         state = state | {"error": f"{REFUSED} {FEEDBACK} {reason}"}
-    return {"type": "tool", "callID": part.get("id"), "tool": part.get("name"), "state": state}
+    return {
+        "type": "tool",
+        "callID": part.get("id"),
+        "tool": part.get("name"),
+        "state": state,
+        "unsigned": True,
+    }
 
 
 def _users_command(message: Json) -> Json:
