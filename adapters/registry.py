@@ -29,6 +29,7 @@ class Adapter:
     shell_has_terminal: bool = False  # those commands get a small terminal inside the agent's screen
     screens_searches: bool = False  # its search skips files that rules close; else the policy refuses it
     reads_kept_rules: bool = False  # its own system prompt has `aahub rules` and the other instruction files
+    quota_per_model: bool = False  # each model or provider has its own, so one says nothing of the others
     takes_images: bool = False
     efforts: (
         tuple[str, ...] | None
@@ -128,6 +129,7 @@ CLIS = (
         shell_marker="GEMINI_CLI",
         shell_has_terminal=True,
         takes_images=True,
+        quota_per_model=True,
     ),
     Adapter(
         id="opencode",
@@ -137,6 +139,7 @@ CLIS = (
         shell_marker="OPENCODE",
         takes_images=True,
         efforts=None,
+        quota_per_model=True,
     ),
 )
 

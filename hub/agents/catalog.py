@@ -18,6 +18,7 @@ HUB = Adapter(
     reads_kept_rules=True,
     takes_images=True,
     efforts=("off", "minimal", "low", "medium", "high"),
+    quota_per_model=True,
     modules={"detect": "hub.agents.builtin", "sessions": "hub.sessions.threads", "run": "hub.runtime.agent"},
 )
 

@@ -37,6 +37,11 @@ def model_and_effort(spec: TaskSpec, agent: str) -> tuple[str | None, str | None
     return spec.model or (None if spec.role else defaults.model), spec.effort or defaults.effort
 
 
+def shares_usual_quota(spec: TaskSpec, agent: str) -> bool:
+    """Whether the task draws on the quota that one with no model of its own would."""
+    return not find_adapter(agent).quota_per_model or spec.model in (None, load_settings().agent(agent).model)
+
+
 def require_abilities(spec: TaskSpec, agent: str) -> None:
     """What depends on the model, the agent's runner checks before it sends the prompt."""
     adapter = find_adapter(agent)

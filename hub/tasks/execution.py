@@ -16,7 +16,7 @@ from hub.agents.catalog import find_adapter
 from hub.agents.choose import choose_agent
 from hub.agents.limits import record_limits
 from hub.agents.logins import for_account
-from hub.agents.models import model_and_effort, require_abilities
+from hub.agents.models import model_and_effort, require_abilities, shares_usual_quota
 from hub.config.accounts import account_key, cli_of
 from hub.config.paths import private_dir, work_dir
 from hub.policy.restrictions import restrictions
@@ -187,7 +187,7 @@ class Execution:
             ephemeral=spec.kind == "check",
             on_no_session=no_session.set,
         )
-        started = datetime.now(UTC)
+        started, tells_of_agent = datetime.now(UTC), shares_usual_quota(spec, task.agent)
         witness = Witness(self.record.emit)
         try:
             outcome = await run(request, witness.emit)
@@ -198,7 +198,7 @@ class Execution:
                 launch.env,
                 on_login=error.failure.class_ == "auth",
             )
-            if error.failure.class_ == "quota" and not isinstance(error, ModelLimitError):
+            if error.failure.class_ == "quota" and tells_of_agent and not isinstance(error, ModelLimitError):
                 reset = error.failure.resets_at
                 record_limits(
                     account,
@@ -208,7 +208,8 @@ class Execution:
         finally:
             if no_session.is_set():
                 self.record.forget_session()
-        record_limits(account, Limits(read_at=started))  # it worked, so it is not locked out
+        if tells_of_agent:
+            record_limits(account, Limits(read_at=started))  # it worked, so it is not locked out
         task.result = outcome.result
         if spec.schema is None and not self._gate.failure():  # each of those has its own verdict
             await witness.require_answer(find_adapter(task.agent).label, outcome, self._work_shows)

@@ -103,6 +103,20 @@ def test_a_limit_on_one_model_leaves_the_agent_available(sandbox, model, cli, st
     assert sandbox.aahub("agents", "show", cli, "--json").ok().json["state"] == "selected"
 
 
+@pytest.mark.parametrize(("cli", "other"), [("gemini", "gemini-2.5-flash"), ("hub", "local:other")])
+def test_only_the_usual_model_tells_of_an_agent_with_many_quotas(sandbox, model, cli, other):
+    def is_spent_after(prompt, *flags):
+        task = sandbox.aahub("run", prompt, "--agent", cli, "--json", *flags).json
+        assert (task.get("error") or {}).get("class") == ("quota" if prompt == "Fail" else None)
+        limits = sandbox.aahub("agents", "show", cli, "--json").ok().json.get("limits")
+        return bool(limits and limits["spent"])
+
+    sandbox.install(cli, model)
+    model.script(Quota(), marker="Fail")
+    assert not is_spent_after("Fail", "--model", other)
+    assert is_spent_after("Fail") and is_spent_after("Work", "--model", other)
+
+
 @pytest.mark.parametrize(
     "said", ["Your credit balance is too low.", "You have reached your specified API usage limits."]
 )
