@@ -25,7 +25,8 @@ def tool(agent, name, /, **arguments):
 
 def last_report(request):
     text = request.tool_results[-1]
-    assert (report := re.search(r'{\s*"id"', text)), text
+    report = re.search(r'{\s*"id"', text)
+    assert report, text
     return json.JSONDecoder().raw_decode(text, report.start())[0]
 
 
