@@ -9,15 +9,22 @@ from hub.policy.read_only import has_option
 
 SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg"})
 
-# The short options, then the long ones, that take a value. Only those of `-f` and `--file` are read.
+# The short options, then the long ones, that take a value. Only those of `_NAME_A_FILE` are read.
 _TAKE_VALUES = {
     **dict.fromkeys(
-        SEARCHERS, ("efABCmd", "regexp file include exclude exclude-dir directories context max-count")
+        SEARCHERS,
+        (
+            "efABCmdD",
+            "regexp file include exclude exclude-dir exclude-from directories devices binary-files label"
+            " context after-context before-context group-separator max-count",
+        ),
     ),
     "rg": (
-        "efABCmgtTMrjd",
+        "efABCmgtTMrjdE",
         "regexp file glob iglob type type-not max-count max-depth context color sort replace max-columns"
-        " max-filesize after-context before-context threads",
+        " max-filesize after-context before-context threads colors sortr encoding engine type-add type-clear"
+        " ignore-file pre-glob path-separator context-separator field-context-separator field-match-separator"
+        " dfa-size-limit regex-size-limit hyperlink-format",
     ),
     **dict.fromkeys(("head", "tail"), ("nc", "lines bytes")),
     "awk": ("Fvfi", ""),
@@ -46,6 +53,7 @@ _TAKE_VALUES = {
     "truncate": ("sr", ""),
 }
 _GIVE_THE_PATTERN = ("e", "f", "regexp", "file", "expression")
+_NAME_A_FILE = ("f", "file", "exclude-from", "ignore-file")
 _COPIERS = {"cp", "mv", "ln", "install", "rsync"}
 _CHANGES_OPERANDS = {"tee", "rmdir", "unlink", "touch", "mkdir", "truncate", "shred"}
 _TAKES_OUTPUT = {"gen", "aahub", "sort", "curl", "git"}
@@ -80,6 +88,8 @@ def split(program: str, arguments: list[str]) -> Arguments:
     rest = iter(_dashed(arguments) if program == "tar" else arguments)
     for argument in rest:
         name, equals, value = argument[2:].partition("=")
+        if program in ("grep", "egrep", "fgrep") and name != "binary":  # it takes a name that is cut short
+            name = min((each for each in long.split() if each.startswith(name)), key=len, default=name)
         if argument == "--":
             found.operands += rest
         elif argument == "-" or not argument.startswith("-"):
@@ -99,7 +109,7 @@ def names_read(program: str, arguments: list[str]) -> list[str]:
     found = split(program, arguments)
     names = found.operands
     if program in (*SEARCHERS, "sed", "awk", "jq", "git grep"):
-        names = [*searched_names(program, arguments), *found.given("f", "file")]
+        names = [*searched_names(program, arguments), *found.given(*_NAME_A_FILE)]
     elif program == "git":
         if split_git(arguments)[1] == "check-ignore":
             return []

@@ -139,7 +139,6 @@ def _as_grep(found: operands.Arguments) -> _Keeps:
         (option == "include", value) for option, value in found.values if option in ("include", "exclude")
     ]
     skipped = [each.rstrip("/") for each in found.given("exclude-dir")]
-    cut_short = has_option(found.unknown, "", "include")
 
     def keeps(path: str, is_folder: bool) -> bool:
         name = path.rpartition("/")[2]
@@ -147,8 +146,8 @@ def _as_grep(found: operands.Arguments) -> _Keeps:
             return not any(globs.matches(each, name) for each in skipped)
         for includes, pattern in reversed(filters):
             if _may_include(pattern, path) if includes else globs.matches(pattern, name):
-                return includes or cut_short
-        return cut_short or not (filters and filters[0][0])
+                return includes
+        return not (filters and filters[0][0])
 
     return keeps
 

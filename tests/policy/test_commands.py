@@ -230,6 +230,18 @@ def test_a_search_that_follows_links_runs_while_they_stay_inside(verdict):
     assert verdict("grep -R x docs", "read") == "ask"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"grep -r {option} x" for option in ("--after-context 1", "--after 1", "-D read", "--label a.txt")),
+        *("grep -r --binary-files text x", "grep -r --binary x", "grep --dir recurse x"),
+        *(f"rg --hidden --no-ignore {option} x" for option in ("-E utf8", "--sortr path", "--engine auto")),
+    ],
+)
+def test_an_options_value_does_not_hide_the_folder_that_is_searched(verdict, command):
+    assert verdict(command, "read", deny(".env", "read_file")) == "deny"
+
+
 def test_a_commands_own_folder_counts(verdict):
     assert (verdict("ls", "ask", cwd="src"), verdict("ls", "ask", cwd="..")) == ("allow", "ask")
     assert verdict("pytest", "ask", allow_rule("pytest *"), cwd="..") == "ask"
