@@ -9,6 +9,7 @@ import psutil
 
 from adapters.host.ancestry import programs_above
 from adapters.host.panes import in_this_pane
+from adapters.host.process_tree import environment_of
 from adapters.registry import CLIS, without_outer_sessions
 
 
@@ -34,10 +35,9 @@ def _users_environment(pid: int) -> dict[str, str]:
 
     A pane has only the multiplexer's, and a CLI gives its commands one without keys, colours or an editor.
     """
-    own = psutil.Process(pid).environ()
+    own = environment_of(psutil.Process(pid)) or dict(os.environ)
     with suppress(psutil.Error):
-        for process in programs_above(pid):
-            env = process.environ()
+        for env in filter(None, map(environment_of, programs_above(pid))):
             if not any(env.get(cli.shell_marker) for cli in CLIS):
                 return env if all(env.get(name) == own.get(name) for name in ("HOME", "AAHUB_HOME")) else own
     return own

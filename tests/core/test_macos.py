@@ -11,6 +11,7 @@ import pytest
 from adapters.host.process_tree import ProcessTree
 from adapters.host.running import runs_with_session
 from adapters.host.spelling import on_disk
+from hub.cli import pane
 from hub.config.paths import data_dir
 from hub.policy.rules import judge
 from hub.serve import mcp_environment
@@ -165,3 +166,12 @@ def test_the_mcp_server_looks_past_a_system_shell_for_its_variables(monkeypatch)
     monkeypatch.delenv("AAHUB_HOME")
     mcp_environment.restore_environment()
     assert os.environ["AAHUB_HOME"] == "/theirs"
+
+
+@pytest.mark.parametrize("hidden", [broken, lambda _: {}])
+def test_a_pane_looks_past_a_system_shell_for_the_users_logins(monkeypatch, hidden):
+    users = {"HOME": "/home", "CLAUDE_CONFIG_DIR": "/work"}
+    shown = iter([lambda _: {"HOME": "/home", "CODEX_THREAD_ID": "1"}, hidden, lambda _: users])
+    monkeypatch.setattr(psutil.Process, "environ", lambda process: next(shown)(process))
+    monkeypatch.setattr(pane, "programs_above", lambda _: [psutil.Process()] * 2)
+    assert pane._users_environment(os.getpid()) == users
