@@ -18,7 +18,8 @@ def working_folders(line: Json, request: AgentRequest) -> Iterator[WorkingFolder
             memory = Path(as_text(as_dict(line.get("memory_paths")).get("auto")))
             if memory.name == "memory" and (project := _project(memory, request)):
                 yield WorkingFolder(project / "memory", for_notes=True)
-        case {"type": "control_request", "request": {"input": {"transcript_path": str(transcript)}}}:
+        # In other requests, `input` is what the model wrote.
+        case {"request": {"subtype": "hook_callback", "input": {"transcript_path": str(transcript)}}}:
             if project := _project(Path(transcript), request):
                 for session in filter(None, (Path(transcript).stem, request.resume)):
                     yield WorkingFolder(project / session / "tool-results")

@@ -2,9 +2,11 @@
 
 import re
 from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 
+from adapters.claude_code.folders import working_folders
 from adapters.protocol import WorkingFolder
 from hub.policy.rules import judge
 from schemas.policy import ACCESS_LEVELS, Rule
@@ -86,6 +88,13 @@ def test_a_working_folder_opens_nothing_else(verdicts, tool, text, expected):
 def test_rules_hold_in_a_working_folder(verdicts):
     rules = [Rule(tool="write_file", decision="deny", unless=["docs/"])]
     assert verdicts("write_file", "@/mine/memory/a.md", rules) == "deny deny deny deny"
+
+
+@pytest.mark.parametrize(("subtype", "opened"), [("hook_callback", 1), ("can_use_tool", 0)])
+def test_a_model_cannot_name_a_working_folder(tmp_path, subtype, opened):
+    request = SimpleNamespace(launch=SimpleNamespace(env={"CLAUDE_CONFIG_DIR": str(tmp_path)}), resume=None)
+    asked = {"subtype": subtype, "input": {"transcript_path": str(tmp_path / "projects/other/id.jsonl")}}
+    assert len(list(working_folders({"type": "control_request", "request": asked}, request))) == opened
 
 
 def told(request, pattern):
