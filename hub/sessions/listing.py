@@ -192,6 +192,9 @@ def _sessions_of(
     """A kept record stands in for a session that is gone, or of which its agent has only an empty shell."""
     cache, forgotten = SummaryCache(adapter.id), forgotten_ids(adapter.cli)
 
+    def is_forgotten(summary: SessionSummary) -> bool:
+        return summary.id in forgotten or summary.parent_id in forgotten
+
     def is_asked_for(session: StoredSession) -> bool:
         return prefix.startswith(session.id.lower()[: len(prefix)]) if prefix else session.id not in forgotten
 
@@ -212,7 +215,7 @@ def _sessions_of(
             if summary:
                 summary.agent, summary.title = adapter.id, title
                 _adopt_if_typed_in(Found(reader, session, summary))
-            if not (summary and summary.id in forgotten):
+            if not (summary and is_forgotten(summary)):
                 cache.put(session, summary)
         return known + fresh
 
@@ -225,7 +228,7 @@ def _sessions_of(
     found = []
     for source, rows in ((reader, own), (records, kept)):
         for session, summary in rows:
-            if summary and (summary.id.lower().startswith(prefix) if prefix else summary.id not in forgotten):
+            if summary and (summary.id.lower().startswith(prefix) if prefix else not is_forgotten(summary)):
                 summary.is_kept = source is records
                 found.append(Found(source, session, summary))
     return found

@@ -144,6 +144,12 @@ def test_forgetting_leaves_no_word_and_tells_what_the_cli_has(home, tmp_path, cl
     result = forget(session_to_forget("on", tmp_path), tmp_path)
     assert result.removed_record and result.agent_has_it == cli_has_it == (str(file) in str(result.remaining))
     assert b"zanzibar" not in stored_bytes(data_dir())
+    store(
+        home,
+        "one/subagents/agent-a",
+        tmp_path,
+        user("Plan zanzibar.", isSidechain=True, agentId="a", sessionId="one"),
+    )
     assert keep_changed(tmp_path).written == 0
     assert [hit.id for hit in search_sessions("plan", tmp_path)] == ["two"]
     assert [row.id for row in list_sessions(tmp_path)] == ["two"]
