@@ -84,6 +84,9 @@ def environment(agent: str, kept: KeptVariables | None = None, *, any_key: bool 
         dropped = (*variables.stores, *(variables.secrets if has_own_login else ()))
         env = {name: value for name, value in env.items() if name not in dropped}
         env[variables.home] = str(expanded(settings.home))
+        # Told its usual folder, Claude Code finds other settings and another login than by itself.
+        if account_key(agent, env) == cli_of(agent) and outer.get(variables.home) != env[variables.home]:
+            del env[variables.home]
         env[DISPLACED + variables.home] = outer.get(variables.home, "")
     if any_key:
         env |= {name: outer[name] for name in variables.secrets if name in outer}

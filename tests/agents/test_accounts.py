@@ -202,6 +202,13 @@ def test_a_spent_quota_belongs_to_the_folder_whatever_names_it(claude, sandbox):
     assert not agent_status("claude-code").limits
 
 
+def test_the_usual_folder_as_a_home_unsets_the_variable(claude):
+    os.environ["CLAUDE_CONFIG_DIR"] = str(claude)
+    set_key("agents.claude-code.home", "~/.claude")
+    assert "CLAUDE_CONFIG_DIR" not in environment("claude-code", current_variables())
+    assert environment("work")["CLAUDE_CONFIG_DIR"] == str(claude)
+
+
 def test_a_key_replaces_no_login_that_was_meant(claude):
     kept = current_variables()
     os.environ["CLAUDE_CODE_OAUTH_TOKEN"] = DUMMY_KEY
