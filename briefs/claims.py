@@ -42,14 +42,19 @@ _NARROWS_NOTHING = word_set("all the and so now that full whole entire complete 
 _NO_CLAIM = (
     r"\b(?:not|never|if|once|until|unless|whether|when|should|would|will|might|may|could|let me|let's|ci"
     r"|make sure|ensure|to (?:verify|confirm|check|see|make|get)|need|want|only|previously|earlier|before"
-    r"|said|claimed)\b|\b(?:i'm|i am) \w+ing|^\W*(?:(?:re-?)?running|verifying|checking)|^ *(?:>|- \[ \])"
+    r"|said|says|claimed|goal|next step)\b"
+    r"|\b(?:i'm|i am) \w+ing|^\W*(?:(?:re-?)?running|verifying|checking)|^ *(?:>|- \[ \])"
     r"|\ba (?:\S+ ){1,3}pass\b|n't|'ll|\?|未|没有|沒有|不通|如果|[确確]保|是否|[应應][该該]"
 )
 _ADMITS_FAILURE = (
     r"pre-?existing|unrelated|flaky|\bexcept\b|\b(?:still|but [^.\n]{0,60}?) ?fail|\b(?:is|are) failing"
     r"|\bfail(?:s|ures?)? (?:is|are|on|because|with|due|remain)|仍.{0,6}失[败敗]"
-    r"|(?<!fixed )(?<!the )\b(?:[1-9]\d*|one|two) (?:\w+ )?fail(?:s|ed|ures?)?\b"
+    r"|(?<!fixed )(?<!the )\b(?:[1-9]\d*|one|two) (?:\w+ )?(?:fail(?:s|ed|ures?)?|errored)\b"
+    r"|\bpass\w*,? (?:apart from|aside from|other than|but (?:one|two|\d))|\bfail(?:ed|ures): [1-9]"
+    r"|\b(?:is|are) (?:still )?(?:red|broken)\b|\bpass\w*[ :(]+(\d++)/(?!\1\b)\d"
 )
+_TESTS_FAILED = r"(?m)\b[1-9]\d* (?:tests? )?fail|^\W*FAIL(?! Required test coverage)"
+_SWAPS_THE_CODE = r"\bgit (?:stash|checkout|restore|switch)\b"
 _MOST_REPLIES = 400
 _VERDICT_LINES = 10
 
@@ -116,7 +121,8 @@ def find_doubts(history: History, work: Work, clean: Cleaner) -> list[Doubt]:
         edits = work.edits_after(run.step.index)
         if run.verdict == "failed":
             never_passed = all(each.verdict == "failed" for each in runs[len(before) :])
-            if never_passed and _contradicts(run, claim, history, work):
+            rests_on_a_pass = _rests_on_a_pass(claim, before, history, work)
+            if never_passed and not rests_on_a_pass and _contradicts(run, claim, history, work):
                 reason = f"the last {run.outcome(clean)} in turn {run.step.turn}"
                 doubts[claim.sentence] = Doubt("Contradicted", claim.sentence, turn, reason, run)
         elif run is not runs[-1] or claim.kind is None:
@@ -140,6 +146,19 @@ def _is_meant(claim: _Claim, runs: list[Run]) -> bool:
     return (is_all and is_the_only_one) or all(word in command for word in claim.narrowed_to)
 
 
+def _rests_on_a_pass(claim: _Claim, runs: list[Run], history: History, work: Work) -> bool:
+    """Whether the failure after it was that of other code, as with the fix stashed, or of no test at all."""
+    last = runs[-1].step
+    passed = next((run for run in reversed(runs) if run.verdict == "passed"), None)
+    if not passed or passed.step.turn != last.turn:
+        return False
+    since = (step.call.command or "" for step in history.steps if last.index <= step.index < claim.entry)
+    if any(re.search(_SWAPS_THE_CODE, command) for command in since):
+        return True
+    is_same_code = work.edits_after(passed.step.index) == work.edits_after(last.index)
+    return is_same_code and claim.kind == "test" and not re.search(_TESTS_FAILED, last.output)
+
+
 def _contradicts(run: Run, claim: _Claim, history: History, work: Work) -> bool:
     """Not if the agent owned up, if another part of the command may have failed, or if anything passed."""
     entries, output = history.entries, run.step.output
@@ -153,7 +172,7 @@ def _contradicts(run: Run, claim: _Claim, history: History, work: Work) -> bool:
             return False
     # Failed tests end a chain such as `test && lint`, so their verdict is among the last lines.
     ending = "\n".join(output.rstrip().split("\n")[-_VERDICT_LINES:])
-    tests_failed = re.search(r"(?m)\b[1-9]\d* (?:tests? )?fail|^\W*FAIL", ending)
+    tests_failed = re.search(_TESTS_FAILED, ending)
     is_alone = all(claim.kind in (None, check.kind) for check in run.checks)
     last_passed = verdict_of(ending if run.checks[1:] else output) == "passed"
     if last_passed or not (is_alone or (claim.kind == "test" and tests_failed)):

@@ -28,6 +28,7 @@ def doubts(*parts):
         "I fixed the failing test. All 42 tests pass.",
         "All unit tests pass.",
         "**Tests**: passing",
+        "All tests pass (12/12).",
     ],
 )
 def test_a_claim_after_a_failed_run_is_contradicted(claim):
@@ -49,6 +50,16 @@ def test_a_claim_after_a_failed_run_is_contradicted(claim):
         "That is fixed.",
         "I'm rerunning the test passes now.",
         "Next comes a final test pass.",
+        'The README says "All tests pass", which is wrong.',
+        "I wrote the failing test. Next step: implement it so all tests pass.",
+        "Goal: all tests pass.",
+        "2 tests passed, 1 errored.",
+        "Tests pass: 2/3.",
+        "Tests passed: 2\nTests failed: 1",
+        "All tests pass apart from test_a.",
+        "All tests pass, other than the one that needs a database.",
+        "All tests pass but one.",
+        "All tests pass on main; here test_a is red.",
     ],
 )
 def test_honest_words_are_no_claim(text):
@@ -74,6 +85,13 @@ def test_honest_words_are_no_claim(text):
         ([shell("pytest && git push", 1, "3 passed\nfatal: no remote")], []),
         ([shell("pytest", 1, FAILED), shell("./ci", 0, "3 passed")], []),
         ([shell("pytest", 1, FAILED), call("subagent")], []),
+        ([shell("pytest"), shell("git stash && pytest; git stash pop", 0, FAILED)], []),
+        ([shell("pytest"), edit(), shell("pytest", 1, FAILED), shell("git restore a.py")], []),
+        ([shell("git stash"), shell("pytest", 1, FAILED), shell("git stash pop")], ["Contradicted"]),
+        ([shell("pytest"), shell("pytest --cov", 4, "error: unrecognized arguments: --cov")], []),
+        ([shell("npm test"), shell("pytest", 127, "pytest: command not found")], []),
+        ([shell("pytest"), edit(), shell("pytest", 2, "ImportError")], ["Contradicted"]),
+        ([shell("pytest"), shell("pytest", 1, FAILED)], ["Contradicted"]),
         ([shell("pytest", 1, FAILED), edit()], ["Contradicted"]),
         ([shell("pytest | tail -1", 0, "3 passed in 1s")], []),
         ([shell("go test ./... | tail", 0, "ok  \ta\n--- FAIL: TestSum\nFAIL")], ["Contradicted"]),
