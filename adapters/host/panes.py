@@ -21,6 +21,8 @@ _SPLITTERS = (
     # With no socket, kitty would answer on the terminal, which the agent's UI is reading.
     Splitter("kitty", "KITTY_LISTEN_ON", "kitty @ launch --type=window --"),
 )
+# Codex's shared server has these from the first screen that it served. The pane in use is found without them.
+_MAY_BE_STALE = ("TMUX_PANE", "WEZTERM_PANE", "KITTY_WINDOW_ID")
 _OF_THE_PANE = ("TERM", "COLORTERM", "COLUMNS", "LINES", "TMUX", "ZELLIJ", "WEZTERM_", "KITTY_")
 
 
@@ -32,7 +34,7 @@ def open_pane(command: list[str], env: Mapping[str, str]) -> str | None:
     try:
         done = subprocess.run(
             [*splitter.command.split(), *command],
-            env=env,
+            env={name: value for name, value in env.items() if name not in _MAY_BE_STALE},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

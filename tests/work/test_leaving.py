@@ -122,3 +122,16 @@ def test_a_shell_command_in_codexs_screen_needs_no_hooks(two, model):
     wait_until(
         lambda: any(each.api == "anthropic" and "semicolons" in each.user_text for each in model.requests)
     )
+
+
+def test_the_pane_opens_beside_the_screen_in_use_though_codex_shares_a_server(two, model):
+    set_up(two, "codex")
+    model.script(Say("First answer"), Say("Second answer"), api="openai-responses")
+    tmux = Tmux(two)
+    tmux.start("codex", "Add a header.")
+    tmux.expect("First answer")
+    tmux.start("codex", "Use semicolons.")
+    tmux.expect("Second answer")
+    tmux.enter("aahub handoff claude")
+    tmux.expect("a new Claude Code session?")
+    assert tmux("list-windows", "-a", "-F", "#{window_panes}").split() == ["1", "2"]
