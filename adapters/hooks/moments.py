@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         "turn_end",  # the model has stopped, and `text` is its last answer
         "quota_spent",  # `text` is the CLI's own message
         "waiting",  # the CLI asks the user for something, which `text` names
+        "answered",  # the user has answered that; few CLIs tell
         "status",  # the status line is due
         "ended",
     ]

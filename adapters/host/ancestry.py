@@ -1,4 +1,4 @@
-"""The programs above this process."""
+"""The programs above this process, and what they have started."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,3 +28,12 @@ def still_runs(pid: int, started: float) -> bool:
         process = psutil.Process(pid)
         return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def environments_of_children(pid: int, after: float, before: float) -> Iterator[dict[str, str]]:
+    """Of those that started between these two times and still run."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children():
+            with suppress(psutil.Error):
+                if after < child.create_time() < before:
+                    yield child.environ()

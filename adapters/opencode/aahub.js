@@ -22,6 +22,7 @@ function callAahub(payload) {
 // What both versions share. `host` has `cwd`, `servers()`, `parentOf(id)`, `show(text)` and `sendBack(id, text)`.
 function follow(host) {
   const sessions = new Map()
+  let asking = Promise.resolve() // an answer must not overtake its request
 
   async function send(session, event, fields) {
     const answer = await callAahub({ session_id: session.id, cwd: host.cwd, hook_event_name: event, ...fields })
@@ -67,7 +68,8 @@ function follow(host) {
       if (refusal) throw new Error(refusal)
     },
     said: (id, text) => void Object.assign(sessions.get(id) ?? {}, { said: text }),
-    waits: (id, message) => send({ id }, "Notification", { message }),
+    waits: (id, message) => (asking = asking.then(() => send({ id }, "Notification", { message }))),
+    answered: (id) => (asking = asking.then(() => send({ id }, "Answered"))),
     retries: (id, error) => send({ id }, "Error", { error }),
     async failed(id, error) {
       Object.assign(sessions.get(id) ?? {}, { isWorking: false })
@@ -142,6 +144,7 @@ async function server({ client, directory }) {
         if (event.type === "session.status" && status.type === "retry") return aahub.retries(id, status.message)
         if (event.type === "permission.asked") return aahub.waits(id, `OpenCode needs your permission: ${permission}`)
         if (event.type === "question.asked") return aahub.waits(id, "OpenCode has a question")
+        if (/^(permission|question)\.(replied|rejected)$/.test(event.type)) return aahub.answered(id)
       }),
     dispose: aahub.end,
   }
@@ -181,6 +184,7 @@ async function setup(ctx) {
       if (type === "session.execution.failed") aahub.failed(id, data.error?.message)
       if (type === "session.retry.scheduled") aahub.retries(id, data.error?.message)
       if (type === "permission.asked") aahub.waits(id, `OpenCode needs your permission: ${data.action}`)
+      if (type === "permission.replied") aahub.answered(id)
     }
   })
   return () => aahub.end(stop.abort()).then(() => {})

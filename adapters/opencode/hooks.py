@@ -26,6 +26,8 @@ def moments(payload: "Json", session: Session) -> list[Moment]:
             return [quota_spent(session, plain_message(error))] if says_quota_is_spent(error) else []
         case {"hook_event_name": "Notification"}:
             return [Moment("waiting", session, text_in(payload, "message"))]
+        case {"hook_event_name": "Answered"}:
+            return [Moment("answered", session)]
     return common_moments(payload, session, _call)
 
 

@@ -16,9 +16,10 @@ HANDLERS: dict[str, tuple[str, ...]] = {
     "turn_end": ("false_claims", "keep_session", "waits", "quota"),
     "quota_spent": ("waits", "quota"),
     "waiting": ("waits",),
+    "answered": ("waits",),
     "status": ("quota",),
     "ended": ("keep_session", "waits"),
 }
 
-IN_A_TASK = ("compacted",)
+IN_A_TASK = ("compacted", "subagent_start")
 """A task of aahub's has the rules in its prompt, judges each call and reports its own end."""

@@ -25,7 +25,7 @@ def handle(moment: Moment, answer: Answer) -> None:
             _begin(moment, "quota", _redacted(moment.text))
         case "ended" if (wait := read_wait(path)) and wait["reason"] != "quota":
             end_wait(path)
-        case "prompt" | "before_tool" if not answer.take_prompt:
+        case "prompt" | "before_tool" | "answered" if not answer.take_prompt:
             end_wait(path)
 
 

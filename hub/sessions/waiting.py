@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 STALE_SECONDS = 12 * 3600
 _WRITES_LAG = 3
+_HOOKS_START_WITHIN = 0.5
+_HOOKS_END_WITHIN = 2
 
 
 def wait_file(agent: str, session_id: str) -> str:
@@ -81,4 +83,17 @@ def _is_over(wait: "Wait") -> bool:
         return True
     from adapters.host.ancestry import still_runs
 
-    return not still_runs(*wait["process"])
+    return not still_runs(*wait["process"]) or (wait["reason"] == "asks" and _runs_a_command(wait))
+
+
+def _runs_a_command(wait: "Wait") -> bool:
+    """One that began after the request, so it was allowed. A CLI's server may run other sessions' too."""
+    from adapters.host.ancestry import environments_of_children
+    from adapters.registry import CLIS
+
+    after, before = wait["at"] + _HOOKS_START_WITHIN, time.time() - _HOOKS_END_WITHIN
+    return any(
+        env.get(cli.shell_marker) and cli.native and cli.native.outer_session(env) in (None, wait["id"])
+        for env in environments_of_children(wait["process"][0], after, before)
+        for cli in CLIS
+    )

@@ -4,7 +4,9 @@ import json
 import os
 import time
 from datetime import UTC, datetime
+from unittest import mock
 
+import psutil
 import pytest
 
 from adapters.claude_code import hooks as claude
@@ -145,3 +147,20 @@ def test_only_the_command_itself_is_kept_from_the_model(sandbox, send, prompt, s
     reply = send("UserPromptSubmit", prompt=prompt)
     assert said in reply["reason"] if said else not reply
     assert [each.ref for each in ready_handoffs()] == (["claude-code:s1"] if "ready" in str(said) else [])
+
+
+def test_a_request_is_over_once_a_command_of_that_session_runs(sandbox, send):
+    for session, left in (("another", ["asks"]), ("s1", [])):
+        send("Notification", **ASKS)
+        sandbox.start("sleep", "600", env={"CODEX_THREAD_ID": session})
+        now = time.time()
+        change_wait(at=now - 10, process=[os.getpid(), psutil.Process().create_time()])
+        with mock.patch("time.time", return_value=now + 10):
+            assert reasons() == left
+
+
+def test_opencode_tells_of_an_answer(send):
+    send("Notification", opencode, "opencode", message="OpenCode has a question")
+    assert reasons() == ["asks"]
+    send("Answered", opencode, "opencode")
+    assert reasons() == []
