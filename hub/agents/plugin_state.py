@@ -1,15 +1,15 @@
 """Whether the hooks that `aahub setup` installed really run."""
 
 import os
-import shlex
-import shutil
+import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from adapters.hooks.plugins import HOOK_SECONDS
 from adapters.registry import Adapter
 from adapters.settings.files import read_text
-from hub.agents.plugins import launcher, receipt_for
+from hub.agents.plugins import launcher, launcher_text, receipt_for
 from hub.config.hook_files import last_run_file
 from schemas.agents import HookState, HookStatus
 
@@ -43,8 +43,12 @@ def hook_status(adapter: Adapter, env: Mapping[str, str]) -> HookStatus | None:
 
 
 def _launcher_works() -> bool:
-    with suppress(ValueError):
-        words = shlex.split(read_text(launcher()), comments=True)
-        programs = (words[words.index("-x") + 1], "aahub")
-        return os.access(launcher(), os.X_OK) and any(map(shutil.which, programs))
+    """One that another installation wrote may name a Python that is gone, or that has lost aahub."""
+    if read_text(launcher()) == launcher_text():
+        return os.access(launcher(), os.X_OK)
+    with suppress(OSError, subprocess.TimeoutExpired):
+        tried = subprocess.run(
+            [launcher(), "--version"], input=b"", capture_output=True, timeout=HOOK_SECONDS
+        )
+        return tried.returncode == 0
     return False

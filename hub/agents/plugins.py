@@ -95,12 +95,15 @@ def launcher() -> Path:
 
 
 def launcher_text() -> str:
-    """A CLI may keep variables from its hooks, and an upgrade may move Python. `-m` would start slower."""
+    """A CLI may keep variables from its hooks, and an upgrade may move Python or aahub. `-m` is slower."""
     variable = "AAHUB_HOME" if os.environ.get("AAHUB_HOME") else DATA_VARIABLE
     python = shlex.quote(sys.executable)
     return f"""#!/bin/sh
 # The plugins of `aahub setup` start aahub through this file.
 [ -n "${variable}" ] || export {variable}={shlex.quote(str(data_dir()))}
-[ -x {python} ] && exec {python} -I -c 'import aahub; aahub.main()' "$@"
+[ -x {python} ] && exec {python} -I -c '
+try: import aahub
+except ImportError: import os, sys; os.execvp("aahub", ["aahub", *sys.argv[1:]])
+aahub.main()' "$@"
 exec aahub "$@"
 """

@@ -79,14 +79,17 @@ def test_an_agent_without_hooks_or_a_program_is_refused(box):
     assert [box.aahub("setup", name, "--yes").code for name in ("hub", "codex", "nobody")] == [3, 3, 2]
 
 
-def test_hooks_count_as_running_only_on_evidence_and_outlast_an_upgrade(box):
+@pytest.mark.parametrize("python_stays", [False, True])
+def test_hooks_count_as_running_only_on_evidence_and_outlast_an_upgrade(box, python_stays):
+    without_aahub = box.program("old-python", f'exec "{sys.executable}" -S "$@"')
     for name in ("gemini", "opencode"):
         (box.bin / name).unlink()
     assert hooks_of(box) is None
     box.aahub("setup", "--yes").ok()
     assert hooks_of(box)["state"] == "not_seen"
     launcher = box.aahub_home / "hooks/aahub"
-    box.write(launcher, box.read(launcher).replace(sys.executable, "/gone/python"))
+    python = str(without_aahub) if python_stays else "/gone/python"
+    box.write(launcher, box.read(launcher).replace(sys.executable, python))
     start_session(box, env={"AAHUB_HOME": None}).ok()  # through the aahub on PATH
     assert "running" in box.aahub("agents").ok().stdout and "| running |" in box.aahub("doctor").ok().stdout
 
