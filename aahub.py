@@ -88,6 +88,7 @@ def main() -> None:
     """Answer what needs no command-line parser before that parser's slow import."""
     import atexit
     import gc
+    import os
 
     # Imports make many objects and almost no garbage, so collect rarely, and not at all on the way out.
     gc.set_threshold(100_000)
@@ -100,6 +101,7 @@ def main() -> None:
         case ["hook", cli, *agent] if len(agent) < 2:
             from hub.hooks.main import main as hook
 
+            atexit.register(os._exit, 0)  # to take the modules apart is a twentieth of its time
             hook(cli, *agent)
         case ["--internal", module, *arguments]:
             from importlib import import_module

@@ -35,7 +35,7 @@ PUBLISHED = {
     "TrustReport": "policy",
     "KeptRule": "rules",
     "RuleList": "rules",
-    "SuggestionList": "rules",
+    "SuggestionList": "suggestions",
     "SetupReport": "setup",
     "ErrorReport": "errors",
 }

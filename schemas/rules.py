@@ -1,7 +1,6 @@
 """The rules that the user keeps for every agent."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Literal
 
 from schemas.codec import Record
@@ -27,25 +26,3 @@ class KeptRule(Record):
 @dataclass(slots=True)
 class RuleList(Record):
     rules: list[KeptRule]
-
-
-@dataclass(slots=True, kw_only=True)
-class RuleSource(Record):
-    agent: str
-    id: str
-    title: str
-    updated_at: datetime | None
-
-
-@dataclass(slots=True, kw_only=True)
-class Suggestion(Record):
-    """Words that the user typed as a rule, and the sessions that hold them, the newest first."""
-
-    text: str
-    times: int
-    sources: list[RuleSource]
-
-
-@dataclass(slots=True)
-class SuggestionList(Record):
-    suggestions: list[Suggestion]

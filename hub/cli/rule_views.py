@@ -6,7 +6,8 @@ from pathlib import Path
 import typer
 
 from hub.cli.output import note
-from schemas.rules import KeptRule, Scope, Suggestion
+from schemas.rules import KeptRule, Scope
+from schemas.suggestions import Suggestion
 from schemas.text import one_line, visible_line
 
 _KEPT: dict[Scope, str] = {

@@ -32,7 +32,28 @@ def matches(pattern: str, text: str) -> bool:
     """`*` is any text, slashes too; `**/` is any folders or none; `?` is one character."""
     if (exact := literal(pattern)) is not None:
         return exact == text
-    return pattern == "*" or bool(_compiled(pattern).fullmatch(well_formed(text).encode()))
+    if pattern.startswith("**/") and _has_only_stars(rest := pattern[3:]):
+        return _matches_stars(rest, text) or _matches_stars(f"*/{rest}", text)
+    if _has_only_stars(pattern):
+        return _matches_stars(pattern, text)
+    return bool(_compiled(pattern).fullmatch(well_formed(text).encode()))
+
+
+def _has_only_stars(pattern: str) -> bool:
+    return "?" not in pattern and "[" not in pattern and "**/" not in pattern
+
+
+def _matches_stars(pattern: str, text: str) -> bool:
+    """Nearly every rule is of this kind, and a hook has no time to load RE2."""
+    first, *pieces = pattern.split("*")
+    if not pieces:
+        return text == first
+    last, at = pieces.pop(), len(first)
+    for piece in pieces:
+        if (at := text.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return text.startswith(first) and text.endswith(last, at)
 
 
 @lru_cache(maxsize=256)

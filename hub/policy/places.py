@@ -7,7 +7,6 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePath
 
 from adapters.host.spelling import fold, on_disk
-from adapters.registry import CLIS
 from hub.config.paths import own_dirs
 from hub.policy import globs
 from hub.policy.account_homes import under_usual_names
@@ -176,6 +175,8 @@ def names_config(name: str) -> bool:
 
 @cache
 def _config_patterns() -> tuple[str, ...]:
+    from adapters.registry import CLIS  # a hook that judges a call does without it
+
     projects = [adapter.project for adapter in CLIS if adapter.project]
     patterns = (pattern for project in projects for pattern in (*project.PATTERNS, *project.HOUSEKEEPING))
     return (*_RUNS_CODE, *(pattern.casefold() for pattern in patterns))

@@ -16,7 +16,7 @@ from hub.sessions.listing import Warn, find_sessions
 from hub.sessions.long_messages import shortened
 from hub.sessions.projects import Project
 from schemas.errors import HubError
-from schemas.rules import RuleSource, Suggestion
+from schemas.suggestions import RuleSource, Suggestion
 from schemas.text import printable
 from schemas.transcript import Transcript
 

@@ -74,7 +74,7 @@ def suggest(
     """List what you have typed as a rule in any agent, and keep each with one key."""
     from hub.cli.rule_views import offer_suggestions, print_suggestions
     from hub.sessions.typed_rules import suggest_rules
-    from schemas.rules import SuggestionList
+    from schemas.suggestions import SuggestionList
 
     scope = _scope(for_all, shared)
     found = suggest_rules(cwd.absolute(), everywhere=everywhere, warn=warn)[:limit]

@@ -1,0 +1,28 @@
+"""What the user has typed as a rule, and may want to keep."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from schemas.codec import Record
+
+
+@dataclass(slots=True, kw_only=True)
+class RuleSource(Record):
+    agent: str
+    id: str
+    title: str
+    updated_at: datetime | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Suggestion(Record):
+    """Words that the user typed as a rule, and the sessions that hold them, the newest first."""
+
+    text: str
+    times: int
+    sources: list[RuleSource]
+
+
+@dataclass(slots=True)
+class SuggestionList(Record):
+    suggestions: list[Suggestion]
