@@ -3,9 +3,13 @@
 import os
 
 from adapters.hooks.moments import Answer, Moment
-from hub.policy.rule_files import has_rules, own_file
+from hub.policy.rule_files import has_rules, own_file, shared_files
 
-_WITHDRAWN = "The user no longer keeps these rules:"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from schemas.errors import HubError
+
+_WITHDRAWN = "These rules were removed, or do not hold in this folder:"
 
 
 def handle(moment: Moment, answer: Answer) -> None:
@@ -13,6 +17,8 @@ def handle(moment: Moment, answer: Answer) -> None:
     notes = {} if moment.kind == "subagent_start" else moment.session.notes
     if moment.kind in ("compacted", "rewound"):
         notes.pop("rules", None)
+    if moment.kind == "start" and shared_files(cwd):
+        _warn_of_the_shared_file(cwd, answer)
     stamp, told = notes.get("rules", ("", []))
     if (now := _stamp(cwd)) == stamp:
         return
@@ -29,10 +35,32 @@ def _stamp(cwd: str) -> str:
     return f"{found.st_ino} {found.st_mtime_ns} {found.st_size} {cwd}"
 
 
+def _warn_of_the_shared_file(cwd: str, answer: Answer) -> None:
+    from hub.policy.kept_rules import UNTRUSTED, rules_in
+    from schemas.errors import HubError
+
+    try:
+        if not all(rule.trusted for rule in rules_in(cwd, strict=True)):
+            answer.notices.append(f"aahub: {UNTRUSTED}")
+    except HubError as error:
+        _warn(error, answer)
+
+
+def _warn(error: "HubError", answer: Answer) -> None:
+    """Or the user would go on relying on the rules."""
+    if (notice := f"aahub: {error} {error.failure.recovery}") not in answer.notices:
+        answer.notices.append(notice)
+
+
 def _tell(cwd: str, told: list[str], answer: Answer) -> list[str]:
     from hub.policy.kept_rules import rules_in, rules_text, texts_of
+    from schemas.errors import HubError
 
-    rules = rules_in(cwd)
+    try:
+        rules = rules_in(cwd)
+    except HubError as error:
+        _warn(error, answer)
+        return told
     texts = texts_of(rules)
     new, limit = [rule for rule in rules if rule.text not in told], answer.room
     while len((text := rules_text(new, limit)).encode()) > answer.room and limit:

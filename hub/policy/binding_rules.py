@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hub.policy.kept_rules import rules_in, stored
 from hub.policy.policy_file import deny_rule
+from hub.policy.rule_files import is_below
 from schemas.policy import Rule
 from schemas.rules import KeptRule
 from schemas.tools import ToolCall
@@ -13,7 +14,18 @@ from schemas.tools import ToolCall
 _SOURCE = "`aahub rules` "
 
 
-def denials(rules: Sequence[KeptRule]) -> list[Rule]:
+def denials_in(cwd: Path | str, *, strict: bool = False) -> list[Rule]:
+    """Those of this project. From a folder above other projects, their files are guarded too."""
+    found = _denials(rules_in(cwd, strict=strict))
+    for folder, rule in stored():
+        if rule.deny and folder and is_below(folder, str(cwd)):
+            from hub.policy.rules import anchored_restrictions  # not needed to start an agent
+
+            found += anchored_restrictions(_denials([rule]), Path(folder))
+    return found
+
+
+def _denials(rules: Sequence[KeptRule]) -> list[Rule]:
     """Words that are not trusted reach no model, not even as a reason."""
     return [
         replace(
@@ -38,7 +50,7 @@ def _source(rule: KeptRule) -> str:
 
 def refusal(call: ToolCall, cwd: Path | str) -> str | None:
     """Why the binding rules of `cwd` refuse this call, if they surely do. No other rule or level counts."""
-    if not (rules := denials(rules_in(cwd))):
+    if not (rules := denials_in(cwd)):
         return None
     from hub.policy.rules import judge
 

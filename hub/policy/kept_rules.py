@@ -18,6 +18,7 @@ MAX_SHARED_BYTES = 500_000
 MAX_OWN_BYTES = 20_000_000
 
 HEADING = "The user keeps these rules for every agent, with `aahub rules`. Follow them in all that you do:"
+UNTRUSTED = f"No agent is told the new rules of {SHARED_NAME} until you run `aahub trust`."
 
 Stored = tuple[str | None, KeptRule]
 """A rule, after the folder that it holds in. A global one has none."""

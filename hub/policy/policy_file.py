@@ -76,6 +76,11 @@ def deny_rule(pattern: str) -> Rule:
         raise HubError(
             f"The deny pattern {pattern!r} would match nothing.", recovery=f"Write '{meant}:PATTERN'."
         )
+    tool, _, rest = pattern.strip().partition(" ")
+    if tool in KNOWN_TOOLS and ("_" in tool or tool in WEB_TOOLS):  # `ls` and `grep` are commands too
+        raise HubError(
+            f"The deny pattern {pattern!r} would match nothing.", recovery=f"Write '{tool}:{rest or '*'}'."
+        )
     return _pattern_rule(pattern, "deny")
 
 

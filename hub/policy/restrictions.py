@@ -12,8 +12,7 @@ from adapters.registry import CLIS
 from hub.config.accounts import cli_of, environment
 from hub.config.settings import load_settings
 from hub.policy import globs
-from hub.policy.binding_rules import denials
-from hub.policy.kept_rules import rules_in
+from hub.policy.binding_rules import denials_in
 from hub.policy.policy_file import MAX_PATTERN_LENGTH, MAX_RULES, parse_rules
 from hub.policy.project_files import CONFIG_NAME, checkout_folders, matching_files, project_of, read_content
 from hub.store.db import connect, database_path
@@ -51,7 +50,7 @@ def restrictions(cwd: Path, *agents: str, kept: KeptVariables | None = None) -> 
 
     Raises HubError on a file that may hold some and cannot be read.
     """
-    rules = denials(rules_in(cwd, strict=True))
+    rules = denials_in(cwd, strict=True)
     for folder in checkout_folders(cwd):
         for each in _in_files(folder):
             rules.append(_binding(each.rule, each.agent, each.source, folder))

@@ -18,18 +18,23 @@ def own_file() -> str:
 
 
 def has_rules(cwd: str, *, binding: bool = False) -> bool:
-    """False only if `kept_rules.rules_in` has no text to give, or with `binding`, nothing to deny."""
+    """False only if there is no text to give in `cwd`, or with `binding`, nothing to deny."""
     if binding and shared_files(cwd):
         return True
     try:
         with open(own_file(), "rb") as file:
             entries = loads(file.read())["rules"]
         here = {None, *folders_over(cwd)}
-        return any(each.get("folder") in here and (each.get("deny") or not binding) for each in entries)
+        folders = {each.get("folder") for each in entries if each.get("deny") or not binding}
+        return any(folder in here or (binding and is_below(folder, cwd)) for folder in folders)
     except FileNotFoundError:
         return False
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return True  # the full reader says what is wrong
+
+
+def is_below(folder: str, cwd: str) -> bool:
+    return os.path.realpath(cwd) in _upwards(folder)[1:]
 
 
 def project_folder(cwd: str) -> str:

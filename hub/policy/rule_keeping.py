@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,7 +50,7 @@ def add_rule(
     refuse_an_agent("add a rule")
     folder = None if scope == "global" else _project(cwd)
     for pattern in deny:
-        deny_rule(pattern)
+        _refuse_a_likely_slip(pattern.strip(), cwd)
     try:
         text = new_rule(text, scope).text
     except ValueError as error:
@@ -128,9 +130,29 @@ def refuse_an_agent(action: str) -> None:
     if agent := next((each for each in CLIS if os.environ.get(each.shell_marker)), None):
         raise HubError(
             f"Only the user can {action}, and this command was started inside {agent.label}.",
-            recovery="Run it from your own terminal.",
+            recovery="If you typed it after `!`, aahub cannot tell that from the agent's own commands. "
+            "Run it in a terminal of your own.",
             error_class="denied",
         )
+
+
+def _refuse_a_likely_slip(pattern: str, cwd: Path) -> None:
+    """Each of these names a command that nobody runs, so the rule would silently protect nothing."""
+    if deny_rule(pattern).tool != "execute" or pattern.startswith("execute:"):
+        return
+    path = cwd / pattern
+    is_program = shutil.which(pattern) or (os.path.isfile(path) and os.access(path, os.X_OK))  # noqa: PTH113
+    is_named_like_a_file = re.fullmatch(r"\S*(?:\.[a-z]\w*|/\**)", pattern)
+    if is_named_like_a_file and not is_program:
+        meant = f"'edit_file:{pattern}' against changes, or 'read_file:{pattern}' against reading"
+    elif pattern.endswith(":*") and " run " not in pattern:  # as Claude Code writes it; `test:*` are scripts
+        meant = f"'{pattern[:-2]} *'"
+    else:
+        return
+    raise usage_error(
+        f"The deny pattern {pattern!r} would be taken for a command of just that name.",
+        f"Write {meant}. If you do mean that command, write 'execute:{pattern}'.",
+    )
 
 
 def _project(cwd: Path) -> str:

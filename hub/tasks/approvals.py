@@ -14,8 +14,7 @@ from adapters.child import task_group
 from adapters.protocol import WorkingFolder
 from hub.agents.catalog import find_adapter
 from hub.config.accounts import cli_of
-from hub.policy.binding_rules import denials
-from hub.policy.kept_rules import rules_in
+from hub.policy.binding_rules import denials_in
 from hub.store import authorship
 from hub.store import tasks as store
 from hub.tasks.prompts import caller
@@ -173,7 +172,7 @@ class Gate:
     def _rules(self) -> list[Rule]:
         rules = binding(self.record.spec.rules, cli_of(self.record.task.agent))
         with suppress(HubError):  # a rule that was kept just now binds a running task too
-            rules = with_restrictions(rules, denials(rules_in(self.record.task.cwd)))
+            rules = with_restrictions(rules, denials_in(self.record.task.cwd))
         return rules
 
     def _judge_by(self, call: ToolCall, rules: list[Rule]) -> "Judgement":

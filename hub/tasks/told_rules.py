@@ -5,8 +5,7 @@ from dataclasses import replace
 from briefs.kept import kept_item
 from briefs.render import render_item
 from hub.agents.catalog import find_adapter
-from hub.policy.kept_rules import rules_in, rules_text, told
-from hub.policy.rule_files import SHARED_NAME
+from hub.policy.kept_rules import UNTRUSTED, rules_in, rules_text, told
 from hub.tasks.record import TaskRecord
 from schemas.task import PromptPart
 
@@ -15,7 +14,7 @@ def with_kept_rules(prompt: list[PromptPart], record: TaskRecord) -> list[Prompt
     """They are aahub's part, so they are never read back as typed, and last, so they title no session."""
     rules = rules_in(record.task.cwd)
     if not all(rule.trusted for rule in rules):
-        record.warn(f"No agent is told the new rules of {SHARED_NAME} until you run `aahub trust`.")
+        record.warn(UNTRUSTED)
     missing = []
     reads_them = find_adapter(record.task.agent).reads_kept_rules
     for rule in told(rules):

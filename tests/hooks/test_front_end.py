@@ -36,7 +36,7 @@ def test_rules_are_told_once_and_then_only_what_changes(sandbox):
     assert told("SessionStart").startswith(MARK)
     assert told("UserPromptSubmit") == told("SessionStart", source="resume") == ""
     keep(sandbox, "First rule", "Third rule")
-    new, _, gone = told("UserPromptSubmit").partition("no longer keeps")
+    new, _, gone = told("UserPromptSubmit").partition("were removed")
     assert "Third" in new and "Second" in gone and "First" not in new + gone
     for again in (told("SubagentStart"), told("SessionStart", source="compact")):
         assert again.endswith("- First rule\n- Third rule")
@@ -69,6 +69,19 @@ def test_a_payload_that_makes_no_sense_gets_no_answer(sandbox, payload):
     assert sandbox.aahub("hook", "codex", input=payload).ok().stdout == ""
 
 
+def test_the_user_is_told_of_rules_that_do_not_hold(sandbox):
+    def notice(event, session):
+        return (hook(sandbox, "claude-code", event, session_id=session) or {}).get("systemMessage", "")
+
+    shared = sandbox.write(".aahub/rules.toml", '[[rules]]\ntext = "Do not push"\n')
+    assert "aahub trust" in notice("SessionStart", "one") and not notice("UserPromptSubmit", "one")
+    sandbox.write(shared, "<<<<<<< HEAD\n")
+    assert "rules.toml cannot be read" in notice("SessionStart", "two")
+    sandbox.write(sandbox.aahub_home / "rules.json", "{")
+    for said in (notice("UserPromptSubmit", "two"), notice("SessionStart", "three")):
+        assert said.count("rules.json cannot be read") == 1
+
+
 def test_damaged_files_let_the_work_go_on(sandbox):
     keep(sandbox, "A rule")
     sandbox.write(sandbox.aahub_home / "hooks", "in the way of the notes")
@@ -85,7 +98,7 @@ def test_a_tool_call_with_no_binding_rule_imports_nothing_slow(sandbox, cli):
     event = "BeforeTool" if cli == "gemini" else "PreToolUse"
     code = "import sys; had = set(sys.modules); import aahub; aahub.main(); print(*set(sys.modules) - had)"
     payload = json.dumps({"hook_event_name": event, "session_id": "s1", "tool_name": "Bash"})
-    loaded = sandbox.run(sys.executable, "-I", "-c", code, "hook", cli, input=payload).ok().stdout.split()
+    loaded = sandbox.run(sys.executable, "-Iu", "-c", code, "hook", cli, input=payload).ok().stdout.split()
     assert "hub.hooks.binding_rules" in loaded
     assert not {"re", "json", "typing", "dataclasses", "pathlib", "sqlite3"} & set(loaded)
 

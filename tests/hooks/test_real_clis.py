@@ -5,7 +5,7 @@ import json
 import pytest
 
 from adapters.hooks.moments import MARK
-from tests.support import Reply, Say, Shell, Usage, Write, clis
+from tests.support import Call, Reply, Say, Shell, Usage, Write, clis
 from tests.support.hooks import allow_codex_plugins, set_up, snapshot, trust_codex_hooks
 
 pytestmark = pytest.mark.real_cli
@@ -106,3 +106,17 @@ def test_codex_needs_consent_once_and_its_tasks_get_nothing_twice(sandbox, model
     assert state() == "not_seen"
     sandbox.bare("codex", "Hello").ok()
     assert (model.last.text.count(KEPT), state()) == (1, "running")
+
+
+@pytest.mark.parametrize(
+    ("agent", "tool", "kind"), [("claude-code", "Agent", "general-purpose"), ("opencode", "task", "general")]
+)
+def test_a_clis_own_subagent_in_a_task_is_told_once(sandbox, model, agent, tool, kind):
+    sandbox.install(agent, model)
+    set_up(sandbox, agent)
+    sandbox.aahub("rules", "add", KEPT).ok()
+    child = model.script(Say("Looked."), marker="child's job")
+    job = {"description": "Look", "prompt": "child's job", "subagent_type": kind}
+    parent = model.script(Call(tool, job), Say("Done."), marker="Lead")
+    sandbox.aahub("run", "Lead", "--agent", agent, "--access", "full").ok()
+    assert [each.text.count(KEPT) for each in (child.requests[0], parent.requests[-1])] == [1, 1]

@@ -63,6 +63,16 @@ def test_subfolders_and_worktrees_belong_to_their_project(sandbox, project):
     assert has_rules(str(other)) and not has_rules(str(other), binding=True)
 
 
+def test_a_projects_files_are_guarded_from_the_folder_above_it(sandbox, project):
+    add_rule(LOCKFILE, project, deny=["edit_file:uv.lock", "git push *"])
+    above = project.parent
+    assert has_rules(str(above), binding=True) and not has_rules(str(above))
+    for call in (edit(project / "uv.lock"), run(f"cd {project.name} && touch uv.lock")):
+        assert LOCKFILE in refusal(call, above)
+    assert refusal(edit("other/uv.lock"), above) is refusal(run("git push"), above) is None
+    assert {rule.reason for rule in restrictions(above)} == {LOCKFILE}
+
+
 def test_only_what_a_rule_surely_catches_is_refused(project):
     add_rule(LOCKFILE, project, deny=["edit_file:uv.lock"])
     add_rule(LOCKFILE, project, deny=["uv lock *"])
@@ -150,6 +160,12 @@ def test_a_broken_shared_file_stops_tasks_and_lifts_no_rule(sandbox, project, co
         ("x", "edit:uv.lock", "does not know"),
         ("x", "Bash(git push:*)", "does not know"),
         ("x", "Edit_File:uv.lock", "would match nothing"),
+        ("x", "edit_file uv.lock", "would match nothing"),
+        ("x", "webfetch", "would match nothing"),
+        *(
+            ("x", slip, "taken for a command")
+            for slip in ("uv.lock", ".env", "*.pem", "src/**", "git push:*")
+        ),
     ],
 )
 def test_a_mistake_keeps_nothing(project, text, pattern, problem):
@@ -182,6 +198,6 @@ def test_a_hook_pays_for_no_slow_import(project):
         assert has_rules(".", binding=True) and not {"pathlib", "typing", "dataclasses"} & {*sys.modules}
         from hub.policy.binding_rules import ToolCall, refusal
         assert refusal(ToolCall(id="", name="execute", command="touch uv.lock"), ".")
-        assert not {"pydantic", "typer", "sqlite3", "anyio"} & {*sys.modules}
+        assert not {"pydantic", "typer", "sqlite3", "anyio", "re2", "adapters.registry"} & {*sys.modules}
     """
     subprocess.run([sys.executable, "-I", "-c", code], check=True)

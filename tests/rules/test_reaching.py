@@ -9,6 +9,7 @@ from briefs.options import BriefOptions
 from hub.policy.rule_keeping import add_rule, remove_rule
 from hub.sessions.briefing import brief_of
 from schemas.transcript import Entry, Transcript, number_turns
+from tests.embedding.mcp_client import Client
 from tests.support import Call, Say, Shell, Write, wait_until
 from tests.support.sandbox import AAHUB
 
@@ -83,6 +84,10 @@ def test_every_way_to_start_work_has_it_once(sandbox, model, kept):
     script = model.script(Say("Looked."))
     sandbox.aahub("schedule", "run", schedule["id"]).ok()
     wait_until(lambda: script.requests)
+    assert counts(script.requests[0]) == [1, 1]
+
+    script, client = model.script(Say("Done.")), Client(sandbox)
+    client.settled(client.call("delegate", agent="claude-code", prompt="Go"))
     assert counts(script.requests[0]) == [1, 1]
 
     remove_rule(rule.id, sandbox.project)

@@ -4,6 +4,7 @@ import pytest
 
 from briefs.options import BriefOptions
 from hub.config.runtime_settings import CompactionSettings
+from hub.policy.rule_keeping import add_rule
 from hub.runtime.budget import Budget
 from hub.runtime.summarize import SECTIONS, summarize_transcript
 from hub.sessions.briefing import brief_of
@@ -114,6 +115,15 @@ def test_the_providers_count_triggers_a_compaction(hub, model):
     model.script("One.", Reply("Two.", usage=Usage(input=190_000)))
     hub.chat(lambda conversation: say(conversation, "a", "b", "c", "d"))
     assert [event.tokens_before > 190_000 for event in hub.of_type("compaction")] == [True]
+
+
+def test_a_kept_rule_stands_once_after_a_compaction(hub, model, sandbox):
+    add_rule("Never edit the lockfile", sandbox.project)
+    model.aside(is_summary_request, Say(SUMMARY))
+    model.script("One.", Reply("Two.", usage=Usage(input=190_000)))
+    hub.chat(lambda conversation: say(conversation, "a", "b", "c", "d"))
+    assert "Ship the exporter" in model.last.user_text
+    assert model.last.text.count("Never edit the lockfile") == 1
 
 
 def test_summaries_are_merged_labelled_and_follow_all_instructions(hub, model):
