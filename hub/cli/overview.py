@@ -33,7 +33,7 @@ def show_overview() -> None:
         console().print("Nothing needs you.\n")
     if inbox.running:
         console().print(plain(f"{inbox.running} running: ") + plain("aahub tasks", "cyan"))
-    _show_agents(inbox.agents)
+    _show_agents(inbox)
     if not inbox.items:
         steps = table("Try next", "")
         for command, purpose in _next_steps(inbox.agents):
@@ -54,23 +54,18 @@ def _show_item(item: Item, inbox: Inbox) -> None:
     console().print(plain(f"    {item.command}", "cyan"), soft_wrap=True)
 
 
-def _show_agents(agents: list[AgentStatus]) -> None:
-    """One line, and another for each agent with a fault. One that the user never set up has none."""
+def _show_agents(inbox: Inbox) -> None:
+    """One line, and another for each agent with a fault."""
     line = plain("Agents: ", "bold")
-    usable = [agent for agent in agents if agent.is_usable]
+    usable = [agent for agent in inbox.agents if agent.is_usable]
     for number, agent in enumerate(usable):
         notes = ", ".join(filter(None, ("default" if agent.is_default else "", quota_word(agent.limits))))
         line += plain(", " * bool(number)) + plain(agent.id, STATE_STYLES[agent.state])
         line += plain(f" ({notes})" if notes else "")
     console().print(line if usable else line + plain("none works yet"))
-    for agent in agents:
-        if agent.state == "degraded" or (
-            agent.state == "blocked" and (agent.binary_path or agent.is_default)
-        ):
-            fault = plain(f"  {agent.id} is {agent.state}", STATE_STYLES[agent.state])
-            console().print(
-                fault + plain(f". {agent.reason} ") + plain(f"aahub agents show {agent.id}", "cyan")
-            )
+    for agent in inbox.faulty_agents:
+        fault = plain(f"  {agent.id} is {agent.state}", STATE_STYLES[agent.state])
+        console().print(fault + plain(f". {agent.reason} ") + plain(f"aahub agents show {agent.id}", "cyan"))
 
 
 def _next_steps(agents: list[AgentStatus]) -> list[tuple[str, str]]:

@@ -17,6 +17,7 @@ from hub.tasks.trees import (
     with_entries,
 )
 from schemas.errors import HubError
+from schemas.task import FileStat
 
 _LONGEST_SECRET = 10_000  # one that a cut halves would not be recognised
 _GENERATED = re.compile(r"(\.lock|[-.]lock\.\w+|shrinkwrap\.json|/go\.sum|\.min\.(js|css)|\.(js|css)\.map)$")
@@ -29,6 +30,7 @@ class Uncommitted:
     text: str = ""
     files: list[str] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
+    stats: list[FileStat] = field(default_factory=list)
 
 
 def fork_point(cwd: Path, base: str) -> str:
@@ -72,6 +74,7 @@ def _add(
     diff = diff_trees(root, start, with_entries(root, tree, hidden), folder)
     found.text += diff.text
     found.files += diff.files
+    found.stats += diff.stats
     found.withheld += [folder + name for name in hidden]
     recorded = submodules_of(root, start)
     for name in repositories_inside(root):

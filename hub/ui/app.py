@@ -1,4 +1,4 @@
-"""The application: five screens, the keys that work on all of them, and quitting."""
+"""The application: six screens, the keys that work on all of them, and quitting."""
 
 import asyncio
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from hub.ui.agents import AgentsPage
 from hub.ui.chat import ChatPage
 from hub.ui.dialogs import Confirm, Form, Reader
 from hub.ui.help import help_text
+from hub.ui.inbox import InboxPage
 from hub.ui.page import Page, View
 from hub.ui.schedules import SchedulesPage
 from hub.ui.services import OfferTrust, Services
@@ -36,10 +37,10 @@ class Dashboard(App[None]):
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     MODES: ClassVar = dict(
-        zip(PAGES, (AgentsPage, SessionsPage, TasksPage, ChatPage, SchedulesPage), strict=True)
+        zip(PAGES, (InboxPage, AgentsPage, SessionsPage, TasksPage, ChatPage, SchedulesPage), strict=True)
     )
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(f"{n},f{n}", f"show('{name}')", show=False) for n, name in enumerate(PAGES, 1)),
+        *(Binding(",".join(keys), f"show('{name}')", show=False) for name, keys in PAGES.items()),
         Binding("question_mark,f10", "help", show=False),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False),
@@ -50,7 +51,7 @@ class Dashboard(App[None]):
         cwd: Path,
         *,
         offer_trust: OfferTrust,
-        first: str = "agents",
+        first: str = "inbox",
         must_end: Callable[[], bool] = lambda: False,
     ) -> None:
         super().__init__()
@@ -108,9 +109,9 @@ class Dashboard(App[None]):
                 asking = {task.id: task for task in await read_in_thread(live_tasks) if task.pending}
                 waiting = {task.id for task in asking.values() if task.parent not in asking}
                 in_view = {self.services.chat.task_id} if self.current_mode == "chat" else set()
-                if known is not None and self.current_mode != "tasks" and waiting - known - in_view:
+                if known is not None and self.current_mode not in ("inbox", "tasks") and waiting - known - in_view:
                     way = "F3 shows it" if isinstance(self.screen, Page) else "Close this, then press F3"
-                    self.services.say(f"A task waits for your approval. {way}.", "warning")
+                    self.services.say(f"A task waits for you. {way}.", "warning")
                 if waiting != known:
                     known = waiting
                     self.services.show_waiting(len(waiting))

@@ -100,7 +100,9 @@ class ChatPage(AnsweringPage):
         chat = self.hub.chat
         task, welcome = await read_in_thread(self._read)
         self.request.show(task.id if task else "", task.pending if task else [])
-        said = chat.feed.lines(thinking=self._shows_thinking, details=self._shows_details)
+        said = await read_in_thread(
+            chat.feed.lines, self._log.text_width, thinking=self._shows_thinking, details=self._shows_details
+        )
         waiting = (without_secrets(prompt_text(parts)) for parts in chat.unsent.copy())
         said += [plain(f"\n› {one_line(text, 200)}", "dim") for text in waiting]
         self._log.show(said or [welcome])

@@ -148,8 +148,7 @@ class ChatSession:
             conversation.abort()
         elif self.unsent and not self._wants_compaction:
             self._is_busy, parts = True, self.unsent.popleft()
-            for part in parts:
-                self._say_mine(part.text)
+            self.feed.hear(parts)
             conversation.post(parts)
 
     async def _compact(self, chat: "Chat") -> None:
@@ -162,9 +161,6 @@ class ChatSession:
         finally:
             self._wants_compaction = False
 
-    def _say_mine(self, text: str) -> None:
-        self.feed.say("\n› " + text.replace("\n", "\n  "), "bold green")
-
     def _replay(self, conversation: "Conversation") -> None:
         if self._was_replayed:
             return
@@ -173,6 +169,6 @@ class ChatSession:
             -_REPLAYED:
         ]:
             if isinstance(step, Reply) and step.text:
-                self.feed.say(step.text)
+                self.feed.say(step.text, is_markdown=True)
             elif isinstance(step, Said) and step.author in ("human", "delegator"):
-                self._say_mine(step.text)
+                self.feed.hear([PromptPart(step.author, step.text)])

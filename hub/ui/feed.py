@@ -7,28 +7,39 @@ from rich.text import Text
 
 from hub.config.secrets import without_secrets
 from hub.store import tasks as store
-from hub.ui.text import plain
+from hub.ui.text import plain, prose
 from hub.ui.widgets import Log
 from hub.wording.tasks import event_line
 from schemas import events
 from schemas.codec import to_json
+from schemas.task import PromptPart
 from schemas.text import head_and_tail
 from schemas.tools import Todo
 
 KEPT = 400
 LONGEST_ENTRY = 20_000
+_SPEAKERS = {"human": "bold green", "delegator": "bold blue", "reviewer": "magenta"}
 
 Kind = Literal["always", "thinking", "detail"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Entry:
     kind: Kind
     text: Text
+    is_markdown: bool = False
+    _laid_out: tuple[int, Text] | None = None
+
+    def at(self, width: int) -> Text:
+        if not self.is_markdown:
+            return self.text
+        if self._laid_out is None or self._laid_out[0] != width:
+            self._laid_out = (width, prose(self.text.plain, width))
+        return self._laid_out[1]
 
 
 class Feed:
-    """Filled off the thread that draws, since redacting takes time."""
+    """Filled off the thread that draws, and read there, since redacting and laying out take time."""
 
     def __init__(self, task_id: str = "") -> None:
         self.task_id = task_id
@@ -38,14 +49,24 @@ class Feed:
         self._entries: list[_Entry] = []
         self._is_cut = False
         self._seq = 0
+        self._prompts_read = 0
         self._writing: dict[Kind, str] = {"thinking": "", "always": ""}
         self._unfinished: list[_Entry] = []
 
     def catch_up(self, *, tokens: bool) -> None:
         """From the store. A long history is skimmed: only its end is worded."""
-        if not self._seq:
-            self._seq = self._start_of_tail()
-        for event in store.events(self.task_id, after=self._seq, tokens=tokens):
+        if not self._prompts_read:  # the first comes from the spec, which a queued task has too
+            self._seq, opening = self._start_of_tail(), store.spec_of(self.task_id).prompt
+            self.hear([] if self._is_cut else opening)
+            self._prompts_read = 1
+        news = list(store.events(self.task_id, after=self._seq, tokens=tokens))
+        prompts = store.prompts(self.task_id)[self._prompts_read :] if news else []
+        for event in news:
+            while prompts and prompts[0][0] < event.seq:
+                self._prompts_read += 1
+                after, parts = prompts.pop(0)
+                if after >= self._seq or not self._is_cut:
+                    self.hear(parts)
             self._seq = event.seq
             self.take(event)
         self.settle()
@@ -55,8 +76,16 @@ class Feed:
         self._is_cut = bool(earlier)
         return earlier[-1] if earlier else 0
 
-    def say(self, text: str, style: str = "", kind: Kind = "always") -> None:
-        self._entries.append(_Entry(kind, _worded(text, style)))
+    def hear(self, parts: list[PromptPart]) -> None:
+        """What the agent was told. Briefs, data and aahub's own words are details."""
+        for part in parts:
+            if style := _SPEAKERS.get(part.author):
+                self.say("\n› " + part.text.strip().replace("\n", "\n  "), style)
+            else:
+                self.say(_indented(part.text), "dim", "detail")
+
+    def say(self, text: str, style: str = "", kind: Kind = "always", *, is_markdown: bool = False) -> None:
+        self._entries.append(_Entry(kind, _worded(text, style), is_markdown))
         if len(self._entries) > KEPT + 5 * Log.BLOCK:
             self._entries, self._is_cut = self._entries[-KEPT:], True
 
@@ -95,7 +124,7 @@ class Feed:
 
     def _word(self, event: events.Event) -> None:
         if line := event_line(event):
-            self.say(*line)
+            self.say(*line, is_markdown=isinstance(event, events.Message))
         match event:
             case events.ToolCalled(tool_call=call) if call.args and not call.command:
                 self.say(_indented(to_json(call.args)), "dim", "detail")
@@ -116,10 +145,10 @@ class Feed:
             if text.strip()
         ]
 
-    def lines(self, *, thinking: bool = False, details: bool = False) -> list[Text]:
+    def lines(self, width: int, *, thinking: bool = False, details: bool = False) -> list[Text]:
         shown = {"always": True, "thinking": thinking, "detail": details}
         cut = [plain("Earlier lines: `aahub tasks log TASK`", "dim")] if self._is_cut else []
-        return cut + [entry.text for entry in self._entries + self._unfinished if shown[entry.kind]]
+        return cut + [entry.at(width) for entry in self._entries + self._unfinished if shown[entry.kind]]
 
 
 def _worded(text: str, style: str) -> Text:

@@ -5,7 +5,7 @@ from rich.console import Group
 from hub.ui.text import facts_grid, plain
 
 _EVERYWHERE = {
-    "1-5, F1-F5": "Go to a screen. In a text field only the F keys do.",
+    "0-5, F1-F6": "Go to a screen. In a text field only the F keys do; F6 is the inbox.",
     "Tab": "Go to the next part of the screen.",
     "↑ ↓": "Move in a list, or scroll. So do PgUp and PgDn.",
     "Esc": "Close a dialog, or leave a text field.",
@@ -13,6 +13,7 @@ _EVERYWHERE = {
     "Mouse": "Click a tab, a row, or a key at the foot. Drag to select text; Ctrl-C copies it.",
 }
 _SCREENS = {
+    "Inbox": "What waits for you, and what has ended since you last looked.",
     "Agents": "Which agents work, and how to mend the others.",
     "Sessions": "Find any agent's session, resume it, or hand it on.",
     "Tasks": "Follow tasks, answer their requests, accept their work.",

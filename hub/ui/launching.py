@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hub.agents.catalog import all_adapters
+from hub.agents.models import agent_and_model
 from hub.clipboard import copy_text
 from hub.tasks.detach import start_detached
 from hub.tasks.prompts import caller
@@ -12,6 +13,7 @@ from hub.ui.text import plain
 from hub.ui.threads import read_in_thread, write_in_thread
 from hub.work.choosing import choose
 from hub.work.person import Person
+from hub.work.resume import prepare_resume
 from schemas.agents import BillingQuestion
 from schemas.errors import HubError
 from schemas.policy import ACCESS_LEVELS, Access
@@ -74,10 +76,25 @@ class AtDashboard(Person):
         return choice
 
 
-async def start_task(hub: Services, spec: TaskSpec) -> Task:
+async def resume(hub: Services, ref: str) -> None:
+    """Gives the terminal to the CLI that has this session or task, until the user leaves it."""
+    person = AtDashboard(hub)
+    reopen = await read_in_thread(prepare_resume, ref, hub.cwd, person)
+
+    def on_terminal() -> None:
+        print(printable("\n".join(person.told)))
+        if (code := reopen()) not in (0, 130):  # the dashboard would cover its last words
+            input(f"\nIt exited {code}. Press Enter to go back to the dashboard.")
+
+    hub.on_bare_terminal(on_terminal)
+
+
+async def start_task(hub: Services, spec: TaskSpec, task_id: str | None = None) -> Task:
     """Detached, so that it outlives the dashboard."""
     spec.agent = (await read_in_thread(choose, spec.agent, Path(spec.cwd), AtDashboard(hub))).agent
-    task = await write_in_thread(start_detached, spec)
+    if spec.reviewer and not spec.reply:
+        await read_in_thread(choose, agent_and_model(spec.reviewer)[0], Path(spec.cwd), AtDashboard(hub))
+    task = await write_in_thread(start_detached, spec, task_id=task_id)
     hub.task_to_show = task.id
     for warning in task.warnings:
         hub.say(warning, "warning")

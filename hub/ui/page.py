@@ -71,7 +71,7 @@ class View(Screen[None]):
 
 
 class Page(View):
-    """One of the five screens. While it is in front, `load` runs every `INTERVAL` seconds."""
+    """One of the six screens. While it is in front, `load` runs every `INTERVAL` seconds."""
 
     INTERVAL = 2.0
 
@@ -98,6 +98,10 @@ class Page(View):
         spawn(self, self._keep_fresh)
 
     def on_screen_resume(self) -> None:
+        self.hub.draw_tabs()
+        self.reload()
+
+    def on_resize(self) -> None:
         self.hub.draw_tabs()
         self.reload()
 

@@ -1,4 +1,4 @@
-"""A call that waits for the user, and the keys that answer it."""
+"""A call or a question that waits for the user, and the keys that answer it."""
 
 import time
 from collections.abc import Sequence
@@ -8,13 +8,13 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 
-from hub.tasks.control import answer
+from hub.tasks.control import answer, answer_question
 from hub.ui.dialogs import Field, Form, Values
 from hub.ui.page import Page, background
 from hub.ui.text import MOST_CHARACTERS, cut_short, plain
 from hub.ui.threads import write_in_thread
 from hub.ui.widgets import Note, retitle
-from hub.wording.approvals import request_view
+from hub.wording.approvals import how_to_answer, request_view
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError
 from schemas.policy import Approval, Decision
@@ -25,6 +25,8 @@ ANSWER_KEYS = (
     Binding("Y", "approve_always", "Always"),
     Binding("n", "deny", "Deny"),
     Binding("e", "edit_call", "Edit call"),
+    Binding("y", "answer_question", "Answer"),
+    Binding("n", "leave_question", "Let it decide"),
 )
 
 
@@ -44,11 +46,13 @@ class RequestBox(VerticalScroll):
         """False just after a request came, so that a key meant for the last one cannot answer it."""
         return self.shown is not None and time.monotonic() >= self._readable_at
 
-    def show(self, task_id: str, pending: Sequence[Approval]) -> None:
+    def show(self, task_id: str, pending: Sequence[Approval], *, is_unasked: bool = False) -> None:
+        """`is_unasked` if the user did not move to this task."""
         request = (task_id, pending[0]) if pending else None
         if request != self.shown:
             self.shown, self.display = request, bool(pending)
-            self._readable_at = time.monotonic() + (READING_SECONDS if task_id == self._task_id else 0)
+            is_sudden = is_unasked or task_id == self._task_id
+            self._readable_at = time.monotonic() + (READING_SECONDS if is_sudden else 0)
             self._text.show(_view(*request) if request else None)
             self.scroll_home(animate=False)
         self._task_id = task_id
@@ -69,9 +73,12 @@ class AnsweringPage(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action not in [key.action for key in ANSWER_KEYS]:
             return True
-        shown = self.request.shown
-        can_edit = shown is not None and "edit" in shown[1].allowed_decisions
-        return self.request.is_readable and (action != "edit_call" or can_edit)
+        if not (self.request.shown and self.request.is_readable):
+            return False
+        request = self.request.shown[1]
+        if action in ("answer_question", "leave_question"):
+            return request.question is not None
+        return request.question is None and (action != "edit_call" or "edit" in request.allowed_decisions)
 
     async def _answer(self, request: tuple[str, Approval] | None, decision: Decision) -> None:
         if request:
@@ -94,6 +101,22 @@ class AnsweringPage(Page):
 
         field = Field("why", "Tell it why", hint="optional; Enter denies")
         await self.hub.ask(Form("Deny the call", [field], deny, button="Deny"))
+
+    @background
+    async def action_answer_question(self) -> None:
+        if not (self.request.shown and (question := self.request.shown[1].question)):
+            return
+        task_id, request = self.request.shown
+
+        async def send(values: Values) -> None:
+            await write_in_thread(answer_question, task_id, values["answer"], request.id)
+
+        field = Field("answer", "Answer", hint=how_to_answer(question))
+        await self.hub.ask(Form("Answer the question", [field], send, button="Send", intro=_view(task_id, request)))
+
+    @background
+    async def action_leave_question(self) -> None:
+        await self._answer(self.request.shown, Decision(decision="reject"))
 
     @background
     async def action_edit_call(self) -> None:

@@ -44,7 +44,6 @@ class SchedulesPage(Page):
         super().__init__()
         self._rows = Rows()
         self._schedules: dict[str, Schedule] = {}
-        self._added: str | None = None
         self._drawn: dict[str, str] = {}
 
     def body(self) -> ComposeResult:
@@ -71,9 +70,9 @@ class SchedulesPage(Page):
             await read_in_thread(scheduler_is_running),
         )
         self._schedules = {schedule.id: schedule for schedule in found}
-        self._rows.show({schedule.id: _row(schedule) for schedule in found}, self._added)
-        if self._added in self._schedules:
-            self._added = None
+        self._rows.show({schedule.id: _row(schedule) for schedule in found}, self.hub.schedule_to_show)
+        if self.hub.schedule_to_show in self._schedules:
+            self.hub.schedule_to_show = None
         retitle(self._rows, plain(f"Schedules ({len(found)})"))
         is_idle = not is_running and any(schedule.enabled for schedule in found)
         self.note("idle").show(plain(NOT_RUNNING) if is_idle else None)
@@ -125,7 +124,7 @@ class SchedulesPage(Page):
 
     @background
     async def action_add(self, watch: bool) -> None:
-        self._added = await ask_for_schedule(self.hub, None, watch=watch)
+        self.hub.schedule_to_show = await ask_for_schedule(self.hub, None, watch=watch)
 
     @background
     async def action_edit(self) -> None:

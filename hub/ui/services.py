@@ -31,6 +31,7 @@ class Services:
         self.cwd = cwd
         self.chat = ChatSession(cwd)
         self.task_to_show: str | None = None
+        self.schedule_to_show: str | None = None
         self._app = app
         self._offer_trust = offer_trust
         self._trust_offered = set[tuple[Path, str]]()
@@ -40,6 +41,10 @@ class Services:
     def show_task(self, task_id: str) -> None:
         self.task_to_show = task_id
         self._app.switch_mode("tasks")
+
+    def show_schedule(self, schedule_id: str) -> None:
+        self.schedule_to_show = schedule_id
+        self._app.switch_mode("schedules")
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
         return await self._app.push_screen_wait(dialog)

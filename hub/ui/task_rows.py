@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich.text import Text
 
 from hub.sessions.task_sessions import title_of
 from hub.tasks.control import list_tasks
+from hub.ui.conversation import as_one, first_of
 from hub.ui.text import plain
 from hub.wording.tasks import STATUS_STYLES, tokens_of
 from hub.wording.times import duration, relative_time
@@ -22,16 +24,31 @@ def status_mark(status: str, text: str = "") -> Text:
 
 
 class TaskRows:
+    """A task and its replies are one row, which has the first one's id and title."""
+
     def __init__(self) -> None:
-        self.titles: dict[str, str] = {}
+        self._starts: dict[str, tuple[str, str]] = {}
+
+    def start_of(self, task: Task) -> tuple[str, str]:
+        """The id and the title of its conversation."""
+        if task.id not in self._starts:
+            first = first_of(task)
+            self._starts[task.id] = self._starts.get(first.id) or (first.id, title_of(first))
+        return self._starts[task.id]
 
     def read(self) -> tuple[dict[str, Task], dict[str, Text]]:
-        tasks = list_tasks(LISTED)
-        self.titles = {task.id: self.titles.get(task.id) or title_of(task) for task in tasks}
-        rows = {task.id: self._row(task, depth) for task, depth in as_tree(tasks)}
-        return {task.id: task for task in tasks}, rows
+        tasks = sorted(list_tasks(LISTED), key=lambda task: task.created_at)
+        row_of = {task.id: self.start_of(task)[0] for task in tasks}
+        turns = defaultdict[str, list[Task]](list)
+        for task in tasks:
+            turns[row_of[task.id]].append(task)
+        current = {name: as_one(each) for name, each in turns.items()}
+        nodes = [replace(task, id=name, parent=row_of.get(task.parent or "")) for name, task in current.items()]
+        return current, {
+            node.id: self._row(current[node.id], depth, len(turns[node.id])) for node, depth in as_tree(nodes)
+        }
 
-    def _row(self, task: Task, depth: int) -> Text:
+    def _row(self, task: Task, depth: int, turns: int) -> Text:
         when = duration(task.seconds_run) if task.is_live else relative_time(task.created_at)
         who = one_line(task.name or task.agent if depth else task.agent, 11)
         has_work = task.open_worktree and not task.is_live and not depth
@@ -41,7 +58,8 @@ class TaskRows:
             plain(f"{when:>8}{tokens_of(task.usage):>7}  ", "dim"),
             plain(f"{'  ' * (depth - 1)}└ " if depth else "", "dim"),
             plain("± " if has_work else "", "yellow"),
-            plain(self.titles[task.id]),
+            plain(self.start_of(task)[1]),
+            plain(f"  {turns} turns" if turns > 1 else "", "dim"),
         )
 
 

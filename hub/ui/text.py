@@ -1,11 +1,14 @@
 """Outside text reaches a widget only through these: Textual reads a bare `str` as markup."""
 
 from collections.abc import Iterable, Mapping
+from itertools import dropwhile
 
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from hub.failures import explain
+from hub.wording.markdown import markdown
 from hub.wording.tasks import short_count
 from schemas.text import printable
 
@@ -14,6 +17,15 @@ MOST_LINES, MOST_CHARACTERS = 2_000, 150_000
 
 def plain(text: str, style: str = "") -> Text:
     return Text.assemble((printable(text).expandtabs(4), style))
+
+
+def prose(text: str, width: int) -> Text:
+    """Markdown, laid out. As a `Text` it can be selected, which Rich's own renderable cannot."""
+    rows = []
+    for segments in Console(width=width).render_lines(markdown(text), pad=False):
+        rows.append(Text.assemble(*((printable(each.text), each.style or "") for each in segments)))
+        rows[-1].rstrip()
+    return lines(dropwhile(lambda row: not row, rows))
 
 
 def lines(parts: Iterable[Text], gap: int = 0) -> Text:

@@ -28,7 +28,15 @@ def retitle(box: Widget, title: Text, subtitle: Text | None = None) -> None:
             box.border_subtitle = subtitle
 
 
-PAGES = ("agents", "sessions", "tasks", "chat", "schedules")
+PAGES = {
+    "inbox": ("0", "f6"),
+    "agents": ("1", "f1"),
+    "sessions": ("2", "f2"),
+    "tasks": ("3", "f3"),
+    "chat": ("4", "f4"),
+    "schedules": ("5", "f5"),
+}
+"""Each screen's digit, and the key that also works in a text field."""
 
 
 class Note(Static):
@@ -89,6 +97,11 @@ class Log(VerticalScroll):
         self._blocks: list[Note] = []
         self._entries: list[Text] = []
         self._is_following = True
+
+    @property
+    def text_width(self) -> int:
+        """With room for the scrollbar, whether that shows or not."""
+        return max(self.size.width - 1, 0) or self.app.size.width - 5
 
     def show(self, entries: list[Text]) -> None:
         if entries == self._entries:
@@ -164,13 +177,13 @@ class KeyBar(Clickable):
 
 class TabBar(Clickable):
     def show(self, current: str, waiting: int, doing: str) -> None:
-        parts = [Content.styled(" aahub ", "bold $primary")]
-        for number, name in enumerate(PAGES, 1):
+        parts = [Content.styled(" aahub ", "bold $primary")] if self.app.size.width >= 100 else []
+        for name, (number, key) in PAGES.items():
             style = "bold $background on $primary" if name == current else ""
             label = [(f" {number} ", style or "dim"), (f"{name.title()} ", style)]
             if name == "tasks" and waiting:
                 label.append((f" {waiting} waiting ", "bold $background on $warning"))
-            parts.append(self.pressing(f"f{number}", *label))
+            parts.append(self.pressing(key, *label))
         help_key = self.pressing("f10", (" ? ", "dim"), ("Help", ""))
         self.update(
             Content("").join([*parts, Content.styled(f" {doing}", "$warning") if doing else help_key])

@@ -37,9 +37,10 @@ _DETAIL = 200
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
-    """`name` is a task's or a schedule's id, or a session's REF. `state` is a few words, `detail` a line."""
+    """`name` is the id or REF of what it is `about`. `state` is a few words, and `detail` a line."""
 
     kind: Kind
+    about: Literal["task", "session", "schedule"]
     name: str
     state: str
     detail: str = ""
@@ -51,17 +52,28 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Inbox:
-    """`items` are the newest first."""
+    """`items` are the newest first. They tell of what has ended `since` that moment."""
 
     items: list[Item]
     running: int
     agents: list[AgentStatus]
+    since: datetime
     read_at: datetime
 
+    @property
+    def faulty_agents(self) -> list[AgentStatus]:
+        """One that the user never set up has no fault."""
+        return [
+            agent
+            for agent in self.agents
+            if agent.state == "degraded" or (agent.state == "blocked" and (agent.binary_path or agent.is_default))
+        ]
 
-def read_inbox() -> Inbox:
+
+def read_inbox(since: datetime | None = None) -> Inbox:
+    """By default, since the user's last look."""
     agents, live, now = list_agents(shown=True), live_tasks(), datetime.now(UTC)
-    since = _last_look(now)
+    since = since or _last_look(now)
     waiting = [task for task in live if task.pending]
     ended = _ended(since)
     told = {task.open_worktree.id for task, _ in ended if task.open_worktree}
@@ -72,7 +84,8 @@ def read_inbox() -> Inbox:
         *_troubled_schedules(since),
         *_worktrees(besides=told | {task.worktree.id for task in live if task.worktree}),
     ]
-    return Inbox(sorted(items, key=lambda item: item.at, reverse=True), len(live) - len(waiting), agents, now)
+    items.sort(key=lambda item: item.at, reverse=True)
+    return Inbox(items, len(live) - len(waiting), agents, since, now)
 
 
 def mark_seen(inbox: Inbox) -> None:
@@ -97,6 +110,7 @@ def _of_task(task: Task, kind: Kind, state: str, detail: str, verb: str) -> Item
     schedule = schedule_of(task)
     return Item(
         kind=kind,
+        about="task",
         name=task.id,
         state=f"{task.agent} {state}",
         detail=_line(detail),
@@ -154,6 +168,7 @@ def _troubled_schedules(since: datetime) -> Iterator[Item]:
         if (row := schedules.load(schedule_id)) and row.last_error:
             yield Item(
                 kind="failed",
+                about="schedule",
                 name=row.id,
                 state="failed",
                 detail=_line(row.last_error),
@@ -171,7 +186,7 @@ def _sessions(agents: list[AgentStatus], now: datetime) -> list[Item]:
     def add(ref: str, kind: Kind, state: str, detail: str, cwd: str, at: datetime, command: str) -> None:
         title = title_of_session(ref, Path(cwd)) or ""
         items[ref] = Item(
-            kind=kind, name=ref, state=state, detail=detail, title=title, folder=cwd, at=at, command=command
+            kind=kind, about="session", name=ref, state=state, detail=detail, title=title, folder=cwd, at=at, command=command
         )
 
     def add_cut_off(agent: str, session_id: str, detail: str, cwd: str, at: datetime) -> None:

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from markdown_it import MarkdownIt
 from rich.console import Group, RenderableType
-from rich.markdown import Markdown
 from rich.spinner import Spinner
 
 from hub.cli.output import console, plain
 from hub.runtime.team.reports import row_line
+from hub.wording.markdown import markdown
 from schemas import events
 from schemas.events import Event
 from schemas.task import LIVE_STATUSES
@@ -20,19 +19,8 @@ from schemas.tools import ToolResult
 
 RESULT_LINES = 4
 MOST_SUBAGENTS = 6
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _BOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
-
-
-def markdown(text: str) -> Markdown:
-    """Rich's own parser drops whatever looks like HTML, such as `<T>`, and hides where a link leads."""
-    shown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
-    shown.parsed = _PARSER.parse(printable(text))
-    for token in (inner for block in shown.parsed for inner in block.children or ()):
-        if token.type == "softbreak":  # a model means its line breaks
-            token.type = "hardbreak"
-    return shown
 
 
 def finished_length(text: str) -> int:

@@ -14,13 +14,13 @@ app = typer.Typer()
 @app.command()
 def ui(
     screen: Annotated[
-        Literal["agents", "sessions", "tasks", "chat", "schedules"],
+        Literal["inbox", "agents", "sessions", "tasks", "chat", "schedules"],
         typer.Argument(
-            case_sensitive=False, metavar="[SCREEN]", help="agents, sessions, tasks, chat or schedules."
+            case_sensitive=False, metavar="[SCREEN]", help="inbox, agents, sessions, tasks, chat or schedules."
         ),
-    ] = "agents",
+    ] = "inbox",
 ) -> None:
-    """Open the dashboard: agents, sessions, tasks, chat and schedules on one screen."""
+    """Open the dashboard: the inbox, agents, sessions, tasks, chat and schedules on one screen."""
     if not (has_terminal() and sys.stdout.isatty()):
         raise usage_error(
             "The dashboard needs a terminal.",

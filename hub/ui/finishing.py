@@ -1,0 +1,126 @@
+"""The questions that close a worktree: where its work goes, what to do on a conflict, and what to drop."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from hub.tasks.worktrees import lifecycle
+from hub.ui import launching
+from hub.ui.dialogs import Choose, Confirm, Dialog, Field, Form, Values
+from hub.ui.services import Services
+from hub.ui.text import lines, plain
+from hub.ui.threads import read_in_thread, write_in_thread
+from hub.work import finish
+from schemas.task import FileStat, Task
+from schemas.text import some_of, visible_line
+
+_MESSAGE = Field("message", "Message", hint="optional: else the start of the prompt")
+
+
+class Destination(Dialog[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "dismiss('files')", "Yes"),
+        Binding("c", "dismiss('commit')", "Yes, and commit"),
+        Binding("b", "dismiss('branch')", "To a new branch instead"),
+        Binding("n", "dismiss", "No"),
+        Binding("escape", "dismiss", show=False),
+    ]
+
+    def __init__(self, question: str, detail: Text) -> None:
+        super().__init__(question)
+        self._detail = detail
+
+    def body(self) -> ComposeResult:
+        yield VerticalScroll(Static(self._detail))
+
+
+def counts(files: Sequence[FileStat]) -> Text:
+    added, removed = (sum(each.added_lines or 0 for each in files), sum(each.removed_lines or 0 for each in files))
+    return plain(f"+{added} ", "green") + plain(f"-{removed}", "red")
+
+
+async def accept(hub: Services, task: Task, paths: Sequence[str] = ()) -> bool:
+    """All of the work, or the files at `paths` from the repository's top. False if nothing was done."""
+    work = await read_in_thread(lifecycle.diff, task)
+    files = [each for each in work.stats if not paths or each.path in paths]
+    detail = [
+        counts(files) + plain(f" in {len(files)} file(s)"),
+        *(plain(visible_line(f"Left out: {kind}"), "yellow") for kind in work.left_out),
+        *(plain(visible_line(each.path)) for each in files[:200]),
+    ]
+    what = f"{'part of ' if paths else ''}the work of {task.id}"
+    if not (where := await hub.ask(Destination(f"Apply {what} to your files?", lines(detail)))):
+        return False
+    whole_paths = tuple(str(Path(lifecycle.worktree_of(task).path, path)) for path in paths)
+    outcome: finish.Outcome | None = None
+    conflict: finish.ConflictError | None = None
+    how = finish.Acceptance(paths=whole_paths, commit=where == "commit")
+
+    async def take(values: Values) -> None:
+        nonlocal outcome, conflict
+        branch, message = values.get("branch"), values.get("message", "").strip()
+        wanted = replace(how, branch=branch and branch.strip(), message=message or None)
+        try:
+            outcome = await write_in_thread(finish.accept, task.id, wanted)
+        except finish.ConflictError as error:
+            conflict = error
+
+    if where == "files":
+        await take({})
+    else:
+        name = [Field("branch", "Branch", hint="a new name")] if where == "branch" else []
+        await hub.ask(Form(f"Commit {what}", [*name, _MESSAGE], take, button="Commit"))
+    if conflict:
+        way = await _way_out(hub, conflict, can_mark=conflict.can_mark and where == "files")
+        if way == "agent":
+            await launching.start_task(hub, await write_in_thread(finish.hand_back, task.id))
+            return True
+        if way == "markers":
+            outcome = await write_in_thread(finish.accept, task.id, replace(how, markers=True))
+    if outcome:
+        _tell(hub, outcome)
+        await _offer_to_discard(hub, await read_in_thread(finish.rivals, outcome.task))
+    return outcome is not None
+
+
+async def _way_out(hub: Services, conflict: finish.ConflictError, *, can_mark: bool) -> str | None:
+    ways = {"agent": plain("Have its agent merge the two, and accept afterwards")}
+    if can_mark:
+        ways["markers"] = plain("Apply it with conflict markers")
+    ways["leave"] = plain("Leave it")
+    return await hub.ask(Choose(visible_line(f"A conflict in {some_of(conflict.files, 3)}"), ways))
+
+
+async def _offer_to_discard(hub: Services, rivals: list[Task]) -> None:
+    names = lines(plain(f"{each.id}  {each.agent} {each.model or ''}") for each in rivals)
+    if rivals and await hub.ask(Confirm("Discard the rest of the comparison?", names)):
+        await _discard(hub, rivals)
+
+
+async def discard(hub: Services, task: Task) -> bool:
+    detail = plain("On the Tasks screen, u brings it back, until `aahub tasks prune`.")
+    if is_agreed := bool(await hub.ask(Confirm(f"Discard the work of {task.id}?", detail))):
+        await _discard(hub, [task])
+    return is_agreed
+
+
+async def _discard(hub: Services, tasks: list[Task]) -> None:
+    for outcome in await write_in_thread(lambda: list(finish.discard([task.id for task in tasks]))):
+        _tell(hub, outcome)
+
+
+async def undo(hub: Services, task: Task) -> None:
+    detail = plain("Its last accept or discard is taken back, and the work is in its worktree again.")
+    if await hub.ask(Confirm(f"Undo for {task.id}?", detail)):
+        _tell(hub, await write_in_thread(finish.undo, task.id))
+
+
+def _tell(hub: Services, outcome: finish.Outcome) -> None:
+    hub.say(" ".join([outcome.summary, *outcome.notes]), "warning" if outcome.notes else "information")
