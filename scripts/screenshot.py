@@ -6,13 +6,14 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from hub.store import tasks as store
 from hub.tasks.record import TaskRecord, new_task
 from schemas import events
 from schemas.errors import Failure
 from schemas.policy import Approval
 from schemas.task import PromptPart, TaskSpec, Usage, Worktree
 from schemas.tools import ToolCall, ToolResult
-from tests.support import Sandbox
+from tests.support import ModelServer, Sandbox
 from tests.ui.driver import dashboard
 
 PICTURE = Path(__file__).parents[1] / "docs" / "dashboard.svg"
@@ -40,13 +41,22 @@ def task(agent: str, prompt: str, minutes: int, tokens: int, **options: str) -> 
     return record
 
 
+def end(record: TaskRecord, error: Failure | None = None) -> None:
+    record.finish(error)
+    record.task.ended_at = record.task.created_at + timedelta(minutes=4)
+    store.save(record.task)
+
+
 def made_up_tasks() -> list[TaskRecord]:
-    task("opencode", "Sum up this week's commits", 1_500, 9_100).finish(None)
+    summary = task("opencode", "Sum up this week's commits", 400, 9_100)
+    summary.task.result = "14 commits, most of them on refunds."
+    end(summary)
     spent = Failure("quota", "The quota is spent.", "Wait, or name a --fallback.")
-    task("gemini", "Translate the checkout page", 190, 21_400).finish(spent)
+    end(task("gemini", "Translate the checkout page", 190, 21_400), spent)
     upgrade = task("codex", "Upgrade to Django 6", 52, 88_200)
     upgrade.task.worktree = Worktree(path="/worktree", repository="/shop", base="main")
-    upgrade.finish(None)
+    upgrade.task.result = "All 212 tests pass."
+    end(upgrade)
     team = task("hub", "Work through TODO.md", 14, 12_300)
     parent = team.task.id
     task("hub", "T1: plan the refund flow", 13, 18_700, parent=parent, name="planner#1").finish(None)
@@ -66,7 +76,9 @@ def waiting_task() -> TaskRecord:
             tool_call=ToolCall(id="2", name="execute", command="pytest tests/test_payments.py")
         ),
         events.ToolFinished(tool_result=failed),
-        events.Message(text="A retry after a timeout posts the order again. An idempotency key stops that."),
+        events.Message(
+            text="A retry after a timeout **posts the order again**. An `idempotency_key` stops that."
+        ),
         events.Interrupt(id="a1", tool_call=edit, allowed_decisions=["approve", "reject", "edit"]),
     ):
         record.emit(event)
@@ -77,7 +89,7 @@ def waiting_task() -> TaskRecord:
 
 
 async def draw() -> str:
-    async with dashboard("tasks", SIZE) as user:
+    async with dashboard("inbox", SIZE) as user:
         await user.see("1 waiting", "a1", "y Approve")
         await user.pilot.pause()
         svg = user.app.export_screenshot(title="aahub ui", simplify=True)
@@ -86,7 +98,8 @@ async def draw() -> str:
 
 
 def main(picture: Path = PICTURE) -> None:
-    with Sandbox() as sandbox:
+    with Sandbox() as sandbox, ModelServer() as model:
+        sandbox.install("hub", model)
         os.environ.clear()
         os.environ.update(sandbox.env)
         live = made_up_tasks()

@@ -1,25 +1,24 @@
 """Run a comparison for the `compare` command, and show its table."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import anyio
 import typer
 
-from hub.agents.models import agent_and_model
 from hub.cli.approval import can_ask
 from hub.cli.output import console, note, plain, print_json, table
+from hub.cli.person import AtTerminal
 from hub.cli.progress import Progress
-from hub.cli.running import check_mode, chosen_agent, print_event
+from hub.cli.running import check_mode, print_event
 from hub.cli.streams import stop_with_user
-from hub.config.settings import load_settings
 from hub.tasks.approvals import Ask
-from hub.tasks.compare import contest, run_contest
+from hub.tasks.compare import run_contest
 from hub.tasks.detach import start_detached
 from hub.tasks.runner import Host
 from hub.tasks.worktrees import lifecycle
 from hub.wording.tasks import STATUS_STYLES, status_of, tokens_of
 from hub.wording.times import duration
+from hub.work.comparing import prepare_comparison
 from schemas.task import Task, TaskList, TaskSpec
 from schemas.text import one_line
 
@@ -29,9 +28,7 @@ def compare_and_exit(
 ) -> None:
     """Exits 0 if any agent succeeded, else with the first one's code."""
     check_mode(mode, detach=detach, as_json=as_json)
-    for agent in agents:
-        chosen_agent(agent_and_model(agent)[0], Path(spec.cwd))
-    specs = contest(spec, agents, load_settings().tasks.max_parallel if parallel is None else parallel)
+    specs = prepare_comparison(spec, agents, AtTerminal(), parallel)
     if detach:
         tasks = [start_detached(each, task_id=task_id) for task_id, each in specs.items()]
         print_json(TaskList(tasks)) if as_json else print("\n".join(task.id for task in tasks))

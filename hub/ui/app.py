@@ -109,7 +109,11 @@ class Dashboard(App[None]):
                 asking = {task.id: task for task in await read_in_thread(live_tasks) if task.pending}
                 waiting = {task.id for task in asking.values() if task.parent not in asking}
                 in_view = {self.services.chat.task_id} if self.current_mode == "chat" else set()
-                if known is not None and self.current_mode not in ("inbox", "tasks") and waiting - known - in_view:
+                if (
+                    known is not None
+                    and self.current_mode not in ("inbox", "tasks")
+                    and waiting - known - in_view
+                ):
                     way = "F3 shows it" if isinstance(self.screen, Page) else "Close this, then press F3"
                     self.services.say(f"A task waits for you. {way}.", "warning")
                 if waiting != known:

@@ -36,7 +36,9 @@ def _work_of(task: Task) -> TaskDiff:
         return lifecycle.diff(task)
     changed = {Path(os.path.normpath(Path(task.cwd, name))) for name in task.changed_files}
     now = uncommitted_diff(Path(task.cwd), shows=changed.__contains__)
-    return TaskDiff(task=task.id, files=now.files, added_lines=0, removed_lines=0, patch=now.text, stats=now.stats)
+    return TaskDiff(
+        task=task.id, files=now.files, added_lines=0, removed_lines=0, patch=now.text, stats=now.stats
+    )
 
 
 class DiffScreen(View):
@@ -85,7 +87,11 @@ class DiffScreen(View):
 
     async def _read(self) -> None:
         task = self._of
-        title = f"The work of {task.id}" if task.worktree else f"Uncommitted now, in the files that {task.id} changed"
+        title = (
+            f"The work of {task.id}"
+            if task.worktree
+            else f"Uncommitted now, in the files that {task.id} changed"
+        )
         try:
             work = await read_in_thread(_work_of, task)
         except Exception as error:
@@ -133,7 +139,11 @@ class DiffScreen(View):
     async def action_accept(self) -> None:
         if await finishing.accept(self.hub, self._of, sorted(self._marked)):
             before, self._of = self._of, await read_in_thread(get_task, self._of.id)
-            has_rest = self._of.open_worktree and before.worktree and self._of.open_worktree.parts > before.worktree.parts
+            has_rest = (
+                self._of.open_worktree
+                and before.worktree
+                and self._of.open_worktree.parts > before.worktree.parts
+            )
             await (self._read() if has_rest else dismiss_when_in_front(self, None))
 
     @background
@@ -153,5 +163,7 @@ def _readable(part: str) -> str:
     """Without the names that the title has, the hashes, and a binary file's bytes."""
     head, at, hunks = part.partition("\n@@")
     head, is_binary, _ = head.partition("\nGIT binary patch")
-    facts = [line for line in head.splitlines() if not line.startswith(("diff --git", "index ", "--- ", "+++ "))]
+    facts = [
+        line for line in head.splitlines() if not line.startswith(("diff --git", "index ", "--- ", "+++ "))
+    ]
     return ("\n".join([*facts, *(["A binary file."] if is_binary else [])]) + at + hunks).lstrip("\n")

@@ -42,7 +42,10 @@ class Destination(Dialog[str]):
 
 
 def counts(files: Sequence[FileStat]) -> Text:
-    added, removed = (sum(each.added_lines or 0 for each in files), sum(each.removed_lines or 0 for each in files))
+    added, removed = (
+        sum(each.added_lines or 0 for each in files),
+        sum(each.removed_lines or 0 for each in files),
+    )
     return plain(f"+{added} ", "green") + plain(f"-{removed}", "red")
 
 

@@ -112,7 +112,9 @@ class AnsweringPage(Page):
             await write_in_thread(answer_question, task_id, values["answer"], request.id)
 
         field = Field("answer", "Answer", hint=how_to_answer(question))
-        await self.hub.ask(Form("Answer the question", [field], send, button="Send", intro=_view(task_id, request)))
+        await self.hub.ask(
+            Form("Answer the question", [field], send, button="Send", intro=_view(task_id, request))
+        )
 
     @background
     async def action_leave_question(self) -> None:

@@ -215,5 +215,3 @@ def _usage(task: Task, window: int | None) -> Text:
         context,
     )
     return lines([first, second, *([plain(changed, "dim")] if changed else [])])
-
-

@@ -43,7 +43,9 @@ class TaskRows:
         for task in tasks:
             turns[row_of[task.id]].append(task)
         current = {name: as_one(each) for name, each in turns.items()}
-        nodes = [replace(task, id=name, parent=row_of.get(task.parent or "")) for name, task in current.items()]
+        nodes = [
+            replace(task, id=name, parent=row_of.get(task.parent or "")) for name, task in current.items()
+        ]
         return current, {
             node.id: self._row(current[node.id], depth, len(turns[node.id])) for node, depth in as_tree(nodes)
         }

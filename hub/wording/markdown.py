@@ -16,5 +16,3 @@ def markdown(text: str) -> Markdown:
         if token.type == "softbreak":  # a model means its line breaks
             token.type = "hardbreak"
     return shown
-
-

@@ -66,7 +66,8 @@ class Inbox:
         return [
             agent
             for agent in self.agents
-            if agent.state == "degraded" or (agent.state == "blocked" and (agent.binary_path or agent.is_default))
+            if agent.state == "degraded"
+            or (agent.state == "blocked" and (agent.binary_path or agent.is_default))
         ]
 
 
@@ -186,7 +187,15 @@ def _sessions(agents: list[AgentStatus], now: datetime) -> list[Item]:
     def add(ref: str, kind: Kind, state: str, detail: str, cwd: str, at: datetime, command: str) -> None:
         title = title_of_session(ref, Path(cwd)) or ""
         items[ref] = Item(
-            kind=kind, about="session", name=ref, state=state, detail=detail, title=title, folder=cwd, at=at, command=command
+            kind=kind,
+            about="session",
+            name=ref,
+            state=state,
+            detail=detail,
+            title=title,
+            folder=cwd,
+            at=at,
+            command=command,
         )
 
     def add_cut_off(agent: str, session_id: str, detail: str, cwd: str, at: datetime) -> None:

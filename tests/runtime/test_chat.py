@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 from hub.cli.chat.screen import finished_length
-from hub.wording.markdown import markdown
 from hub.store.threads import list_threads
+from hub.wording.markdown import markdown
 from tests.support import Fail, Hang, Read, Say, Shell, Wait, Write
 
 PROMPT = "of the window used"

@@ -50,12 +50,13 @@ async def test_requests_are_approved_edited_and_denied_and_a_reply_follows(box, 
         await user.fill()
         await user.press(*"not that", "enter")
         await user.see("✓ succeeded", "denied by the user: not that", "context", "tokens 400 in, 40 out")
-        await user.until(lambda: user.text.count(HOSTILE_SHOWN) == 3, "row, title and message")
+        await user.until(lambda: user.text.count(HOSTILE_SHOWN) == 4, "row, title, prompt and message")
         await user.press("d")
         await user.see("Uncommitted now", "+[b]alpha")
         await user.press("escape", "r")
         await user.submit(prompt="And now?")
-        await user.see("Replied.")
+        await user.see("› And now?", "Replied.", "2 turns", "tokens 500 in")
+        assert user.app.screen.rows.option_count == 1
     assert {file.name for file in box.project.iterdir()} == {".git", "README.md", "a.txt", "edited"}
     assert "not that" in model.last.text and "And now?" in model.last.user_text
 
@@ -140,7 +141,7 @@ def test_a_long_log_keeps_its_end_and_a_secret_in_pieces_is_masked():
     record.save()
     feed = Feed(record.task.id)
     feed.catch_up(tokens=True)
-    first, *middle, last = (line.plain for line in feed.lines())
+    first, *middle, last = (line.plain for line in feed.lines(80))
     assert first.startswith("Earlier lines") and middle[-1] == f"line {KEPT * 3 - 1}" and len(middle) == KEPT
     assert last.startswith("key ") and "a1B2" not in last
     record.finish(None)
@@ -164,7 +165,7 @@ async def test_the_log_follows_its_end_until_the_user_scrolls_up(box):
         await user.see("line 0.")
         talk(150, 160)
         log = user.app.screen.query_one("Log")
-        await user.until(lambda: log.virtual_size.height == 160)
+        await user.until(lambda: log.virtual_size.height == 161)
         await user.pilot.pause()
         assert "line 0." in user.text
     record.finish(None)
@@ -194,6 +195,25 @@ async def test_open_billing_is_asked_before_a_real_cli_starts(box, model, thread
         await user.click("API key, billed")
         await user.see("From the real one.", "✓ succeeded")
     assert load_settings().agent("claude-code").billing == "api_key"
+
+
+@pytest.mark.slow
+async def test_a_conversation_shows_every_turn_with_markdown_laid_out_and_nothing_else_taking_effect(box):
+    first = task("codex", "Explain **it**", 9, 100)
+    answer = "## Plan\n\n- **Bold** `List<T>`\n- [docs](http://x.test/a) &#x202e;&#27;[2J [red]y[/red]\n\n"
+    first.emit(events.Message(text=answer + "| a | b |\n|---|---|\n| one | two |\n\n" + "word " * 22 + "end"))
+    first.finish(None)
+    second = task("codex", "Go on", 5, 200, previous=first.task.id, reply=True)
+    task("codex", "Only in its folder", 20, 300, previous=first.task.id).finish(None)
+    async with dashboard("tasks", (80, 40)) as user:
+        await user.see(
+            "› Explain **it**", "• Bold List<T>", "docs (http://x.test/a)", "[red]y[/red]", "› Go on"
+        )
+        assert not any(mark in user.text for mark in ("##", "|---|", "\x1b", "\u202e"))
+        assert user.app.screen.rows.option_count == 2 and user.app.screen.chosen.id == second.task.id
+        await user.pilot.resize_terminal(130, 40)
+        await user.see("word " * 22 + "end")
+    second.finish(None)
 
 
 def test_counts_are_shortened():

@@ -16,7 +16,9 @@ def ui(
     screen: Annotated[
         Literal["inbox", "agents", "sessions", "tasks", "chat", "schedules"],
         typer.Argument(
-            case_sensitive=False, metavar="[SCREEN]", help="inbox, agents, sessions, tasks, chat or schedules."
+            case_sensitive=False,
+            metavar="[SCREEN]",
+            help="inbox, agents, sessions, tasks, chat or schedules.",
         ),
     ] = "inbox",
 ) -> None:
