@@ -10,7 +10,6 @@ from textual.binding import Binding, BindingType
 
 from hub.sessions.reading import read_session
 from hub.store import tasks as store
-from hub.ui import launching
 from hub.ui.dialogs import Reader
 from hub.ui.page import background
 from hub.ui.review import ReviewScreen
@@ -40,8 +39,6 @@ class InboxPage(TaskPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "put_away", "Seen"),
         Binding("h", "hand_off", "Hand off"),
-        Binding("t", "resume_session", "Open in CLI"),
-        Binding("i", "read_session", "Read"),
         Binding("s", "schedule", "Go to the schedule"),
     ]
 
@@ -60,11 +57,16 @@ class InboxPage(TaskPage):
     def item(self) -> Item:
         return self._items[self.subject or ""]
 
+    @property
+    def ref(self) -> str:
+        return self.item.name
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         item, task = self._items.get(self.subject or ""), self.tasks.get(self.subject or "")
         about = item and item.about
         return {
-            **dict.fromkeys(("hand_off", "resume_session", "read_session"), about == "session"),
+            "hand_off": about == "session",
+            "resume": about == "session" or super().check_action("resume", ()),
             "schedule": about == "schedule",
             "put_away": item is not None and not (task and (task.is_live or task.open_worktree)),
         }.get(action, super().check_action(action, parameters))
@@ -105,7 +107,7 @@ class InboxPage(TaskPage):
         if self.item.about == "schedule":
             self.action_schedule()
         elif self.item.about == "session":
-            self.action_read_session()
+            self._read_session()
         elif self.chosen.open_worktree and not self.chosen.is_live:
             self.action_diff()
         else:
@@ -122,11 +124,7 @@ class InboxPage(TaskPage):
         self.app.push_screen(ReviewScreen(self.item.name))
 
     @background
-    async def action_resume_session(self) -> None:
-        await launching.resume(self.hub, self.item.name)
-
-    @background
-    async def action_read_session(self) -> None:
+    async def _read_session(self) -> None:
         ref = self.item.name
         text = await read_in_thread(lambda: preview(read_session(ref, self.hub.cwd), None))
         await self.hub.ask(Reader(ref, text))

@@ -78,6 +78,11 @@ class TaskPage(AnsweringPage):
     def chosen(self) -> Task:
         return self.tasks[self.subject or ""]
 
+    @property
+    def ref(self) -> str:
+        """What its own CLI would open."""
+        return self.chosen.id
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         task = self.tasks.get(self.subject or "")
         worktree, has_ended = task and task.worktree, bool(task and not task.is_live)
@@ -178,7 +183,7 @@ class TaskPage(AnsweringPage):
 
     @background
     async def action_resume(self) -> None:
-        await launching.resume(self.hub, self.chosen.id)
+        await launching.resume(self.hub, self.ref)
 
     @background
     async def action_cancel(self) -> None:

@@ -25,7 +25,7 @@ async def test_what_has_ended_stays_while_it_is_open_and_is_no_news_the_next_tim
         record.task.result = f"[b]Result {number}"
         record.finish(None)
     async with dashboard("inbox") as user:
-        await user.see("Inbox (2)", HOSTILE_SHOWN, "codex succeeded: [b]Result 2")
+        await user.see("Inbox (2)", HOSTILE_SHOWN, "codex succeeded: [b]Res", "i Info")
         await user.until(lambda: not read_inbox().items, "look that counts")
         await user.press("space")
         await user.see("Inbox (1)", "› Older")
