@@ -13,7 +13,7 @@ from hub.wording.tasks import event_line
 from schemas import events
 from schemas.codec import to_json
 from schemas.task import PromptPart
-from schemas.text import head_and_tail
+from schemas.text import head_and_tail, one_line
 from schemas.tools import Todo
 
 KEPT = 400
@@ -78,6 +78,8 @@ class Feed:
 
     def hear(self, parts: list[PromptPart]) -> None:
         """What the agent was told. Briefs, data and aahub's own words are details."""
+        if parts and not any(part.author in _SPEAKERS for part in parts):
+            self.say(f"\n› aahub: {one_line(without_secrets(parts[0].text[:2_000]), 64)}", "dim")
         for part in parts:
             if style := _SPEAKERS.get(part.author):
                 self.say("\n› " + part.text.strip().replace("\n", "\n  "), style)

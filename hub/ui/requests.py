@@ -23,6 +23,7 @@ READING_SECONDS = 0.4
 ANSWER_KEYS = (
     Binding("y", "approve", "Approve"),
     Binding("Y", "approve_always", "Always"),
+    Binding("p", "approve_for_project", "Always in project"),
     Binding("n", "deny", "Deny"),
     Binding("e", "edit_call", "Edit call"),
     Binding("y", "answer_question", "Answer"),
@@ -91,6 +92,10 @@ class AnsweringPage(Page):
     @background
     async def action_approve_always(self) -> None:
         await self._answer(self.request.shown, Decision(decision="approve", always=True))
+
+    @background
+    async def action_approve_for_project(self) -> None:
+        await self._answer(self.request.shown, Decision(decision="approve", always=True, for_project=True))
 
     @background
     async def action_deny(self) -> None:

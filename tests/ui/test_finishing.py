@@ -86,7 +86,9 @@ async def test_a_conflict_is_handed_back_or_applied_with_markers(box, model, wor
         await user.press("enter")
         await user.see("Merged them.", "2 turns")
         await accept_after("mine again\n")
+        await user.see("Apply it with conflict markers")
         await user.press("down", "enter")
+        await user.see("is now in your files")
         await user.see("worktree accepted")
     assert all(part in box.read("README.md") for part in ("<<<<<<<", "both", "mine again"))
 
