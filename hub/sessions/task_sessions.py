@@ -76,8 +76,10 @@ def project_of(task: Task) -> str:
 
 
 def title_of(task: Task) -> str:
-    parts = store.spec_of(task.id).prompt
+    parts = (spec := store.spec_of(task.id)).prompt
     request = next((part.text for part in parts if part.author in ("human", "delegator")), None)
+    if spec.kind == "review":
+        request = f"Review: {request}" if request else "Review"
     if request is None and parts and parts[0].text.startswith("Handoff: "):
         request = parts[0].text.removesuffix(" (via aahub)")
     if request is None and not task.name and any(part.author == "reviewer" for part in parts):

@@ -75,14 +75,24 @@ class Confirm(Dialog[bool]):
 
 
 class Choose(Dialog[str]):
-    def __init__(self, title: str, choices: Mapping[str, Text], current: str | None = None) -> None:
+    def __init__(
+        self,
+        title: str,
+        choices: Mapping[str, Text],
+        current: str | None = None,
+        *,
+        intro: Text | None = None,
+    ) -> None:
         super().__init__(title)
         self._choices = choices
         self._current = current
+        self._intro = intro
 
     def body(self) -> ComposeResult:
         choices = OptionList(*self._choices.values())
         choices.highlighted = next((at for at, name in enumerate(self._choices) if name == self._current), 0)
+        if self._intro:
+            yield Static(self._intro, classes="intro")
         yield choices
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:

@@ -126,7 +126,8 @@ class Feed:
 
     def _word(self, event: events.Event) -> None:
         if line := event_line(event):
-            self.say(*line, is_markdown=isinstance(event, events.Message))
+            kind: Kind = "detail" if isinstance(event, events.WorkspaceChanged) else "always"
+            self.say(*line, kind, is_markdown=isinstance(event, events.Message))
         match event:
             case events.ToolCalled(tool_call=call) if call.args and not call.command:
                 self.say(_indented(to_json(call.args)), "dim", "detail")

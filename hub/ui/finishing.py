@@ -18,8 +18,9 @@ from hub.ui.services import Services
 from hub.ui.text import lines, plain
 from hub.ui.threads import read_in_thread, write_in_thread
 from hub.work import finish
+from schemas.errors import HubError
 from schemas.task import FileStat, Task
-from schemas.text import some_of, visible_line
+from schemas.text import visible_line
 
 _MESSAGE = Field("message", "Message", hint="optional: else the start of the prompt")
 
@@ -62,43 +63,50 @@ async def accept(hub: Services, task: Task, paths: Sequence[str] = ()) -> bool:
     if not (where := await hub.ask(Destination(f"Apply {what} to your files?", lines(detail)))):
         return False
     whole_paths = tuple(str(Path(lifecycle.worktree_of(task).path, path)) for path in paths)
-    outcome: finish.Outcome | None = None
-    conflict: finish.ConflictError | None = None
     how = finish.Acceptance(paths=whole_paths, commit=where == "commit")
+    results: list[bool] = []
 
-    async def take(values: Values) -> None:
-        nonlocal outcome, conflict
-        branch, message = values.get("branch"), values.get("message", "").strip()
+    async def commit(values: Values) -> None:
+        branch, message = values.get("branch"), values["message"].strip()
         wanted = replace(how, branch=branch and branch.strip(), message=message or None)
-        try:
-            outcome = await write_in_thread(finish.accept, task.id, wanted)
-        except finish.ConflictError as error:
-            conflict = error
+        results.append(await _take(hub, task, wanted))
 
     if where == "files":
-        await take({})
+        return await _take(hub, task, how)
+    name = [Field("branch", "Branch", hint="a new name")] if where == "branch" else []
+    await hub.ask(Form(f"Commit {what}", [*name, _MESSAGE], commit, button="Commit"))
+    return any(results)
+
+
+async def _take(hub: Services, task: Task, how: finish.Acceptance) -> bool:
+    try:
+        outcome = await write_in_thread(finish.accept, task.id, how)
+    except finish.ConflictError as conflict:
+        ways = {"agent": "Have its agent merge the two, and accept afterwards"}
+        if conflict.can_mark and not how.commit and how.branch is None:
+            ways["markers"] = "Apply it with conflict markers"
+        way = await _way_out(hub, conflict, ways)
+    except finish.RevertError as revert:
+        ways = {"keep": "Keep mine, and apply the rest", "overwrite": "Apply all of it, over mine"}
+        way = await _way_out(hub, revert, ways)
     else:
-        name = [Field("branch", "Branch", hint="a new name")] if where == "branch" else []
-        await hub.ask(Form(f"Commit {what}", [*name, _MESSAGE], take, button="Commit"))
-    if conflict:
-        way = await _way_out(hub, conflict, can_mark=conflict.can_mark and where == "files")
-        if way == "agent":
-            await launching.start_task(hub, await write_in_thread(finish.hand_back, task.id))
-            return True
-        if way == "markers":
-            outcome = await write_in_thread(finish.accept, task.id, replace(how, markers=True))
-    if outcome:
         _tell(hub, outcome)
         await _offer_to_discard(hub, await read_in_thread(finish.rivals, outcome.task))
-    return outcome is not None
+        return True
+    match way:
+        case "agent":
+            await launching.start_task(hub, await write_in_thread(finish.hand_back, task.id))
+            return True
+        case "markers":
+            return await _take(hub, task, replace(how, markers=True))
+        case "keep" | "overwrite":
+            return await _take(hub, task, replace(how, mine="keep" if way == "keep" else "overwrite"))
+    return False
 
 
-async def _way_out(hub: Services, conflict: finish.ConflictError, *, can_mark: bool) -> str | None:
-    ways = {"agent": plain("Have its agent merge the two, and accept afterwards")}
-    if can_mark:
-        ways["markers"] = plain("Apply it with conflict markers")
-    ways["leave"] = plain("Leave it")
-    return await hub.ask(Choose(visible_line(f"A conflict in {some_of(conflict.files, 3)}"), ways))
+async def _way_out(hub: Services, refusal: HubError, ways: dict[str, str]) -> str | None:
+    choices = {name: plain(label) for name, label in (ways | {"leave": "Leave it"}).items()}
+    return await hub.ask(Choose("What now?", choices, intro=plain(refusal.failure.message, "yellow")))
 
 
 async def _offer_to_discard(hub: Services, rivals: list[Task]) -> None:

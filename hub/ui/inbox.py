@@ -81,7 +81,7 @@ class InboxPage(TaskPage):
         self.titles = {name: item.title or name for name, item in self._items.items()}
         width = self.rows.size.width or self.size.width
         rows = {name: _row(item, inbox.read_at, width) for name, item in self._items.items()}
-        running = f"{inbox.running} running, on screen 3" if inbox.running else ""
+        running = f"{inbox.running} running, in Tasks" if inbox.running else ""
         self.show_rows(rows, None, empty=f"{_EMPTY}\n{running}")
         retitle(self.rows, plain(f"Inbox ({len(rows)})"), plain(running, "cyan"))
         faults = [f"{agent.label} is {agent.state}" for agent in inbox.faulty_agents]
@@ -137,7 +137,7 @@ def _row(item: Item, now: datetime, width: int) -> Text:
         plain(f"{mark} ", style),
         plain(f"{time_ago(item.at, now):>8}  ", "dim"),
         _column(Path(item.folder).name, width // 9, "blue"),
-        _column(item.title, width // 3),
+        _column(item.title, width * 3 // 10),
         plain(agent + item.state, style),
         plain(f": {one_line(item.detail, 200)}" if item.detail else "", "dim"),
     )

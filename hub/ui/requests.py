@@ -95,7 +95,7 @@ class AnsweringPage(Page):
 
     @background
     async def action_approve_for_project(self) -> None:
-        await self._answer(self.request.shown, Decision(decision="approve", always=True, for_project=True))
+        await self._answer(self.request.shown, Decision(decision="approve", for_project=True))
 
     @background
     async def action_deny(self) -> None:

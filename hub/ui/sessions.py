@@ -16,7 +16,7 @@ from hub.sessions.listing import Warn, list_sessions
 from hub.sessions.reading import read_session
 from hub.store import tasks
 from hub.ui.dialogs import Choose
-from hub.ui.launching import AtDashboard, agent_choices
+from hub.ui.launching import agent_choices, resume
 from hub.ui.page import Page, background
 from hub.ui.review import ReviewScreen
 from hub.ui.session_preview import preview
@@ -25,9 +25,8 @@ from hub.ui.threads import read_in_thread, spawn
 from hub.ui.widgets import Note, Rows
 from hub.wording.sessions import from_home, session_mark
 from hub.wording.times import relative_time
-from hub.work.resume import prepare_resume
 from schemas.search import SearchHit
-from schemas.text import one_line, printable
+from schemas.text import one_line
 from schemas.transcript import SessionSummary
 
 LISTED = 300
@@ -210,15 +209,7 @@ class SessionsPage(Page):
         ):
             self.app.call_later(self.app.switch_mode, "chat")
             return
-        person = AtDashboard(self.hub)
-        reopen = await read_in_thread(prepare_resume, ref, self.hub.cwd, person)
-
-        def on_terminal() -> None:
-            print(printable("\n".join(person.told)))
-            if (code := reopen()) not in (0, 130):  # the dashboard would cover its last words
-                input(f"\nIt exited {code}. Press Enter to go back to the dashboard.")
-
-        self.hub.on_bare_terminal(on_terminal)
+        await resume(self.hub, ref)
 
     def action_example(self) -> None:
         self.app.push_screen(ReviewScreen("example"))

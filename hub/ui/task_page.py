@@ -43,6 +43,7 @@ class TaskPage(AnsweringPage):
         Binding("b", "brief", "Brief"),
         Binding("i", "facts", "Info"),
         Binding("o", "output", "Output"),
+        Binding("z", "zoom", "Zoom"),
         Binding("plus", "new", "New"),
     ]
 
@@ -90,7 +91,7 @@ class TaskPage(AnsweringPage):
         has_work = is_open or bool(task and not worktree and task.changed_files)
         is_mine = task is not None and task.id != self.hub.chat.task_id
         return {
-            **dict.fromkeys(("facts", "output"), task is not None),
+            **dict.fromkeys(("facts", "output", "zoom"), task is not None),
             **dict.fromkeys(("accept", "discard"), is_open and has_ended),
             "undo": bool(worktree and has_ended and (worktree.parts or not is_open)),
             "reply": is_mine,
@@ -126,11 +127,14 @@ class TaskPage(AnsweringPage):
         row = self.subject or ""
         task = self.tasks.get(row)
         if row != self._shown:
+            if self.is_zoomed:
+                self.action_zoom()
             self._shown, self._conversation = row, Conversation(task.id if task else "")
             self._log.start_over()
         title = f"{task.id}  {self.titles[row]}" if task else self.titles.get(row, "")
         retitle(self.query_one(".detail"), plain(title))
-        self.note("usage").show(_usage(task, self._conversation.context_window) if task else None)
+        usage = _usage(task, self._conversation.context_window) if task and not self.is_zoomed else None
+        self.note("usage").show(usage)
         self.request.show(task.id if task else "", task.pending if task else [], is_unasked=is_unasked)
         self.query_one(".split").set_class(bool(task and task.pending), "-asking")
         if row and not task:
@@ -152,6 +156,15 @@ class TaskPage(AnsweringPage):
     def action_output(self) -> None:
         self._shows_output = not self._shows_output
         self.reload()
+
+    @property
+    def is_zoomed(self) -> bool:
+        return self.query_one(".split").has_class("-zoomed")
+
+    def action_zoom(self) -> None:
+        self.query_one(".split").toggle_class("-zoomed")
+        (self._log if self.is_zoomed else self.rows).focus()
+        self.call_after_refresh(self.reload)
 
     def action_brief(self) -> None:
         self.app.push_screen(ReviewScreen(self.chosen.id))

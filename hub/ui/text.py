@@ -25,6 +25,8 @@ def prose(text: str, width: int) -> Text:
     for segments in Console(width=width).render_lines(markdown(text), pad=False):
         rows.append(Text.assemble(*((printable(each.text), each.style or "") for each in segments)))
         rows[-1].rstrip()
+    while rows and not rows[-1]:
+        rows.pop()
     return lines(dropwhile(lambda row: not row, rows))
 
 

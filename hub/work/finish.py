@@ -15,6 +15,7 @@ from hub.tasks.worktrees.accepting import Acceptance as Acceptance
 from hub.tasks.worktrees.conflicts import TASKS, USERS
 from hub.tasks.worktrees.conflicts import ConflictError as ConflictError
 from hub.tasks.worktrees.lifecycle import Outcome as Outcome
+from hub.tasks.worktrees.merging import RevertError as RevertError
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.text import one_line
 

@@ -20,11 +20,12 @@ from hub.sessions.waiting import STALE_SECONDS, current_waits
 from hub.store import schedules
 from hub.store import tasks as store
 from hub.tasks.control import live_tasks
+from hub.tasks.findings import findings_of
 from hub.tasks.prompts import caller
 from hub.work.quota import cut_off_since, is_dealt_with, is_spent, with_room
 from schemas.agents import AgentStatus
 from schemas.codec import to_json
-from schemas.task import Task
+from schemas.task import Task, finding_lines
 from schemas.text import one_line, visible
 
 Kind = Literal["waiting", "cut_off", "failed", "succeeded", "worktree"]
@@ -151,6 +152,8 @@ def _ending(task: Task, times: int) -> Item:
     if task.error:
         return _of_task(task, "failed", f"failed{often} ({task.error.class_})", task.error.message, "show")
     result = (task.result or "") if task.structured is None else to_json(task.structured)
+    if task.structured and store.kind_of(task.id) == "review":
+        result = finding_lines(findings_of(task))
     if task.open_worktree:
         return _of_task(task, "succeeded", f"succeeded{often}, in a worktree", result, "diff")
     return _of_task(task, "succeeded", f"succeeded{often}", result, "show")

@@ -76,7 +76,7 @@ async def test_a_conflict_is_handed_back_or_applied_with_markers(box, model, wor
         await user.press("a")
         await user.see("to your files?")
         await user.press("y")
-        await user.see("A conflict in README.md")
+        await user.see("conflicts with your own changes")
         assert box.read("README.md") == mine
 
     await worked("echo theirs > README.md")
@@ -88,7 +88,8 @@ async def test_a_conflict_is_handed_back_or_applied_with_markers(box, model, wor
         await accept_after("mine again\n")
         await user.see("Apply it with conflict markers")
         await user.press("down", "enter")
-        await user.see("is now in your files")
+        await user.see("work of yours", "over mine")
+        await user.press("down", "enter")
         await user.see("worktree accepted")
     assert all(part in box.read("README.md") for part in ("<<<<<<<", "both", "mine again"))
 
@@ -102,7 +103,7 @@ async def test_work_is_reviewed_then_compared_and_the_winner_drops_the_rest(box,
         await user.see("v Review")
         await user.press("v")
         await user.submit(focus="the locking", agent="hub")
-        await user.see("a.txt:1: high: It is [b]wrong.")
+        await user.see("a.txt:1: high: It is [b]wrong.", "Review: the locking")
         assert "+first" in model.last.text
         model.default = lambda request: (
             Say("Wrote.") if request.tool_results else Write("b.txt", request.model)

@@ -39,7 +39,7 @@ async def test_what_has_ended_stays_while_it_is_open_and_is_no_news_the_next_tim
 
 async def test_a_schedule_that_failed_leads_to_its_row(box):
     for name in ("first", "second", "third"):
-        box.aahub("schedule", "add", name, "--every", "1h", "--agent", "hub").ok()
+        box.aahub("schedule", "add", name, "--every", "1h", "--agent", "hub", "--access", "read").ok()
     ((failed,),) = box.sql("SELECT id FROM schedules WHERE title = 'second'")
     schedules.update(failed, last_error="HTTP 500")
     schedules.record(failed, datetime.now(UTC), "failed", "HTTP 500")
@@ -93,9 +93,10 @@ async def test_a_task_with_an_image_a_question_and_a_reviewer_becomes_a_branch_b
         await user.see("And MD5?", "n Let it decide")
         await user.see_no("Answer the question")
         await user.press("n")
-        await user.see("succeeded, in a worktree", "a Accept")
-        await user.press("tab", "home")
+        await user.see("claude-code succeeded", "a Accept")
+        await user.press("z", "home")
         await user.see("› Tidy the hashes")
+        await user.see_no("Inbox (1)")
         await user.press("d")
         await user.see("+2 -0", "a Accept all")
         await user.press("a")

@@ -121,6 +121,18 @@ async def test_a_new_request_comes_first_but_never_moves_the_cursor(box):
         record.finish(None)
 
 
+@pytest.mark.slow
+async def test_an_approval_for_the_project_holds_for_the_next_task(box, model, threaded):
+    model.script(Shell("touch same"), Say("First."), Shell("touch same"), Say("Second."))
+    async with dashboard("tasks") as user:
+        await start(user, prompt="One")
+        await user.see("p Always in project")
+        await user.press("p")
+        await user.see("First.")
+        await start(user, prompt="Two")
+        await user.see("Second.")
+
+
 def test_children_stand_under_their_parent_and_ended_tasks_last():
     live = made_up_tasks()
     order = [(found.name or found.agent, depth) for found, depth in as_tree(list_tasks())]

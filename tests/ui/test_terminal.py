@@ -86,6 +86,15 @@ def test_a_session_is_resumed_in_its_own_cli_and_the_dashboard_comes_back(sandbo
     cli.kill()
     terminal.answer("It exited 137", "")
     terminal.expect("Nightly job.")
+    terminal.send("0")
+    terminal.expect("Open in CLI")
+    terminal.send("t")
+    terminal.expect("Resuming claude-code:")
+    terminal.expect("Nightly job.")
+    (cli,) = sandbox.processes(where=lambda each: "--resume=" in " ".join(each.cmdline()))
+    cli.kill()
+    terminal.answer("It exited 137", "")
+    terminal.expect("Open in CLI")
     terminal.send("q")
     assert terminal.wait() == 0
 

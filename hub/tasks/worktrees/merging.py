@@ -29,6 +29,18 @@ Mine = Literal["keep", "overwrite"]
 """What to do where the work would remove something of the user's that no commit of the worktree holds."""
 
 
+class RevertError(HubError):
+    """A choice of `Mine` is the way on."""
+
+    def __init__(self, worktree: Worktree, files: list[str]) -> None:
+        accept = f"aahub tasks accept {worktree.id}"
+        super().__init__(
+            f"Nothing was applied, because it would remove or revert work of yours in: {_listed(files)}.",
+            recovery=f"`{accept} --keep-mine` keeps yours and applies the rest; `--overwrite` applies all.",
+            error_class="conflict",
+        )
+
+
 def prepare_accept(
     worktree: Worktree, work: str, mine: Mine | None, *, markers: bool
 ) -> tuple[list[str], set[str]]:
@@ -85,12 +97,7 @@ def prepare_accept(
         ], {*dropped, *overwritten}
     at_risk = [name for name, then in at_start.items() if then in lost] + overwritten
     if at_risk and mine is None:
-        accept = f"aahub tasks accept {worktree.id}"
-        raise HubError(
-            f"Nothing was applied, because it would remove or revert work of yours in: {_listed(at_risk)}.",
-            recovery=f"`{accept} --keep-mine` keeps yours and applies the rest; `--overwrite` applies all.",
-            error_class="conflict",
-        )
+        raise RevertError(worktree, at_risk)
     return notes + _naming("Overwrote your own changes to", at_risk), set()
 
 
