@@ -60,8 +60,8 @@ class TaskRows:
             plain(f"{when:>8}{tokens_of(task.usage):>7}  ", "dim"),
             plain(f"{'  ' * (depth - 1)}└ " if depth else "", "dim"),
             plain("± " if has_work else "", "yellow"),
+            plain(f"{turns} turns · " if turns > 1 else "", "dim"),
             plain(self.start_of(task)[1]),
-            plain(f"  {turns} turns" if turns > 1 else "", "dim"),
         )
 
 
