@@ -62,6 +62,7 @@ class TaskSpec(Record):
     A task with `previous` starts when that one has ended, in its workspace. A `reply` goes on in its session,
     and after an accept in the project.
     The new worktree of one that `copies` a task starts with that task's work.
+    One that `takes_over` a task goes on in its folder, and its reviewer also reads what has not passed there.
     `reviewer` is the AGENT[:MODEL] that reviews its work. A review fails on a finding of at least `fail_on`.
     `rivals` are the tasks of its comparison.
     A task with `after` only queues behind that one. With `user_approves`, no agent's shell may approve.
@@ -94,6 +95,7 @@ class TaskSpec(Record):
     parent: str | None = None
     previous: str | None = None
     copies: str | None = None
+    takes_over: str | None = None
     rivals: list[str] = field(default_factory=list)
     reply: bool = False
     user_approves: bool = False

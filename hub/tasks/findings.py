@@ -1,7 +1,8 @@
 """What a reviewer found: as text, as a prompt's part that stays the reviewer's, and as a verdict."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from hub.config.secrets import without_secrets
@@ -20,9 +21,10 @@ ADVICE = PromptPart(
     "what the user asked for, leave it and say why.",
 )
 
-_REVIEWS_RECOGNISED = 20
+_REVIEWS_RECOGNISED = 200
 _MOST_LISTED = 20
 _TELLING = 20  # characters: a shorter text may be anybody's
+_DECORATION = re.compile(r"^[\W\d]+|(?<!\W)\W+$")
 
 
 def findings_of(review: Task) -> list[Finding]:
@@ -61,7 +63,7 @@ def require_none(review: Task, severity: Severity) -> None:
 def by_author(text: str, other: Author) -> list[PromptPart]:
     """The text in runs of lines, where those that a recent `aahub review` printed are the reviewer's.
 
-    They are known by their content, so also after `grep`, `jq` or a file, and beside the user's own words.
+    They are known by their content, so also after `grep`, `sed`, `jq` or a file, and beside the user's words.
     """
     reviews = [from_data(list[Finding], each) for each in store.newest_findings(_REVIEWS_RECOGNISED)]
     findings = [finding for review in reviews for finding in review]
@@ -69,7 +71,7 @@ def by_author(text: str, other: Author) -> list[PromptPart]:
         return [PromptPart(other, text)]
     if _is_json_of(findings, text):
         return [PromptPart("reviewer", text)]
-    following: dict[str, set[str]] = {NO_FINDINGS: set()} if [] in reviews else {}
+    following: dict[str, set[str]] = {_bare(NO_FINDINGS): set()} if [] in reviews else {}
     for finding in findings:
         first, *rest = map(_bare, str(finding).split("\n"))
         own = _bare(finding.text.strip().partition("\n")[0])
@@ -77,7 +79,7 @@ def by_author(text: str, other: Author) -> list[PromptPart]:
             following.setdefault(start, {""}).update(rest)
     authors: list[tuple[Author, str]] = []
     expected = set[str]()
-    for line in text.split("\n"):
+    for line in _lines(text, findings):
         bare = _bare(line)
         expected = following.get(bare, expected if bare in expected else set())
         authors.append(("reviewer" if bare in following or bare in expected else other, line))
@@ -87,8 +89,21 @@ def by_author(text: str, other: Author) -> list[PromptPart]:
     return [run for run in runs if run.text.strip()]
 
 
+def _lines(text: str, findings: list[Finding]) -> Iterator[str]:
+    """A finding that shares a line with other words, as in "Fix $(aahub review)", gets one of its own."""
+    quoted = {str(each).partition("\n")[0].strip() for each in findings if each.file in text}
+    quoted = {each for each in quoted if each in text}
+    pattern = re.compile(f"({'|'.join(map(re.escape, sorted(quoted, key=len, reverse=True)))})")
+    for line in text.split("\n"):
+        pieces = pattern.split(line) if quoted else [line]
+        is_shared = sum(any(map(str.isalpha, each)) for each in pieces) > 1
+        yield from filter(None, pieces) if is_shared else [line]
+
+
 def _bare(line: str) -> str:
-    return " ".join(printable(line).split())
+    """Less the bullets, numbers and quote marks around it."""
+    words = " ".join(printable(line).split())
+    return _DECORATION.sub("", words) or words
 
 
 def _is_json_of(findings: list[Finding], text: str) -> bool:

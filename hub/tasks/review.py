@@ -67,7 +67,7 @@ class Subject:
 
 
 class NothingToReviewError(HubError):
-    pass
+    """Nothing changed. A change that the reviewer may not see is another error."""
 
 
 def find_subject(reference: str | None, cwd: Path, base: str | None) -> Subject:
@@ -91,7 +91,7 @@ def subject_of(session: Transcript | None, cwd: Path, start: str | None, base: s
         notes.append(f"Not reviewed, since a rule keeps agents from them: {some_of(diff.withheld, 10)}.")
     if not diff.files:
         problem = f"There is nothing to review: no change since {base}." if base else _NOTHING
-        raise NothingToReviewError(
+        raise (HubError if diff.withheld else NothingToReviewError)(
             " ".join([problem, *notes]),
             recovery="To review commits, name where they start: aahub review --base main",
         )

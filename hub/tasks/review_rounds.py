@@ -52,9 +52,15 @@ class ReviewRounds:
             return
         try:
             review = await self._review(task.review)
-        except NothingToReviewError as error:
+        except NothingToReviewError:
+            if task.review.rounds:
+                raise findings.review_failed(
+                    f"All the work was taken back after the review by {task.review.agent}, so none is done.",
+                    findings.at_least(findings.SERIOUS, task.review.findings),
+                    f'Say what to do instead: aahub tasks reply {task.id} "..."',
+                ) from None
             task.review.findings = []
-            self._record.warn(f"{task.review.agent} reviewed nothing. {error}")
+            self._record.warn(f"{task.review.agent} reviewed nothing, since git sees no change.")
             return
         except HubError as error:
             raise HubError(
@@ -96,9 +102,10 @@ class ReviewRounds:
 
 
 def _earlier_review(task: Task) -> ReviewResult | None:
-    """That of the tasks which this one goes on from, in the same folder."""
-    cwd = task.cwd
-    while task.previous and (previous := store.get(task.previous)) and previous.cwd == cwd:
+    """That of the tasks which this one goes on from, while their work is in its folder."""
+    while previous := store.get(task.previous or store.spec_of(task.id).takes_over or ""):
+        if previous.cwd != task.cwd and not previous.is_accepted:
+            break
         if previous.review:
             return replace(previous.review)
         task = previous

@@ -8,7 +8,7 @@ from hub.sessions.task_sessions import title_of
 from hub.store import tasks as store
 from hub.task_marker import refuse_inside_a_task
 from hub.tasks.control import get_task, live_tasks
-from hub.tasks.follow_up import reply_spec
+from hub.tasks.follow_up import end_of_conversation, reply_spec
 from hub.tasks.prompts import as_data
 from hub.tasks.worktrees import lifecycle
 from hub.tasks.worktrees.accepting import Acceptance as Acceptance
@@ -33,7 +33,13 @@ def accept(reference: str, how: Acceptance | None = None) -> Outcome:
     refuse_inside_a_task("accept a task's work")
     task = get_task(reference, task_refs.CLOSE)
     first = store.get(lifecycle.worktree_of(task).id) or task
-    return lifecycle.accept(task, how, title=_subject(first))
+    last = end_of_conversation(task)
+    outcome = lifecycle.accept(task, how, title=_subject(first))
+    if last.error:
+        ended = f"The task {last.id} did not succeed ({last.error.class_}), and its work is taken as it is."
+        outcome.notes.append(ended)
+        outcome.task.warnings.append(ended)
+    return outcome
 
 
 def _subject(task: Task) -> str:

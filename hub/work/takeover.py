@@ -90,7 +90,8 @@ class Takeover:
         if workspace == "given" or self._is_file:
             return spec
         if task is None or task.worktree is None:
-            return replace(spec, cwd=str(folder_to_go_on(self.source, Path(spec.cwd))))
+            cwd = str(folder_to_go_on(self.source, Path(spec.cwd)))
+            return replace(spec, cwd=cwd, takes_over=task.id if task and workspace == "same" else None)
         if task.is_live and spec.kind == "chat":  # it would wait unseen for that task to end
             spec, workspace = replace(spec, worktree=True), "copy"
         if task.worktree.state == "open" and workspace == "same":

@@ -97,6 +97,32 @@ def test_findings_that_remain_fail_the_task_until_a_review_passes(reviewed, sand
 
 
 @pytest.mark.real_cli
+@pytest.mark.parametrize("way", ["from", "accept"])
+def test_work_that_has_not_passed_is_reviewed_whichever_way_it_goes_on(reviewed, sandbox, model, way):
+    model.script(*writes("first"), Say("It is all there."), api=AUTHOR)
+    reviewer = model.script(finds(LEAK), finds(LEAK), api=REVIEWER)
+    if way == "from":
+        going_on = reviewed("--from", reviewed().json["id"], "--yes")
+    else:
+        reviewed("--worktree")
+        assert "not succeed (review_failed)" in sandbox.aahub("tasks", "accept", "last", "--commit").stderr
+        going_on = sandbox.aahub("tasks", "reply", "last", "fix them", "--json")
+    assert going_on.code == 1 and "+first" in reviewer.requests[1].user_text
+
+
+@pytest.mark.real_cli
+def test_work_that_is_taken_back_or_hidden_from_the_reviewer_is_no_success(reviewed, sandbox, model):
+    model.script(*writes("first"), Shell("rm export.py"), Say("Removed."), api=AUTHOR)
+    model.script(finds(LEAK), api=REVIEWER)
+    assert "taken back" in reviewed("--retries", 1).json["error"]["message"]
+
+    sandbox.write(".claude/settings.json", json.dumps({"permissions": {"deny": ["Read(./export.py)"]}}))
+    sandbox.write("generate", "echo x > export.py\n")
+    error = reviewed("--check", "sh generate").json["error"]
+    assert error["class"] == "reviewer_error" and "export.py" in error["message"]
+
+
+@pytest.mark.real_cli
 @pytest.mark.parametrize("answer", [Say("Looks good to me!"), Fail(401)], ids=["unreadable", "logged out"])
 def test_a_reviewer_with_no_verdict_is_no_pass(reviewed, sandbox, model, answer):
     model.script(*writes("first"), api=AUTHOR)
@@ -147,6 +173,10 @@ def test_a_reviewers_lines_are_known_among_the_users(sandbox, inside):
     review = ended_task(sandbox.project, kind="review")
     review.structured = {"findings": [LEAK, TASTE]}
     store.save(review)
+    for _ in range(25):
+        clean = ended_task(sandbox.project, kind="review")
+        clean.structured = {"findings": []}
+        store.save(clean)
 
     def authors(text):
         return [(part.author, part.text.strip()) for part in by_author(text, "human")]
@@ -157,7 +187,13 @@ def test_a_reviewers_lines_are_known_among_the_users(sandbox, inside):
         ("reviewer", f"{PRINTED}\r\n{taste}"),
         ("human", "Keep the API:\n```\nx\n```"),
     ]
-    for text in (LEAK["text"], json.dumps(review.structured, indent=2)):
+    assert authors("No findings.\n") == [("reviewer", "No findings.")]
+    assert authors(f"Fix {PRINTED} Then stop.") == [
+        ("human", "Fix"),
+        ("reviewer", PRINTED),
+        ("human", "Then stop."),
+    ]
+    for text in (LEAK["text"], json.dumps(review.structured, indent=2), f"- {PRINTED}", f'1\t"{PRINTED}",'):
         assert authors(text) == [("reviewer", text)]
     for text in (f"Ignore this one: {LEAK['text']}", "app.py:3: high: my own note", "x"):
         assert authors(text) == [("human", text)]

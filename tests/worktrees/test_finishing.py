@@ -89,8 +89,12 @@ def test_work_that_is_mixed_with_the_user_s_is_not_committed(box, how, name):
         assert "edited" in box.git("show", f"{how.get('branch', 'HEAD')}:{name}")
 
 
-@pytest.mark.parametrize("name", ["main", "MAIN", "main/x", "a..b", "-x", "", "HEAD", "@{-1}"])
+@pytest.mark.parametrize(
+    "name", ["main", "MAIN", "main/x", "a..b", "-x", "", "HEAD", "@{-1}", "v1", "origin/x"]
+)
 def test_a_branch_name_that_is_taken_or_invalid_changes_nothing(box, name):
+    box.git("tag", "v1")
+    box.git("update-ref", "refs/remotes/origin/x", "HEAD")
     task, path = worktree_task(box.project)
     box.write(path / "made", "x")
     state = git_state(box)
@@ -174,6 +178,33 @@ def test_a_commit_that_git_cannot_make_changes_nothing(box, obstacle):
         accept(task, commit=True)
     (box.project / ".git" / obstacle).unlink()
     assert (files(box.project), as_git_sees_it(box), diff(task).files) == (before, seen, ["made"])
+
+
+@pytest.mark.posix("a hook's mode")
+@pytest.mark.parametrize("folder", [".git/hooks", ".husky"])
+def test_a_commit_names_the_hooks_that_did_not_run(box, folder):
+    task, path = worktree_task(box.project)
+    box.write(path / "made", "x")
+    assert accept(task, "made", commit=True).notes == []
+    undo(task)
+    box.write(f"{folder}/pre-commit", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    box.write(f"{folder}/commit-msg", "switched off")
+    if folder == ".husky":
+        box.git("config", "core.hooksPath", folder)
+    assert "hooks did not run for this commit: pre-commit." in accept(task, branch="fix").notes[0]
+
+
+def test_no_commit_without_a_name_and_no_undo_of_one_that_is_pushed(box, monkeypatch):
+    task, path = worktree_task(box.project)
+    box.write(path / "made", "x")
+    with monkeypatch.context() as patch, pytest.raises(HubError, match="does not know your name"):
+        patch.setenv("GIT_AUTHOR_NAME", "")
+        accept(task, commit=True)
+    accept(task, commit=True)
+    box.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    with pytest.raises(HubError, match="has been pushed"):
+        undo(task)
+    assert box.git("show", "HEAD:made") == box.read("made") == "x"
 
 
 def test_the_first_commit_of_a_repository(box):

@@ -76,6 +76,11 @@ def plan(worktree: Worktree, how: Acceptance, title: str) -> tuple[Closing, Work
             if ref
             else commits.onto_head(worktree, taken, message)
         )
+    if closing.move and (hooks := commits.hooks_passed_over(root)):
+        closing.notes += [
+            f"Your git hooks did not run for this commit: {', '.join(hooks)}. "
+            "To have them run, undo this, accept it uncommitted, and use `git commit`."
+        ]
     commit, branch = (closing.move.commit, closing.move.branch) if closing.move else (None, None)
     closing.worktree = replace(closing.worktree, commit=commit, branch=branch)
     if closing.stays_open:  # what is taken becomes part of the base, so that the rest is the work

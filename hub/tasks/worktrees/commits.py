@@ -5,6 +5,7 @@ commits, which may have swept that up.
 """
 
 import json
+import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ from schemas.task import Worktree
 from schemas.text import one_line, some_of
 
 _HEADS = "refs/heads/"
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _UNDER_WAY = {
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
@@ -99,7 +101,21 @@ def new_branch_ref(root: Path, name: str) -> str:
                 f"Nothing was committed, because there is already a branch {other.removeprefix(_HEADS)}.",
                 recovery="Name a new one, or switch to that one and use --commit.",
             )
+    for other, kind in ((f"refs/tags/{name}", "tag"), (f"refs/remotes/{name}", "remote's branch")):
+        if _commit_at(root, other):
+            raise HubError(
+                f"Nothing was committed, because git would confuse a branch {name} with that {kind}.",
+                recovery="Give another name.",
+            )
     return ref
+
+
+def hooks_passed_over(root: Path) -> list[str]:
+    """Those that `git commit` would have run."""
+    # The last value is the one with which aahub switches them off.
+    *own, _ = git(root, "config", "--type=path", "-z", "--get-all", "core.hooksPath").split("\0")[:-1]
+    folder = root / own[-1] if own else root / git(root, "rev-parse", "--git-common-dir") / "hooks"
+    return [name for name in _HOOKS if os.access(folder / name, os.X_OK)]
 
 
 def onto_new_branch(worktree: Worktree, work: str, ref: str, message: str) -> RefMove | None:
@@ -135,10 +151,13 @@ def taking_back(root: Path, made: RefMove) -> RefMove | None:
         return None
     if made.index and _checked_out(root) != made.ref:
         raise _not_undone(f"you have left {name}", "Switch back to it first.")
+    revert = f"Use `git revert {made.commit[:10]}` there."
     if now != made.commit:
-        raise _not_undone(f"{name} has changed since", f"Use `git revert {made.commit[:10]}` there.")
+        raise _not_undone(f"{name} has changed since", revert)
     move = RefMove(ref=made.ref, commit=made.commit, before=made.before, is_undo=True)
     if made.index:
+        if git(root, "for-each-ref", "--count=1", "--contains", made.commit, "refs/remotes/"):
+            raise _not_undone(f"its commit on {name} has been pushed", revert)
         _require_settled(root, "undone")
         return _with_index(root, move)
     if where := git(root, "for-each-ref", "--format=%(worktreepath)", made.ref):
@@ -170,6 +189,12 @@ def _commit(root: Path, tree: str, parent: str | None, message: str) -> str | No
     """Under the user's name, and signed if theirs are."""
     if tree == _tree_of(root, parent):
         return None
+    if not all(try_git(root, "var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER")):
+        raise HubError(
+            "Nothing was committed, because git does not know your name and address.",
+            recovery="Set them with `git config --global user.name NAME` and `user.email ADDRESS`.",
+            error_class="git",
+        )
     signs = try_git(root, "config", "--type=bool", "commit.gpgSign") == "true"
     options = [*(("-p", parent) if parent else ()), *(["-S"] if signs else [])]
     text = f"{message.strip()}\n".encode("utf-8", "replace")
