@@ -158,7 +158,7 @@ async function setup(ctx) {
     cwd: ctx.location.directory,
     servers: () => servers,
     parentOf: async (sessionID) => (await ctx.session.get({ sessionID })).parentID,
-    show() {}, // a server's plugin has no way to the screen
+    show() {}, // aahub/tui.js does that
     sendBack: (sessionID, text) => ctx.session.synthetic({ sessionID, text }),
   })
   await ctx.tool.hook("execute.before", ({ sessionID, tool, input }) => aahub.tool(sessionID, tool, input))
@@ -177,17 +177,18 @@ async function setup(ctx) {
   const stop = new AbortController()
   quietly(async () => {
     for await (const { type, data } of ctx.event.subscribe({ signal: stop.signal })) {
-      const id = data?.sessionID
+      const id = data?.sessionID ?? data?.form?.sessionID
       if (type === "session.compaction.ended" && compacting.delete(id)) aahub.compacted(id)
       if (!aahub.knows(id)) continue // it belongs to another folder, which has its own copy of this plugin
       if (type === "session.text.ended") aahub.said(id, data.text)
       if (type === "session.execution.failed") aahub.failed(id, data.error?.message)
       if (type === "session.retry.scheduled") aahub.retries(id, data.error?.message)
       if (type === "permission.asked") aahub.waits(id, `OpenCode needs your permission: ${data.action}`)
-      if (type === "permission.replied") aahub.answered(id)
+      if (type === "form.created") aahub.waits(id, "OpenCode has a question")
+      if (/^(permission|form)\.(replied|cancelled)$/.test(type)) aahub.answered(id)
     }
   })
   return () => aahub.end(stop.abort()).then(() => {})
 }
 
-export default { id: "aahub", server, setup }
+export default { id: "aahub", server, setup, callAahub }

@@ -1,4 +1,4 @@
-"""aahub as a plugin of OpenCode: one file, which both versions load with no setting."""
+"""aahub as a plugin of OpenCode: a file that both versions load with no setting, and one for 2's screen."""
 
 import json
 from collections.abc import Mapping
@@ -23,11 +23,13 @@ def plugin(site: Site) -> Plugin:
         "promptSeconds": PROMPT_SECONDS,
     }
     script = Path(__file__).with_name("aahub.js").read_text(encoding="utf-8")
+    screen = Path(__file__).with_name("tui.js").read_text(encoding="utf-8")
     return Plugin(
         files={
             home(site.env) / f"plugins/{NAME}.js": script.replace(
                 "SITE = {}", f"SITE = {json.dumps(values)}"
             ),
+            home(site.env) / f"plugins/{NAME}/tui.js": screen,
             home(site.env) / f"skills/{NAME}/other-agents/SKILL.md": site.skill,
         }
     )

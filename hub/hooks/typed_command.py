@@ -3,6 +3,7 @@
 from adapters.hooks.moments import Answer, Moment
 
 _FLAGS = ("--to", "--new", "--yes", "-y", "--no-record")
+_NOTHING_YET = "This session has nothing to hand off yet."
 
 
 def handle(moment: Moment, answer: Answer) -> None:
@@ -27,6 +28,8 @@ def _hand_off(moment: Moment, words: list[str], names: list[str]) -> str:
     from schemas.errors import HubError
     from schemas.text import printable
 
+    if not moment.session.id:
+        return _NOTHING_YET
     request = HandoffRequest(
         ref=f"{moment.session.agent}:{moment.session.id}",
         to=names[0] if names else None,
@@ -39,7 +42,7 @@ def _hand_off(moment: Moment, words: list[str], names: list[str]) -> str:
     except HubError as error:
         if error.failure.class_ != "unknown_session":
             raise
-        return "This session has nothing to hand off yet."
+        return _NOTHING_YET
 
 
 def _help(moment: Moment) -> str:

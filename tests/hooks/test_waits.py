@@ -164,3 +164,8 @@ def test_opencode_tells_of_an_answer(send):
     assert reasons() == ["asks"]
     send("Answered", opencode, "opencode")
     assert reasons() == []
+
+
+def test_a_screen_with_no_session_hands_off_no_other(sandbox, send):
+    stored(sandbox, "s1", done("Add a footer."))
+    assert "nothing to hand off" in send("Command", session_id=None, words="handoff")["reason"]

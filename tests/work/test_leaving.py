@@ -7,7 +7,7 @@ import pytest
 
 from tests.briefs.sessions import done, user
 from tests.briefs.test_handoff import RULE, await_request, stored
-from tests.support import Quota, Reply, Say, wait_until
+from tests.support import Quota, Reply, Say, Shell, wait_until
 from tests.support.clis import skip_first_run_screens
 from tests.support.hooks import set_up
 from tests.support.tmux import Tmux
@@ -135,3 +135,17 @@ def test_the_pane_opens_beside_the_screen_in_use_though_codex_shares_a_server(tw
     tmux.enter("aahub handoff claude")
     tmux.expect("a new Claude Code session?")
     assert tmux("list-windows", "-a", "-F", "#{window_panes}").split() == ["1", "2"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_opencodes_screen_sends_a_claim_back_and_hands_off_at_a_spent_quota(two, model, version):
+    two.install("opencode", model, version=version)
+    two.program("pytest", "echo '1 failed'; exit 1")
+    set_up(two, "opencode")
+    script = model.script(Shell("pytest"), Say("All tests pass."), Quota(), api="openai-chat")
+    tmux = Tmux(two)
+    tmux.start("opencode", *["--standalone"] * (version == 2), "--prompt", "Fix the tests.")
+    tmux.expect("has room. To go on")
+    assert script.requests[2].user_text.count("`pytest` exited 1") == 1
+    tmux.enter("/aahub handoff codex")
+    tmux.expect("a new Codex session?")
