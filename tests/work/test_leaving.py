@@ -145,7 +145,7 @@ def test_opencodes_screen_sends_a_claim_back_and_hands_off_at_a_spent_quota(two,
     script = model.script(Shell("pytest"), Say("All tests pass."), Quota(), api="openai-chat")
     tmux = Tmux(two)
     tmux.start("opencode", *["--standalone"] * (version == 2), "--prompt", "Fix the tests.")
-    tmux.expect("has room. To go on")
+    tmux.expect("Claude Code has room")
     assert script.requests[2].user_text.count("`pytest` exited 1") == 1
     tmux.enter("/aahub handoff codex")
     tmux.expect("a new Codex session?")
