@@ -111,7 +111,7 @@ async def _way_out(hub: Services, refusal: HubError, ways: dict[str, str]) -> st
 
 async def _offer_to_discard(hub: Services, rivals: list[Task]) -> None:
     names = lines(plain(f"{each.id}  {each.agent} {each.model or ''}") for each in rivals)
-    if rivals and await hub.ask(Confirm("Discard the rest of the comparison?", names)):
+    if rivals and bool(await hub.ask(Confirm("Discard the rest of the comparison?", names))):
         await _discard(hub, rivals)
 
 

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from textual.app import ComposeResult
+from textual.events import Resize
 from textual.screen import Screen
 
 from hub.ui.services import Services
@@ -101,7 +102,7 @@ class Page(View):
         self.hub.draw_tabs()
         self.reload()
 
-    def on_resize(self) -> None:
+    def on_resize(self, event: Resize) -> None:
         self.hub.draw_tabs()
         self.reload()
 

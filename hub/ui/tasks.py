@@ -39,4 +39,4 @@ class TasksPage(TaskPage):
 
     def _row_of(self, task_id: str | None) -> str | None:
         task = store.get(task_id) if task_id else None
-        return task and self._reader.start_of(task)[0]
+        return self._reader.start_of(task)[0] if task else None
