@@ -59,10 +59,13 @@ class Part(Record):
 
 @dataclass(slots=True, kw_only=True)
 class Reply(BaseStep):
+    """`details` are the provider's own, and go back to it."""
+
     type: Literal["reply"] = "reply"
     parts: list[Part]
     model: str | None = None
     provider: str | None = None
+    details: dict[str, Any] | None = None
 
     @property
     def text(self) -> str:
@@ -132,7 +135,32 @@ class Stopped(BaseStep):
     error: Failure | None = None
 
 
-Step = Said | Reply | Began | Returned | Compacted | Stopped
+@dataclass(slots=True, kw_only=True)
+class Framed(BaseStep):
+    """The system prompt's sections by topic, and whether the tools for TODO.md are offered, from here on."""
+
+    type: Literal["framed"] = "framed"
+    sections: dict[str, str]
+    has_todo_file: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Told(BaseStep):
+    """`text` tells the model that these `sections` have changed. A compaction drops it."""
+
+    type: Literal["told"] = "told"
+    text: str
+    sections: dict[str, str]
+
+
+@dataclass(slots=True, kw_only=True)
+class Unanswered(BaseStep):
+    """The steps before it were sent and got no reply, so the next message must not be joined to them."""
+
+    type: Literal["unanswered"] = "unanswered"
+
+
+Step = Said | Reply | Began | Returned | Compacted | Stopped | Framed | Told | Unanswered
 STEP_TYPES: dict[str, type[Step]] = {
     kind.__dataclass_fields__["type"].default: kind for kind in Step.__args__
 }

@@ -11,7 +11,7 @@ from hub.runtime.model import Overflow
 from hub.runtime.preamble import Pinned, pin_rules, write_preamble
 from hub.runtime.setup import Setup
 from hub.runtime.summarize import Summariser, lines_of
-from hub.runtime.thread import Thread, as_message, is_prompt, tokens_of
+from hub.runtime.thread import Thread, as_message, is_prompt, outlasts_compaction, tokens_of
 from hub.runtime.tools.base import Room
 from hub.sessions.threads import transcript_of
 from schemas.errors import HubError
@@ -77,7 +77,8 @@ class Compactor:
         if trigger == "overflow":  # our count was wrong, by who knows how much
             recent, most = min(recent, thread.tokens // 3), min(most, max(1_000, thread.tokens * 2 // 3))
         cut = _cut_point(thread, pruned, recent=recent, most=most)
-        replaced = [step for step in thread.steps[last.kept_from : cut] if as_message(step)]
+        older = filter(outlasts_compaction, thread.steps[last.kept_from : cut])
+        replaced = [step for step in older if as_message(step)]
         if replaced:
             return CompactionPlan(step=replace(pruned, kept_from=cut), replaced=replaced, pinned=pinned)
         return CompactionPlan(step=pruned, replaced=[]) if saved else None

@@ -10,9 +10,11 @@ from hub.config.runtime_settings import Sampling, Thinking
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.task import Usage
-from schemas.thread import Reply, Returned, Said
+from schemas.thread import Part, Reply, Returned, Said
 
 ModelMessage = Said | Reply | Returned
+NO_REPLY = Reply(parts=[Part(kind="text", text="[A message came before I went on.]")])
+"""Stands where a chat template wants the model to have spoken."""
 
 
 @dataclass(frozen=True)

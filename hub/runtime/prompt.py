@@ -1,7 +1,7 @@
-"""The system prompt. It stays the same from request to request, so that providers can cache it."""
+"""The system prompt. It stays the same between compactions, and a change comes as a message."""
 
 import platform
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from datetime import date
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from hub.runtime.setup import Setup
 from hub.runtime.team.roster import Roster
 from schemas.errors import HubError
 from schemas.text import one_line
+from schemas.thread import Told
 
 _ACCESS = {
     "read": "every change is refused",
@@ -21,20 +22,37 @@ _ACCESS = {
     "full": "calls run without approval",
 }
 INSTRUCTIONS_LIMIT = 1024 * 1024
+DEFINING = ("your role", "the model")
+"""A change of these topics makes it another agent, which gets a new system prompt."""
 
 
-def system_prompt(
-    setup: Setup, workspace: Path, roster: Roster, tools: Container[str], instructions: str
-) -> str:
+def own_sections(setup: Setup, workspace: Path, roster: Roster, tools: Container[str]) -> dict[str, str]:
+    """By topic, which is how a change names them to the model."""
     choice, access = setup.client.choice, setup.request.access
     root = "/" if setup.settings.tools.virtual_paths else workspace
-    facts = (
-        f"Model: {choice.name}, provider: {choice.provider}.\n"
-        f"Context window: {setup.budget.window} tokens.\n"
-        f"Access level: {access} ({_ACCESS[access]}).\n"
-        f"Workspace: {root}. System: {platform.system()}. Date: {date.today()}."
+    return {
+        "your role": setup.role.prompt,
+        "whom you can start": _whom_to_start(roster, tools),
+        "the model": f"Model: {choice.name}, provider: {choice.provider}.\n"
+        f"Context window: {setup.budget.window} tokens.",
+        "your access": f"Access level: {access} ({_ACCESS[access]}).",
+        "the place and date": f"Workspace: {root}. System: {platform.system()}. Date: {date.today()}.",
+    }
+
+
+def system_prompt(sections: Mapping[str, str]) -> str:
+    return "\n\n".join(filter(None, sections.values()))
+
+
+def changes(known: Mapping[str, str], sections: Mapping[str, str]) -> Told | None:
+    changed = {topic: text for topic, text in sections.items() if text != known.get(topic, "")}
+    notes = (
+        f"[aahub: this replaces what you were told of {topic}.]\n{text}"
+        if text
+        else f"[aahub: what you were told of {topic} no longer holds.]"
+        for topic, text in changed.items()
     )
-    return "\n\n".join(filter(None, [setup.role.prompt, _whom_to_start(roster, tools), facts, instructions]))
+    return Told(text="\n\n".join(notes), sections=changed) if changed else None
 
 
 def _whom_to_start(roster: Roster, tools: Container[str]) -> str:

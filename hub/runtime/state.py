@@ -8,7 +8,7 @@ from hub.runtime.budget import Meter
 from hub.runtime.compaction import Compactor
 from hub.runtime.inbox import Inbox
 from hub.runtime.model import Prompt
-from hub.runtime.prompt import project_instructions, system_prompt
+from hub.runtime.prompt import DEFINING, changes, own_sections, project_instructions, system_prompt
 from hub.runtime.setup import Setup
 from hub.runtime.team.briefing import current_diff
 from hub.runtime.team.member import Member, RunBuiltIn
@@ -17,11 +17,12 @@ from hub.runtime.team.team import Team
 from hub.runtime.thread import Thread
 from hub.runtime.toolbox import tools_of
 from hub.runtime.tools.mcp import McpServers
+from hub.runtime.tools.todo_file import todo_path
 from hub.runtime.tools.workspace import Workspace
 from hub.sessions.instruction_files import pointer_for
 from schemas.task import PromptPart
 from schemas.text import well_formed
-from schemas.thread import Said
+from schemas.thread import Framed, Said
 
 
 class AgentState:
@@ -46,7 +47,7 @@ class AgentState:
         self.team = Team(setup, thread, self.inbox, group, run_subagent)
         self._member = member
         self._mcp = McpServers(setup, group)
-        self._instructions = ""
+        self._instructions: dict[str, str] = {}
         self._rebuild()
 
     @property
@@ -70,9 +71,17 @@ class AgentState:
             self.thread.append(*said)
 
     def prompt(self) -> Prompt:
+        """The next request, which extends the last: what has changed since is first added to the thread."""
+        thread = self.thread
+        if self._frame is not thread.frame:
+            self._rebuild()  # a compaction may have lifted the frame
+            thread.append(self._frame)
+        if news := [*filter(None, [changes(thread.known, self._sections), self.team.snapshot()])]:
+            thread.append(*news)
+        thread.awaits_reply = True
         return Prompt(
-            system=self._system_prompt,
-            messages=[*self.thread.messages, *self.team.snapshot()],
+            system=system_prompt(self._frame.sections),
+            messages=list(thread.messages),
             tools=[tool.spec for tool in self.tools.values()],
             thinking=self.setup.thinking,
             max_tokens=self.setup.role.max_tokens,
@@ -87,21 +96,31 @@ class AgentState:
 
     def read_instructions(self) -> None:
         setup, root, tokens = self.setup, self.workspace.root, self.setup.budget.instructions
-        sections = [project_instructions(root, tokens, setup.warn)] if setup.role.agents_md else []
-        if setup.role.agents_md and setup.role.has("read_file"):
-            sections.append(pointer_for(HUB, root, setup.request.access, setup.request.rules))
-        if setup.role.diff and not self.thread.info.is_subagent:  # a child has it in its prompt
-            sections.append(current_diff(root, setup.request.rules, tokens))
-        sections.append(rules_text(rules_in(setup.request.cwd)))
-        self._instructions = setup.secrets.hide_keys("\n\n".join(filter(None, sections)))
+        role, request = setup.role, setup.request
+        points = role.agents_md and role.has("read_file")
+        has_diff = role.diff and not self.thread.info.is_subagent  # a child has it in its prompt
+        sections = {
+            "AGENTS.md": project_instructions(root, tokens, setup.warn) if role.agents_md else "",
+            "other instruction files": pointer_for(HUB, root, request.access, request.rules)
+            if points
+            else "",
+            "the diff": current_diff(root, request.rules, tokens) if has_diff else "",
+            "the user's kept rules": rules_text(rules_in(request.cwd)),
+        }
+        self._instructions = {topic: setup.secrets.hide_all(text) for topic, text in sections.items()}
         self._rebuild()
 
     def _rebuild(self) -> None:
         setup = self.setup
         self.workspace = Workspace(setup.request, virtual=setup.settings.tools.virtual_paths)
-        self.tools = tools_of(setup, self.workspace, self.thread, self.team, self._mcp.tools)
-        self._system_prompt = system_prompt(
-            setup, self.workspace.root, self.team.roster, self.tools, self._instructions
-        )
+        frame = self.thread.frame
+        has_todo_file = frame.has_todo_file if frame else todo_path(self.workspace.root).exists()
+        self.tools = tools_of(setup, self.workspace, self.thread, self.team, self._mcp.tools, has_todo_file)
+        own = own_sections(setup, self.workspace.root, self.team.roster, self.tools)
+        self._sections = {topic: setup.secrets.hide_all(text) for topic, text in own.items()}
+        self._sections |= self._instructions
+        if frame is None or any(frame.sections.get(topic) != self._sections[topic] for topic in DEFINING):
+            frame = Framed(sections=self._sections, has_todo_file=has_todo_file)
+        self._frame: Framed = frame
         tool_tokens = sum(tool.spec.tokens for tool in self.tools.values())
-        self.meter.set_fixed(setup.client.choice, self._system_prompt, tool_tokens)
+        self.meter.set_fixed(setup.client.choice, system_prompt(frame.sections), tool_tokens)

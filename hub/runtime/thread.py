@@ -5,10 +5,22 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from briefs.tokens import estimate_tokens
-from hub.runtime.model import ModelMessage
+from hub.runtime.model import NO_REPLY, ModelMessage
 from hub.store.threads import load_steps, save_thread
 from schemas.text import one_line
-from schemas.thread import Began, Compacted, Reply, Returned, Said, Step, Stopped, ThreadInfo
+from schemas.thread import (
+    Began,
+    Compacted,
+    Framed,
+    Reply,
+    Returned,
+    Said,
+    Step,
+    Stopped,
+    ThreadInfo,
+    Told,
+    Unanswered,
+)
 from schemas.tools import Todo
 from schemas.transcript import handoff_title
 
@@ -41,6 +53,10 @@ def as_message(step: Step, *, pruned: bool = False) -> ModelMessage | None:
             return step
         case Stopped(error=None):
             return Said(author="harness", text=INTERRUPTED)
+        case Told():
+            return Said(author="harness", text=step.text)
+        case Unanswered():
+            return NO_REPLY
     return None
 
 
@@ -54,16 +70,28 @@ class Thread:
         """The last compaction."""
         self.messages: list[ModelMessage] = []
         """What the model is shown now."""
+        self.frame: Framed | None = None
+        """None until the first request, and again after a compaction."""
+        self.known: dict[str, str] = {}
+        """The frame's sections, with the changes that the model was told of since."""
         self.tokens = 0
         self.digests: dict[str, str] = {}
         """A hash of each file as the model last saw it."""
         self.todos: list[Todo] = []
         self.call_ids: set[str] = set()
+        self._told: dict[str, str] = {}
         self._mask = mask
         for step in load_steps(info.id):
             self._take(step)
+        last = self.steps[-1] if self.frame else None
+        self.awaits_reply = last is not None and (
+            bool(last.error) if isinstance(last, Stopped) else not isinstance(last, Reply)
+        )
+        """Whether the last message has gone out in a request."""
 
     def append(self, *steps: Step) -> None:
+        if self.awaits_reply and isinstance(next(filter(None, map(as_message, steps)), None), Said):
+            steps = (Unanswered(), *steps)
         self.info.updated_at = datetime.now(UTC)
         if self.info.title is None:
             said = (step for step in steps if isinstance(step, Said))
@@ -79,6 +107,7 @@ class Thread:
         kept = (
             as_message(self.steps[at], pruned=at < compacted.pruned_before)
             for at in range(compacted.kept_from, len(self.steps))
+            if outlasts_compaction(self.steps[at])
         )
         return list(filter(None, (preamble, *kept)))
 
@@ -115,13 +144,20 @@ class Thread:
     def _take(self, step: Step) -> None:
         self.steps.append(step)
         if isinstance(step, Compacted):
-            self.compacted = step
+            self.compacted, self.frame, self.awaits_reply = step, None, False
+            self.known, self._told = {}, {}
             self.messages = self.view(step)
             self.tokens = sum(map(tokens_of, self.messages))
         elif message := as_message(step):
             self.messages.append(message)
             self.tokens += tokens_of(message)
-        if isinstance(step, Reply):
+            self.awaits_reply = False
+        if isinstance(step, Framed):
+            self.frame, self.known = step, step.sections | self._told
+        elif isinstance(step, Told):
+            self.known |= step.sections
+            self._told |= step.sections
+        elif isinstance(step, Reply):
             self.call_ids.update(call.call_id for call in step.calls)
         elif isinstance(step, Returned):
             if step.digest:
@@ -144,6 +180,10 @@ class Thread:
             case Compacted():
                 return replace(step, summary=mask(step.summary), preamble=mask(step.preamble))
         return step
+
+
+def outlasts_compaction(step: Step) -> bool:
+    return not isinstance(step, Told | Unanswered)
 
 
 def is_prompt(step: Step) -> bool:

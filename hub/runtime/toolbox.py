@@ -10,14 +10,13 @@ from hub.runtime.thread import Thread
 from hub.runtime.tools import config, files, questions, search, shell, todos, web
 from hub.runtime.tools.base import Tool
 from hub.runtime.tools.context import ToolContext
-from hub.runtime.tools.todo_file import todo_path
 from hub.runtime.tools.workspace import Workspace
 
 _NOT_FOR_SUBAGENTS = ("subagent", "spawn", "list", "abort", "todo_done", "todo_block", "config_write")
 
 
 def tools_of(
-    setup: Setup, workspace: Workspace, thread: Thread, team: Team, mcp_tools: list[Tool]
+    setup: Setup, workspace: Workspace, thread: Thread, team: Team, mcp_tools: list[Tool], has_todo_file: bool
 ) -> dict[str, Tool]:
     context = ToolContext(
         cwd=setup.request.cwd,
@@ -41,7 +40,7 @@ def tools_of(
         *mcp_tools,
     ]
     off = list(_NOT_FOR_SUBAGENTS) if thread.info.is_subagent else []
-    if setup.role.tools is None and not todo_path(workspace.root).exists():
+    if setup.role.tools is None and not has_todo_file:
         off += TODO_EDIT_TOOLS  # of no use without a TODO.md, and their schemas cost tokens
     for name in setup.settings.tools.disabled:
         try:

@@ -3,12 +3,13 @@ import pytest
 
 from hub.runtime.team.member import BUDGET_NOTICES
 from hub.store import tasks as store
-from hub.store.threads import list_threads, load_steps
+from hub.store.threads import list_threads
 from hub.tasks.control import answer
 from schemas.policy import Decision, Rule
 from schemas.task import PromptPart
 from schemas.tools import ToolCall
 from tests.runtime import long_chat
+from tests.runtime.growth import assert_only_grows
 from tests.support import Call, Fail, Hang, Reply, Shell, Usage, Wait, Write, wait_until
 from tests.team.helpers import child, children, finish, said, spawn, until, write_role
 
@@ -26,9 +27,10 @@ def test_a_child_is_a_task_whose_reply_wakes_its_parent(hub, model, sandbox):
     assert (made.parent, made.status, made.prompt, made.result) == (task.id, "succeeded", "Make a", "Made a.")
     assert (made.usage.input_tokens, task.usage.input_tokens) == (200, 500)
     _, during, woken = parent.requests
-    assert during.tool_results == ["Spawned coder#1."] and "[Subagents at work" in during.user_text
-    assert woken.text.count("Made a.") == 1 and "Subagents at work" not in woken.text
-    assert "Subagents at work" not in str(load_steps(task.session_id))
+    assert during.tool_results[0].startswith("Spawned coder#1.\n\n[Subagents at work")
+    assert woken.text.count("Made a.") == 1 and woken.text.count("Subagents at work") == 1
+    assert_only_grows(parent.requests)
+    assert_only_grows(coder.requests)
     rows = [event.subagents[0] for event in hub.of_type("subagents")]
     assert list(dict.fromkeys(row.status for row in rows)) == ["queued", "running", "succeeded"]
     assert "write_file a.txt" in [row.activity for row in rows]
@@ -227,11 +229,9 @@ def test_the_budget_presses_the_child_then_tells_the_parent_and_never_aborts(hub
     coder = child(model, "Read", *heavy, wait, "Read it all.")
     parent = model.script(spawn("coder", "Read"), "Started.", lambda _: (wait.release(), "Let it be.")[1])
     hub.run(**LEAD)
-    counts = [request.user_text.count("[Context budget") for request in coder.requests]
-    assert counts == [0, 1, 2, 3, 3, 3] and all(
-        text in coder.requests[-1].user_text for text in BUDGET_NOTICES
-    )
-    assert parent.requests[-1].user_text.count("ignored three notices") == 1
+    counts = [request.text.count("[Context budget") for request in coder.requests]
+    assert counts == [0, 1, 2, 3, 3, 3] and all(text in coder.requests[-1].text for text in BUDGET_NOTICES)
+    assert parent.requests[-1].text.count("ignored three notices") == 1
     assert children()["coder#1"].result == "Read it all."
 
 

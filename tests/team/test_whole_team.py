@@ -89,7 +89,7 @@ def test_a_roles_limits_hold_on_each_cli(agent, hub, model, sandbox):
     assert "You are the planner" in first.user_text and "Never use tabs." in first.user_text
     assert "# Project" in last.tool_results[-1] and "Context budget" not in last.text
     assert not [name for name in first.tool_names if "spawn_agent" in name or name == "invoke_agent"]
-    assert "planner#1 is over its context budget" in parent.requests[-1].user_text
+    assert "planner#1 is over its context budget" in parent.requests[-1].text
 
 
 @pytest.mark.real_cli

@@ -10,6 +10,7 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_jsonable_python
 
 from adapters.protocol import Emit
 from hub.config.providers import ModelChoice
@@ -65,7 +66,7 @@ class Client:
         try:
             async with model_request_stream(
                 self._model,
-                history(prompt, images=self.takes_images),
+                history(prompt, images=self.takes_images, in_results=self.choice.api != "openai-chat"),
                 model_settings=self._settings(prompt),
                 model_request_parameters=ModelRequestParameters(function_tools=tools),
             ) as stream:
@@ -81,6 +82,7 @@ class Client:
             raise failure_of(unreadable, self.choice, self.key) from error
         self._check_ending(response)
         reply = Reply(parts=parts_of(response), model=str(self.choice), provider=response.provider_name)
+        reply.details = to_jsonable_python(response.provider_details, fallback=str)
         return Answer(reply, usage_of(response), cut_off=response.finish_reason == "length")
 
     def _check_ending(self, response: wire.ModelResponse) -> None:

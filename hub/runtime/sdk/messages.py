@@ -4,12 +4,13 @@ import base64
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from pydantic_ai import messages as wire
 
-from hub.runtime.model import ModelMessage, Prompt
+from hub.runtime.model import NO_REPLY, ModelMessage, Prompt
 from schemas.codec import to_json
 from schemas.events import Token
 from schemas.task import Usage
@@ -17,29 +18,43 @@ from schemas.text import well_formed
 from schemas.thread import Image, Part, Reply, Returned, Said
 
 
-def history(prompt: Prompt, *, images: bool) -> list[wire.ModelMessage]:
+def history(prompt: Prompt, *, images: bool, in_results: bool) -> list[wire.ModelMessage]:
+    """`in_results` is whether the API takes an image as part of a tool's result."""
     sent: list[wire.ModelMessage] = []
     for is_reply, run in groupby(prompt.messages, lambda message: isinstance(message, Reply)):
         messages = list(run)
         if is_reply:
             sent += [_response(reply) for reply in messages if isinstance(reply, Reply)]
-        else:
-            sent.append(wire.ModelRequest(_request_parts(messages, images), instructions=prompt.system))
+            continue
+        results, said = _results_and_message(messages, images, in_results)
+        if results:
+            sent.append(wire.ModelRequest(results, instructions=prompt.system))
+        if results and said:  # Mistral's template refuses `user` straight after `tool`
+            sent.append(_response(NO_REPLY))
+        if said:
+            sent.append(wire.ModelRequest([said], instructions=prompt.system))
     return sent
 
 
-def _request_parts(messages: Sequence[ModelMessage], images: bool) -> list[wire.ModelRequestPart]:
-    """Results first, then one user message: many chat templates insist on alternating roles."""
-    parts: list[wire.ModelRequestPart] = [
-        wire.ToolReturnPart(result.name, _content(result, images), result.call_id)
-        for result in messages
-        if isinstance(result, Returned)
-    ]
-    if said := [message for message in messages if isinstance(message, Said)]:
-        text = "\n\n".join(message.text for message in said)
-        shown = [_binary(image) for message in said for image in message.images if images]
-        parts.append(wire.UserPromptPart([*shown, text] if shown else text))
-    return parts
+def _results_and_message(
+    messages: Sequence[ModelMessage], images: bool, in_results: bool
+) -> tuple[list[wire.ModelRequestPart], wire.UserPromptPart | None]:
+    """One user message at most: many chat templates insist on alternating roles.
+
+    aahub's own notes end the last result. The user's words never do, since a tool's output could forge that.
+    """
+    results = [message for message in messages if isinstance(message, Returned)]
+    said = [message for message in messages if isinstance(message, Said)]
+    if images and not in_results and (seen := [result.image for result in results if result.image]):
+        said.insert(0, Said(author="tool", text="[The images that your calls returned.]", images=seen))
+    text = "\n\n".join(message.text for message in said)
+    shown = [_binary(image) for message in said for image in message.images if images]
+    if results and said and not shown and all(message.author == "harness" for message in said):
+        results[-1], said = replace(results[-1], text=f"{results[-1].text}\n\n{text}"), []
+    return (
+        [wire.ToolReturnPart(it.name, _content(it, images and in_results), it.call_id) for it in results],
+        wire.UserPromptPart([*shown, text] if shown else text) if said else None,
+    )
 
 
 def _content(result: Returned, images: bool) -> Any:
@@ -67,7 +82,13 @@ def _response(reply: Reply) -> wire.ModelResponse:
         else:  # servers refuse a history with broken arguments in it
             parts.append(wire.ToolCallPart(part.name, part.arguments() or {}, part.call_id, **own))
     name = reply.model and reply.model.partition(":")[2]
-    return wire.ModelResponse(parts, model_name=name, provider_name=reply.provider, timestamp=reply.at)
+    return wire.ModelResponse(
+        parts,
+        model_name=name,
+        provider_name=reply.provider,
+        provider_details=reply.details,
+        timestamp=reply.at,
+    )
 
 
 def token_of(event: object) -> Token | None:

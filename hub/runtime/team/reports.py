@@ -59,8 +59,12 @@ def row_line(row: Subagent) -> str:
 
 def snapshot_of(rows: Sequence[Subagent]) -> str:
     more = [f"and {len(rows) - MOST_SHOWN} more"] if len(rows) > MOST_SHOWN else []
-    lines = "\n".join([*map(row_line, rows[:MOST_SHOWN]), *more])
-    return f"[Subagents at work. You are woken with each reply, so do not wait or ask.\n{lines}]"
+    shown = (
+        row_line(row) + (f", context {row.context_tokens:,} tokens" if row.context_tokens else "")
+        for row in rows[:MOST_SHOWN]
+    )
+    lines = "\n".join([*shown, *more])
+    return f"[Subagents at work just now. You are woken with each reply, so do not wait or ask.\n{lines}]"
 
 
 def started_in(steps: Iterable[Step]) -> dict[str, str]:

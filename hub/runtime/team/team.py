@@ -4,6 +4,7 @@ import ipaddress
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from urllib.parse import urlsplit
 
 import anyio
@@ -20,14 +21,14 @@ from hub.runtime.team import reports
 from hub.runtime.team.briefing import Briefing
 from hub.runtime.team.member import Member, RunBuiltIn
 from hub.runtime.team.roster import Recruit, Roster
-from hub.runtime.thread import Thread
+from hub.runtime.thread import Thread, is_prompt
 from hub.runtime.tools.base import ToolError
 from hub.runtime.tools.todo_file import closing_marker, flip, todo_path
 from schemas.errors import HubError
 from schemas.events import Event, Notice, Subagent, Subagents
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.text import one_line, well_formed
-from schemas.thread import Said
+from schemas.thread import Reply, Told
 from schemas.tools import ToolCall
 
 LOCAL_CAP = 1
@@ -82,10 +83,14 @@ class Team:
         ended = [member for member in self._members.values() if not member.is_live][-reports.MOST_SHOWN :]
         return [replace(each.row) for each in self._members.values() if each.is_live or each in ended]
 
-    def snapshot(self) -> list[Said]:
-        """A list of the live subagents, which ends each request to the model but is never stored."""
-        rows = [member.row for member in self._live]
-        return [Said(author="harness", text=reports.snapshot_of(rows))] if rows else []
+    def snapshot(self) -> Told | None:
+        """The live subagents, if their states have changed or the user has just spoken."""
+        rows, thread = [member.row for member in self._live], self._thread
+        states = {"the team": ", ".join(f"{row.handle} {row.status}" for row in rows)}
+        unanswered = takewhile(lambda step: not isinstance(step, Reply | Told), reversed(thread.steps))
+        if rows and (not states.items() <= thread.known.items() or any(map(is_prompt, unanswered))):
+            return Told(text=reports.snapshot_of(rows), sections=states)
+        return None
 
     def start(self, recruit: Recruit, prompt: str, description: str = "", *, wakes: bool = True) -> Member:
         """Returns at once. With `wakes`, its report is posted to the conversation."""
