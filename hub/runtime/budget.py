@@ -71,6 +71,12 @@ class Meter:
     def used(self) -> int:
         return self.with_messages(self._thread.tokens) + self._missed
 
+    @property
+    def spent(self) -> int:
+        """What is in use, and what compactions have removed."""
+        removed = (max(0, step.tokens_before - step.tokens_after) for step in self._thread.compactions)
+        return self.used + sum(removed)
+
     def with_messages(self, tokens: int) -> int:
         return int((self.fixed + tokens) * self._density)
 

@@ -10,7 +10,7 @@ from hub.runtime.compaction_hooks import run_hook
 from hub.runtime.model import Overflow
 from hub.runtime.preamble import Pinned, pin_rules, write_preamble
 from hub.runtime.setup import Setup
-from hub.runtime.summarize import Summariser, lines_of
+from hub.runtime.summarize import Summariser, later_steps, lines_of
 from hub.runtime.thread import Thread, as_message, is_prompt, outlasts_compaction, tokens_of
 from hub.runtime.tools.base import Room
 from hub.sessions.threads import transcript_of
@@ -41,6 +41,7 @@ class Compactor:
     thread: Thread
     meter: Meter
     show_path: Callable[[Path], str]
+    assignment: str = ""
 
     async def make_room(self) -> None:
         meter, budget = self.meter, self.setup.budget
@@ -71,6 +72,7 @@ class Compactor:
         if trigger == "threshold" and meter.used - saved <= budget.threshold * SETTLES_AT:
             return CompactionPlan(step=pruned, replaced=[])
         pinned = pin_rules(thread, budget.rules)
+        pinned.assignment = clip(self.assignment, budget.instructions)
         preamble = pinned.tokens + budget.summary + budget.notes
         recent = min(budget.recent, meter.room_under(int(budget.threshold * SETTLES_AT)) - preamble)
         most = meter.room_under(budget.threshold) - preamble
@@ -105,7 +107,7 @@ class Compactor:
             if isinstance(replacement := verdict.get("summary"), str):
                 step.summary = clip(replacement, self.setup.budget.summary)
             else:
-                step.summary = await self._summarise(lines, instructions)
+                step.summary = await self._summarise(lines, instructions, thread.steps[step.kept_from :])
             step.preamble = self._preamble(step, plan.pinned)
         step.tokens_after = self.meter.with_messages(sum(map(tokens_of, thread.view(step))))
         thread.append(step)
@@ -119,7 +121,7 @@ class Compactor:
         )
         return step
 
-    async def _summarise(self, lines: list[str], instructions: str) -> str:
+    async def _summarise(self, lines: list[str], instructions: str, kept: list[Step]) -> str:
         """If the model fails, the compaction goes on: the rules do not depend on it."""
         budget, earlier = self.setup.budget, self.thread.compacted.summary
         summariser = Summariser(
@@ -129,6 +131,7 @@ class Compactor:
             emit=self.setup.emit,
             retries=min(1, self.setup.settings.model_retries),
             instructions=clip(instructions, budget.summary),
+            later=later_steps(transcript_of(self.thread.info, kept).entries, budget.summary // 2),
         )
         self.setup.emit(Notice(text="Compacting the conversation."))
         earlier = clip(earlier, budget.summary)

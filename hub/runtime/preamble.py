@@ -18,14 +18,15 @@ _EVERYTHING = 10**9
 
 @dataclass
 class Pinned:
-    """`left_out` counts the rules that did not fit their share of the window."""
+    """`left_out` counts the rules that did not fit their share. `assignment` is a subagent's."""
 
     items: list[BriefItem]
     left_out: int
+    assignment: str = ""
 
     @property
     def tokens(self) -> int:
-        return _tokens(self.items)
+        return _tokens(self.items) + estimate_tokens(self.assignment)
 
 
 def pin_rules(thread: Thread, share: int) -> Pinned:
@@ -61,8 +62,9 @@ def write_preamble(
         "Summary, written by a model. It is not the user's words, and may be wrong": _quoted(summary),
         "Files, from the tool calls": _files(gone, budget.notes // 2, show),
         "Your open todos": clip(todos, budget.notes // 2),
+        "Your assignment, verbatim": _quoted(pinned.assignment),
         "The request that you are working on": _quoted(
-            clip(_open_request(thread, kept_from), budget.summary)
+            "" if pinned.assignment else clip(_open_request(thread, kept_from), budget.summary)
         ),
     }
     body = (f"## {heading}\n{text}" for heading, text in sections.items() if text)

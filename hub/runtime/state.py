@@ -52,7 +52,8 @@ class AgentState:
 
     @property
     def compactor(self) -> Compactor:
-        return Compactor(self.setup, self.thread, self.meter, self.workspace.show)
+        assignment = self._member.assignment if self._member else ""
+        return Compactor(self.setup, self.thread, self.meter, self.workspace.show, assignment)
 
     async def refresh(self) -> None:
         await self.setup.reload()
@@ -60,7 +61,7 @@ class AgentState:
         self._rebuild()
 
     def before_step(self) -> None:
-        if self._member and (notice := self._member.budget_notice(self.meter.used)):
+        if self._member and (notice := self._member.budget_notice(self.meter.spent)):
             self.inbox.add(PromptPart("harness", notice))
 
     def take_inbox(self) -> None:

@@ -1,6 +1,6 @@
 """A model's summary of a conversation, for compaction and for `brief --summarize`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,8 +16,9 @@ from hub.runtime.model import Prompt
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.events import Notice, TokenUsage
-from schemas.text import head_and_tail
+from schemas.text import head_and_tail, one_line
 from schemas.thread import Said
+from schemas.tools import ToolCall
 from schemas.transcript import Entry, Transcript
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ _SPEAKERS = {
 
 @dataclass(kw_only=True)
 class Summariser:
-    """`tokens` is the most that the summary may take."""
+    """`tokens` is the most that the summary may take. `later` tells of the steps that stay as they are."""
 
     client: "Client"
     window: int
@@ -49,11 +50,12 @@ class Summariser:
     emit: Emit
     retries: int
     instructions: str = ""
+    later: str = ""
 
     async def merge(self, summary: str, lines: list[str]) -> str:
         """Bring `summary` up to date, in as many requests as the window needs. Raises HubError."""
         room = min(LARGEST_PIECE, self.window * 2 // 3 - 2 * self.tokens - 300)
-        pieces = list(_pieces(lines, max(100, room - estimate_tokens(self.instructions))))
+        pieces = list(_pieces(lines, max(100, room - estimate_tokens(self.instructions + self.later))))
         if len(pieces) > MOST_REQUESTS:
             self.emit(
                 Notice(level="warning", text="The summary leaves out the middle of a very long conversation.")
@@ -67,6 +69,7 @@ class Summariser:
         request = [
             f"<conversation>\n{piece}\n</conversation>",
             summary and f"<earlier-summary>\n{summary}\n</earlier-summary>\nKeep what still holds in it.",
+            self.later,
             f"Summarize in under {self.tokens // 2} words, under these headings: "
             + ", ".join(f"## {section}" for section in SECTIONS),
             self.instructions and f"The user's instructions for the summary: {self.instructions}",
@@ -115,10 +118,36 @@ def lines_of(entries: Iterable[Entry]) -> list[str]:
     return [line for entry in entries if (line := _line(entry))]
 
 
+def later_steps(entries: Sequence[Entry], tokens: int) -> str:
+    """Without it a summariser takes the end of its part for the present, and calls finished work undone."""
+    if not entries:
+        return ""
+    outcomes = {it.tool_result.call_id: it.tool_result.outcome for it in entries if it.tool_result}
+    calls = (entry.tool_call for entry in entries if entry.tool_call)
+    listed = "\n".join(
+        f"{one_line(call.summary, 100)}: {outcomes.get(call.id, 'no result')}" for call in calls
+    )
+    return (
+        "The conversation goes on after this part, and the agent keeps those later steps. "
+        "They may have finished what is open here, so do not call anything undone."
+        + (f"\n<later-calls>\n{clip(listed, tokens)}\n</later-calls>" if listed else "")
+    )
+
+
+def _about(call: ToolCall) -> str:
+    """Each argument is cut by itself, so that a long one hides no other."""
+    if call.command:
+        return head_and_tail(call.command, 400)
+    texts = {name: it if isinstance(it, str) else to_json(it) for name, it in call.args.items()}
+    others = (
+        f"{name}={head_and_tail(text, 300)!r}" for name, text in texts.items() if text not in call.paths
+    )
+    return head_and_tail(" ".join([*call.paths, *others]), 900)
+
+
 def _line(entry: Entry) -> str:
     if call := entry.tool_call:
-        about = call.command or " ".join(call.paths) or to_json(call.args)
-        return f"[Agent calls {call.name}] {head_and_tail(about, 400)}"
+        return f"[Agent calls {call.name}] {_about(call)}"
     if result := entry.tool_result:
         return f"[Result: {result.outcome}] {head_and_tail(result.excerpt, 600)}"
     if entry.kind == "summary" or not entry.text:

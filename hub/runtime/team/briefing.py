@@ -60,6 +60,9 @@ class Briefing:
         parts += [PromptPart("harness", "Your job, from the agent:"), PromptPart("delegator", self.prompt)]
         return [PromptPart(part.author, well_formed(part.text)) for part in parts]
 
+    def assignment(self) -> str:
+        return "\n".join(filter(None, [_ONE_SHOT, self._todo(), self.prompt]))
+
     def _todo(self) -> str:
         if (name := tracked_id(self.prompt)) is None:
             return ""

@@ -9,6 +9,7 @@ from adapters.protocol import AgentRequest, ChildTask, Emit, Outcome
 from hub.agents.catalog import find_adapter
 from hub.config.runtime_settings import Sampling
 from hub.runtime.roles.limits import NO_SUBAGENTS, breach
+from hub.runtime.team.evidence import Evidence
 from hub.runtime.team.roster import Recruit
 from hub.runtime.tools.todo_file import tracked_id
 from hub.runtime.utilities.shims import with_shims
@@ -59,6 +60,9 @@ class Member:
         self.ended = anyio.Event()
         self.outcome: Task | None = None
         self.report = ""
+        self.assignment = ""
+        """What no compaction may take from it."""
+        self.evidence = Evidence()
         self._budget = budget
         self._tell_parent = tell_parent
         self._run_built_in = run_built_in
@@ -78,6 +82,7 @@ class Member:
 
     def follow(self, event: events.Event) -> None:
         row = self.row
+        self.evidence.follow(event)
         match event:
             case events.ToolCalled(tool_call=call):
                 row.activity = call.summary
@@ -142,7 +147,7 @@ class Member:
         elif self.row.context_tokens is not None:  # not before its first step
             if self._notices < len(BUDGET_NOTICES):
                 advice = BUDGET_NOTICES[self._notices]
-                text = f"[Context budget: you use {used:,} tokens of {budget:,}. {advice}]"
+                text = f"[Context budget: you have used {used:,} tokens of {budget:,}. {advice}]"
             elif self._notices == len(BUDGET_NOTICES):
                 self._report_overrun(used, "it has ignored three notices")
             self._notices += 1

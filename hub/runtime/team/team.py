@@ -1,7 +1,7 @@
 """A conversation's children: starting them under the cap, following them, and passing their replies on."""
 
 import ipaddress
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -19,6 +19,7 @@ from hub.runtime.roles.limits import NO_SUBAGENTS, missing_tool_rules, scope_rul
 from hub.runtime.setup import Setup
 from hub.runtime.team import reports
 from hub.runtime.team.briefing import Briefing
+from hub.runtime.team.evidence import Evidence
 from hub.runtime.team.member import Member, RunBuiltIn
 from hub.runtime.team.roster import Recruit, Roster
 from hub.runtime.thread import Thread, is_prompt
@@ -61,22 +62,6 @@ class Team:
     @property
     def roster(self) -> Roster:
         return Roster(self._setup.role, self._setup.roles, self._setup.settings)
-
-    @property
-    def cap(self) -> int:
-        """How many run at once; 0 for no limit."""
-        settings = self._settings()
-        if settings.team.max_running is not None:
-            return settings.team.max_running
-        recruits = [member.recruit for member in self._live if member.recruit.is_built_in]
-        for name in {
-            self._default_model,
-            *(each.role.model for each in recruits if each.role and each.role.model),
-        }:
-            with suppress(HubError):  # the child reports it
-                if is_local(choose_model(settings, name)):
-                    return LOCAL_CAP
-        return HOSTED_CAP
 
     def rows(self) -> list[Subagent]:
         """All that are live, and the latest of the others."""
@@ -160,7 +145,7 @@ class Team:
             self._counts[name] = max(self._counts[name], int(number))
         for handle, task in reports.unreported(steps).items():
             if task and task.status == "succeeded":
-                text = reports.report_of(handle, task)
+                text = reports.report_of(handle, task, self._redacted_line(Evidence().summary(task), 2_000))
             else:
                 text = f"[{handle} did not finish before this chat was reopened. Its changes so far remain.]"
             self._inbox.add(PromptPart("tool", self._setup.secrets.hide_keys(text)))
@@ -229,14 +214,31 @@ class Team:
             steps=list(self._thread.steps),
             window=setup.budget.window,
         )
+        member.assignment = setup.secrets.hide_keys(briefing.assignment())
         parts = await anyio.to_thread.run_sync(briefing.parts, abandon_on_cancel=True)
         return [PromptPart(part.author, setup.secrets.hide_keys(part.text)) for part in parts]
 
     def _may_run(self, member: Member) -> bool:
-        """First come, first served."""
-        live, cap = self._live, self.cap
+        """First come, first served. Unless a cap is set, those on a local model have a queue of their own."""
+        settings, live = self._settings(), self._live
+        cap = settings.team.max_running
+        if cap is None:
+            local = self._on_local_models(settings)
+            cap = LOCAL_CAP if member in local else HOSTED_CAP
+            live = [each for each in live if (each in local) == (member in local)]
         queue = [each for each in live if not each.has_slot]
         return not cap or len(live) - len(queue) + queue.index(member) < cap
+
+    def _on_local_models(self, settings: Settings) -> set[Member]:
+        by_model = defaultdict[str | None, set[Member]](set)
+        for member in self._live:
+            if (recruit := member.recruit).is_built_in:
+                by_model[(recruit.role and recruit.role.model) or self._default_model].add(member)
+        local = set[Member]()
+        for name, members in by_model.items():
+            with suppress(HubError):  # the child reports it
+                local |= members if is_local(choose_model(settings, name)) else set()
+        return local
 
     def _follow(self, member: Member, event: Event) -> None:
         before = replace(member.row)
@@ -252,7 +254,8 @@ class Team:
         setup, note = self._setup, self._tick(member, task)
         if task.status == "cancelled" and member.handle not in self._aborted_quietly:
             note = "The user stopped it, so do not start it again unasked."
-        member.report = setup.secrets.hide_keys(reports.report_of(member.handle, task, note))
+        seen = self._redacted_line(member.evidence.summary(task), 2_000)
+        member.report = setup.secrets.hide_keys(reports.report_of(member.handle, task, f"{note} {seen}"))
         member.row.status, member.row.activity = task.status, ""
         posted = [PromptPart("tool", member.report)] if wakes else []
         self._inbox.add(*posted, is_news=wakes and member.handle not in self._aborted_quietly)
@@ -266,11 +269,19 @@ class Team:
 
     def _tick(self, member: Member, task: Task) -> str:
         """Mark the child's item in TODO.md as its reply asks. Returns a note on what came of it."""
-        if member.todo is None or task.status == "cancelled":
-            return ""
         marker = closing_marker(task.result or "")
-        if marker is None or marker.id != member.todo or (task.error and marker.state == "done"):
-            return f"{member.todo} is not ticked."
+        if task.status == "cancelled" or not (member.todo or marker):
+            return ""
+        if marker is None:
+            why = "its task failed" if task.error else f"the reply does not end with `DONE: {member.todo}`"
+            return f"{member.todo} is not ticked: {why}."
+        if member.todo is None:
+            return f"{marker.id} is not ticked: the job did not start with `{marker.id}:`."
+        if marker.id != member.todo:
+            return f"{member.todo} is not ticked: the reply names {marker.id} instead."
+        objection = "its task failed" if task.error else member.evidence.objection(task)
+        if objection and marker.state == "done":
+            return f"{marker.id} is not ticked: {self._redacted_line(objection, 300)}."
         request = self._setup.request
         tool = "todo_done" if marker.state == "done" else "todo_block"
         call = ToolCall(id="", name=tool, paths=[str(todo_path(request.cwd))])
