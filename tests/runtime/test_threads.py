@@ -16,7 +16,7 @@ def test_a_thread_resumes_from_every_checkpoint_and_runs_nothing_again(api, hub,
     model.script([Shell("echo a >> log"), Shell("echo b >> log")], "Both ran.")
     original = threads.find_thread(hub.run().session_id)
     steps = threads.load_steps(original.id)
-    assert [step.type for step in steps] == ["said", "reply", *["began", "returned"] * 2, "reply"]
+    assert [step.type for step in steps] == ["said", "framed", "reply", *["began", "returned"] * 2, "reply"]
     for length in range(1, len(steps)):
         cut = replace(original, id=f"cut-{length}")
         threads.save_thread(cut, steps[:length])
