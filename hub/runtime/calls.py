@@ -5,6 +5,7 @@ from typing import Any
 
 from briefs.tokens import clip
 from hub.runtime.model import Answer
+from hub.runtime.progress import Progress
 from hub.runtime.state import AgentState
 from hub.runtime.tools.base import Action, Room, Tool, ToolError
 from hub.sessions.threads import call_of, result_of
@@ -24,31 +25,48 @@ class Calls:
 
     def __init__(self, agent: AgentState) -> None:
         self._agent = agent
-        self._recent: list[tuple[object, str]] = []
+        self._progress = Progress()
+        self._just_read: set[str] = set()
 
     async def run_all(self, answer: Answer) -> None:
         agent, parts = self._agent, answer.reply.calls
         tokens = max(SMALLEST_ROOM, agent.setup.budget.tool_output // len(parts))
         room = Room(agent.setup.settings.tools.max_output_bytes, tokens)
+        self._just_read.clear()
+        self._progress.begin_step(agent.thread.steps)
         for part in parts:
+            known = dict(agent.thread.digests)
             result = await self._run(part, room, cut_off=answer.cut_off and part is parts[-1])
             result.call_id, result.name = part.call_id, part.name
             result.text = well_formed(agent.setup.secrets.hide_keys(result.text))
             agent.thread.append(result)
             agent.emit(ToolFinished(tool_result=result_of(result)))
+            if part.name == "read_file" and result.digest and result.digest != known.get(result.paths[0]):
+                self._just_read.update(result.paths)
+        if self._progress.is_stuck and not agent.team.is_working:  # failing would end the subagents too
+            raise HubError(
+                f"{agent.setup.client.choice} is stuck: its calls were repeats or mistakes, "
+                f"step after step. The last was {result.name}: {one_line(result.text, 200)}",
+                recovery="Send a message that says what to do instead, or use a larger model.",
+                error_class="step_limit",
+            )
 
     async def _run(self, part: Part, room: Room, *, cut_off: bool) -> Returned:
         agent, call = self._agent, call_of(part)
         try:
             tool = self._check(part, cut_off=cut_off)
             action = tool.prepare(call.args)
+            if action.replaces in self._just_read:
+                raise ToolError(
+                    "Nothing was written: you wrote this before you saw the file. Look at it first."
+                )
         except (ToolError, HubError, OSError) as error:
             agent.emit(ToolCalled(tool_call=call))
-            return _failed(error, room)
+            return self._failed(error, room)
         call = self._described(call, action, call.args)
         agent.emit(ToolCalled(tool_call=replace(call, diff=None)))
         result = await self._decide_and_run(tool, call, action, room)
-        self._recent = [*self._recent[-1:], ((part.name, part.arguments()), result.text)]
+        self._progress.ran(part, result)
         return result
 
     def _check(self, part: Part, *, cut_off: bool) -> Tool:
@@ -61,11 +79,7 @@ class Calls:
             )
         if args is None:
             raise ToolError("Invalid arguments: they are not a valid JSON object. Send the call again.")
-        # A repeat is refused only if its result stayed the same too, so that polling for a change works.
-        if len(self._recent) == 2 and self._recent[0] == self._recent[1] == (
-            (part.name, args),
-            self._recent[0][1],
-        ):
+        if self._progress.is_repeat(part):
             raise ToolError(
                 "Repeated call, not run: this identical call gave the same result twice. "
                 "Use that result, try something else, or answer."
@@ -94,7 +108,7 @@ class Calls:
                 agent.thread.append(Began(call_id=call.id))
                 result = await action.run(room)
         except (ToolError, HubError, OSError) as error:
-            result = _failed(error, room)
+            result = self._failed(error, room)
         result.command, result.paths = call.command, result.paths or call.paths
         if decision.by_user and decision.feedback:
             result.feedback = decision.feedback
@@ -110,10 +124,9 @@ class Calls:
         paths = list(map(self._agent.workspace.shorten, action.paths))
         return replace(call, args=action.args or args, command=action.command, paths=paths, diff=action.diff)
 
-
-def _failed(error: Exception, room: Room) -> Returned:
-    if isinstance(error, OSError) and error.strerror:
-        text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}"
-    else:
-        text = str(error)
-    return Returned(outcome="failed", text=clip(f"Error: {text}", max(room.tokens, 200)))
+    def _failed(self, error: Exception, room: Room) -> Returned:
+        if isinstance(error, OSError) and error.strerror:
+            text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}"
+        else:
+            text = self._agent.setup.secrets.hide_keys(str(error))  # half of a key would not be recognised
+        return Returned(outcome="failed", text=clip(f"Error: {text}", max(room.tokens, 200)))

@@ -4,6 +4,7 @@ import os
 
 from adapters.endings import Stop
 from hub.runtime import connection
+from hub.runtime.aliases import restate
 from hub.runtime.calls import Calls
 from hub.runtime.model import Answer, Overflow
 from hub.runtime.state import AgentState
@@ -65,6 +66,7 @@ def _record(agent: AgentState, answer: Answer) -> None:
     thread, reply = agent.thread, answer.reply
     agent.meter.calibrate(answer.usage.input_tokens)
     for call in reply.calls:
+        restate(call, agent.tools, agent.workspace)
         if not call.call_id or call.call_id in thread.call_ids:  # some local servers number each reply from 0
             call.call_id = f"call_{os.urandom(6).hex()}"
         thread.call_ids.add(call.call_id)

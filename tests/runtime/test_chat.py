@@ -6,7 +6,7 @@ from rich.console import Console
 from hub.cli.chat.screen import finished_length
 from hub.store.threads import list_threads
 from hub.wording.markdown import markdown
-from tests.support import Fail, Hang, Read, Say, Shell, Wait, Write
+from tests.support import Call, Fail, Hang, Read, Say, Shell, Wait, Write
 
 PROMPT = "of the window used"
 
@@ -15,7 +15,7 @@ PROMPT = "of the window used"
 def test_a_chat_on_a_terminal(hub, model, sandbox):
     hang = Hang("Half an answer")
     model.script(
-        Write("README.md", "# App\n"),
+        Call("edit_file", {"path": "README.md", "old_string": "Project", "new_string": "App"}),
         Say("**Wrote** a `list[int]` of <T>.\x1b]0;title\x07"),
         hang,
         Shell("touch never"),

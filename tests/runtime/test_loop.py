@@ -125,7 +125,7 @@ def test_mistakes_go_back_as_short_corrections(hub, sandbox):
     results = hub.results(
         Call("read_file", '{"path": '),
         Call("read_file", "[1]"),
-        Call("read_file", {"file": "x"}),
+        Call("read_file", {"limit": 1}),
         Call("teleport"),
         *[Shell("echo x >> log")] * 4,
         Reply(Write("half.txt", "cut o"), truncated=True),

@@ -45,9 +45,11 @@ def test_a_stray_byte_leaves_a_file_utf8_and_stays(hub, sandbox):
 
 def test_odd_writes(hub, sandbox):
     path = sandbox.write("a.txt", codecs.BOM_UTF8 + b"a")
-    results = hub.results(Write("a.txt", "\ufeffb"), Write("new/", "x"), Write("a.txt/b/c", "x"))
+    results = hub.results(
+        Read("a.txt"), Write("a.txt", "\ufeffb"), Write("new/", "x"), Write("a.txt/b/c", "x")
+    )
     assert path.read_bytes() == codecs.BOM_UTF8 + b"b" and not (sandbox.project / "new").exists()
-    assert "folder's name" in results[1] and "a.txt is not a folder" in results[2]
+    assert "folder's name" in results[2] and "a.txt is not a folder" in results[3]
 
 
 def test_a_secret_that_a_resumed_thread_shows_masked_is_not_overwritten(hub, model, sandbox, monkeypatch):
@@ -87,7 +89,7 @@ def test_edits_keep_encoding_line_endings_and_mode(hub, sandbox, saved):
     results = hub.results(Read("a.txt"), edit("a.txt", "café\ntwo", "thé\n2\n3"), grep("^thé$"))
     assert results[0] == "one\ncafé\ntwo" and results[2] == "a.txt:2: thé"
     assert path.read_bytes() == saved("one\nthé\n2\n3\n") and path.stat().st_mode & 0o777 == 0o751
-    hub.results(Write("a.txt", "né\nw\n"))
+    hub.results(Read("a.txt"), Write("a.txt", "né\nw\n"))
     assert path.read_bytes() == saved("né\nw\n")
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from inspect import cleandoc
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from briefs.tokens import weigh
 from hub.runtime.model import ToolSpec
@@ -14,12 +14,21 @@ from schemas.text import head_and_tail
 from schemas.thread import Returned
 
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
+_REMARKS = ("description", "explanation", "justification", "reason", "thought")
 
 
 class Arguments(BaseModel):
     """The base of each tool's arguments. A tool that takes none uses it as it is."""
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_remarks(cls, given: Any) -> Any:
+        """Other agents' tools ask why a call is made, which changes nothing of what it does."""
+        if not isinstance(given, dict):
+            return given
+        return {name: it for name, it in given.items() if name in cls.model_fields or name not in _REMARKS}
 
 
 Given = TypeVar("Given", bound=Arguments)
@@ -60,6 +69,8 @@ class Action:
     diff: str | None = None
     args: dict[str, Any] | None = None
     always_ask: bool = False
+    replaces: str | None = None
+    """The file whose whole content would be lost."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +94,14 @@ def tool(
             try:
                 parsed = arguments.model_validate({k: v for k, v in given.items() if v is not None})
             except ValidationError as error:
-                faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
+                faults = (
+                    f"{'.'.join(map(str, each['loc']))}: "
+                    + ("no such argument" if each["type"] == "extra_forbidden" else each["msg"])
+                    for each in error.errors()[:5]
+                )
+                takes = ", ".join(arguments.model_fields) or "none"
                 raise ToolError(
-                    f"Invalid arguments ({'; '.join(faults)}). It takes: {', '.join(arguments.model_fields)}."
+                    f"Invalid arguments ({'; '.join(faults)}). Nothing was done. It takes: {takes}."
                 ) from None
             return function(needs, parsed)
 

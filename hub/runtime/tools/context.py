@@ -18,7 +18,7 @@ class ToolContext:
     settings: ToolSettings
     secrets: Secrets
     digests: Mapping[str, str]
-    """A hash of each file as the model last saw it."""
+    """A hash of each file as the model last saw it, with `:N` if it has seen only the first N lines."""
     takes_images: bool
     decide: Decide
     """For a permission that a call turns out to need while it runs."""

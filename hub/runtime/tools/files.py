@@ -15,6 +15,7 @@ from hub.config.secrets import MASK
 from hub.policy.places import real_path
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from hub.runtime.tools.context import ToolContext
+from hub.runtime.tools.near_matches import placeholder
 from hub.runtime.tools.text_files import TextFile, parse_text
 from schemas.images import image_format
 from schemas.thread import Image, Returned
@@ -40,6 +41,18 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def _lines_seen(known: str | None, data: bytes) -> int | None:
+    """How many lines the model has seen from the start of this content. None stands for all."""
+    digest, _, lines = (known or "").partition(":")
+    if digest != _digest(data):
+        return 0
+    return int(lines) if lines else None
+
+
+def _known_as(data: bytes, lines_seen: int | None) -> str:
+    return _digest(data) + ("" if lines_seen is None else f":{lines_seen}")
+
+
 class ReadArguments(Arguments):
     path: str
     offset: int = Field(1, ge=0, description="First line, from 1")
@@ -54,13 +67,17 @@ def read_file(context: ToolContext, args: ReadArguments) -> Action:
     async def run(room: Room) -> Returned:
         context.workspace.locate(args.path)  # a link may have moved while the user was deciding
         data = read_bytes(path, context.settings.max_file_bytes)
+        target = str(real_path(path))
+        seen = _lines_seen(context.digests.get(target), data)
         if kind := image_format(data):
             result = _image(data, kind, context)
         elif file := parse_text(data):
-            result = _page(file.text, max(1, args.offset), args.limit, room)
+            result, last = _page(file.text, max(1, args.offset), args.limit, room)
+            if seen is not None and args.offset <= seen + 1:
+                seen = None if last is None else max(seen, last)
         else:
             raise ToolError(f"That is a binary file of {len(data):,} bytes.")
-        result.paths, result.digest = [str(real_path(path))], _digest(data)
+        result.paths, result.digest = [target], _known_as(data, seen)
         return result
 
     return Action(run=run, paths=[str(path)])
@@ -77,9 +94,10 @@ def _image(data: bytes, kind: str, context: ToolContext) -> Returned:
     return Returned(text=f"A {kind} image of {len(data):,} bytes.", image=image)
 
 
-def _page(text: str, first: int, limit: int, room: Room) -> Returned:
+def _page(text: str, first: int, limit: int, room: Room) -> tuple[Returned, int | None]:
+    """The page, and the last line that it shows whole, which is None if that is the file's last."""
     if not text:
-        return Returned(text="[The file is empty.]")
+        return Returned(text="[The file is empty.]"), None
     lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
     if first > len(lines):
         raise ToolError(f"The file has only {len(lines)} lines.")
@@ -98,12 +116,14 @@ def _page(text: str, first: int, limit: int, room: Room) -> Returned:
         if last < len(lines)
         else ""
     )
-    return Returned(text=shown + rest or "[An empty line.]", truncated=bool(rest) or shown != whole)
+    result = Returned(text=shown + rest or "[An empty line.]", truncated=bool(rest) or shown != whole)
+    return result, last - (shown != whole) if result.truncated else None
 
 
 class WriteArguments(Arguments):
     path: str
     content: str
+    append: bool = False
 
 
 @tool(WriteArguments)
@@ -111,9 +131,12 @@ def write_file(context: ToolContext, args: WriteArguments) -> Action:
     """Create or replace a file."""
 
     def change(file: TextFile | None) -> tuple[str, str]:
-        return (file.with_own_newlines(args.content), "Replaced") if file else (args.content, "Created")
+        if file is None:
+            return args.content, "Created"
+        content = file.with_own_newlines(args.content)
+        return (file.text + content, "Appended to") if args.append else (content, "Replaced")
 
-    return _changing(context, args.path, change)
+    return _changing(context, args.path, change, whole=not args.append)
 
 
 class EditArguments(Arguments):
@@ -132,16 +155,25 @@ def edit_file(context: ToolContext, args: EditArguments) -> Action:
             raise ToolError("There is no such file. Use write_file to create it.")
         if args.old_string == args.new_string:
             raise ToolError("old_string and new_string are the same.")
-        text, places = file.replace(args.old_string, args.new_string, everywhere=args.replace_all)
+        may_quote = context.workspace.reads_unasked(context.workspace.locate(args.path))
+        text, places = file.replace(
+            args.old_string, args.new_string, everywhere=args.replace_all, may_quote=may_quote
+        )
+        if not places:
+            return text, "old_string differed in spaces or line numbers. Kept the indentation, and edited"
         return text, "Edited" if places == 1 else f"Edited {places} places in"
 
     return _changing(context, args.path, change)
 
 
 def _changing(
-    context: ToolContext, written: str, change: Callable[[TextFile | None], tuple[str, str]]
+    context: ToolContext,
+    written: str,
+    change: Callable[[TextFile | None], tuple[str, str]],
+    *,
+    whole: bool = False,
 ) -> Action:
-    """`change` gives the new text, and a verb for what it did."""
+    """`change` gives the new text, and a verb for what it did. With `whole` it keeps none of the old."""
     if written.endswith(("/", os.sep)):
         raise ToolError("That is a folder's name. Name a file: its folders are made with it.")
     workspace, limit = context.workspace, context.settings.max_file_bytes
@@ -156,11 +188,13 @@ def _changing(
             raise ToolError(f"{workspace.show(folder)} is not a folder.")
         before = present()
         known = context.digests.get(str(target))
-        if before is not None and known not in (None, _digest(before)):
+        if before is not None and known and not known.startswith(_digest(before)):
             raise ToolError(_CHANGED)
         file = _editable(target, before)
         text, verb = change(file)
         file = file or TextFile()
+        seen = _lines_seen(known, before) if before and file.text.strip() else None
+        _refuse_loss(file.text, text, seen if whole else None)
         data = file.encode(text)
         if len(data) > limit:
             raise ToolError(f"The file would be over the limit of {limit:,} bytes.")
@@ -176,9 +210,26 @@ def _changing(
             raise ToolError(_CHANGED)
         target.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(target, data, new_mode=0o666)
-        return Returned(text=f"{verb} {workspace.show(path)}.", paths=[str(target)], digest=_digest(data))
+        return Returned(
+            text=f"{verb} {workspace.show(path)}.", paths=[str(target)], digest=_known_as(data, seen and 0)
+        )
 
-    return Action(run=run, paths=[str(path)], diff=unified_diff(workspace.show(path), file.text, text))
+    diff = unified_diff(workspace.show(path), file.text, text)
+    return Action(run=run, paths=[str(path)], diff=diff, replaces=str(target) if whole and before else None)
+
+
+def _refuse_loss(before: str, after: str, lines_seen: int | None) -> None:
+    if lines_seen is not None:
+        unread = f"it past line {lines_seen}" if lines_seen else "all of it"
+        raise ToolError(
+            f"The file exists and you have not read {unread}, so nothing was written. "
+            "Read it with read_file first, or change a part with edit_file, or set append."
+        )
+    if line := placeholder(before, after):
+        raise ToolError(
+            f"Nothing was written: {line!r} would take the place of real text. "
+            "Write that text out, or use edit_file on only the lines that change."
+        )
 
 
 def _editable(path: Path, data: bytes | None) -> TextFile | None:

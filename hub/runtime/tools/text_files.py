@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from hub.runtime.tools.base import ToolError
+from hub.runtime.tools.near_matches import near_match, nearest_lines
 from schemas.text import encoding_of
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -32,12 +33,12 @@ class TextFile:
     def with_own_newlines(self, text: str) -> str:
         return _with_newlines_of(self.text, text) if "\n" in self.text else text
 
-    def replace(self, old: str, new: str, *, everywhere: bool) -> tuple[str, int]:
-        """The new text, and the number of places. A newline in `old` matches either kind."""
+    def replace(self, old: str, new: str, *, everywhere: bool, may_quote: bool) -> tuple[str, int]:
+        """The new text, and the number of exact matches. A newline in `old` matches either kind."""
         pattern = re.compile(_ANY_NEWLINE.join(map(re.escape, re.split(r"\r?\n", old))))
         first = pattern.search(self.text)
         if first is None:
-            raise ToolError("old_string is not in the file. Read the file and copy the text exactly.")
+            return self._replace_near(old, new, may_quote=may_quote), 0
         if not everywhere and pattern.search(self.text, first.start() + 1):
             raise ToolError(
                 f"old_string is ambiguous: it matches {max(2, len(pattern.findall(self.text)))} places. "
@@ -47,6 +48,20 @@ class TextFile:
         return pattern.subn(
             lambda found: _with_newlines_of(found[0], new) if "\n" in old else usual, self.text
         )
+
+    def _replace_near(self, old: str, new: str, *, may_quote: bool) -> str:
+        lines = self.text.split("\n")
+        if match := near_match(lines, old, new):
+            ending = "\r" * lines[match.end - 1].endswith("\r")
+            changed = [self.with_own_newlines("\n".join(match.new)) + ending] if match.new else []
+            return "\n".join([*lines[: match.start], *changed, *lines[match.end :]])
+        if may_quote and (near := nearest_lines(lines, old)):
+            shown = "\n".join(lines[at].removesuffix("\r") for at in near)
+            raise ToolError(
+                "old_string is not in the file. Copy it exactly. "
+                f"The nearest lines are {near.start + 1}-{near.stop}:\n{shown}"
+            )
+        raise ToolError("old_string is not in the file. Read the file and copy the text exactly.")
 
 
 def _with_newlines_of(sample: str, text: str) -> str:

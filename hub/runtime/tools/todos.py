@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, ConfigDict, Field
 
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from hub.runtime.tools.context import ToolContext
@@ -13,6 +13,8 @@ from schemas.tools import Todo
 
 
 class Item(Arguments):
+    model_config = ConfigDict(extra="ignore")  # an id, a priority and the like
+
     text: str = Field(validation_alias=AliasChoices("text", "content"))  # as models know it from other agents
     status: Literal["pending", "in_progress", "completed"] = "pending"
 
