@@ -8,19 +8,25 @@ from hub.runtime.aliases import restate
 from hub.runtime.calls import Calls
 from hub.runtime.model import Answer, Overflow
 from hub.runtime.state import AgentState
+from hub.runtime.written_calls import Written, announces_work, written_calls
 from schemas.errors import HubError
 from schemas.events import Message, TokenUsage
-from schemas.thread import Said
+from schemas.thread import Part, Said
 
 MOST_NUDGES = 2
 _EMPTY = "[Your reply was empty. Go on, or give your answer.]"
-
+_NOT_DONE = "[You said what you would do, but called no tool. Call it now, or give your answer.]"
+_NOT_RUN = (
+    "[Your reply holds something like a tool call, which was not run. "
+    "If you meant one, send it alone and well formed. If not, give your whole answer again.]"
+)
 _CUT_OFF = "[Your reply was cut off at the output limit. Go on from exactly where it stopped.]"
 
 
 async def run_turn(agent: AgentState) -> str:
     calls = Calls(agent)
     steps = nudges = 0
+    is_reminded = False  # since its last call
     begun = ""  # of an answer that the output limit has cut off
     while steps < agent.setup.settings.max_steps:
         steps += 1
@@ -28,9 +34,10 @@ async def run_turn(agent: AgentState) -> str:
         agent.before_step()
         agent.take_inbox()
         answer = await _ask_with_room(agent)
+        written = None if begun else _take_written_calls(agent, answer)
         _record(agent, answer)
         if answer.reply.calls:
-            begun = ""
+            begun, is_reminded = "", False
             await calls.run_all(answer)
         elif answer.reply.text and answer.cut_off and not agent.is_chat and nudges < MOST_NUDGES:
             nudges, begun = nudges + 1, begun + answer.reply.text
@@ -38,7 +45,11 @@ async def run_turn(agent: AgentState) -> str:
         elif not answer.reply.text and not answer.cut_off and nudges < MOST_NUDGES:
             nudges += 1
             agent.thread.append(Said(author="harness", text=_EMPTY))
+        elif not is_reminded and not begun and (reminder := _reminder(agent, answer, written)):
+            is_reminded = True
+            agent.thread.append(Said(author="harness", text=reminder))
         elif not agent.inbox.parts or not answer.reply.text:
+            _report_undone(agent, answer, written)
             return begun + _final_text(agent, answer)
     raise HubError(
         f"Stopped after {steps} steps in one turn, with no answer yet.",
@@ -60,6 +71,40 @@ async def _ask_with_room(agent: AgentState) -> Answer:
         if not agent.setup.settings.compaction.enabled or not await agent.compactor.compact("overflow"):
             raise
     return await ask()
+
+
+def _take_written_calls(agent: AgentState, answer: Answer) -> Written | None:
+    """Those that are plainly calls become real ones, and are stored as such."""
+    reply = answer.reply
+    if reply.calls or answer.cut_off or not agent.tools:
+        return None
+    written = written_calls(reply.text, agent.tools, agent.thread.steps)
+    if written and written.calls:
+        thoughts = [part for part in reply.parts if part.kind == "thinking"]
+        lead = [Part(kind="text", text=written.lead)] if written.lead else []
+        reply.parts = [*thoughts, *lead, *written.calls]
+    return written
+
+
+def _reminder(agent: AgentState, answer: Answer, written: Written | None) -> str | None:
+    """For a reply that stops short of a call."""
+    if written:
+        return None if written.kind == "quoted" else _NOT_RUN
+    may_go_on = agent.tools and not (answer.cut_off or agent.team.is_working or agent.inbox.parts)
+    return _NOT_DONE if may_go_on and announces_work(answer.reply.text) else None
+
+
+def _report_undone(agent: AgentState, answer: Answer, written: Written | None) -> None:
+    if written and written.kind == "broken":
+        raise HubError(
+            f"{agent.setup.client.choice} wrote a tool call that cannot be read, though it was corrected.",
+            recovery="Check that the server's chat template supports tools, or use another model.",
+            error_class="bad_output",
+        )
+    if written:
+        agent.setup.warn("The answer holds a tool call as text. It was taken for a quotation, and not run.")
+    elif _reminder(agent, answer, None):
+        agent.setup.warn("The model said that it would go on, but stopped. The work may be unfinished.")
 
 
 def _record(agent: AgentState, answer: Answer) -> None:

@@ -47,7 +47,7 @@ def test_config_write_also_switches_a_role_that_has_its_own_model(hub, model):
 
 def test_config_write_cannot_touch_what_is_the_users(hub, sandbox):
     before = hub.config.read_bytes()
-    results = hub.results(
+    calls = [
         write("providers.local.base_url", "http://127.0.0.1:9/v1"),
         write("providers.local.api_key_env", "OTHER"),
         write("agents.codex.path", "/bin/sh"),
@@ -60,8 +60,8 @@ def test_config_write_cannot_touch_what_is_the_users(hub, sandbox):
         write("mcp_servers.x", {"command": "server", "args": [sandbox.env["LOCAL_KEY"]]}),
         write("model", "nowhere:x"),
         write("thinking", "very"),
-        answers=[APPROVE],
-    )
+    ]
+    results = hub.results(calls, answers=[APPROVE])
     assert all(result.startswith("Error:") for result in results) and not hub.asked
     assert hub.config.read_bytes() == before
 

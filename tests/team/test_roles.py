@@ -16,7 +16,7 @@ from hub.runtime.roles.role import parse_role
 from hub.runtime.team.team import is_local
 from schemas.errors import HubError
 from schemas.policy import Decision, Rule
-from tests.support import Call, Shell, Write
+from tests.support import Call, Read, Shell, Write
 from tests.team.helpers import child, spawn, write_role
 
 READING = {"ls", "read_file", "glob", "grep", "outline", "todos_open"}
@@ -43,7 +43,7 @@ EVERYTHING = READING | WEB | WRITING | {"execute", "subagent", "write_todos", "c
 def test_each_role_has_its_tools_and_limits(hub, model, sandbox, role, tools, written, has_instructions):
     sandbox.write("AGENTS.md", "The house style.")
     sandbox.commit()
-    model.script([Write(path, "x") for path in [*PATHS, "plans/../app.py"]])
+    model.script(Read("AGENTS.md"), [Write(path, "x") for path in [*PATHS, "plans/../app.py"]])
     assert hub.run(role=role).changed_files == written
     first = model.requests[0]
     assert (set(first.tool_names), "The house style." in first.system) == (tools, has_instructions)
