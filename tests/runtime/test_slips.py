@@ -130,6 +130,7 @@ def test_an_edit_that_is_in_doubt_gets_the_nearest_lines(hub, sandbox):
         [
             edit("a.py", "return a-b", "x"),
             edit("a.py", "if a:\nreturn a - b", "if a:\nreturn a + b"),
+            edit("a.py", "3 return a - b", "4 return a - b"),
             edit("twice.py", "return a - b ", "x"),
             edit("closed.py", "return a-b", "x"),
             edit("a.py", *NEAR["tabs, LLMKube 916"]),

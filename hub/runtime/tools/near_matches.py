@@ -47,7 +47,9 @@ def near_match(lines: list[str], old: str, new: str) -> NearMatch | None:
                 del news[edge]
     start, end = starts[0], starts[0] + len(olds)
     indented = _indented(news if new else [], olds, lines[start:end])
-    return None if indented is None else NearMatch(start, end, indented)
+    if indented is None or indented == [line.removesuffix("\r") for line in lines[start:end]]:
+        return None  # what was passed over may be the very change that was meant
+    return NearMatch(start, end, indented)
 
 
 def _starts(lines: list[str], olds: list[str]) -> list[int]:
