@@ -5,8 +5,8 @@ import anyio
 from hub.policy.rule_keeping import add_rule
 from hub.runtime import prompt
 from hub.runtime.model import Prompt
-from hub.store.db import transaction
-from hub.store.threads import load_steps
+from hub.store.threads import list_threads, load_steps
+from tests.faults.releases import FIXTURES, restore
 from tests.runtime import long_chat
 from tests.runtime.growth import assert_only_grows
 from tests.runtime.test_loop import PNG, said
@@ -78,12 +78,14 @@ def test_the_providers_details_are_stored_and_go_back(hub, model):
     assert sent.provider_details["finish_reason"] == "stop"
 
 
-def test_a_thread_with_no_stored_system_prompt_goes_on(hub, model):
-    thread = hub.run("First").session_id
-    with transaction() as db:
-        db.execute("DELETE FROM thread_steps WHERE type = 'framed'")
-        db.execute(
-            "UPDATE thread_steps SET position = 1, data = json_remove(data, '$.details') WHERE position"
-        )
-    assert hub.run("Second", resume=thread).error is None
-    assert_only_grows(model.requests)
+def test_the_threads_of_the_first_release_go_on(hub, model, sandbox):
+    restore(FIXTURES / "release-0.1.0", sandbox)
+    sandbox.write(hub.config, "")
+    hub.use()
+    threads = list_threads()
+    assert len(threads) == 5
+    for thread in threads:
+        script = model.script(Call("ls"), "Done.")
+        assert hub.run("Again", resume=thread.id).result == "Done."
+        assert script.requests[0].texts("assistant") or "aahub compacted" in script.requests[0].user_text
+        assert_only_grows(script.requests)
