@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from adapters.host.system import has_input
 from hub.cli.output import note
 from hub.tasks import findings, images
-from hub.tasks.prompts import PROMPT_LIMIT, as_data, caller
+from hub.tasks.prompts import PROMPT_LIMIT, caller
 from schemas.errors import HubError
 from schemas.images import image_format
 from schemas.task import PromptPart
@@ -38,19 +37,8 @@ def read_request(argument: str | None, *, wait_for_stdin: bool = False) -> tuple
 def _parts(argument: str | None, piped: str) -> list[PromptPart]:
     """`-` or no argument takes the prompt from stdin. Beside a prompt, stdin is attached as data."""
     if argument is None or argument == "-":
-        parts = _attributed(piped, lambda text: PromptPart(caller(), text))
-    elif not argument.strip():
-        return [PromptPart(caller(), argument)]
-    else:
-        parts = _attributed(argument, lambda text: PromptPart(caller(), text))
-        parts += _attributed(piped, lambda text: as_data(text, "Piped input"))
-    return [*parts, findings.ADVICE] if {part.author for part in parts} == {"reviewer"} else parts
-
-
-def _attributed(text: str, part: Callable[[str], PromptPart]) -> list[PromptPart]:
-    """What `aahub review` printed stays the reviewer's."""
-    runs = findings.by_author(text, "unknown") if text.strip() else []
-    return [findings.as_reviewers(run.text) if run.author == "reviewer" else part(run.text) for run in runs]
+        return findings.attributed(piped)
+    return findings.attributed(argument, piped) if argument.strip() else [PromptPart(caller(), argument)]
 
 
 def _is_beside_a_review() -> bool:

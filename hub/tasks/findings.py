@@ -7,6 +7,7 @@ from itertools import groupby
 
 from hub.config.secrets import without_secrets
 from hub.store import tasks as store
+from hub.tasks.prompts import as_data, caller
 from schemas.codec import from_data
 from schemas.errors import HubError
 from schemas.task import NO_FINDINGS, SEVERITIES, Finding, PromptPart, Severity, Task, finding_lines
@@ -58,6 +59,15 @@ def require_none(review: Task, severity: Severity) -> None:
     if found := at_least(severity, findings_of(review)):
         problem = f"The review has {len(found)} finding(s) at or above `{severity}`."
         raise review_failed(problem, [], "Fix them, and review again.")
+
+
+def attributed(typed: str, piped: str = "") -> list[PromptPart]:
+    """A prompt of the caller's words and of piped data, in which findings stay the reviewer's."""
+    parts = by_author(typed, caller()) if typed.strip() else []
+    for run in by_author(piped, "unknown") if piped.strip() else []:
+        parts.append(run if run.author == "reviewer" else as_data(run.text, "Piped input"))
+    parts = [as_reviewers(part.text) if part.author == "reviewer" else part for part in parts]
+    return [*parts, ADVICE] if {part.author for part in parts} == {"reviewer"} else parts
 
 
 def by_author(text: str, other: Author) -> list[PromptPart]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from hub.agents.status import list_agents
 from hub.config.paths import expanded
 from hub.store import tasks as store
+from hub.tasks.findings import attributed
 from hub.tasks.follow_up import reply_spec
 from hub.ui import launching
 from hub.ui.conversation import first_of
@@ -79,7 +80,7 @@ async def new_task(hub: Services) -> None:
 
 async def reply(hub: Services, task: Task) -> None:
     async def send(values: Values) -> None:
-        spec, _ = await read_in_thread(reply_spec, task.id, launching.typed(values["prompt"]))
+        spec, _ = await read_in_thread(lambda: reply_spec(task.id, attributed(values["prompt"].strip())))
         spec.images = image_paths(values["images"])
         await launching.start_task(hub, spec)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from hub.config.settings import load_settings
+from hub.store import tasks as store
 from hub.tasks.control import get_task, list_tasks, wait_for
 from hub.tasks.runner import run_task
 from hub.ui.feed import KEPT, Feed
@@ -17,7 +18,9 @@ from schemas.task import TaskSpec
 from schemas.tools import ToolCall
 from scripts.screenshot import made_up_tasks, task
 from tests.support import Hang, Say, Shell, Write
+from tests.tasks.test_reviewer import LEAK, PRINTED
 from tests.ui.driver import HOSTILE, HOSTILE_SHOWN, dashboard
+from tests.worktrees.rig import ended_task
 
 pytestmark = pytest.mark.anyio
 
@@ -57,6 +60,13 @@ async def test_requests_are_approved_edited_and_denied_and_a_reply_follows(box, 
         await user.submit(prompt="And now?")
         await user.see("› And now?", "Replied.", "2 turns", "tokens 500 in")
         assert user.app.screen.rows.option_count == 1
+        await user.press("r")
+        review = ended_task(box.project, kind="review")
+        review.structured = {"findings": [LEAK]}
+        store.save(review)
+        await user.submit(prompt=f"Fix {PRINTED}")
+        await user.until(lambda: store.newest(1)[0].previous and not store.live(), "the reply's end")
+        assert [part.author for part in store.spec_of(store.newest(1)[0].id).prompt] == ["human", "reviewer"]
     assert {file.name for file in box.project.iterdir()} == {".git", "README.md", "a.txt", "edited"}
     assert "not that" in model.last.text and "And now?" in model.last.user_text
 
