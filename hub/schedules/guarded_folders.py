@@ -14,7 +14,9 @@ def guarded_folder_warnings(schedule: Schedule) -> list[str]:
     if sys.platform != "darwin":
         return []
     watch = schedule.watch_config
-    paths = [schedule.cwd, *([locate(watch.target, schedule.cwd)] if watch and watch.kind == "file" else [])]
+    paths = [Path(schedule.cwd)]
+    if watch and watch.kind == "file":
+        paths.append(locate(watch.target, schedule.cwd))
     return [
         f"The schedule {schedule.id} needs ~/{name}, which macOS keeps from the service. Move the folder, or "
         f"give {on_disk(sys.executable)} Full Disk Access in System Settings, under Privacy & Security."
