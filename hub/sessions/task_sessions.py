@@ -84,6 +84,8 @@ def title_of(task: Task) -> str:
         request = parts[0].text.removesuffix(" (via aahub)")
     if request is None and not task.name and any(part.author == "reviewer" for part in parts):
         return "(a reviewer's findings)"
+    if request is None and not task.name and spec.reply and (earlier := store.get(task.previous or "")):
+        return title_of(earlier)
     return one_line(without_secrets(request[:2_000])) if request else f"({task.name or 'from a brief'})"
 
 

@@ -308,6 +308,7 @@ def test_a_conflict_is_handed_back_to_the_agent(box, model):
     model.script(Shell("grep -v '^[<=>]' a.txt > b && mv b a.txt"), Say("Merged."))
     merged = box.aahub("tasks", "accept", "last", "--hand-back", "--json").ok().json
     assert merged["session_id"] == first["session_id"] and files(box.project) == before
+    assert box.aahub("tasks").ok().stdout.count("Edit a") == 2
     assert box.aahub("tasks", "diff", "last", "--stat").ok().stdout.split()[3:6] == ["a.txt", "+1", "-0"]
     box.aahub("tasks", "accept", "last").ok()
     assert box.read("a.txt") == LINES.replace("line 2\n", "THEIRS\nMY unsaved idea\n")
