@@ -34,7 +34,7 @@ from schemas.transcript import is_prompt
 
 SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
 AAHUB = Path(sys.executable).with_name("aahub")
-SEED = 2027
+SEED = 3011
 QUERIES = 200
 SESSIONS_DRAWN = 60
 _WORD = re.compile(r"\b[a-z]{4,}\b")
