@@ -59,12 +59,8 @@ class Reader(Dialog[None]):
         yield VerticalScroll(Static(self._content, markup=False))
 
 
-class Confirm(Dialog[bool]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "dismiss(True)", "Yes"),
-        Binding("n", "dismiss", "No"),
-        Binding("escape", "dismiss", show=False),
-    ]
+class KeyQuestion(Dialog[T]):
+    """A question above its detail. A subclass binds the keys that answer it."""
 
     def __init__(self, question: str, detail: Text) -> None:
         super().__init__(question)
@@ -72,6 +68,14 @@ class Confirm(Dialog[bool]):
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(Static(self._detail))
+
+
+class Confirm(KeyQuestion[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "dismiss(True)", "Yes"),
+        Binding("n", "dismiss", "No"),
+        Binding("escape", "dismiss", show=False),
+    ]
 
 
 class Choose(Dialog[str]):

@@ -6,14 +6,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
-from textual.widgets import Static
 
 from hub.tasks.worktrees import lifecycle
 from hub.ui import launching
-from hub.ui.dialogs import Choose, Confirm, Dialog, Field, Form, Values
+from hub.ui.dialogs import Choose, Confirm, Field, Form, KeyQuestion, Values
 from hub.ui.services import Services
 from hub.ui.text import lines, plain
 from hub.ui.threads import read_in_thread, write_in_thread
@@ -25,7 +22,7 @@ from schemas.text import visible_line
 _MESSAGE = Field("message", "Message", hint="optional: else the start of the prompt")
 
 
-class Destination(Dialog[str]):
+class Destination(KeyQuestion[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "dismiss('files')", "Yes"),
         Binding("c", "dismiss('commit')", "Yes, and commit"),
@@ -33,13 +30,6 @@ class Destination(Dialog[str]):
         Binding("n", "dismiss", "No"),
         Binding("escape", "dismiss", show=False),
     ]
-
-    def __init__(self, question: str, detail: Text) -> None:
-        super().__init__(question)
-        self._detail = detail
-
-    def body(self) -> ComposeResult:
-        yield VerticalScroll(Static(self._detail))
 
 
 def counts(files: Sequence[FileStat]) -> Text:
