@@ -9,12 +9,7 @@ from schemas.transcript import Author, EntryKind
 
 
 @dataclass(slots=True, kw_only=True)
-class SearchHit(Record):
-    """A session with its best passage, whose `turn`, `author` and `kind` these are.
-
-    `snippet` is one redacted line. `marks` are the start and end of each matching word in it.
-    """
-
+class _FoundSession(Record):
     agent: str
     id: str
     title: str | None = None
@@ -23,6 +18,15 @@ class SearchHit(Record):
     is_subagent: bool = False
     is_task: bool = False
     is_kept: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class SearchHit(_FoundSession):
+    """A session with its best passage, whose `turn`, `author` and `kind` these are.
+
+    `snippet` is one redacted line. `marks` are the start and end of each matching word in it.
+    """
+
     turn: int
     author: Author
     kind: EntryKind = "message"
@@ -58,17 +62,9 @@ class FileChange(Record):
 
 
 @dataclass(slots=True, kw_only=True)
-class ChangingSession(Record):
+class ChangingSession(_FoundSession):
     """`changes` are newest first."""
 
-    agent: str
-    id: str
-    title: str | None = None
-    cwd: str | None = None
-    updated_at: datetime
-    is_subagent: bool = False
-    is_task: bool = False
-    is_kept: bool = False
     changes: list[FileChange]
 
 

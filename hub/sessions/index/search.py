@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from hub.config.secrets import mask_environment_secrets
 from hub.sessions.index.database import SHELVES
@@ -68,17 +69,24 @@ def search_sessions(
     return with_fresh_index(search, project, is_wanted, warn, progress)
 
 
+def session_fields(session: SessionSummary) -> dict[str, Any]:
+    """What `search` and `why` both tell of a session."""
+    return {
+        "agent": session.agent,
+        "id": session.id,
+        "title": session.title and mask_environment_secrets(session.title),
+        "cwd": session.cwd,
+        "updated_at": session.updated_at,
+        "is_subagent": session.is_subagent,
+        "is_task": began_as_task(session),
+        "is_kept": session.is_kept,
+    }
+
+
 def _hit(match: Match, session: SessionSummary) -> SearchHit:
     snippet, marks = snippet_of(match.passage.text, match.places)
     return SearchHit(
-        agent=session.agent,
-        id=session.id,
-        title=session.title and mask_environment_secrets(session.title),
-        cwd=session.cwd,
-        updated_at=session.updated_at,
-        is_subagent=session.is_subagent,
-        is_task=began_as_task(session),
-        is_kept=session.is_kept,
+        **session_fields(session),
         turn=match.passage.turn,
         author=match.passage.author,
         kind=match.passage.kind,

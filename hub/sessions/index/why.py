@@ -8,12 +8,12 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from hub.config.secrets import mask_environment_secrets
 from hub.sessions.index.bundles import unpack
 from hub.sessions.index.commits import Commits, earlier_names
 from hub.sessions.index.files import real_path, uses_of
+from hub.sessions.index.search import session_fields
 from hub.sessions.index.updating import Progress, Scope, with_fresh_index
-from hub.sessions.listing import Warn, began_as_task, log_warning
+from hub.sessions.listing import Warn, log_warning
 from hub.sessions.projects import Project
 from schemas.errors import HubError, usage_error
 from schemas.search import ChangingSession, FileChange, FileHistory
@@ -50,14 +50,7 @@ def file_history(
     found = with_fresh_index(changes_by_session, Project(cwd), lambda _: True, warn, progress)
     sessions = [
         ChangingSession(
-            agent=session.agent,
-            id=session.id,
-            title=session.title and mask_environment_secrets(session.title),
-            cwd=session.cwd,
-            updated_at=session.updated_at,
-            is_subagent=session.is_subagent,
-            is_task=began_as_task(session),
-            is_kept=session.is_kept,
+            **session_fields(session),
             changes=sorted(changes, key=lambda change: -change.turn),
         )
         for session, changes in found
