@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CLIS = ROOT / "tests" / "clis"
+NODE_MAJOR = 22  # pi and Qwen Code start on nothing older
 
 
 def run(*command: str | Path, cwd: Path = ROOT) -> None:
@@ -27,6 +28,22 @@ def install_once(stamp: Path, inputs: list[Path], *commands: list[str | Path], c
         stamp.write_text(digest, encoding="ascii")
 
 
+def has_recent_node() -> bool:
+    node = shutil.which("node")
+    version = subprocess.check_output([node, "--version"], text=True) if node else "v0"
+    return int(version.removeprefix("v").split(".")[0]) >= NODE_MAJOR
+
+
+def install_node() -> None:
+    """Where the machine's own Node is too old, the tests get conda-forge's."""
+    prefix = CLIS / "node"
+    if not has_recent_node() and not prefix.exists() and (micromamba := shutil.which("micromamba")):
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        run(micromamba, "create", "--yes", "--quiet", "--prefix", prefix, *channel, f"nodejs={NODE_MAJOR}")
+    if prefix.exists():
+        os.environ["PATH"] = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
 def install() -> None:
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
@@ -34,13 +51,14 @@ def install() -> None:
     install_once(VENV / "installed", [ROOT / "requirements.lock"], [*pip, "-r", "requirements.lock"])
     metadata = [ROOT / "pyproject.toml", ROOT / "hub/version.py"]
     install_once(VENV / "installed-aahub", metadata, [*pip, "--no-deps", "--editable", "."])
-    if npm := shutil.which("npm"):
+    install_node()
+    if has_recent_node() and (npm := shutil.which("npm")):
         flags = ["--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
         install_once(
             CLIS / "node_modules/installed", [CLIS / "package.json"], [npm, "install", *flags], cwd=CLIS
         )
     else:
-        print("npm was not found, so the tests of the four real CLIs will be skipped.", flush=True)
+        print(f"The tests of the real CLIs need Node {NODE_MAJOR}, or micromamba to install it.", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ SETTINGS = {
 }
 DUMMY_KEY = "dummy-key-for-tests"
 # Looked up once, before any test replaces PATH.
-NODE = shutil.which("node")
+NODE = shutil.which("node", path=BIN.parents[1] / "node" / "bin") or shutil.which("node")
 OPENCODE_VERSION = int(os.environ.get("AAHUB_TEST_OPENCODE", "1"))
 # Both packages call their command `opencode`, so the link in BIN may be either's.
 OPENCODE = {1: BIN.parent / "opencode-ai/bin/opencode.exe", 2: BIN.parent / "@opencode/cli/bin/opencode.exe"}
@@ -48,7 +48,7 @@ def why_missing():
     if NODE is None:
         return "Node is not installed, and the real CLIs need it"
     if absent := [command for command in COMMANDS.values() if not (BIN / command).exists()]:
-        return f"{', '.join(absent)} not installed: run `npm install` in tests/clis"
+        return f"{', '.join(absent)} not installed: run `python3 scripts/test.py --install`"
     return None
 
 

@@ -34,7 +34,7 @@ _REPOSITORY = {}
 
 @cache
 def _host_tool(name):
-    return shutil.which(name, path=HOST_PATH)
+    return clis.NODE if name == "node" else shutil.which(name, path=HOST_PATH)
 
 
 def make_tools(folder):
