@@ -1,9 +1,11 @@
 """A scratch machine: its own HOME, PATH, environment and git project."""
 
+import atexit
 import json
 import os
 import shlex
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -56,8 +58,18 @@ def _write_program(path, text):
     path.chmod(0o755)
 
 
+@cache
+def _deaf_socket():
+    """It holds a port and never listens, so no other program can answer there."""
+    held = socket.socket()
+    held.bind(("127.0.0.1", 0))
+    atexit.register(held.close)
+    return held
+
+
 def scratch_environment(root, tools):
-    """A whole environment that knows only `root` and `tools`."""
+    """A whole environment that knows only `root` and `tools`, and finds no model server of this machine."""
+    host, port = _deaf_socket().getsockname()
     for name in ("home", "tmp"):
         (root / name).mkdir(parents=True, exist_ok=True)
     return {
@@ -65,6 +77,9 @@ def scratch_environment(root, tools):
         "TMPDIR": str(root / "tmp"),
         "AAHUB_HOME": str(root / "aahub"),
         "AAHUB_SYSTEM_BIN_DIRS": "",
+        "OLLAMA_HOST": f"{host}:{port}",
+        "LLAMA_ARG_HOST": host,
+        "LLAMA_ARG_PORT": str(port),
         "PATH": str(tools),
         "SHELL": str(tools / "bash"),
         "LANG": "C.UTF-8",
