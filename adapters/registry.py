@@ -34,6 +34,7 @@ class Adapter:
     efforts: (
         tuple[str, ...] | None
     ) = ()  # its levels; None if they are each model's own, as its runner checks
+    listed_when_absent: bool = True  # if not, an agent that the user or a package adds may take its id
     from_main_checkout: tuple[str, ...] = ()  # project files that it loads from there, even in a worktree
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)
     like: str | None = None  # set by the hub on a second account: the id of its CLI

@@ -30,11 +30,12 @@ class AgentSetup(Record):
 
 @dataclass(slots=True, kw_only=True)
 class SetupReport(Record):
-    """`files` are those that all the plugins share."""
+    """`files` are those that all the plugins share. `left_out` names the installed CLIs that get none."""
 
     applied: bool = False
     files: list[FileChange] = field(default_factory=list)
     agents: list[AgentSetup] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
 
     @property
     def has_changes(self) -> bool:

@@ -1,9 +1,11 @@
-"""Every agent: the four CLIs, those of other packages, those that the settings add, and the built-in one."""
+"""Every agent: the CLIs, those of other packages, those that the settings add, and the built-in one."""
 
+import os
 from dataclasses import replace
 
 from adapters.registry import CLIS, Adapter
-from hub.config.agent_names import agent_hint, agent_id, plugin_adapters
+from hub.config.agent_names import RESERVED, agent_hint, agent_id, plugin_adapters
+from hub.config.keys import folded
 from hub.config.settings import AgentSettings, load_settings
 from schemas.errors import usage_error
 from schemas.ids import BUILT_IN
@@ -25,13 +27,33 @@ HUB = Adapter(
 
 def all_adapters() -> list[Adapter]:
     """In the user's order."""
-    adapters = {adapter.id: adapter for adapter in (*CLIS, *plugin_adapters(), *_added(), HUB)}
+    others = (*plugin_adapters(), *_added(), HUB)
+    taken = {folded(name) for other in others for name in (other.id, *other.aliases)} - RESERVED
+    adapters = {each.id: each for each in (*(cli for cli in CLIS if folded(cli.id) not in taken), *others)}
     return [adapters[name] for name in dict.fromkeys([*load_settings().agent_order, *adapters])]
+
+
+def listed_adapters() -> list[Adapter]:
+    """Those for tables and menus: some CLIs only if they are installed, or named in the settings."""
+    settings = load_settings()
+    named = {*settings.agents, *settings.agent_order, settings.default_agent}
+    return [
+        each for each in all_adapters() if each.listed_when_absent or each.id in named or is_installed(each)
+    ]
+
+
+def is_installed(adapter: Adapter) -> bool:
+    """Its program is there, which says nothing of whether it starts."""
+    from adapters.discovery.locating import locate
+
+    own = load_settings().agent(adapter.id)
+    program = None if own.command else adapter.detect.PROGRAM
+    return program is None or locate(program, os.environ, own.path) is not None
 
 
 def find_adapter(id_or_alias: str) -> Adapter:
     adapters = {adapter.id: adapter for adapter in (*CLIS, HUB)}
-    if id_or_alias in adapters:  # needs no settings, so it works while they are broken
+    if id_or_alias in adapters and folded(id_or_alias) in RESERVED:  # even while the settings are broken
         return adapters[id_or_alias]
     added = {adapter.id: adapter for adapter in _added()}
     found = agent_id(id_or_alias, added)
@@ -42,7 +64,9 @@ def find_adapter(id_or_alias: str) -> Adapter:
         )
     if found is None:
         raise usage_error(f"There is no agent `{one_line(id_or_alias)}`.", agent_hint(id_or_alias, added))
-    return (adapters | added).get(found) or next(p for p in plugin_adapters() if p.id == found)
+    if folded(found) not in RESERVED and found not in added:
+        adapters |= {plugin.id: plugin for plugin in plugin_adapters()}
+    return (adapters | added)[found]
 
 
 def _added() -> list[Adapter]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from adapters.protocol import Launch
-from hub.agents.catalog import all_adapters, find_adapter
+from hub.agents.catalog import find_adapter, listed_adapters
 from hub.agents.inspection import Inspection, inspect
 from hub.agents.status import best_of, mark_shown, shown_ids, state_of, statuses_of
 from hub.config.settings import load_settings
@@ -80,7 +80,7 @@ def _pick(
     cwd: Path | None,
     kept: KeptVariables | None,
 ) -> Inspection:
-    adapters = [adapter for adapter in all_adapters() if adapter.id not in avoid]
+    adapters = [adapter for adapter in listed_adapters() if adapter.id not in avoid]
     known = shown_ids()
     if best := best_of(
         inspect([adapter], cwd=cwd, kept=kept)[0] for adapter in adapters if adapter.id in known

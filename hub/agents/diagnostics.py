@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 
 from briefs.redact import redact
-from hub.agents.catalog import all_adapters
+from hub.agents.catalog import listed_adapters
 from hub.agents.inspection import inspect
 from hub.agents.status import statuses_of
 from hub.config.secrets import without_secrets
@@ -131,7 +131,7 @@ def _os_version() -> str:
 
 
 def _agent_reports(share_paths: bool) -> list[AgentReport]:
-    agents = inspect(all_adapters(), retry_failed=True)
+    agents = inspect(listed_adapters(), retry_failed=True)
     return [
         AgentReport(
             id=status.id,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from hub.agents.catalog import all_adapters, find_adapter
+from hub.agents.catalog import find_adapter, listed_adapters
 from hub.agents.inspection import Inspection, inspect
 from hub.config.hook_files import hook_file
 from hub.config.settings import load_settings
@@ -14,18 +14,18 @@ from schemas.agents import AgentStatus, State
 
 def list_agents(refresh: bool = False, *, shown: bool = False) -> list[AgentStatus]:
     """Pass `shown` where the user sees the result: only then may these agents be picked automatically."""
-    agents = inspect(all_adapters(), refresh=refresh)
+    agents = inspect(listed_adapters(), refresh=refresh)
     if shown:
         mark_shown(agents)
     return statuses_of(agents)
 
 
 def agent_status(name: str, *, refresh: bool = False, shown: bool = False) -> AgentStatus:
-    wanted = find_adapter(name).id
-    agents = inspect(all_adapters(), refresh=refresh)
+    adapter, listed = find_adapter(name), listed_adapters()
+    agents = inspect(listed if adapter in listed else [*listed, adapter], refresh=refresh)
     if shown:
-        mark_shown(agent for agent in agents if agent.adapter.id == wanted)
-    return next(status for status in statuses_of(agents) if status.id == wanted)
+        mark_shown(agent for agent in agents if agent.adapter == adapter)
+    return next(status for status in statuses_of(agents) if status.id == adapter.id)
 
 
 def statuses_of(agents: list[Inspection]) -> list[AgentStatus]:

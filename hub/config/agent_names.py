@@ -17,6 +17,10 @@ _HOW_TO_ADD = (
     " To add an agent that speaks ACP, give it a `command`."
 )
 _SHIPPED = {folded(name): cli.id for cli in CLIS for name in (cli.id, *cli.aliases)} | {BUILT_IN: BUILT_IN}
+# 0.1.0 left the other names free, so an agent that was added under one of them keeps it.
+RESERVED = {BUILT_IN} | {
+    folded(name) for cli in CLIS if cli.listed_when_absent for name in (cli.id, *cli.aliases)
+}
 
 
 @cache
@@ -34,21 +38,23 @@ def plugin_adapters() -> tuple[Adapter, ...]:
         except Exception as error:
             logging.getLogger("aahub").warning("warning: the adapter %s was left out: %s", entry.name, error)
             continue
-        if folded(adapter.id) not in _SHIPPED:
+        if folded(adapter.id) not in RESERVED:
             found.setdefault(adapter.id, adapter)
     return tuple(found.values())
 
 
 def agent_id(name: str, added: Collection[str]) -> str | None:
-    """`added` are the agents that the settings add. Entry points are slow to scan, so they come last."""
-    wanted = folded(name)
-    if found := _SHIPPED.get(wanted) or next((known for known in added if folded(known) == wanted), None):
+    """`added` are the agents that the settings add. Entry points are slow to scan, so they come late."""
+    if (wanted := folded(name)) in RESERVED:
+        return _SHIPPED[wanted]
+    if found := next((known for known in added if folded(known) == wanted), None):
         return found
-    return next((p.id for p in plugin_adapters() if wanted in map(folded, (p.id, *p.aliases))), None)
+    plugins = (p.id for p in plugin_adapters() if wanted in map(folded, (p.id, *p.aliases)))
+    return next(plugins, _SHIPPED.get(wanted))
 
 
 def agent_hint(name: str, added: Collection[str]) -> str:
-    known = [*dict.fromkeys(_SHIPPED.values()), *added, *(plugin.id for plugin in plugin_adapters())]
+    known = list(dict.fromkeys([*_SHIPPED.values(), *added, *(plugin.id for plugin in plugin_adapters())]))
     near = nearest(name, known, 0.5)
     return f"{f'Did you mean `{near}`? ' if near else ''}The agents are: {', '.join(known)}."
 
@@ -105,7 +111,7 @@ def _check_new_agent(name: str, table: dict[str, Any]) -> None:
     key = ("agents", name, "like" if "like" in table else "command")
     if "like" in table and "command" in table:
         raise SettingError(key, f"`{one_line(name)}` has both `like` and `command`.", "Remove one.")
-    if folded(name) in _SHIPPED:
+    if folded(name) in (_SHIPPED if "like" in table else RESERVED):
         raise SettingError(
             key,
             f"`{name}` is built in, so it takes no `{key[2]}`.",

@@ -7,6 +7,8 @@ from typing import Literal
 
 from adapters.host.spelling import on_disk
 from hub.config.accounts import cli_of
+from hub.config.agent_names import RESERVED
+from hub.config.settings import load_settings
 from hub.policy.project_files import HashedFile, files_needing_trust, project_folders, project_of
 from hub.policy.restrictions import Restriction, present, removed
 from hub.store.db import connect, transaction
@@ -23,6 +25,8 @@ def by_trust(cwd: Path, *, agent: str | None = None) -> tuple[list[Path], list[P
     """The files that are trusted, and those that are not."""
     trusted: list[Path] = []
     untrusted: list[Path] = []
+    if agent and agent not in RESERVED and load_settings().agent(agent).command:
+        return [], []  # an ACP agent with the id of a CLI: it cannot be told to leave files out
     for file in files_needing_trust(cwd):
         if agent is None or cli_of(agent) == file.agent:
             (trusted if state_of(file) == "trusted" else untrusted).append(file.path)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hub.agents.catalog import all_adapters
+from hub.agents.catalog import listed_adapters
 from hub.agents.models import agent_and_model
 from hub.clipboard import copy_text
 from hub.tasks.detach import start_detached
@@ -39,7 +39,7 @@ def typed(text: str) -> list[PromptPart]:
 
 
 def agent_choices() -> dict[str, str]:
-    return {"": "the default", **{adapter.id: adapter.label for adapter in all_adapters()}}
+    return {"": "the default", **{adapter.id: adapter.label for adapter in listed_adapters()}}
 
 
 class AtDashboard(Person):

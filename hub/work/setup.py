@@ -14,7 +14,7 @@ from adapters.discovery.locating import Located, locate
 from adapters.hooks.plugins import Command, Plugin
 from adapters.hooks.running import failure_of
 from adapters.host.system import WINDOWS
-from adapters.registry import Adapter
+from adapters.registry import CLIS, Adapter
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.agents.plugins import Receipt, digest, launcher, launcher_text, receipt_for, receipts
 from hub.config.accounts import environment
@@ -60,6 +60,7 @@ def plan_setup(names: Sequence[str]) -> Plan:
     chosen = sorted(_chosen(names), key=lambda adapter: bool(adapter.like))
     steps = list({step.receipt.path: step for step in map(_installing, chosen)}.values())
     report = SetupReport(agents=[step.shown for step in steps])
+    report.left_out = [] if names else _without_hooks()
     if not all(agent.error for agent in report.agents):
         report.files = _writing({launcher(): launcher_text()})
     return Plan(report, steps, removes=False)
@@ -104,8 +105,11 @@ def _chosen(names: Sequence[str]) -> list[Adapter]:
         enabled = (each for each in all_adapters() if each.installer and settings.agent(each.id).enabled)
         if found := [adapter for adapter in enabled if _program(adapter, adapter.id)]:
             return found
+        message = "No CLI was found to set up."
+        if left_out := _without_hooks():
+            message += f" aahub has no hooks for {', '.join(left_out)}."
         recovery = "Install one. `aahub agents` says how."
-        raise HubError("No CLI was found to set up.", recovery=recovery, error_class="not_installed")
+        raise HubError(message, recovery=recovery, error_class="not_installed")
     adapters = [find_adapter(name) for name in names]
     for adapter in adapters:
         if not adapter.installer:
@@ -118,6 +122,10 @@ def _chosen(names: Sequence[str]) -> list[Adapter]:
             recovery = f"`aahub agents show {adapter.id}` says how to install it."
             raise HubError(f"{adapter.label} was not found.", recovery=recovery, error_class="not_installed")
     return adapters
+
+
+def _without_hooks() -> list[str]:
+    return [cli.label for cli in CLIS if not cli.installer and _program(cli, cli.id)]
 
 
 def _program(adapter: Adapter, agent: str) -> Located | None:

@@ -81,3 +81,6 @@ def _show_outcome(report: "SetupReport", *, removes: bool) -> None:
             print_failure(agent.error)
         elif agent.notes:
             print(printable(f"{agent.label}: {' '.join(agent.notes)}"))
+    if report.left_out:
+        print(f"Left out, as aahub has no hooks there: {', '.join(report.left_out)}.")
+        print("Tasks and handoffs that go there still get your rules.")

@@ -1,11 +1,9 @@
 """Whom an agent may start: roles, and the CLIs that are installed."""
 
-import os
 from dataclasses import dataclass
 
-from adapters.discovery.locating import locate
 from adapters.registry import Adapter
-from hub.agents.catalog import all_adapters, find_adapter
+from hub.agents.catalog import all_adapters, find_adapter, is_installed
 from hub.config.settings import Settings
 from hub.runtime.roles.catalog import Roles
 from hub.runtime.roles.role import DEFAULT, Role
@@ -70,10 +68,7 @@ class Roster:
 
     def _is_installed(self, adapter: Adapter) -> bool:
         own = self._settings.agent(adapter.id)
-        if not own.enabled or own.connection == "brief-only":
-            return False
-        program = None if own.command else adapter.detect.PROGRAM
-        return program is None or locate(program, os.environ, own.path) is not None
+        return own.enabled and own.connection != "brief-only" and is_installed(adapter)
 
     def _refusal(self, problem: str) -> HubError:
         names = ", ".join([*(role.name for role in self.roles), *self.clis]) or "nobody"
