@@ -12,7 +12,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process, TaskGroup
 
 from adapters.host import system
-from adapters.host.lines import LineSplitter
+from adapters.host.lines import FrameSplitter, LineSplitter
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError, sole_exception
 from schemas.text import printable
@@ -107,7 +107,13 @@ class Child:
                     await self.process.stdin.send(data)
 
     async def send_json(self, message: Any) -> None:
-        await self.send(to_json(message).encode() + b"\n")
+        body = to_json(message).encode()
+        is_framed = isinstance(self._splitter, FrameSplitter)
+        await self.send(b"Content-Length: %d\r\n\r\n%b" % (len(body), body) if is_framed else body + b"\n")
+
+    def use_frames(self) -> None:
+        """Messages go both ways after a `Content-Length` header, and not as lines."""
+        self._splitter = FrameSplitter()
 
     async def close_stdin(self) -> None:
         with suppress(*_GONE):

@@ -27,10 +27,15 @@ class Program:
     npm_package: str | None = None
     tested_version: str | None = None
     places: tuple[str, ...] = ()  # folders that its own installer uses; may hold `~`, `$VARIABLE` and `*`
-    helps: tuple[tuple[str, ...], ...] = ()  # arguments that list its features; with none it is not probed
+    helps: tuple[tuple[str, ...], ...] = ()  # arguments that list its features
+    version_flag: str | None = None  # in place of `--version`; with neither this nor `helps` it is not probed
     scratch_variables: Mapping[str, bool] = field(default_factory=dict)
     probe_env: Mapping[str, str] = field(default_factory=dict)
     earlier: "Program | None" = None  # an older major version that is tested too, from another package
+
+    @property
+    def is_probed(self) -> bool:
+        return bool(self.helps or self.version_flag)
 
     def at(self, version: str | None) -> "Program":
         """What is tested and advised for a copy of this version."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from adapters.driver.native_ui import Conventions
 from adapters.host.folders import named_folder
+from adapters.host.running import ran_at
 from schemas.codec import parse_json
 
 MESSAGE_ON_RESUME = True
@@ -53,17 +54,6 @@ def is_open(session_id: str, env: Mapping[str, str]) -> bool:
         except (OSError, ValueError):
             continue
         match record:
-            case {"sessionId": found, "pid": int(pid)} if found == session_id and _ran_at(pid, written):
+            case {"sessionId": found, "pid": int(pid)} if found == session_id and ran_at(pid, written):
                 return True
     return False
-
-
-def _ran_at(pid: int, moment: float) -> bool:
-    """A killed process leaves its record behind, and its pid may since have gone to another."""
-    import psutil
-
-    try:
-        process = psutil.Process(pid)
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= moment + 2
-    except (psutil.Error, ValueError, OverflowError):
-        return False

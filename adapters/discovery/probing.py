@@ -87,7 +87,7 @@ class _Prober:
         )
         try:
             if probe.version is None:
-                found = _VERSION.search(await self._output(("--version",)))
+                found = _VERSION.search(await self._output((self.program.version_flag or "--version",)))
                 probe.version = found[0] if found else None
             features = set[str]()
             for arguments in self.program.helps:

@@ -5,6 +5,8 @@ import re
 LINE_LIMIT = 8 * 1024 * 1024
 STRING_KEEP = 64 * 1024
 
+_HEADER_LIMIT = 1024
+_HEADER = re.compile(rb"(?i)content-length: *(\d{1,12})\r\n(?:[^\r\n]{1,200}\r\n){0,3}\r\n")
 _STRING = re.compile(rb'"((?:[^"\\]++|\\.)*+)("|\\?\Z)', re.DOTALL)
 _WHOLE_ESCAPES = re.compile(rb"(?:[^\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+")
 
@@ -37,6 +39,28 @@ class LineSplitter:
         self._line.clear()
         self._shortened = self._dropping = False
         return line.removesuffix(b"\r")
+
+
+class FrameSplitter(LineSplitter):
+    """For messages that each follow a `Content-Length` header, with nothing to end them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._header = b""
+        self._left = 0
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        messages: list[bytes] = []
+        while chunk:
+            if self._left:
+                body, chunk = chunk[: self._left], chunk[self._left :]
+                self._left -= len(body)
+                messages += super().feed(body.replace(b"\n", b" ") + (b"" if self._left else b"\n"))
+            elif found := _HEADER.search(chunk := self._header + chunk):
+                self._header, self._left, chunk = b"", int(found[1]), chunk[found.end() :]
+            else:
+                self._header, chunk = chunk[-_HEADER_LIMIT:], b""
+        return messages
 
 
 def _shorten(line: bytes | bytearray) -> bytes:

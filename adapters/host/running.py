@@ -1,4 +1,4 @@
-"""Which CLI processes are running, for CLIs that keep no record of it."""
+"""Which CLI processes are running, and which have a session open."""
 
 from contextlib import suppress
 
@@ -22,8 +22,23 @@ def runs_with_session(program: str, session_id: str) -> bool:
 def refuse_open_session(label: str, program: str, session_id: str | None) -> None:
     """These CLIs would let a second process write into a session that their UI has open."""
     if session_id and runs_with_session(program, session_id):
-        raise HubError(
-            f"The session {session_id} is open in {label}.",
-            recovery="Close it there and try again, or start from a brief with `aahub run --from`.",
-            error_class="session_busy",
-        )
+        raise session_busy(label, session_id)
+
+
+def session_busy(label: str, session_id: str) -> HubError:
+    return HubError(
+        f"The session {session_id} is open in {label}.",
+        recovery="Close it there and try again, or start from a brief with `aahub run --from`.",
+        error_class="session_busy",
+    )
+
+
+def ran_at(pid: int, moment: float) -> bool:
+    """A killed process leaves its record behind, and its pid may since have gone to another."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= moment + 2
+    except (psutil.Error, ValueError, OverflowError):
+        return False

@@ -113,7 +113,7 @@ def inspect(
             agent.problems.append(_adapter_failed(error))
         if agent.program:
             agent.located = locate(agent.program, os.environ, agent.settings.path)
-            if agent.located and agent.program.helps and agent.settings.enabled:
+            if agent.located and agent.program.is_probed and agent.settings.enabled:
                 programs[agent.adapter.id] = (agent.program, agent.located)
     probes = probes_of(programs, timeout=settings.probe_timeout, refresh=refresh, retry_failed=retry_failed)
     for agent in agents:

@@ -66,7 +66,8 @@ def checkout_folders(cwd: Path) -> list[Path]:
     return folders if main == top else [*(main / each.relative_to(top) for each in folders), *folders]
 
 
-def files_needing_trust(cwd: Path) -> list[HashedFile]:
+def files_needing_trust(cwd: Path, cli: str | None = None) -> list[HashedFile]:
+    """All, or those that `cli` loads. A file that several load is listed under the first of them."""
     patterns = [(BUILT_IN, OWN_FOLDER)]
     patterns += [(each.id, pattern) for each in CLIS if each.project for pattern in each.project.PATTERNS]
     found: dict[Path, HashedFile] = {}
@@ -74,7 +75,7 @@ def files_needing_trust(cwd: Path) -> list[HashedFile]:
     own_folders = project_folders(cwd)
     for folder in reversed(checkout_folders(cwd)):
         for agent, pattern in patterns if folder in own_folders else shared:
-            for path in matching_files(folder, pattern):
+            for path in matching_files(folder, pattern) if cli in (None, agent) else ():
                 if path not in found:
                     found[path] = describe(path, folder, agent, read_content(path))
                 if len(found) > MAX_FILES:

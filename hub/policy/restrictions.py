@@ -26,7 +26,7 @@ from schemas.tools import EDIT_TOOLS, READ_TOOLS
 
 _PATH_TOOLS = READ_TOOLS | EDIT_TOOLS | {"native:read_file"}
 _MAY_RESTRICT = (
-    r"(?i)\b(deny|ask|ask_user|forbidden|prompt|permission|exclude\w*|disabled\w*|core|confirm\w+)\b"
+    r"(?i)\b(deny|ask|ask_user|forbidden|prompt|permission|core|confirm\w+|(denied|exclude|disabled)\w*)\b"
 )
 
 

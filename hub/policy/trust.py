@@ -27,9 +27,8 @@ def by_trust(cwd: Path, *, agent: str | None = None) -> tuple[list[Path], list[P
     untrusted: list[Path] = []
     if agent and agent not in RESERVED and load_settings().agent(agent).command:
         return [], []  # an ACP agent with the id of a CLI: it cannot be told to leave files out
-    for file in files_needing_trust(cwd):
-        if agent is None or cli_of(agent) == file.agent:
-            (trusted if state_of(file) == "trusted" else untrusted).append(file.path)
+    for file in files_needing_trust(cwd, cli_of(agent) if agent else None):
+        (trusted if state_of(file) == "trusted" else untrusted).append(file.path)
     return trusted, untrusted
 
 
