@@ -90,6 +90,7 @@ class Problem:
     guess: bool = False  # it may be wrong, so it does not stop an agent that the user names
     only_if_named: bool = False  # never pick the agent automatically
     lacks_feature: bool = False  # by a probe, which an update behind a launcher may have outdated
+    checked_by_run: bool = False  # a run fails by itself if it applies, so it needs no warning
 
 
 @dataclass(frozen=True, kw_only=True)

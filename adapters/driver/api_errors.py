@@ -31,7 +31,8 @@ _NETWORK = re.compile(
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|prompt is too long|maximum context length"
     r"|exceeds? (the )?(available |maximum )?context|context (size|window|length) (has been |is )?exceeded"
-    r"|exceeds the maximum number of tokens|out of room in the model's context",
+    r"|exceeds the maximum number of tokens|out of room in the model's context"
+    r"|prompt is longer than the context",
     re.IGNORECASE,
 )
 _DELAY = re.compile(

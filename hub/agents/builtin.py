@@ -37,5 +37,6 @@ def _problem(error: HubError) -> Problem:
         impact="`aahub chat` and tasks on hub cannot start.",
         recovery=error.failure.recovery,
         error_class="auth" if error.failure.class_ == "auth" else "no_agent",
-        guess=True,  # --model may name another model, and a run checks again
+        guess=True,  # --model may name another model
+        checked_by_run=True,
     )

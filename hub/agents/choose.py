@@ -158,5 +158,9 @@ def _launch(agent: Inspection) -> Launch:
         version=agent.version,
         connection="acp" if agent.settings.command else agent.connection,
         features=frozenset(agent.probe.features if agent.probe else ()),
-        warnings=[f"{agent.adapter.label}: {found.reason} {found.impact}" for found in agent.problems],
+        warnings=[
+            f"{agent.adapter.label}: {found.reason} {found.impact}"
+            for found in agent.problems
+            if not found.checked_by_run
+        ],
     )

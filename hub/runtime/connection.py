@@ -5,6 +5,7 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import TYPE_CHECKING
@@ -13,8 +14,9 @@ import anyio
 
 from adapters.protocol import Emit
 from hub.config.providers import ModelChoice
-from hub.runtime.model import Answer, Prompt, Transient
-from schemas.events import Notice
+from hub.runtime.cuts import counted
+from hub.runtime.model import Answer, Overflow, Prompt, ThinkingRefused, Transient
+from schemas.events import Notice, TokenUsage
 
 if TYPE_CHECKING:
     from hub.runtime.sdk.client import Client
@@ -51,6 +53,36 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 async def ask(client: "Client", prompt: Prompt, emit: Emit, *, retries: int) -> Answer:
+    try:
+        return await _ask_with_retries(client, prompt, emit, retries)
+    except ThinkingRefused as error:
+        if prompt.thinking == "auto" or prompt.thinking in client.refused_thinking:
+            raise
+        client.refused_thinking.add(prompt.thinking)
+        text = f"{error} It is asked with no level of thinking. {error.failure.recovery}"
+        emit(Notice(level="warning", text=text))
+    return await _ask_with_retries(client, prompt, emit, retries)
+
+
+async def refuse_if_cut(client: "Client", prompt: Prompt, answer: Answer, emit: Emit) -> None:
+    """Raise Overflow for an answer to only a part of the request, which may have lacked the task itself."""
+    cuts, tokens = client.cuts, counted(answer.usage)
+    if not cuts or not cuts.falls_short(prompt, tokens):
+        return
+    # A server that leaves its cache out of the count now counts next to nothing. One that cuts, the same.
+    again = await ask(client, replace(prompt, max_tokens=1), lambda event: None, retries=1)
+    emit(TokenUsage(usage=again.usage))
+    if counted(again.usage) < tokens // 2:
+        client.cuts = None
+        return
+    emit(TokenUsage(usage=answer.usage))
+    message = f"{client.choice} read only {tokens:,} tokens of the request, and dropped the rest."
+    emit(Notice(level="retry", text=f"{message} Its answer is not used."))
+    await client.window.ask_server(emit)
+    raise Overflow(message, client.window.served or cuts.likely_window)
+
+
+async def _ask_with_retries(client: "Client", prompt: Prompt, emit: Emit, retries: int) -> Answer:
     for attempt in count():
         try:
             return await client.stream(prompt, emit)

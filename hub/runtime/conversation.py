@@ -11,7 +11,6 @@ from adapters.child import task_group
 from adapters.endings import unsupported
 from adapters.protocol import AgentRequest, Emit, Outcome
 from briefs.tokens import estimate_tokens
-from hub.config.providers import choose_model
 from hub.config.runtime_settings import Thinking
 from hub.config.secrets import mask_environment_secrets
 from hub.config.settings import load_settings
@@ -19,7 +18,9 @@ from hub.runtime import connection
 from hub.runtime.budget import Budget
 from hub.runtime.compaction import CompactionPlan
 from hub.runtime.loop import run_turn
+from hub.runtime.model import Overflow
 from hub.runtime.roles.catalog import primary_role
+from hub.runtime.servers import choose_or_offer
 from hub.runtime.setup import Setup
 from hub.runtime.state import AgentState
 from hub.runtime.team.member import Member
@@ -85,15 +86,22 @@ class Conversation:
 
     async def send(self, parts: Sequence[PromptPart] = ()) -> str | None:
         """Run a turn to its answer, which is None if it was aborted. A HubError ends only the turn."""
-        self.steer(parts)
+        try:
+            self.steer(parts)
+        except HubError:  # too long, unless the server has been restarted with a larger window
+            await self._agent.check_window()
+            self.steer(parts)
         if not self.can_go_on:
             raise usage_error("There is nothing to answer.", "Give a prompt.")
         self._agent.take_inbox()
         with self._abortable():
             try:
+                await self._agent.check_window()
                 self._agent.read_instructions()
                 return await run_turn(self._agent)
             except HubError as error:
+                if isinstance(error, Overflow):
+                    error.failure.recovery = self._with_window_advice(error.failure.recovery)
                 self._end_early(Stopped(error=error.failure))
                 raise
             except anyio.get_cancelled_exc_class():
@@ -165,8 +173,13 @@ class Conversation:
         if parts and size > room:
             raise HubError(
                 f"The prompt is about {size:,} tokens; {self.status.model} has room for {max(0, room):,}.",
-                recovery="Put the long part in a file for the agent to read, or use a larger model.",
+                recovery=self._with_window_advice(
+                    "Put the long part in a file for the agent to read, or use a larger model."
+                ),
             )
+
+    def _with_window_advice(self, recovery: str) -> str:
+        return f"{recovery} {self._agent.setup.client.window.how_to_enlarge}".rstrip()
 
     @contextmanager
     def _abortable(self) -> Iterator[None]:
@@ -197,7 +210,7 @@ async def open_conversation(
     name = request.role or info.role or (settings.default_role if is_chat else None)
     role = primary_role(name, request.cwd, settings)
     info.role = role.name
-    choice = choose_model(settings, request.model or role.model)
+    choice = await choose_or_offer(settings, request.model or role.model)
     with threads.locked(info.id):
         setup = Setup(request, emit, role, await connection.connect(choice))
         if member:
@@ -223,6 +236,7 @@ async def _start(agent: AgentState) -> None:
     for result in agent.thread.close_open_calls():
         if result.outcome == "interrupted":
             agent.setup.warn(f"A call of {result.name} was cut short and may have run. It was not run again.")
+    await agent.check_window()
     agent.team.resume()
     agent.read_instructions()
     await agent.refresh()

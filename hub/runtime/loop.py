@@ -60,8 +60,10 @@ async def run_turn(agent: AgentState) -> str:
 
 async def _ask_with_room(agent: AgentState) -> Answer:
     async def ask() -> Answer:
-        retries = agent.setup.settings.model_retries
-        return await connection.ask(agent.setup.client, agent.prompt(), agent.emit, retries=retries)
+        client, prompt, retries = agent.setup.client, agent.prompt(), agent.setup.settings.model_retries
+        answer = await connection.ask(client, prompt, agent.emit, retries=retries)
+        await connection.refuse_if_cut(client, prompt, answer, agent.emit)
+        return answer
 
     await agent.compactor.make_room()
     try:

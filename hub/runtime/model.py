@@ -52,6 +52,10 @@ class Transient(HubError):
     retry_after: float | None = None
 
 
+class ThinkingRefused(HubError):
+    """The server or the model does not know the level of thinking that was asked for."""
+
+
 class Overflow(HubError):
     """`window` is the model's real window, where the provider said it."""
 

@@ -32,7 +32,6 @@ class Setup:
         self.secrets = Secrets(request.launch.env)
         self.call_id = ""
         """Of the call that is being decided or run."""
-        self._stated_window: int | None = None
         self._warned = set[str]()
         self._apply(load_settings())
         self.roles = Roles(request.cwd, self.settings)
@@ -66,12 +65,23 @@ class Setup:
         self.model_override = name if self.role.model else None
 
     def shrink_window(self, window: int) -> None:
-        self.warn(
-            f"{self.client.choice} has a window of {window} tokens, not {self.budget.window}. "
-            f"Set providers.{self.client.choice.provider}.context_window to that."
-        )
-        self._stated_window = window
+        self._warn_of_window(window, self.budget.window)
+        self.client.window.found = window
         self._apply(self.settings)
+
+    async def ask_for_window(self) -> None:
+        window, configured = self.client.window, self.client.choice.settings.context_window
+        await window.ask_server(self.emit)
+        if configured and window.served and window.served < configured:
+            self._warn_of_window(window.served, configured)
+        self._apply(self.settings)
+
+    def _warn_of_window(self, real: int, thought: int) -> None:
+        self.warn(
+            f"{self.client.choice} has a window of {real} tokens, not {thought}. "
+            f"Set providers.{self.client.choice.provider}.context_window to that. "
+            f"{self.client.window.server_advice}".rstrip()
+        )
 
     async def decide(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
         """Judge a call by the role's limits, and then by the task's policy."""
@@ -89,7 +99,7 @@ class Setup:
     def _apply(self, settings: Settings) -> None:
         self.settings = settings
         self.secrets.update(settings, self.client.key)
-        self.budget = Budget.of(self._stated_window or self.client.window, settings.compaction)
+        self.budget = Budget.of(self.client.window.tokens, settings.compaction)
         self.client.log.labels = {"task": self.request.task_id, "role": self.role.name}
 
     def _reload_role(self, settings: Settings) -> None:
@@ -105,7 +115,7 @@ class Setup:
         choice = choose_model(settings, wanted)
         if choice != self.client.choice:
             previous, self.client = self.client, await connection.connect(choice)
-            self._stated_window = None
             await previous.close()
             if str(choice) != str(previous.choice):
                 self.emit(Notice(text=f"The model is now {choice}."))
+            await self.ask_for_window()

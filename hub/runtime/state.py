@@ -24,6 +24,8 @@ from schemas.task import PromptPart
 from schemas.text import well_formed
 from schemas.thread import Framed, Said
 
+CRAMPED_WINDOW = 8_000
+
 
 class AgentState:
     """`member` is this agent's place in its parent's team, if it is a subagent."""
@@ -88,6 +90,20 @@ class AgentState:
             max_tokens=self.setup.role.max_tokens,
             sampling=self.setup.role,
         )
+
+    async def check_window(self) -> None:
+        """Before each turn, since the server may have been restarted with another."""
+        await self.setup.ask_for_window()
+        choice, window = self.setup.client.choice, self.setup.client.window
+        if (
+            window.tokens < CRAMPED_WINDOW
+            and window.served
+            and not (choice.settings.context_window or self._member)
+        ):
+            self.setup.warn(
+                f"{choice} has a window of only {window.tokens:,} tokens, so the agent sees little at a time "
+                f"and forgets early. {window.server_advice}"
+            )
 
     def learn_window(self, window: int | None) -> None:
         """`window` is what the provider stated when it refused a request as too long."""

@@ -166,10 +166,11 @@ def summarize_transcript(transcript: Transcript) -> str:
 
     async def summarise() -> str:
         client = await connection.connect(choice)
+        await client.window.ask_server(lambda event: None)
         summariser = Summariser(
             client=client,
-            window=client.window,
-            tokens=min(client.window // 12, 800),
+            window=client.window.tokens,
+            tokens=min(client.window.tokens // 12, 800),
             emit=lambda event: None,
             retries=settings.model_retries,
         )

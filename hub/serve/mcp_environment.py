@@ -24,6 +24,9 @@ _RESTORED = (
     "AAHUB_SYSTEM_BIN_DIRS",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
+    "OLLAMA_HOST",
+    "LLAMA_ARG_HOST",
+    "LLAMA_ARG_PORT",
 )
 _ACCOUNTS = tuple(
     prefix + name

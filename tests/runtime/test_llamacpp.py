@@ -5,7 +5,7 @@
     export AAHUB_TEST_LLAMA_SERVER=llama/bin/llama-server AAHUB_TEST_GGUF=smollm2.gguf
     pytest tests/runtime/test_llamacpp.py
 
-The model is too weak to call tools, so this covers streaming, usage and an overflow.
+The model is too weak to call tools, so this covers its window, streaming, usage and an overflow.
 """
 
 import os
@@ -50,9 +50,18 @@ def llama(sandbox):
     return f"http://127.0.0.1:{port}/v1"
 
 
+def test_it_is_found_and_asked_for_its_window(hub, llama):
+    hub.config.write_text("[providers.llamacpp]\nmax_output_tokens = 8\n")
+    os.environ["LLAMA_ARG_PORT"] = str(httpx2.URL(llama).port)
+    assert f"llamacpp:{WEIGHTS.name}" in hub.run().error.message
+    hub.run("Hello", model=f"llamacpp:{WEIGHTS.name}")
+    assert hub.of_type("token_usage")[0].context_window == WINDOW
+
+
 def test_it_streams_and_recovers_from_a_real_overflow(hub, llama):
-    hub.set("model", "llamacpp:smollm2")
-    hub.set("providers.llamacpp", {"base_url": llama, "context_window": 32_768, "max_output_tokens": 24})
+    hub.set("model", "mine:smollm2")  # with a window of its own, it is not asked for one
+    settings = {"api": "openai-chat", "base_url": llama, "context_window": 32_768, "max_output_tokens": 24}
+    hub.set("providers.mine", settings)
 
     async def drive(conversation):
         answer = await conversation.send([PromptPart("human", f"{RULE} What is the capital of France?")])

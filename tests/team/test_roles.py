@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from briefs.tokens import estimate_tokens
-from hub.config.providers import choose_model
+from hub.config.providers import choose_model, is_local
 from hub.config.settings import load_settings, validate
 from hub.policy.trust import grant
 from hub.runtime.roles import catalog
 from hub.runtime.roles.catalog import Roles
 from hub.runtime.roles.role import parse_role
-from hub.runtime.team.team import is_local
 from schemas.errors import HubError
 from schemas.policy import Decision, Rule
 from tests.support import Call, Read, Shell, Write

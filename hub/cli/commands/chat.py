@@ -66,7 +66,7 @@ def chat(
     if resume is not None:
         _resume(spec, resume, cwd_given=flags.cwd is not None)
     if mode != "rpc":
-        _check_role_and_model(spec)
+        _check_role_and_model(spec, can_ask=has_terminal() and mode == "text" and not (as_json or yes))
     is_interactive = (
         prompt is None and mode == "text" and not as_json and has_terminal() and sys.stdout.isatty()
     )
@@ -85,10 +85,10 @@ def chat(
     _start(spec, mode="terminal" if is_interactive else mode, as_json=as_json)
 
 
-def _check_role_and_model(spec: TaskSpec) -> None:
+def _check_role_and_model(spec: TaskSpec, *, can_ask: bool) -> None:
     """Before the user is asked anything, and before there is a task."""
     from hub.agents.models import model_and_effort
-    from hub.config.providers import choose_model
+    from hub.cli.model_picker import ensure_model
     from hub.config.settings import load_settings
     from hub.runtime.roles.catalog import primary_role
 
@@ -99,7 +99,8 @@ def _check_role_and_model(spec: TaskSpec) -> None:
         if error.failure.class_ == "untrusted" and has_terminal():
             return  # trust is offered next
         raise
-    choose_model(settings, model_and_effort(spec, BUILT_IN)[0] or role.model).find_key()
+    wanted = model_and_effort(spec, BUILT_IN)[0] or role.model
+    spec.model = ensure_model(settings, wanted, can_ask=can_ask) or spec.model
 
 
 def _resume(spec: TaskSpec, ref: str, *, cwd_given: bool) -> None:

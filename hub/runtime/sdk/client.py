@@ -13,14 +13,17 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_jsonable_python
 
 from adapters.protocol import Emit
-from hub.config.providers import ModelChoice
+from hub.config.providers import LOCAL_SERVERS, ModelChoice, is_local
 from hub.config.runtime_settings import Sampling
 from hub.network import Transport
+from hub.runtime.cuts import CutWatch
 from hub.runtime.model import Answer, Prompt, Transient
 from hub.runtime.request_log import RequestLog
 from hub.runtime.sdk.failures import failure_of
 from hub.runtime.sdk.messages import history, parts_of, token_of, usage_of
 from hub.runtime.sdk.providers import model_for
+from hub.runtime.thinking import ThoughtStream, with_thought_apart
+from hub.runtime.window import Window
 from schemas.errors import HubError
 from schemas.thread import Reply
 
@@ -42,11 +45,13 @@ class Client:
         )
         self._model = model_for(choice, key, self._http)
         hosted = settings.base_url is None or choice.api in ("anthropic", "google")
-        self.window = (
-            settings.context_window
-            or (self._model.context_window if hosted else None)  # a local server seldom offers the whole
-            or (UNKNOWN_HOSTED_WINDOW if hosted else UNKNOWN_LOCAL_WINDOW)
-        )
+        # A local server seldom offers the model's whole window.
+        assumed = (self._model.context_window or UNKNOWN_HOSTED_WINDOW) if hosted else UNKNOWN_LOCAL_WINDOW
+        self.window = Window(choice, assumed)
+        self.cuts = CutWatch() if choice.provider in LOCAL_SERVERS or is_local(choice) else None
+        self.refused_thinking = set[str]()
+        self._splits_thoughts = not hosted
+        self._began_in_thought = False
         known_to_see = choice.api != "openai-chat" and self._model.profile.get("supports_image_input", True)
         self.takes_images = known_to_see if settings.images is None else settings.images
 
@@ -63,6 +68,8 @@ class Client:
             )
             for tool in prompt.tools
         ]
+        thoughts = ThoughtStream(emit, is_expected=self._began_in_thought and prompt.thinking != "off")
+        show = thoughts.take if self._splits_thoughts else emit
         try:
             async with model_request_stream(
                 self._model,
@@ -72,7 +79,7 @@ class Client:
             ) as stream:
                 async for event in stream:
                     if token := token_of(event):
-                        emit(token)
+                        show(token)
                 response = stream.get()
         except (errors.AgentRunError, errors.UserError, httpx2.HTTPError) as error:
             raise failure_of(error, self.choice, self.key) from error
@@ -81,7 +88,11 @@ class Client:
             unreadable = errors.UnexpectedModelBehavior(f"its answer is not in the form of {self.choice.api}")
             raise failure_of(unreadable, self.choice, self.key) from error
         self._check_ending(response)
-        reply = Reply(parts=parts_of(response), model=str(self.choice), provider=response.provider_name)
+        thoughts.end()
+        if prompt.thinking != "off":
+            self._began_in_thought = thoughts.was_split
+        parts = with_thought_apart(parts_of(response)) if self._splits_thoughts else parts_of(response)
+        reply = Reply(parts=parts, model=str(self.choice), provider=response.provider_name)
         reply.details = to_jsonable_python(response.provider_details, fallback=str)
         return Answer(reply, usage_of(response), cut_off=response.finish_reason == "length")
 
@@ -107,7 +118,7 @@ class Client:
         ]:
             settings["max_tokens"] = min(limits)
         extra: dict[str, Any] = {}
-        if prompt.thinking != "auto":
+        if prompt.thinking != "auto" and prompt.thinking not in self.refused_thinking:
             settings["thinking"] = False if prompt.thinking == "off" else prompt.thinking
             if self.choice.api == "openai-chat" and not self._model.profile.get("supports_thinking"):
                 extra = _local_thinking(self.choice, prompt.thinking)

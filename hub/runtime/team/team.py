@@ -1,17 +1,15 @@
 """A conversation's children: starting them under the cap, following them, and passing their replies on."""
 
-import ipaddress
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
-from urllib.parse import urlsplit
 
 import anyio
 from anyio.abc import TaskGroup
 
 from briefs.redact import redact
-from hub.config.providers import ModelChoice, choose_model
+from hub.config.providers import choose_model, is_local
 from hub.config.settings import Settings, load_settings
 from hub.policy.rules import judge
 from hub.runtime.inbox import Inbox
@@ -305,14 +303,3 @@ class Team:
         if (rows := self.rows()) != self._shown:
             self._shown = rows
             self._setup.emit(Subagents(subagents=rows))
-
-
-def is_local(choice: ModelChoice) -> bool:
-    """Whether the model is served from this machine or its network, and so by one GPU."""
-    host = urlsplit(choice.settings.base_url or "").hostname or ""
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        return bool(host) and (
-            "." not in host or host.endswith((".local", ".localhost", ".lan", ".internal"))
-        )
