@@ -29,6 +29,7 @@ class Program:
     places: tuple[str, ...] = ()  # folders that its own installer uses; may hold `~`, `$VARIABLE` and `*`
     helps: tuple[tuple[str, ...], ...] = ()  # arguments that list its features
     version_flag: str | None = None  # in place of `--version`; with neither this nor `helps` it is not probed
+    help_says: str = ""  # words of its help, which tell it from another program of this name
     scratch_variables: Mapping[str, bool] = field(default_factory=dict)
     probe_env: Mapping[str, str] = field(default_factory=dict)
     earlier: "Program | None" = None  # an older major version that is tested too, from another package
@@ -53,6 +54,7 @@ class Probe:
     failure: str | None = None
     timed_out: bool = False
     node_problem: str | None = None
+    is_another_program: bool = False
     checked_at: float = field(default_factory=time.time)
 
 

@@ -142,6 +142,17 @@ CLIS = (
         efforts=None,
         quota_per_model=True,
     ),
+    Adapter(
+        id="pi",
+        label="pi",
+        package="adapters.pi",
+        instruction_files=("AGENTS.md",),
+        shell_marker="PI_SESSION_ID",
+        takes_images=True,
+        efforts=("off", "minimal", "low", "medium", "high", "xhigh", "max"),
+        quota_per_model=True,
+        listed_when_absent=False,
+    ),
 )
 
 

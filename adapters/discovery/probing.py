@@ -85,6 +85,7 @@ class _Prober:
         probe = Probe(
             version=next(filter(None, (package_version(self.located, it) for it in packages)), None)
         )
+        is_known = bool(probe.version) or not self.program.help_says
         try:
             if probe.version is None:
                 found = _VERSION.search(await self._output((self.program.version_flag or "--version",)))
@@ -93,13 +94,16 @@ class _Prober:
             for arguments in self.program.helps:
                 subcommand = arguments[0] if len(arguments) > 1 else None
                 if subcommand is None or subcommand in features:
-                    listed = features_in(await self._output(arguments), self.program.name)
+                    text = await self._output(arguments)
+                    is_known = is_known or self.program.help_says in text
+                    listed = features_in(text, self.program.name)
                     features |= listed | {f"{subcommand} {name}" for name in listed if subcommand}
             probe.features = sorted(features)
         except _Failed as failed:
             probe.failure, probe.timed_out = failed.cause, failed.timed_out
             if not failed.timed_out:
                 probe.node_problem = await self._node_problem(failed.cause)
+        probe.is_another_program = not (is_known or probe.timed_out or probe.node_problem)
         return probe
 
     async def _run(self, command: list[str]) -> ShellResult:

@@ -19,6 +19,18 @@ def runs_with_session(program: str, session_id: str) -> bool:
     return False
 
 
+def has_terminal_in(program: str, folder: str, *, since: float) -> bool:
+    """Whether a program of this name has been running on a terminal in the folder since then."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError, SystemError):
+            is_there = process.name() == program and process.cwd() == folder
+            if is_there and process.create_time() <= since and getattr(process, "terminal", bool)():
+                return True
+    return False
+
+
 def refuse_open_session(label: str, program: str, session_id: str | None) -> None:
     """These CLIs would let a second process write into a session that their UI has open."""
     if session_id and runs_with_session(program, session_id):

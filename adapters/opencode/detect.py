@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from adapters.detection import (
@@ -16,8 +15,8 @@ from adapters.detection import (
 )
 from adapters.discovery.locating import version_key
 from adapters.opencode.native import config_files, data_folder
+from adapters.providers import credentials_in_use, keys_by_provider, saved_login
 from adapters.settings.files import json_object, read_json, table_at
-from schemas.text import one_line
 
 _FIRST = Program(
     name="opencode",
@@ -40,17 +39,9 @@ PROGRAM = replace(
 # GITHUB_TOKEN is left out: it is mostly set for other tools, and would hide the fall back to the free model.
 _VARIABLES = {
     "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
-    "amazon-bedrock": ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "AWS_PROFILE"),
     "google-vertex": ("GOOGLE_VERTEX_PROJECT", "GOOGLE_CLOUD_PROJECT"),
     "togetherai": ("TOGETHER_API_KEY",),
-    "moonshotai": ("MOONSHOT_API_KEY",),
-    **{
-        name: (f"{name.upper()}_API_KEY",)
-        for name in (
-            *("anthropic", "openai", "openrouter", "opencode", "azure", "cerebras", "deepseek", "groq"),
-            *("mistral", "xai"),
-        )
-    },
+    "azure": ("AZURE_API_KEY",),
 }
 _FREE_SERVICE = Problem(
     reason="It has no login, so it would use OpenCode's free hosted model.",
@@ -86,35 +77,13 @@ def examine(machine: Machine) -> Findings:
 
 def _credentials(machine: Machine) -> list[Credential]:
     """Those of the provider that it would use."""
-    configs = _configs(machine)
-    by_provider = _logins(machine)
-    for name in (
-        name for config in configs for key in ("provider", "providers") for name in table_at(config, key)
-    ):
-        by_provider.setdefault(name, [Credential(billing="unknown", source=f"the provider {one_line(name)}")])
-    if chosen := by_provider.get(_usual_provider(machine, configs)):
-        return chosen
-    # It may take any of them, so a key that could be a stray one comes first.
-    found = sorted(chain(*by_provider.values()), key=lambda credential: not credential.variables)
-    if len({credential.billing for credential in found}) > 1 and not found[0].variables:
-        return [Credential(billing="unknown", source="one of its saved logins")]
-    return found
-
-
-def _logins(machine: Machine) -> dict[str, list[Credential]]:
-    logins = {
-        name: [Credential(billing="api_key", source=found[0], variables=found)]
-        for name, variables in _VARIABLES.items()
-        if (found := tuple(filter(machine.env.get, variables)))
-    }
+    configs, logins = _configs(machine), keys_by_provider(machine.env, _VARIABLES)
     for name, kind in _saved_logins(machine).items():
-        is_plan = kind == "oauth"
-        login = Credential(
-            billing="subscription" if is_plan else "api_key", source=f"the saved {one_line(name)} login"
-        )
         # A saved login wins over a variable. Anthropic's plan needs a plugin, so there the key wins.
-        logins.setdefault(name, []).insert(1 if is_plan and name == "anthropic" else 0, login)
-    return logins
+        place = 1 if kind == "oauth" and name == "anthropic" else 0
+        logins.setdefault(name, []).insert(place, saved_login(name, kind))
+    own = (name for config in configs for key in ("provider", "providers") for name in table_at(config, key))
+    return credentials_in_use(logins, own, _usual_provider(machine, configs))
 
 
 def _saved_logins(machine: Machine) -> dict[str, Any]:

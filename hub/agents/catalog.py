@@ -44,11 +44,19 @@ def listed_adapters() -> list[Adapter]:
 
 def is_installed(adapter: Adapter) -> bool:
     """Its program is there, which says nothing of whether it starts."""
-    from adapters.discovery.locating import locate
+    from adapters.discovery.locating import locate, package_version
 
     own = load_settings().agent(adapter.id)
     program = None if own.command else adapter.detect.PROGRAM
-    return program is None or locate(program, os.environ, own.path) is not None
+    if program is None or not (located := locate(program, os.environ, own.path)):
+        return program is None
+    if not (program.help_says and own.enabled) or package_version(located, program.npm_package):
+        return True
+    from hub.agents.probes import probes_of
+
+    timeout = load_settings().probe_timeout
+    probes = probes_of({adapter.id: (program, located)}, timeout=timeout, refresh=False, retry_failed=False)
+    return not probes[adapter.id].is_another_program
 
 
 def find_adapter(id_or_alias: str) -> Adapter:

@@ -34,6 +34,7 @@ class Inspection:
     env: dict[str, str]
     program: Program | None = None
     located: Located | None = None
+    namesake: Path | None = None  # another program that was found under its name
     probe: Probe | None = None
     findings: Findings = field(default_factory=Findings)
     payment: Payment = field(default_factory=Payment)
@@ -118,6 +119,8 @@ def inspect(
     probes = probes_of(programs, timeout=settings.probe_timeout, refresh=refresh, retry_failed=retry_failed)
     for agent in agents:
         agent.probe = probes.get(agent.adapter.id)
+        if agent.probe and agent.probe.is_another_program and agent.located:
+            agent.namesake, agent.located, agent.probe = agent.located.path, None, None
         if not agent.problems:
             _examine(agent, cwd or _current_folder(), kept)
     return [
@@ -234,6 +237,9 @@ def _start_problem(agent: Inspection) -> Problem:
     elif agent.probe:
         reason, error_class = str(agent.probe.failure), "no_agent"
         recovery = f"Reinstall it ({install}), then run `aahub agents --refresh`."
+    elif agent.namesake:
+        reason = f"By its `--help`, {agent.namesake} is another program of that name"
+        recovery = f"Install it ({install}), and run `aahub agents set-path {name} PATH`."
     elif broken := broken_copy(agent.program, os.environ, agent.settings.path):
         if os.path.exists(broken):  # noqa: PTH110 - never raises
             reason, recovery = f"{broken} is not executable", f"Run `chmod +x {_quoted(broken)}`."

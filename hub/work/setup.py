@@ -15,7 +15,7 @@ from adapters.hooks.plugins import Command, Plugin
 from adapters.hooks.running import failure_of
 from adapters.host.system import WINDOWS
 from adapters.registry import CLIS, Adapter
-from hub.agents.catalog import all_adapters, find_adapter
+from hub.agents.catalog import all_adapters, find_adapter, is_installed
 from hub.agents.plugins import Receipt, digest, launcher, launcher_text, receipt_for, receipts
 from hub.config.accounts import environment
 from hub.config.files import write_atomically
@@ -125,7 +125,7 @@ def _chosen(names: Sequence[str]) -> list[Adapter]:
 
 
 def _without_hooks() -> list[str]:
-    return [cli.label for cli in CLIS if not cli.installer and _program(cli, cli.id)]
+    return [cli.label for cli in CLIS if not cli.installer and is_installed(cli)]
 
 
 def _program(adapter: Adapter, agent: str) -> Located | None:

@@ -72,7 +72,7 @@ def drive(
         prompt=[PromptPart("human", prompt)],
         launch=Launch(
             agent=agent,
-            command=[str(sandbox.bin / clis.COMMANDS[agent])],
+            command=[str(sandbox.bin / clis.COMMANDS.get(agent, agent))],
             env=sandbox.env,
             **version | (launch or {}),
         ),

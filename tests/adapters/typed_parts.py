@@ -55,6 +55,12 @@ def opencode() -> Parts:
     return Parts(detect, run, sessions, sessions, project, restrictions, native, native)
 
 
+def pi() -> Parts:
+    from adapters.pi import detect, native, project, run, sessions
+
+    return Parts(detect, run, sessions, sessions, project, native=native)
+
+
 def hub() -> Parts:
     from hub.agents import builtin
     from hub.runtime import agent

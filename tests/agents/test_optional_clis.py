@@ -36,8 +36,8 @@ def test_it_is_listed_once_the_settings_name_it(computer, cli, setting):
 @pytest.mark.parametrize("spelled", [str.lower, str.title])
 def test_an_acp_agent_keeps_its_id(computer, cli, spelled):
     name = spelled(cli.id)
-    computer.configure(f'default_agent = "{name}"\n[agents.{name}]\ncommand = "mine --acp"')
     computer.stand_in(cli.id)
+    computer.configure(f'default_agent = "{name}"\n[agents.{name}]\ncommand = "mine --acp"')
     path = computer.script(".local/bin/mine", "true")
     launch = choose_agent(cli.id)
     assert (launch.command, launch.connection) == ([str(path), "--acp"], "acp")

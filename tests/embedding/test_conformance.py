@@ -47,6 +47,7 @@ else:
     SUBJECTS = [
         *map(shipped, AGENTS),
         shipped("opencode", version=2),
+        shipped("pi"),
         described_in(FOLDER / "conformance.py", install_example),
     ]
 

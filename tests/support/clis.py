@@ -11,6 +11,8 @@ from pathlib import Path
 
 import tomlkit
 
+from tests.support import pi
+
 BIN = Path(__file__).parents[1] / "clis" / "node_modules" / ".bin"
 COMMANDS = {"claude-code": "claude", "codex": "codex", "gemini": "gemini", "opencode": "opencode"}
 AGENTS = tuple(COMMANDS)
@@ -54,7 +56,7 @@ def why_missing():
 
 def put_on_path(sandbox, agent, version=OPENCODE_VERSION):
     """`version` is OpenCode's."""
-    command = sandbox.bin / COMMANDS[agent]
+    command = sandbox.bin / COMMANDS.get(agent, agent)
     real = (OPENCODE[version] if agent == "opencode" else BIN / command.name).resolve(strict=True)
     if (agent, version) == ("opencode", 2):
         sandbox.program(command.name, without_service(real))
@@ -81,6 +83,7 @@ exec {shlex.quote(str(real))} "$@"
 
 def configure(agent, sandbox, model, **options):
     setups = {"claude-code": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode, "hub": _hub}
+    setups["pi"] = pi.configure
     setups[agent](sandbox, model, **options)
 
 

@@ -13,6 +13,7 @@ TOOLS = {
     "opencode": ("bash", "write", "read", "filePath"),
     "opencode 2": ("shell", "write", "read", "path"),
     "hub": ("execute", "write_file", "read_file", "path"),
+    "pi": ("bash", "write", "read", "path"),
 }
 
 
@@ -41,6 +42,8 @@ def _agent(request):
         return "codex"
     if request.client == "opencode" and not {"bash", "filePath"} & {*request.tools, *_reads(request)}:
         return "opencode 2"
+    if "bash" in request.tools and "path" in _reads(request):
+        return "pi"
     for agent, (shell, _, read, path_name) in TOOLS.items():
         if shell in request.tools or path_name in request.tools.get(read, {}).get("properties", {}):
             return agent

@@ -1,0 +1,34 @@
+"""Where pi keeps its settings and its sessions."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from adapters.host.system import user_home
+from adapters.settings.files import read_json
+from adapters.shapes import Json, as_text
+
+
+def agent_folder(env: Mapping[str, str]) -> Path:
+    return _expanded(env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent", env)
+
+
+def user_settings(env: Mapping[str, str]) -> Json:
+    return read_json(agent_folder(env) / "settings.json")
+
+
+def project_settings(cwd: Path) -> Json:
+    return read_json(cwd / ".pi/settings.json")
+
+
+def session_folder(env: Mapping[str, str], cwd: Path, settings: Json) -> Path:
+    """Where a session that starts in `cwd` goes."""
+    if moved := env.get("PI_CODING_AGENT_SESSION_DIR") or as_text(settings.get("sessionDir")):
+        return cwd / _expanded(moved, env)
+    return (
+        agent_folder(env) / "sessions" / "--{}--".format(re.sub(r"[/\\:]", "-", str(cwd).removeprefix("/")))
+    )
+
+
+def _expanded(path: str, env: Mapping[str, str]) -> Path:
+    return user_home(env) / path[2:] if path[:2] in ("~", "~/") else Path(path.replace("\0", ""))
