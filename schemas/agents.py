@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 
 State = Literal["selected", "available", "degraded", "blocked", "disabled"]
 Login = Literal["present", "missing", "unknown"]
@@ -12,7 +12,7 @@ Billing = Literal["subscription", "api_key", "unknown"]
 HookState = Literal["running", "not_seen", "needs_consent", "off", "outdated", "broken"]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Capabilities(Record):
     task_brief: bool = True
     start_task: bool = False
@@ -24,7 +24,7 @@ class Capabilities(Record):
     permission_bridge: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Limits(Record):
     """The last reading of an agent's quota; `read_at` gives its age."""
 
@@ -34,7 +34,7 @@ class Limits(Record):
     spent: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class HookStatus(Record):
     """The hooks of `aahub setup`. `last_run_at` is the start of the last session in which they ran."""
 
@@ -43,7 +43,7 @@ class HookStatus(Record):
     advice: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class AgentStatus(Record):
     id: str
     label: str
@@ -75,7 +75,7 @@ class AgentList(Record):
     agents: list[AgentStatus]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class AgentReport(Record):
     """`binary` is a base name, unless the user asked to share paths."""
 
@@ -91,7 +91,7 @@ class AgentReport(Record):
     """Some that it stored cannot be read, or have a format that aahub does not recognise."""
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class TaskReport(Record):
     """`events` are types in their order, with a count after one that repeats."""
 
@@ -103,7 +103,7 @@ class TaskReport(Record):
     stderr: str | None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class SessionReport(Record):
     agent: str
     version: str | None
@@ -112,7 +112,7 @@ class SessionReport(Record):
     unknown_records: dict[str, int]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Diagnostics(Record):
     """A bug report: its fields are the allow-list. `error_class` says why the agents could not be listed."""
 
@@ -126,7 +126,7 @@ class Diagnostics(Record):
     markdown: str = ""
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ConfigReport(Record):
     path: str
     settings: dict[str, Any]

@@ -1,10 +1,10 @@
 """A session, cut down to what the next agent needs."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 
 Provenance = Literal["user_facts", "assistant_interpretation", "unverified_assumption", "observed"]
 Section = Literal[
@@ -19,7 +19,7 @@ Section = Literal[
 ]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class BriefItem(Record):
     """`note` is what aahub says about the quoted `text`. `origin` names the earlier session that `turn`
     belongs to, if the item came in a brief. `see` names the later turns that may change a rule.
@@ -38,7 +38,7 @@ class BriefItem(Record):
     why: str = field(default="", compare=False)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class BriefMetadata(Record):
     source: Literal["aahub"] = "aahub"
     kind: Literal["agent-task-brief"] = "agent-task-brief"
@@ -47,7 +47,7 @@ class BriefMetadata(Record):
     generated_at: datetime
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Brief(Record):
     """`opening` is the text under the title: who is handing over, and where the work stopped."""
 

@@ -9,9 +9,9 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 from schemas.text import well_formed
 
@@ -45,10 +45,26 @@ class Record:
         "use_attribute_docstrings": False,
     }
 
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        compared = (each.name for each in fields(self) if each.compare)  # type: ignore[arg-type]
+        return all(getattr(self, name) == getattr(other, name) for name in compared)
+
+    def __repr__(self) -> str:
+        values = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self))  # type: ignore[arg-type]
+        return f"{type(self).__qualname__}({', '.join(values)})"
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+def record(kind: type[T]) -> type[T]:
+    """A `Record`'s dataclass. To generate `==` and `repr` for each of them would slow every start."""
+    return dataclass(kind, slots=True, kw_only=True, eq=False, repr=False)
+
 
 @cache
 def _field_names(kind: type) -> list[tuple[str, str]]:
-    return [(field.name, _json_name(field.name)) for field in fields(kind)]
+    return [(each.name, _json_name(each.name)) for each in fields(kind)]
 
 
 def _expand(value: Any) -> Any:

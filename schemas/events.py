@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 from schemas.errors import Failure
 from schemas.policy import Decider, DecisionKind, Question
 from schemas.task import Status, Usage, Worktree
@@ -13,7 +13,7 @@ from schemas.tools import Todo, ToolCall, ToolResult
 _UNSTAMPED = datetime.fromtimestamp(0, UTC)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class BaseEvent(Record):
     """An agent leaves these fields alone: they are stamped when the event is recorded."""
 
@@ -23,7 +23,7 @@ class BaseEvent(Record):
     at: datetime = _UNSTAMPED
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Started(BaseEvent):
     """The agent's session is open."""
 
@@ -33,7 +33,7 @@ class Started(BaseEvent):
     model: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Token(BaseEvent):
     """A piece of a message that is being written. The whole of it follows as a `message`."""
 
@@ -42,25 +42,25 @@ class Token(BaseEvent):
     thinking: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Message(BaseEvent):
     type: Literal["message"] = "message"
     text: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ToolCalled(BaseEvent):
     type: Literal["tool_call"] = "tool_call"
     tool_call: ToolCall
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ToolFinished(BaseEvent):
     type: Literal["tool_result"] = "tool_result"
     tool_result: ToolResult
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Interrupt(BaseEvent):
     """A call waits for the user. `name` is the subagent that made it. A `question` wants an answer."""
 
@@ -72,7 +72,7 @@ class Interrupt(BaseEvent):
     question: Question | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Decided(BaseEvent):
     """The answer to an `interrupt`, or a refusal by the policy, which has none before it."""
 
@@ -86,13 +86,13 @@ class Decided(BaseEvent):
     answer: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Todos(BaseEvent):
     type: Literal["todos"] = "todos"
     todos: list[Todo]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class WorkspaceChanged(BaseEvent):
     type: Literal["workspace"] = "workspace"
     cwd: str
@@ -100,7 +100,7 @@ class WorkspaceChanged(BaseEvent):
     changed_files: list[str] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Subagent(Record):
     handle: str
     task: str | None
@@ -111,13 +111,13 @@ class Subagent(Record):
     context_tokens: int | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Subagents(BaseEvent):
     type: Literal["subagents"] = "subagents"
     subagents: list[Subagent]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class TokenUsage(BaseEvent):
     """`usage` is what was used since the last such event; a task's usage is their sum."""
 
@@ -127,7 +127,7 @@ class TokenUsage(BaseEvent):
     context_window: int | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Compaction(BaseEvent):
     type: Literal["compaction"] = "compaction"
     tokens_before: int | None = None
@@ -135,7 +135,7 @@ class Compaction(BaseEvent):
     summary: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Notice(BaseEvent):
     """A `warning` is also kept in the task's `warnings`."""
 
@@ -144,7 +144,7 @@ class Notice(BaseEvent):
     level: Literal["info", "retry", "warning"] = "info"
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class TurnEnded(BaseEvent):
     """A chat is one task of many turns; this ends one of them."""
 
@@ -153,14 +153,14 @@ class TurnEnded(BaseEvent):
     error: Failure | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Done(BaseEvent):
     type: Literal["done"] = "done"
     result: str | None = None
     structured: Any = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Failed(BaseEvent):
     """The task failed or was cancelled."""
 

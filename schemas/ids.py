@@ -1,4 +1,7 @@
-"""Ids that every layer needs. They stand alone so that they cost nothing to import."""
+"""Names that every layer needs. They stand alone so that they cost nothing to import."""
 
 BUILT_IN = "hub"
 """aahub's own agent."""
+
+KeptVariables = dict[str, dict[str, str | None]]
+"""For each CLI, its account, provider and model variables that were set. A secret's value is None."""

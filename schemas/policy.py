@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 from schemas.tools import ToolCall
 
 Access = Literal["read", "ask", "edit", "full"]
@@ -29,7 +29,7 @@ def lower_access(first: Access, second: Access) -> Access:
     return min(first, second, key=ACCESS_LEVELS.index)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Rule(Record):
     """`match` is a glob on the command, path or URL of a call to `tool`.
 
@@ -66,13 +66,13 @@ class PolicyFile(Record):
     rules: list[Rule]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Option(Record):
     label: str
     description: str = ""
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Question(Record):
     """Any words answer it. The options are the agent's suggestions, and with `multiple` several can hold."""
 
@@ -94,7 +94,7 @@ class Question(Record):
         return typed.strip()
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Approval(Record):
     """A call that waits for the user. `name` is the subagent that asks.
 
@@ -108,7 +108,7 @@ class Approval(Record):
     question: Question | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Decision(Record):
     """`always` approves the same call for the rest of the task, and `for_project` for the project.
 
@@ -129,7 +129,7 @@ class Decision(Record):
         return self.by == "user" and self.feedback not in (None, NO_REASON)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ProjectFile(Record):
     """Settings or code that a project brings for `agent`. `path` is from the project's folder."""
 
@@ -138,7 +138,7 @@ class ProjectFile(Record):
     state: Literal["trusted", "new", "changed"]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class AllowRule(Record):
     """From a CLI's settings file `source`, or else a kept approval. It holds once it is `agreed`."""
 
@@ -148,7 +148,7 @@ class AllowRule(Record):
     agreed: bool
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class TrustReport(Record):
     """A project that brings no such file has nothing to trust, and counts as trusted."""
 

@@ -1,15 +1,15 @@
 """The lines of `chat --mode rpc`: commands in, and the replies that come out between the events."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 from schemas.events import Event
 from schemas.policy import DecisionKind
 from schemas.thread import Compacted, ThreadInfo
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class StartSession(Record):
     """`resume` is a thread to go on in. With `questions` the agent can ask, and `session.answer` answers."""
 
@@ -19,7 +19,7 @@ class StartSession(Record):
     questions: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class SendText(Record):
     """A `continue` waits for the running turn to end; a `steer` joins it."""
 
@@ -27,7 +27,7 @@ class SendText(Record):
     prompt: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Decide(Record):
     """`id` is the interrupt's, and may be left out while only one waits."""
 
@@ -40,7 +40,7 @@ class Decide(Record):
     for_project: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Answer(Record):
     """The user's answer to an interrupt with a `question`: their words, or an option's number."""
 
@@ -49,13 +49,13 @@ class Answer(Record):
     id: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Compact(Record):
     type: Literal["session.compact"]
     instructions: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class PlainCommand(Record):
     type: Literal["session.abort", "session.list", "session.context"]
 
@@ -63,13 +63,13 @@ class PlainCommand(Record):
 RpcCommand = StartSession | SendText | Decide | Answer | Compact | PlainCommand
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ThreadsListed(Record):
     type: Literal["threads"] = "threads"
     threads: list[ThreadInfo]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ContextUse(Record):
     """Tokens. `turns_left` is until the next compaction, at the pace of the last turns."""
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 
 Scope = Literal["global", "project", "shared"]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class KeptRule(Record):
     """`source` is the file of a shared rule, or the session in which a suggested one was typed.
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
+from schemas.ids import KeptVariables
 from schemas.policy import Access, Rule
-from schemas.task import KeptVariables, Status
+from schemas.task import Status
 
 TimingKind = Literal["at", "every", "daily", "weekly", "cron"]
 WatchKind = Literal["http", "file", "command", "agent"]
@@ -24,7 +25,7 @@ class Timing(Record):
     value: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class WatchConfig(Record):
     """`target` is the URL, path, command or question. `agent` answers it in place of the schedule's own."""
 
@@ -37,7 +38,7 @@ class WatchConfig(Record):
     agent: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class WatchState(Record):
     """What a check saw. `status` is an HTTP status or an exit code; `summary` is short and redacted."""
 
@@ -46,7 +47,7 @@ class WatchState(Record):
     summary: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class HistoryEntry(Record):
     at: datetime
     kind: HistoryKind
@@ -54,7 +55,7 @@ class HistoryEntry(Record):
     task_id: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Schedule(Record):
     """`agent` null means the default one. `timing` and `access` are null only in a damaged row.
 
@@ -101,13 +102,13 @@ class ScheduleList(Record):
     schedules: list[Schedule]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ServiceFile(Record):
     path: str
     content: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Service(Record):
     """What `schedule install` writes and runs. `applied` is false when it was only shown."""
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 from schemas.transcript import Author, EntryKind
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class _FoundSession(Record):
     agent: str
     id: str
@@ -20,7 +20,7 @@ class _FoundSession(Record):
     is_kept: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class SearchHit(_FoundSession):
     """A session with its best passage, whose `turn`, `author` and `kind` these are.
 
@@ -39,7 +39,7 @@ class SearchHits(Record):
     hits: list[SearchHit]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class FileChange(Record):
     """A turn that changed a file. What the record cannot show is null.
 
@@ -61,7 +61,7 @@ class FileChange(Record):
     earlier_name: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ChangingSession(_FoundSession):
     """`changes` are newest first."""
 

@@ -1,13 +1,13 @@
 """What `aahub setup` changes in each CLI."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 from schemas.errors import Failure
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class FileChange(Record):
     """A file that someone else has changed is not removed: its action is `leave`."""
 
@@ -16,7 +16,7 @@ class FileChange(Record):
     content: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class AgentSetup(Record):
     """With no files and no commands, all is as it should be. `notes` say what is left for the user to do."""
 
@@ -28,7 +28,7 @@ class AgentSetup(Record):
     error: Failure | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class SetupReport(Record):
     """`files` are those that all the plugins share. `left_out` names the installed CLIs that get none."""
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class RuleSource(Record):
     agent: str
     id: str
@@ -14,7 +14,7 @@ class RuleSource(Record):
     updated_at: datetime | None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Suggestion(Record):
     """Words that the user typed as a rule, and the sessions that hold them, the newest first."""
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 from schemas.errors import Failure
+from schemas.ids import KeptVariables
 from schemas.policy import Access, Approval, Rule
 from schemas.tools import ToolCall
 from schemas.transcript import Author
@@ -18,8 +19,6 @@ Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 NO_FINDINGS = "No findings."
 LIVE_STATUSES = ("queued", "running", "waiting")
-KeptVariables = dict[str, dict[str, str | None]]
-"""For each CLI, its account, provider and model variables that were set. A secret's value is None."""
 
 
 @dataclass(slots=True)
@@ -34,7 +33,7 @@ def prompt_text(parts: list[PromptPart]) -> str:
     return "\n\n".join(part.text for part in parts)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Usage(Record):
     """`input_tokens` includes the cached ones."""
 
@@ -55,7 +54,7 @@ class Usage(Record):
         )
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class TaskSpec(Record):
     """What to run. `agent` and `access` left out mean the defaults; `resume` is the agent's session id.
 
@@ -107,14 +106,14 @@ class TaskSpec(Record):
     variables: KeptVariables = field(default_factory=dict)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class CheckResult(Record):
     command: str
     exit_code: int | None
     output: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Finding(Record):
     file: str
     line: int | None
@@ -133,7 +132,7 @@ def finding_lines(findings: list[Finding]) -> str:
     return "\n".join(map(str, findings)) or NO_FINDINGS
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ReviewResult(Record):
     """What a task's reviewer found last, in the changes `since` a git tree. `task` is that review.
 
@@ -148,7 +147,7 @@ class ReviewResult(Record):
     findings: list[Finding] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Worktree(Record):
     """A task's own checkout at `path`. The commit `base` records what the user saw in `repository`.
 
@@ -171,7 +170,7 @@ class Worktree(Record):
         return os.path.basename(self.path)  # noqa: PTH119
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Task(Record):
     """`previous` is the task that this one continues; `next` is the one that took over by failover."""
 
@@ -245,7 +244,7 @@ class TaskList(Record):
     tasks: list[Task]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Review(Task):
     """The reviewing task. `author` is the agent whose work it read, where that is known."""
 
@@ -253,7 +252,7 @@ class Review(Task):
     findings: list[Finding] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class FileStat(Record):
     """A binary file has no counts."""
 
@@ -263,7 +262,7 @@ class FileStat(Record):
     renamed_from: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class TaskDiff(Record):
     """`left_out` says what work the patch cannot hold."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from schemas.codec import Record, parse_json
+from schemas.codec import Record, parse_json, record
 from schemas.errors import Failure
 from schemas.tools import Todo, ToolOutcome
 from schemas.transcript import Author
@@ -13,19 +13,19 @@ STEP_FORMAT = 1
 """Raised when an older aahub could no longer read a step rightly. A new field with a default needs none."""
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class BaseStep(Record):
     type: str
     at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Image(Record):
     media_type: str
     base64: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Said(BaseStep):
     """Anything that is put to the model but a tool's result."""
 
@@ -35,7 +35,7 @@ class Said(BaseStep):
     images: list[Image] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Part(Record):
     """A call's `text` is its arguments as the model wrote them. The last four go back to the provider."""
 
@@ -57,7 +57,7 @@ class Part(Record):
         return parsed if isinstance(parsed, dict) else None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Reply(BaseStep):
     """`details` are the provider's own, and go back to it."""
 
@@ -76,7 +76,7 @@ class Reply(BaseStep):
         return [part for part in self.parts if part.kind == "call"]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Began(BaseStep):
     """Stored just before a call runs: without a result after it, the call may have run."""
 
@@ -84,7 +84,7 @@ class Began(BaseStep):
     call_id: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Returned(BaseStep):
     """`command` and `paths` are those of the call as it ran. `digest` is of the file as the model now
     knows it. `feedback` is what the user typed on deciding, or their answer to `question`.
@@ -111,7 +111,7 @@ class Returned(BaseStep):
 CompactionTrigger = Literal["manual", "threshold", "overflow"]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Compacted(BaseStep):
     """From here on the model gets `preamble` in place of the steps before the index `kept_from`,
     and no tool output from before `pruned_before`.
@@ -127,7 +127,7 @@ class Compacted(BaseStep):
     tokens_after: int = 0
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Stopped(BaseStep):
     """The turn failed with `error`, or else was interrupted."""
 
@@ -135,7 +135,7 @@ class Stopped(BaseStep):
     error: Failure | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Framed(BaseStep):
     """The system prompt's sections by topic, and whether the tools for TODO.md are offered, from here on."""
 
@@ -144,7 +144,7 @@ class Framed(BaseStep):
     has_todo_file: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Told(BaseStep):
     """`text` tells the model that these `sections` have changed. A compaction drops it."""
 
@@ -153,7 +153,7 @@ class Told(BaseStep):
     sections: dict[str, str]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Unanswered(BaseStep):
     """The steps before it were sent and got no reply, so the next message must not be joined to them."""
 
@@ -166,7 +166,7 @@ STEP_TYPES: dict[str, type[Step]] = {
 }
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ThreadInfo(Record):
     """`origin` is the session, as AGENT:ID, that it was forked from or briefed on."""
 

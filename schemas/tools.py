@@ -1,9 +1,9 @@
 """Tool calls and their results, the same in stored sessions and in running tasks."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 
 READ_TOOLS = frozenset({"ls", "read_file", "glob", "grep", "outline"})
 EDIT_TOOLS = frozenset({"write_file", "edit_file"})
@@ -19,7 +19,7 @@ EXCERPT_LIMIT = 2_000
 ToolOutcome = Literal["ok", "failed", "rejected", "interrupted", "unknown"]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ToolCall(Record):
     """`name` is the built-in agent's name for the tool: `execute`, one from the sets above,
     `mcp__SERVER__TOOL`, or else the native name. `command` has no shell wrapper around it.
@@ -47,7 +47,7 @@ class ToolCall(Record):
         return self.command or f"{self.name} {target or ''}".strip()
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ToolResult(Record):
     """`rejected` means that the call did not run; an `interrupted` one may have run in part."""
 
@@ -58,7 +58,7 @@ class ToolResult(Record):
     truncated: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Todo(Record):
     text: str
     status: Literal["pending", "in_progress", "completed"] = "pending"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from schemas.codec import Record
+from schemas.codec import Record, record
 from schemas.tools import Todo, ToolCall, ToolResult
 
 Author = Literal["human", "model", "tool", "harness", "delegator", "unknown", "reviewer"]
@@ -27,7 +27,7 @@ EntryKind = Literal[
 ]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Entry(Record):
     """`turn` counts the prompts (a human's or a delegator's) up to here; it is 0 before the first."""
 
@@ -65,7 +65,7 @@ def number_turns(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Transcript(Record):
     """`finished` is the agent's own record of whether its last turn ended, where it keeps one.
 
@@ -90,7 +90,7 @@ class Transcript(Record):
     parent_id: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class SessionSummary(Record):
     """`is_task`: one of aahub's tasks began it, and the user has not gone on with it in a UI or a chat.
 
@@ -116,7 +116,7 @@ class SessionList(Record):
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class ForgottenSession(Record):
     """`remaining` has a sentence for each copy that was not removed, such as the agent's own."""
 
@@ -127,7 +127,7 @@ class ForgottenSession(Record):
     remaining: list[str] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class KeptReport(Record):
     """How many sessions' records were written, were up to date, could not be made, or were left for later."""
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adapters.driver.native_ui import Conventions
 from adapters.host.folders import named_folder
 from adapters.host.running import runs_with_session
 from adapters.host.system import user_home
-from adapters.protocol import Launch
 from adapters.settings.files import json_object
 from schemas.codec import to_json
+
+if TYPE_CHECKING:
+    from adapters.protocol import Launch
 
 MESSAGE_ON_RESUME = False  # the UI takes --prompt only on its start screen
 
@@ -40,7 +43,7 @@ def arguments(*, cwd: Path, message: str | None, resume: str | None) -> list[str
     return [str(cwd), f"--prompt={message}"] if message else [str(cwd)]
 
 
-def on_model(model: str, launch: Launch) -> list[str] | None:
+def on_model(model: str, launch: "Launch") -> list[str] | None:
     """Version 2's UI, which has --standalone, has no such option."""
     return None if "--standalone" in launch.features else _UI.on_model(model, launch)
 

@@ -10,7 +10,7 @@ from hub.agents.status import best_of, mark_shown, shown_ids, state_of, statuses
 from hub.config.settings import load_settings
 from schemas.agents import AgentStatus, BillingQuestion
 from schemas.errors import HubError
-from schemas.task import KeptVariables
+from schemas.ids import KeptVariables
 
 OFFER_BRIEF = "`aahub brief --copy` gives a brief that you can paste into any agent."
 

@@ -20,7 +20,7 @@ from hub.agents.probes import probes_of
 from hub.config.accounts import account_key, environment, missing_secrets
 from hub.config.settings import AgentSettings, load_settings
 from schemas.agents import Capabilities, Limits
-from schemas.task import KeptVariables
+from schemas.ids import KeptVariables
 
 NO_TASKS = "It cannot run tasks. You can still copy a brief for it: `aahub brief --copy`."
 

@@ -14,8 +14,7 @@ from hub.config.folders import DATA_VARIABLE
 from hub.config.paths import data_dir, expanded
 from hub.config.secrets import without_secrets
 from hub.config.settings import load_settings
-from schemas.ids import BUILT_IN
-from schemas.task import KeptVariables
+from schemas.ids import BUILT_IN, KeptVariables
 
 DISPLACED = "AAHUB_OUTER_"
 """Before a variable's name: its value where aahub started the agent, for an aahub that this agent calls."""

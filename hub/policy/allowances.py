@@ -20,8 +20,8 @@ from hub.store.db import connect, transaction
 from hub.task_marker import refuse_inside_a_task
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
+from schemas.ids import KeptVariables
 from schemas.policy import AllowRule, Rule, binding
-from schemas.task import KeptVariables
 from schemas.text import decode, printable, well_formed
 from schemas.tools import EDIT_TOOLS, READ_TOOLS, WEB_TOOLS, ToolCall
 

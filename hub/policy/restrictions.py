@@ -18,9 +18,8 @@ from hub.policy.project_files import CONFIG_NAME, checkout_folders, matching_fil
 from hub.store.db import connect, database_path
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
-from schemas.ids import BUILT_IN
+from schemas.ids import BUILT_IN, KeptVariables
 from schemas.policy import Rule, binding, with_restrictions
-from schemas.task import KeptVariables
 from schemas.text import decode, well_formed
 from schemas.tools import EDIT_TOOLS, READ_TOOLS
 

@@ -9,7 +9,7 @@ from adapters.stored import SessionReader, StoredSession
 from hub.config.accounts import account_key, cli_of, environment, places_in
 from hub.config.settings import load_settings
 from hub.store import tasks
-from schemas.task import KeptVariables
+from schemas.ids import KeptVariables
 
 
 def stored_sessions(

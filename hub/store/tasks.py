@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from hub.config.accounts import accounts_like, cli_of, places_in
 from hub.store.db import connect, transaction
 from schemas.codec import from_json, parse_json, to_json
-from schemas.events import EVENT_TYPES, Event
 from schemas.policy import Decision
 from schemas.task import PromptPart, Task, TaskSpec, Worktree
+
+if TYPE_CHECKING:
+    from schemas.events import Event
 
 LIVE = "status IN ('queued', 'running', 'waiting')"
 FORGOTTEN_CHECK = "watch check"
@@ -251,7 +254,7 @@ def processes(task_id: str) -> dict[int, float]:
     }
 
 
-def append_events(events: Iterable[Event]) -> None:
+def append_events(events: "Iterable[Event]") -> None:
     with transaction() as db:
         db.executemany(
             "INSERT INTO task_events VALUES (?, ?, ?, ?)",
@@ -263,8 +266,10 @@ def last_seq(task_id: str) -> int:
     return connect().execute("SELECT max(seq) FROM task_events WHERE task = ?", (task_id,)).fetchone()[0] or 0
 
 
-def events(task_id: str, *, after: int = 0, tokens: bool = True) -> Iterator[Event]:
+def events(task_id: str, *, after: int = 0, tokens: bool = True) -> "Iterator[Event]":
     """Read in pages, so that a slow reader holds no snapshot open and a long task fits in memory."""
+    from schemas.events import EVENT_TYPES
+
     query = "SELECT seq, type, event FROM task_events WHERE task = ? AND seq > ? AND (? OR type != 'token')"
     while (
         rows := connect().execute(f"{query} ORDER BY seq LIMIT {_PAGE}", (task_id, after, tokens)).fetchall()

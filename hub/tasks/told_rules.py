@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from briefs.kept import kept_item
-from briefs.render import render_item
 from hub.agents.catalog import find_adapter
 from hub.policy.kept_rules import UNTRUSTED, rules_in, rules_text, told
 from hub.tasks.record import TaskRecord
@@ -12,7 +10,11 @@ from schemas.task import PromptPart
 
 def with_kept_rules(prompt: list[PromptPart], record: TaskRecord) -> list[PromptPart]:
     """They are aahub's part, so they are never read back as typed, and last, so they title no session."""
-    rules = rules_in(record.task.cwd)
+    if not (rules := rules_in(record.task.cwd)):
+        return prompt
+    from briefs.kept import kept_item
+    from briefs.render import render_item
+
     if not all(rule.trusted for rule in rules):
         record.warn(UNTRUSTED)
     missing = []

@@ -7,8 +7,7 @@ from adapters.protocol import Launch
 from hub.agents.choose import choose_agent
 from hub.policy.project import project_defaults
 from hub.work.person import Person
-from schemas.ids import BUILT_IN
-from schemas.task import KeptVariables
+from schemas.ids import BUILT_IN, KeptVariables
 
 
 def choose(
