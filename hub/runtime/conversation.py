@@ -86,11 +86,8 @@ class Conversation:
 
     async def send(self, parts: Sequence[PromptPart] = ()) -> str | None:
         """Run a turn to its answer, which is None if it was aborted. A HubError ends only the turn."""
-        try:
-            self.steer(parts)
-        except HubError:  # too long, unless the server has been restarted with a larger window
-            await self._agent.check_window()
-            self.steer(parts)
+        await self.look_for_room(parts)
+        self.steer(parts)
         if not self.can_go_on:
             raise usage_error("There is nothing to answer.", "Give a prompt.")
         self._agent.take_inbox()
@@ -108,6 +105,13 @@ class Conversation:
                 self._end_early(Stopped())
                 raise
         return None
+
+    async def look_for_room(self, parts: Sequence[PromptPart]) -> None:
+        """Before a message is refused as too long: the server may have been restarted with more."""
+        try:
+            self._check_size(parts)
+        except HubError:
+            await self._agent.check_window()
 
     def steer(self, parts: Sequence[PromptPart]) -> None:
         """Add to the running turn, or else to the next one."""
