@@ -8,7 +8,8 @@ from schemas.thread import Reply, Said
 
 SMALLEST_CUT = 1_000
 """No server leaves less of a request, so a lower count is one that means something else."""
-TOLERANCE = 32
+TOLERANCE = 0.01
+"""Of the request. Less is not worth a compaction, and may be the template's doing."""
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -43,7 +44,7 @@ class CutWatch:
         least += sum(_words(message.text) for message in added if not isinstance(message, Reply))
         self._last, self._least = prompt, max(least, count)
         self._most_counted = max(self._most_counted, count)
-        return SMALLEST_CUT <= count < least - TOLERANCE
+        return SMALLEST_CUT <= count < least * (1 - TOLERANCE)
 
 
 def _words(text: str) -> int:
