@@ -153,6 +153,18 @@ CLIS = (
         quota_per_model=True,
         listed_when_absent=False,
     ),
+    Adapter(
+        id="qwen",
+        label="Qwen Code",
+        package="adapters.qwen",
+        instruction_files=("QWEN.md", "AGENTS.md"),
+        shell_marker="QWEN_CODE",
+        shell_has_terminal=True,
+        takes_images=True,
+        quota_per_model=True,
+        listed_when_absent=False,
+        modules={"origin": "adapters.claude_code.origin"},  # its records name the branch in the same way
+    ),
 )
 
 

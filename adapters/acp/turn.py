@@ -54,7 +54,11 @@ class AcpTurn(TurnDriver):
     def refuse(self, options: list[Json], feedback: str | None) -> Json:
         if feedback:
             self.emit(Notice(text=f"{self._child.label} learns of the refusal, but not of its reason."))
-        return _choice(options, "reject_once")
+        return choice(options, "reject_once")
+
+    async def follow_up(self) -> list[str]:
+        """A further prompt, for an agent that has ended its turn only because a call could not run."""
+        return []
 
     async def _open_session(self) -> None:
         # Never `authenticate`: it rewrites Gemini CLI's settings and can delete its login.
@@ -92,8 +96,8 @@ class AcpTurn(TurnDriver):
             current = option.get("currentValue") or as_dict(opened.get("models")).get("currentModelId")
             return as_text(current) or None
         if option:
-            choice = {"configId": option.get("id"), "value": wanted}
-            now = await self._rpc.request("session/set_config_option", {"sessionId": session, **choice})
+            chosen = {"configId": option.get("id"), "value": wanted}
+            now = await self._rpc.request("session/set_config_option", {"sessionId": session, **chosen})
             opened |= as_dict(now)  # another model has other efforts
         else:
             await self._rpc.request("session/set_model", {"sessionId": session, "modelId": wanted})
@@ -108,8 +112,8 @@ class AcpTurn(TurnDriver):
                 f"{self._child.label} has no effort `{wanted}`.",
                 f"Give one of {', '.join(levels)}." if levels else "It offers no levels, so give no effort.",
             )
-        choice = {"sessionId": session, "configId": option.get("id"), "value": wanted}
-        await self._rpc.request("session/set_config_option", choice)
+        chosen = {"sessionId": session, "configId": option.get("id"), "value": wanted}
+        await self._rpc.request("session/set_config_option", chosen)
 
     async def _load(self, abilities: Json, place: Json) -> Json:
         can_resume = as_dict(abilities.get("sessionCapabilities")).get("resume") is not None
@@ -132,8 +136,10 @@ class AcpTurn(TurnDriver):
             {"type": "image", "mimeType": it.media_type, "data": it.base64()} for it in self.request.images
         ]
         try:
-            reply = await self._rpc.request("session/prompt", {"sessionId": self._session, "prompt": blocks})
-            self._response = as_dict(reply)
+            while blocks and not self._translator.stopping:
+                sent = {"sessionId": self._session, "prompt": blocks}
+                self._response = as_dict(await self._rpc.request("session/prompt", sent))
+                blocks = [{"type": "text", "text": text} for text in await self.follow_up()]
         except RpcError as error:
             self._response = error
         except HubError:
@@ -175,7 +181,7 @@ class AcpTurn(TurnDriver):
         self._deciding -= 1
         options = dicts(params.get("options"))
         if decision.decision == "approve":
-            return _choice(options, "allow_once")
+            return choice(options, "allow_once")
         self._translator.rejected.add(call.id)
         return self.refuse(options, decision.feedback)
 
@@ -190,7 +196,7 @@ def _option(opened: Json, category: str) -> Json:
     return next((it for it in dicts(opened.get("configOptions")) if it.get("category") == category), {})
 
 
-def _choice(options: list[Json], kind: str) -> Json:
+def choice(options: list[Json], kind: str) -> Json:
     """Never an `always` option: the agent would stop asking, and may save the rule."""
     for option in options:
         if option.get("kind") == kind:

@@ -18,7 +18,7 @@ from adapters.reading.listing import (
     summary_of,
 )
 from adapters.reading.session_files import first_records, parse_record, read_records
-from adapters.shapes import Json, as_text
+from adapters.shapes import Json, as_dict, as_text
 from adapters.stored import StoredSession
 from schemas.transcript import SessionSummary, Transcript
 
@@ -70,6 +70,8 @@ def read(session: StoredSession, *, whole: bool = False) -> Transcript:
 
 def recognises(record: Json) -> bool:
     kind = as_text(record.get("type"))
+    if "systemPayload" in record or "parts" in as_dict(record.get("message")):
+        return False  # Qwen Code's records have the same envelope
     if kind in ("user", "assistant"):
         return isinstance(record.get("message"), dict)
     if kind == "summary":  # old versions open with these, and name no session in them

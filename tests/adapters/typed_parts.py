@@ -61,6 +61,12 @@ def pi() -> Parts:
     return Parts(detect, run, sessions, sessions, project, native=native)
 
 
+def qwen() -> Parts:
+    from adapters.qwen import detect, native, project, restrictions, run, sessions
+
+    return Parts(detect, run, sessions, sessions, project, restrictions, native, native)
+
+
 def hub() -> Parts:
     from hub.agents import builtin
     from hub.runtime import agent

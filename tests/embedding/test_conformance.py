@@ -48,6 +48,7 @@ else:
         *map(shipped, AGENTS),
         shipped("opencode", version=2),
         shipped("pi"),
+        shipped("qwen"),
         described_in(FOLDER / "conformance.py", install_example),
     ]
 

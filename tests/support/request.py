@@ -6,6 +6,7 @@ from functools import cached_property
 from types import ModuleType
 
 USER_AGENTS = {"claude-cli": "claude-code", "codex": "codex", "geminicli": "gemini", "opencode": "opencode"}
+USER_AGENTS["qwencode"] = "qwen"
 
 
 @dataclass

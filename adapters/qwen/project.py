@@ -1,0 +1,5 @@
+"""Qwen Code's files in a repository."""
+
+PATTERNS = (".qwen/**/*", ".mcp.json", ".agents/skills/**/*")
+
+HOUSEKEEPING = (".qwen/worktrees/**/*", ".qwen/tmp/**/*")
