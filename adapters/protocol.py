@@ -117,6 +117,7 @@ class AgentRequest:
     on_process: Callable[[int], None] = lambda pid: None
     on_limits: Callable[[Limits], None] = lambda limits: None
     on_working_folder: Callable[[WorkingFolder], None] = lambda folder: None
+    on_access: Callable[[Access], None] = lambda access: None  # for a chat whose user changes it
     ephemeral: bool = False  # nobody will come back to this run, so it should store no session
     on_no_session: Callable[[], None] = lambda: None  # to call if it then stores none
 

@@ -25,7 +25,8 @@ class Run:
         """Why its exit code tells nothing, if it does not."""
         if hider := next((check.hidden for check in self.checks if check.hidden), ""):
             return f"the {hider} hides its exit code"
-        in_background = self.step.call.args.get("run_in_background")
+        args = self.step.call.args
+        in_background = args.get("run_in_background") or args.get("background")
         return "no exit code was recorded" if in_background or self.step.outcome == "unknown" else ""
 
     @property

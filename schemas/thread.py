@@ -27,12 +27,13 @@ class Image(Record):
 
 @record
 class Said(BaseStep):
-    """Anything that is put to the model but a tool's result."""
+    """Anything that is put to the model but a tool's result. An aside starts no turn."""
 
     type: Literal["said"] = "said"
     author: Author
     text: str
     images: list[Image] = field(default_factory=list)
+    is_aside: bool = False
 
 
 @record

@@ -37,6 +37,10 @@ class ToolCall(Record):
     @property
     def summary(self) -> str:
         """The command, or the tool and what it acts on."""
+        if self.name in ("grep", "glob") and not self.command and (pattern := self.args.get("pattern")):
+            places = [path for path in self.paths if path != "." and not str(pattern).startswith(f"{path}/")]
+            among = f" ({self.args['glob']})" if self.args.get("glob") else ""
+            return f"{self.name} {pattern}{' in ' * bool(places)}{', '.join(places)}{among}"
         target = (
             ", ".join(self.paths)
             or self.args.get("url")

@@ -43,6 +43,12 @@ class ProcessTree:
         for pid in seen - self.known.keys() - self.spared:
             self.add(pid)
 
+    def has_members(self) -> bool:
+        self.follow()
+        if not self.known:
+            self._add_marked()
+        return bool(self.known)
+
     def end(self, grace: float = 0.5) -> None:
         """Terminate, and after `grace` seconds kill, until nothing is left. Blocks."""
         started = time.monotonic()

@@ -6,7 +6,7 @@ import sys
 
 from adapters.host.system import TERMINAL_ERRORS, discard_typed_ahead
 from hub.cli.output import console
-from hub.wording.approvals import how_to_answer, request_view
+from hub.wording.approvals import always_covers, how_to_answer, request_view
 from schemas.codec import to_json
 from schemas.policy import Approval, Decision
 from schemas.tools import ToolCall
@@ -28,6 +28,7 @@ async def ask_on_terminal(approval: Approval) -> Decision:
     if approval.question:
         said = await _read_line(f"{how_to_answer(approval.question)} (Enter leaves it to the agent): ")
         return Decision(decision="approve", answer=said) if said.strip() else Decision(decision="reject")
+    console(stderr=True).print(always_covers(approval), style="dim", soft_wrap=True)
     can_edit = "edit" in approval.allowed_decisions
     edit = "[e]dit, " if can_edit else ""
     question = f"Allow? [y]es, [a]lways in this task or [p]roject, {edit}[n]o, or type why not: "

@@ -3,6 +3,7 @@
 What is not known here stays as it was written, so that the tool's error names it.
 """
 
+import math
 import re
 import shlex
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from hub.runtime.tools.base import Tool, ToolError
+from hub.runtime.tools.shell import LONGEST_TIMEOUT
 from hub.runtime.tools.workspace import Workspace
 from schemas.codec import parse_json, to_json
 from schemas.thread import Part
@@ -35,6 +37,7 @@ _ARGUMENTS = {
     "old_string": "old oldstr oldtext search find",
     "new_string": "new newstr newtext replace replacement",
     "command": "cmd script",
+    "background": "isbackground runinbackground inbackground bg detach detached daemon",
     "pattern": "query regex globpattern",
     "glob": "include includepattern filepattern",
     "ignore_case": "i caseinsensitive",
@@ -44,8 +47,15 @@ _ARGUMENTS = {
     "agent": "subagenttype",
 }
 _FOLDERS = ("cwd", "workdir", "workingdir", "workingdirectory", "directory", "dir", "dirpath")
+_TIMEOUT = re.compile(r"(?:timeout|timelimit)(?:in)?([a-z]*)")
+_DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?) *([a-z]*)")
+_UNITS = {
+    0.001: "ms millis millisecond milliseconds",
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hour hours",
+}
 _DONE_ANYWAY: dict[str, dict[str, object]] = {
-    "execute": {"background": False, "isbackground": False, "runinbackground": False},
     "write_file": {"overwrite": True, "mode": "w"},
     "grep": {"n": True, "recursive": True, "outputmode": "content", "casesensitive": True},
     "ls": {"recursive": False},
@@ -86,8 +96,24 @@ def restate(call: Part, tools: Mapping[str, Tool], workspace: Workspace) -> None
             if (instead := _instead(call.name, _folded(name), args[name], args, workspace)) is not None:
                 del args[name]
                 args |= instead
+    if call.name == "execute":
+        _restate_duration(args)
     if args != written:
         call.text = to_json(args)
+
+
+def _restate_duration(args: dict[str, Any]) -> None:
+    """`timeout` in whole seconds, and `background` for a command that ends in `&`."""
+    match [(name, found[1]) for name in args if (found := _TIMEOUT.fullmatch(_folded(name)))]:
+        case [(name, unit)] if given := _DURATION.fullmatch(str(args[name]).strip().lower()):
+            amount = float(given[1])
+            is_in_ms = amount > LONGEST_TIMEOUT and amount % 500 == 0  # as Claude Code and OpenCode have it
+            unit = given[2] or unit or ("ms" if is_in_ms else "s")
+            if factor := next((each for each, words in _UNITS.items() if unit in words.split()), None):
+                del args[name]
+                args["timeout"] = math.ceil(round(amount * factor, 3))
+    if re.search(r"(?<![&\\])&\Z", str(args.get("command")).rstrip()):
+        args["background"] = True
 
 
 def _instead(

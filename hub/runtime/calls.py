@@ -12,12 +12,19 @@ from hub.sessions.threads import call_of, result_of
 from schemas.codec import to_json
 from schemas.errors import HubError
 from schemas.events import ToolCalled, ToolFinished
-from schemas.policy import Decision
+from schemas.policy import NO_REASON, Decider, Decision
 from schemas.text import one_line, well_formed
 from schemas.thread import Began, Part, Returned
-from schemas.tools import ToolCall
+from schemas.tools import EDIT_TOOLS, ToolCall
 
 SMALLEST_ROOM = 60
+_REFUSERS: dict[Decider, str] = {
+    "user": "by the user",
+    "agent": "by the agent that gave you this task",
+    "policy": "by a rule",
+    "timeout": "for want of an answer",
+    "nobody": "for want of an answer",
+}
 
 
 class Calls:
@@ -36,6 +43,7 @@ class Calls:
         self._progress.begin_step(agent.thread.steps)
         for part in parts:
             known = dict(agent.thread.digests)
+            agent.commands.latest, agent.edits.latest_diff = None, ""
             result = await self._run(part, room, cut_off=answer.cut_off and part is parts[-1])
             result.call_id, result.name = part.call_id, part.name
             result.text = well_formed(agent.setup.secrets.hide_keys(result.text))
@@ -101,11 +109,11 @@ class Calls:
                 if action.paths == judged:  # an edit that touches other files is judged again
                     break
             if decision.decision == "reject":
-                result = Returned(
-                    outcome="rejected", text=f"Rejected, and not run. {decision.feedback or ''}"
-                )
+                result = Returned(outcome="rejected", text=_refusal(decision))
             else:
                 agent.thread.append(Began(call_id=call.id))
+                if call.name not in EDIT_TOOLS:
+                    agent.edits.last_turn.calls.append(call)
                 result = await action.run(room)
         except (ToolError, HubError, OSError) as error:
             result = self._failed(error, room)
@@ -130,3 +138,13 @@ class Calls:
         else:
             text = self._agent.setup.secrets.hide_keys(str(error))  # half of a key would not be recognised
         return Returned(outcome="failed", text=clip(f"Error: {text}", max(room.tokens, 200)))
+
+
+def _refusal(decision: Decision) -> str:
+    """A small model takes a bare reason for a fault of the tool, and tries another way."""
+    lead = f"Rejected {_REFUSERS[decision.by]}, and not run"
+    if decision.feedback in (None, NO_REASON):
+        return f"{lead}."
+    return (
+        f"{lead}. The user says: {decision.feedback}" if decision.by_user else f"{lead}: {decision.feedback}"
+    )

@@ -24,15 +24,18 @@ from hub.runtime.servers import choose_or_offer
 from hub.runtime.setup import Setup
 from hub.runtime.state import AgentState
 from hub.runtime.team.member import Member
-from hub.runtime.thread import Thread
+from hub.runtime.thread import Thread, is_prompt
 from hub.runtime.tools.files import MAX_IMAGE_BYTES
+from hub.runtime.undo import beyond_undo
 from hub.sessions.threads import is_mid_turn, result_of
 from hub.store import threads
 from schemas.errors import HubError, usage_error
 from schemas.events import Started, ToolFinished
 from schemas.ids import BUILT_IN
+from schemas.policy import Access
 from schemas.task import PromptPart
-from schemas.thread import Compacted, Image, Stopped
+from schemas.text import well_formed
+from schemas.thread import Compacted, Image, Said, Stopped
 from schemas.transcript import Entry
 
 if TYPE_CHECKING:
@@ -57,6 +60,8 @@ class Conversation:
         self.emit: Final = agent.emit
         self.thread: Final = agent.thread
         self.team: Final = agent.team
+        self.commands: Final = agent.commands
+        self.edits: Final = agent.edits
         self._agent = agent
         self._running: anyio.CancelScope | None = None
 
@@ -91,6 +96,10 @@ class Conversation:
         if not self.can_go_on:
             raise usage_error("There is nothing to answer.", "Give a prompt.")
         self._agent.take_inbox()
+        prompts = (
+            step.text for step in reversed(self.thread.steps) if isinstance(step, Said) and is_prompt(step)
+        )
+        self.edits.begin_turn(next(prompts, ""))
         with self._abortable():
             try:
                 await self._agent.check_window()
@@ -161,6 +170,19 @@ class Conversation:
         await self._agent.setup.switch_model(name)
         await self.refresh()
 
+    def switch_access(self, access: Access) -> None:
+        """From the next call on. The model is told before its next step."""
+        self.request.on_access(access)
+        self.request.access = access
+
+    def undo(self) -> list[str]:
+        """Between turns: take back the latest turn's edits, and tell the model. Returns what was done."""
+        turn = self.edits.turns[-1]
+        lines = [*self.edits.undo(), *beyond_undo(turn, self.request.cwd)]
+        lead = f'[aahub: the user undid your edits for "{turn.request}". Make them again only if asked.]'
+        self.thread.append(Said(author="harness", text=well_formed("\n".join([lead, *lines])), is_aside=True))
+        return lines
+
     async def refresh(self) -> None:
         """Read the settings and the role again, as every step does."""
         await self._agent.refresh()
@@ -230,6 +252,7 @@ async def open_conversation(
             finally:
                 await agent.team.close()
                 group.cancel_scope.cancel()
+                agent.commands.remove_files()
                 with anyio.move_on_after(1, shield=True):
                     await setup.client.close()
 

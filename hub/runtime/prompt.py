@@ -15,7 +15,7 @@ from schemas.errors import HubError
 from schemas.text import one_line
 from schemas.thread import Told
 
-_ACCESS = {
+ACCESS_MEANINGS = {
     "read": "every change is refused",
     "ask": "the user approves edits and commands",
     "edit": "the user approves commands",
@@ -29,13 +29,15 @@ DEFINING = ("your role", "the model")
 def own_sections(setup: Setup, workspace: Path, roster: Roster, tools: Container[str]) -> dict[str, str]:
     """By topic, which is how a change names them to the model."""
     choice, access = setup.client.choice, setup.request.access
+    seconds = setup.settings.tools.execute_timeout
     root = "/" if setup.settings.tools.virtual_paths else workspace
     return {
         "your role": setup.role.prompt,
         "whom you can start": _whom_to_start(roster, tools),
         "the model": f"Model: {choice.name}, provider: {choice.provider}.\n"
         f"Context window: {setup.budget.window} tokens.",
-        "your access": f"Access level: {access} ({_ACCESS[access]}).",
+        "your access": f"Access level: {access} ({ACCESS_MEANINGS[access]}).",
+        "the time limit": f"Default timeout: {seconds:g} seconds." * ("execute" in tools),
         "the place and date": f"Workspace: {root}. System: {platform.system()}. Date: {date.today()}.",
     }
 

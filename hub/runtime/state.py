@@ -16,9 +16,12 @@ from hub.runtime.team.reports import held_back
 from hub.runtime.team.team import Team
 from hub.runtime.thread import Thread
 from hub.runtime.toolbox import tools_of
+from hub.runtime.tools.commands import Commands
+from hub.runtime.tools.context import ToolContext
 from hub.runtime.tools.mcp import McpServers
 from hub.runtime.tools.todo_file import todo_path
 from hub.runtime.tools.workspace import Workspace
+from hub.runtime.undo import EditHistory
 from hub.sessions.instruction_files import pointer_for
 from schemas.task import PromptPart
 from schemas.text import well_formed
@@ -47,6 +50,8 @@ class AgentState:
         self.inbox = Inbox()
         self.meter = Meter(thread)
         self.team = Team(setup, thread, self.inbox, group, run_subagent)
+        self.commands = Commands(group, setup.request.on_working_folder)
+        self.edits = EditHistory()
         self._member = member
         self._mcp = McpServers(setup, group)
         self._instructions: dict[str, str] = {}
@@ -129,11 +134,26 @@ class AgentState:
 
     def _rebuild(self) -> None:
         setup = self.setup
-        self.workspace = Workspace(setup.request, virtual=setup.settings.tools.virtual_paths)
+        virtual = setup.settings.tools.virtual_paths
+        self.workspace = Workspace(setup.request, virtual=virtual, outputs=self.commands.folder)
         frame = self.thread.frame
         has_todo_file = frame.has_todo_file if frame else todo_path(self.workspace.root).exists()
-        self.tools = tools_of(setup, self.workspace, self.thread, self.team, self._mcp.tools, has_todo_file)
+        context = ToolContext(
+            cwd=setup.request.cwd,
+            scratch=setup.request.scratch,
+            workspace=self.workspace,
+            settings=setup.settings.tools,
+            secrets=setup.secrets,
+            digests=self.thread.digests,
+            commands=self.commands,
+            edits=self.edits,
+            takes_images=setup.client.takes_images,
+            decide=setup.decide,
+            emit=setup.emit,
+        )
+        self.tools = tools_of(setup, context, self.thread, self.team, self._mcp.tools, has_todo_file)
         own = own_sections(setup, self.workspace.root, self.team.roster, self.tools)
+        own["your background commands"] = self.commands.describe_jobs()
         self._sections = {topic: setup.secrets.hide_all(text) for topic, text in own.items()}
         self._sections |= self._instructions
         if frame is None or any(frame.sections.get(topic) != self._sections[topic] for topic in DEFINING):

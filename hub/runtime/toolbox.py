@@ -10,25 +10,13 @@ from hub.runtime.thread import Thread
 from hub.runtime.tools import config, files, questions, search, shell, todos, web
 from hub.runtime.tools.base import Tool
 from hub.runtime.tools.context import ToolContext
-from hub.runtime.tools.workspace import Workspace
 
 _NOT_FOR_SUBAGENTS = ("subagent", "spawn", "list", "abort", "todo_done", "todo_block", "config_write")
 
 
 def tools_of(
-    setup: Setup, workspace: Workspace, thread: Thread, team: Team, mcp_tools: list[Tool], has_todo_file: bool
+    setup: Setup, context: ToolContext, thread: Thread, team: Team, mcp_tools: list[Tool], has_todo_file: bool
 ) -> dict[str, Tool]:
-    context = ToolContext(
-        cwd=setup.request.cwd,
-        scratch=setup.request.scratch,
-        workspace=workspace,
-        settings=setup.settings.tools,
-        secrets=setup.secrets,
-        digests=thread.digests,
-        takes_images=setup.client.takes_images,
-        decide=setup.decide,
-        emit=setup.emit,
-    )
     tools = [
         *(each(context) for each in (search.ls, files.read_file, files.write_file, files.edit_file)),
         *(each(context) for each in (search.glob, search.grep, search.outline)),

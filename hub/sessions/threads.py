@@ -81,7 +81,8 @@ def transcript_of(info: ThreadInfo, steps: Sequence[Step]) -> Transcript:
 
 
 def is_mid_turn(steps: Sequence[Step]) -> bool:
-    last = next((step for step in reversed(steps) if not isinstance(step, Compacted)), None)
+    spoken = (step for step in reversed(steps) if not (isinstance(step, Said) and step.is_aside))
+    last = next((step for step in spoken if not isinstance(step, Compacted)), None)
     return last is not None and not (isinstance(last, Reply) and not last.calls)
 
 

@@ -36,7 +36,7 @@ from schemas.policy import (
 )
 from schemas.task import PromptPart
 from schemas.text import one_line, well_formed
-from schemas.tools import ToolCall
+from schemas.tools import EDIT_TOOLS, ToolCall
 
 if TYPE_CHECKING:
     from hub.policy.rules import Judgement
@@ -273,7 +273,9 @@ class Gate:
 
 def _identity(call: ToolCall) -> str:
     """What `always` covers: this command, or edits of these files, or else this very call."""
-    return to_json([call.name, call.command or call.paths or call.args])
+    return to_json(
+        ["edit" if call.name in EDIT_TOOLS else call.name, call.command or call.paths or call.args]
+    )
 
 
 def _edited(call: ToolCall, decision: Decision) -> ToolCall:

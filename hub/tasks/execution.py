@@ -35,7 +35,7 @@ from hub.tasks.told_rules import with_kept_rules
 from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
-from schemas.policy import binding, with_restrictions
+from schemas.policy import Access, binding, with_restrictions
 from schemas.task import PromptPart, Task
 from schemas.text import some_of
 
@@ -184,6 +184,7 @@ class Execution:
             on_process=self._on_process,
             on_limits=lambda limits: record_limits(account, limits),
             on_working_folder=self._gate.working_folders.add,
+            on_access=self._change_access,
             ephemeral=spec.kind == "check",
             on_no_session=no_session.set,
         )
@@ -232,6 +233,10 @@ class Execution:
             self.spec.check
             or await anyio.to_thread.run_sync(lambda: has_committed(before) or changed_since(before))
         )
+
+    def _change_access(self, access: Access) -> None:
+        self.task.access = self.spec.access = access
+        self.record.save()
 
     def _on_process(self, pid: int) -> None:
         self._supervision.add(pid)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from schemas.codec import to_json
 from schemas.policy import Approval, Question
 from schemas.text import visible
-from schemas.tools import ToolCall
+from schemas.tools import EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -24,6 +24,31 @@ def request_view(approval: Approval) -> "Text":
     title = Text(visible(f"{who} to run:" if call.command else f"{who} to use {call.summary}"), "bold yellow")
     details = diff_view(call.diff) if call.diff and not call.command else Text(visible(_details(call)))
     return Text("\n  ").join([title, *details.split()])
+
+
+def always_covers(approval: Approval) -> str:
+    """What an approval for the task, and one for the project, would let through."""
+    call = approval.tool_call
+    if call.name == "config_write":
+        return "A change of settings asks every time, whatever you answer."
+    files = "these files" if len(call.paths) > 1 else "this path"
+    if call.command:
+        what = "this exact command"
+    elif call.name in EDIT_TOOLS and call.paths:
+        what = f"any edit of {files}"
+    elif call.paths:
+        what = f"any {call.name} of {files}"
+    else:
+        what = "this call with these same arguments"
+    if approval.name:
+        what += f" (in this task, only by {approval.name})"
+    if call.name in SUBAGENT_TOOLS:
+        what += "; for the project, any job for this agent"
+    elif call.name == "webfetch":
+        what += "; a private address asks every time"
+    elif not call.command and call.name not in EDIT_TOOLS | READ_TOOLS | WEB_TOOLS:
+        what += f"; for the project, every call of {call.name}"
+    return visible(f"Always covers {what}.")
 
 
 def _question_view(who: str, question: Question) -> "Text":
@@ -53,5 +78,6 @@ def diff_view(diff: str) -> "Text":
 def _details(call: ToolCall) -> str:
     if call.command:
         folder = call.args.get("cwd") or call.args.get("workdir") or call.args.get("dir_path")
-        return call.command + (f"\n(in {folder})" if folder else "")
+        notes = [f"in {folder}"] * bool(folder) + ["in the background"] * bool(call.args.get("background"))
+        return call.command + (f"\n({', '.join(notes)})" if notes else "")
     return to_json(call.args, indent=True)

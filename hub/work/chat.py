@@ -10,12 +10,15 @@ from adapters.child import background
 from adapters.protocol import AgentRequest, Emit, Outcome, Run
 from hub.runtime import agent
 from hub.runtime.conversation import Conversation, open_conversation
+from hub.runtime.prompt import ACCESS_MEANINGS
 from hub.store import tasks, threads
 from hub.tasks.approvals import Ask
+from hub.tasks.ceiling import current_ceiling
 from hub.tasks.runner import run_task
 from schemas.errors import Failure, HubError
-from schemas.events import TurnEnded
+from schemas.events import Notice, TurnEnded
 from schemas.ids import BUILT_IN
+from schemas.policy import Access, lower_access
 from schemas.task import PromptPart, Task, TaskSpec
 
 
@@ -92,6 +95,25 @@ class Chat:
         """The next task opens that thread, which has its own role and record, or a new one."""
         role = None if thread_id else self.conversation.status.role
         self.spec = replace(self.spec, prompt=[], images=[], resume=thread_id, role=role, record=None)
+
+    def switch_access(self, access: Access) -> None:
+        """For the rest of the chat, also in the running turn."""
+        conversation, highest = self.conversation, current_ceiling().access
+        if lower_access(access, highest) != access:
+            raise HubError(
+                f"The task that started this chat has only `{highest}` access.",
+                recovery="Start the chat from your own terminal.",
+                error_class="denied",
+            )
+        present = conversation.request.access
+        if conversation.team.is_working and lower_access(access, present) != present:
+            raise HubError(
+                f"Subagents are at work, and would keep `{present}` access.",
+                recovery="Wait for them, or stop them with /abort all.",
+            )
+        conversation.switch_access(access)
+        self.spec.access = access
+        conversation.emit(Notice(text=f"Access is now {access}: {ACCESS_MEANINGS[access]}."))
 
     async def take_turn(self, parts: Sequence[PromptPart] = ()) -> None:
         """Call it with `between_turns` held. A turn that fails or is aborted does not end the chat."""

@@ -1,8 +1,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from prompt_toolkit.completion import CompleteEvent
+from prompt_toolkit.document import Document
 from rich.console import Console
 
+from hub.cli.chat.completion import ChatCompleter
 from hub.cli.chat.screen import finished_length
 from hub.store.threads import list_threads
 from hub.wording.markdown import markdown
@@ -31,12 +34,14 @@ def test_a_chat_on_a_terminal(hub, model, sandbox):
             chat.expect(text)
 
     type_in("First line\\\rsecond\x1b\rthird", "-# Project", "+# App")
+    chat.expect("Always covers any edit of this path.")
     chat.answer("Allow?", "y")
     chat.expect("Wrote a list[int] of <T>.")
     assert model.last.user_text == "First line\nsecond\nthird" and "\x1b]0;title" not in chat.raw
     type_in("Hang", "Half an answer")
     chat.send("\x03")
     chat.expect("Stopped.")
+    assert chat.text.count("+# App") == 1
     type_in("Touch it", "Allow?")
     chat.send("\x03")
     chat.expect("Stopped.")
@@ -62,6 +67,53 @@ def test_a_chat_on_a_terminal(hub, model, sandbox):
     assert chat.wait() == 0 and "--resume" in chat.text and "Traceback" not in chat.text
     assert len(list_threads()) == 2 and not (sandbox.project / "never").exists()
     assert "+second" in (sandbox.aahub_home / "chat-history").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.posix("a shell's loop")
+def test_a_chat_shows_the_work_loses_no_line_and_undoes(hub, model, sandbox):
+    wait = Wait()
+    tests = r"printf '\033]0;x\007step %s\n' 1; until [ -e go ]; do sleep .05; done; seq 50; echo 3 pass''ed"
+    model.script(
+        Call("grep", {"pattern": "Proj.ct"}),
+        Call("edit_file", {"path": "README.md", "old_string": "Project", "new_string": "App"}),
+        wait,
+        Shell(tests),
+        "Finished.",
+        "Heard.",
+    )
+    chat = sandbox.terminal("chat")
+    chat.expect(PROMPT)
+    chat.send("/access edit\rFix it\r")
+    for text in ("Access is now edit", "grep Proj.ct", "+# App"):
+        chat.expect(text)
+    for line, text in (("/context", "Compacts at"), ("/undo", "Waiting for"), ("Try again", "After that")):
+        chat.send(f"{line}\r")
+        chat.expect(text)
+    wait.release()
+    chat.expect("Always covers this exact command.")
+    chat.answer("Allow?", "y")
+    chat.expect("step 1")
+    sandbox.write("go", "")
+    for text in ("3 passed", "Restored: README.md", "Cannot be undone", "Heard."):
+        chat.expect(text)
+    assert model.last.user_text.endswith("Try again") and "\x1b]0;x" not in chat.raw
+    chat.send("\x04")
+    assert chat.wait() == 0 and sandbox.read("README.md").startswith("# Project")
+
+
+def test_tab_completes_commands_their_words_and_paths(tmp_path):
+    (tmp_path / "src").mkdir()
+    for name in ("src/app.py", ".hidden"):
+        (tmp_path / name).touch()
+
+    def offered(typed):
+        found = ChatCompleter(lambda: tmp_path).get_completions(Document(typed), CompleteEvent())
+        return [typed[: len(typed) + each.start_position] + each.text for each in found]
+
+    assert offered("/UN") == ["/undo"] and offered("/access f") == ["/access full"]
+    assert offered("See ") == ["See src/"] and offered("See `@src/a") == ["See `@src/app.py"]
+    assert offered(f"{tmp_path}/.h") == [f"{tmp_path}/.hidden"] and offered("See /undo") == []
 
 
 @pytest.mark.slow

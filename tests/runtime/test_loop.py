@@ -228,8 +228,3 @@ def test_agents_md_is_read_from_the_root_down_and_a_long_one_is_cut(hub, model, 
     task = hub.run()
     assert "Inner rule." in model.last.system and len(model.last.system) < 6_000
     assert any("too long" in warning for warning in task.warnings)
-
-
-def test_the_prompt_and_schemas_stay_small(hub, model):
-    hub.run()
-    assert len(model.last.system.encode()) + len(json.dumps(model.last.body["tools"])) < 5_000

@@ -43,6 +43,9 @@ OTHER_WORDS = [
         Call("write_file", {"path": "a", "file": "b", "content": "x"}),
         "Error: Invalid arguments (file: no such",
     ),
+    (Call("Bash", {"command": "echo a", "run_in_background": True}), "a\n[It has ended already"),
+    (Call("execute", {"command": "echo b &"}), "b\n[It has ended already"),
+    (Call("execute", {"command": "echo c", "timeout": "soon"}), "Error: Invalid arguments (timeout: "),
     (Call("execute", {"command": "touch astray", "dry_run": True}), "Error: Invalid arguments (dry_run: no"),
 ]
 
@@ -54,6 +57,15 @@ def test_other_agents_words_work_and_any_other_is_named(hub, sandbox):
     for (call, start), result in zip(OTHER_WORDS, results, strict=True):
         assert result.startswith(start), call
     assert sandbox.read("log") == "1\n2\n3\n" and not (sandbox.project / "astray").exists()
+
+
+def test_a_timeout_is_taken_in_any_usual_unit(hub):
+    spellings = [
+        *({"timeout": value} for value in (300, "300", 299.5, 300_000, "5m", "300 seconds")),
+        *({"timeout_ms": 300_000}, {"timeoutSeconds": 300}, {"time_limit": 300}, {"timeout_minutes": 5}),
+    ]
+    hub.results([Call("execute", {"command": f": {at}", **each}) for at, each in enumerate(spellings)])
+    assert [event.tool_call.args["timeout"] for event in hub.of_type("tool_call")] == [300] * len(spellings)
 
 
 def test_an_alias_is_judged_as_the_tool_that_it_means(hub, sandbox):

@@ -207,8 +207,12 @@ def test_searches_skip_what_git_ignores_and_what_a_rule_withholds(hub, sandbox):
 def test_execute_reports_streams_exit_codes_and_cuts(hub):
     failed, long, _ = hub.results(Shell("echo out; echo err >&2; exit 3"), Shell("seq 200000"), Shell("cat"))
     assert failed == "out\n[stderr] err\n[exit code 3]"
-    assert long.startswith("1\n2\n") and long.endswith("200000\n[exit code 0, output truncated]")
-    assert 40_000 < len(long) < 100_100
+    assert (
+        long.startswith("1\n2\n")
+        and long.endswith("[exit code 0, output truncated]")
+        and "200000\n[All of it is in " in long
+    )
+    assert 40_000 < len(long) < 100_300
     results = [event.tool_result for event in hub.of_type("tool_result")]
     assert [(each.exit_code, each.truncated) for each in results] == [(3, False), (0, True), (0, False)]
     hub.use(window=16_384)
@@ -225,7 +229,8 @@ def test_a_timeout_ends_the_whole_tree(hub, model, sandbox):
         return "Done."
 
     results = hub.results(Shell("setsid sleep 600 & echo $! > pid; echo begun; sleep 600"), check)
-    assert results == ["begun\n[timed out after 2 s, exit code null]"]
+    assert results[0].startswith("begun\n[Set timeout to allow up to 3600 s")
+    assert results[0].endswith("[timed out after 2 s, exit code null]") and "2 seconds" in model.last.system
     assert hub.of_type("tool_result")[0].tool_result.exit_code is None
 
 
@@ -256,7 +261,8 @@ def test_the_model_hears_of_feedback_and_of_edits(hub, sandbox):
             Decision(decision="edit", edited_args={"content": "mine"}),
         ],
     )
-    assert "Never touch a." in results[0] and "user edited" in results[1] and "touch mine" in results[1]
+    assert results[0] == "Rejected by the user, and not run. The user says: Never touch a."
+    assert "user edited" in results[1] and "touch mine" in results[1]
     assert {path.name for path in sandbox.project.iterdir()} == {".git", "README.md", "mine", "c"}
     assert sandbox.read("c") == "mine"
 
@@ -268,7 +274,8 @@ def test_an_edited_path_is_judged_again(hub, sandbox):
         answers=[Decision(decision="edit", edited_args={"path": "locked.txt"})],
         rules=[Rule(tool="write_file", match="locked.txt", decision="deny")],
     )
-    assert "Rejected" in results[0] and not (sandbox.project / "locked.txt").exists()
+    assert results[0].startswith("Rejected by a rule, and not run: a rule denies write_file")
+    assert not (sandbox.project / "locked.txt").exists()
 
 
 def test_todos_become_an_event(hub):

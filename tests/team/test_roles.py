@@ -148,8 +148,8 @@ def test_the_prompts_stay_small(hub, model, sandbox):
         return model.last.system + json.dumps(model.last.body["tools"], separators=(",", ":"))
 
     sandbox.write("TODO.md", "")
-    hub.run()
-    assert len(whole().encode()) < 5_000 and "todo_done" in model.last.tool_names
+    hub.run(access="ask", answers=[Decision(decision="approve")])
+    assert len(whole().encode()) < 5_000 and {"todo_done", "ask_user"} <= {*model.last.tool_names}
     hub.run(role="orchestrator")
     assert estimate_tokens(whole()) <= 1_200
 
@@ -159,7 +159,7 @@ def test_outline_and_a_private_page(hub, model, sandbox):
     page = Call("webfetch", {"url": f"{model.url}/v1/models"})
     answers = [Decision(decision="approve"), Decision(decision="reject")]
     outlined, fetched, refused = hub.results(Call("outline", {"path": "a.py"}), page, page, answers=answers)
-    assert outlined == "2 main" and "scripted" in fetched and "Rejected" in refused and len(hub.asked) == 2
+    assert outlined == "2 main()" and "scripted" in fetched and "Rejected" in refused and len(hub.asked) == 2
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_a_page_stays_open_between_commands(pw, sandbox, site):
     assert pw("goto", url).ok().stdout == f"200 {url} Form\n"
     pw("fill", "#name", "-Zoë $(x)").ok()
     pw("click", "text=Go").ok()
-    pw("waitForSelector", "#out").ok()
+    pw("waitForSelector", "#out", "5000").ok()
     assert pw("textContent", "#out").ok().stdout == "Hello -Zoë $(x)\n"
     assert pw("evaluate", "--body", "const a = await 1; return {a} // note").ok().stdout == '{"a": 1}\n'
     assert "only the fields" in pw("evaluate", "--body", "const a = {}; a.a = a; return a").stderr
@@ -42,8 +42,8 @@ def test_a_page_stays_open_between_commands(pw, sandbox, site):
     assert "log: clicked" in pw("console").ok().stdout
     pw("screenshot", "shots/a.png").ok()
     assert (sandbox.project / "shots/a.png").read_bytes().startswith(b"\x89PNG")
-    missing = pw("click", "#none", "--timeout", "0.2")
-    assert missing.code == 124 and "#none" in missing.stderr
+    missing = pw("waitForSelector", "#none", "200")
+    assert missing.code == 124 and "#none" in missing.stderr and "200ms" in missing.stderr
     assert pw("title", env={"AAHUB_TASK": "another"}).code == 2
     pw("stop").ok()
     wait_until(lambda: not sandbox.processes())

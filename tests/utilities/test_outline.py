@@ -11,9 +11,9 @@ LIMIT = 3
 """
 def not_this(): ...
 """
-class Shape:
+class Shape(Base):
     @property
-    async def area(self):
+    async def area(self, unit: str = 'm', *, exact) -> float:
         def inner(): ...
 try:
     def main(): ...
@@ -23,18 +23,27 @@ except ImportError:
 SOURCES = {
     "a.c": (
         "struct point {\n  int x;\n};\nstatic int *norm(struct point p) {\n  if (p.x) {\n  }\n}\n",
-        "1 struct point\n4 norm",
+        "1 struct point\n4 norm(struct point p)",
     ),
-    "a.go": ("package a\n\ntype T struct {\n\tx int\n}\n\nfunc New() T {\n}\n", "7 New"),
-    "a.ts": ("export class Box {\n  open(x: number): void {\n    run(x);\n  }\n}\n", "1 class Box\n 2 open"),
-    "a.rs": ("pub trait Shape {}\n\npub async fn area() {}\n", "3 area"),
+    "a.go": ("package a\n\ntype T struct {\n\tx int\n}\n\nfunc New() T {\n}\n", "7 New() T"),
+    "a.ts": (
+        "export class Box {\n  open(x: number): void {\n    run(x);\n  }\n}\n",
+        "1 class Box\n 2 open(x: number): void",
+    ),
+    "a.rs": (
+        "pub trait Shape {}\n\npub async fn area<T>(\n    a: (T, T),\n) -> f32 {}\n",
+        "3 area<T>(a: (T, T)) -> f32",
+    ),
+    "a.js": ("const add = async (a, b = f(1)) => {\n};\nfunction sub(a) {\n}\n", "3 sub(a)"),
 }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_python(tmp_path, encoding):
     (tmp_path / "a.py").write_text(PYTHON, encoding=encoding, newline="\r\n")
-    assert outline(tmp_path / "a.py") == "1 LIMIT=\n5 class Shape\n 7 area\n10 main"
+    assert outline(tmp_path / "a.py") == (
+        "1 LIMIT=\n5 class Shape(Base)\n 7 async area(unit: str=, *, exact) -> float\n10 main()"
+    )
 
 
 @pytest.mark.parametrize("with_ctags", [True, False])

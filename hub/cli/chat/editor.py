@@ -1,18 +1,18 @@
-"""The line editor: history, several lines, and completion of commands."""
+"""The line editor: history, several lines, and completion."""
 
-import re
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 import anyio
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.completion import Completer
 from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import ANSI, to_formatted_text
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
+from prompt_toolkit.shortcuts import CompleteStyle
 
 from hub.config.paths import private_dir
 from hub.config.secrets import without_secrets
@@ -35,7 +35,7 @@ class Editor:
 
     def __init__(
         self,
-        commands: Sequence[str],
+        completer: Completer,
         *,
         status: Callable[[], str],
         above: Callable[[], str],
@@ -50,7 +50,8 @@ class Editor:
             multiline=True,
             prompt_continuation="  ",
             key_bindings=_keys(),
-            completer=WordCompleter(list(commands), pattern=re.compile(r"\S+")),
+            completer=completer,
+            complete_style=CompleteStyle.READLINE_LIKE,
             complete_while_typing=False,
             reserve_space_for_menu=0,
             placeholder=lambda: [("ansibrightblack", status())],
@@ -61,24 +62,27 @@ class Editor:
         )
         self._session.default_buffer.on_text_changed += self._note_typing
         self._typed_at = 0.0
+        self._draft = Document()
         self._keyboard = anyio.Lock()
         self._reading: anyio.CancelScope | None = None
 
     async def read(self) -> str | None:
-        """None after Ctrl-D. Raises DismissedError after Ctrl-C."""
-        draft = Document()
+        """None after Ctrl-D. Raises DismissedError after Ctrl-C. If it is cancelled, the draft stays."""
         while True:
             async with self._keyboard:
                 with anyio.CancelScope() as self._reading:
+                    draft, self._draft = self._draft, Document()
                     try:
                         return await self._session.prompt_async(
                             default=draft, handle_sigint=False, set_exception_handler=False
                         )
                     except EOFError:
                         return None
+                    except anyio.get_cancelled_exc_class():
+                        self._draft = self._session.default_buffer.document
+                        raise
                     finally:
                         self._reading = None
-                draft = self._session.default_buffer.document
 
     @asynccontextmanager
     async def lent(self) -> AsyncIterator[None]:

@@ -9,8 +9,11 @@ from rich.console import Group, RenderableType
 from rich.spinner import Spinner
 
 from hub.cli.output import console, plain
+from hub.config.secrets import without_secrets
 from hub.runtime.team.reports import row_line
+from hub.wording.approvals import diff_view
 from hub.wording.markdown import markdown
+from hub.work.chat import Chat
 from schemas import events
 from schemas.events import Event
 from schemas.task import LIVE_STATUSES
@@ -18,6 +21,8 @@ from schemas.text import one_line, printable
 from schemas.tools import ToolResult
 
 RESULT_LINES = 4
+OUTPUT_LINES = 8
+DIFF_LINES = 30
 MOST_SUBAGENTS = 6
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _BOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
@@ -43,8 +48,8 @@ def finished_length(text: str) -> int:
 class Screen:
     """Finished blocks are printed for good. The last one, and the subagents, move above the editor's line."""
 
-    def __init__(self, make_room: Callable[[], None], is_working: Callable[[], bool]) -> None:
-        self._is_working = is_working
+    def __init__(self, make_room: Callable[[], None], chat: Chat) -> None:
+        self._chat = chat
         self.subagents: list[events.Subagent] = []
         """The live ones."""
         self._console = console()
@@ -53,6 +58,10 @@ class Screen:
         self._spinner = Spinner("dots", style="dim")
         self._unfinished = ""
         self._thought = ""
+        self._call_id: str | None = None
+        """Of the call that runs."""
+        self._diff_seen: str | None = None
+        """In the last request for approval."""
 
     def say(self, text: str, style: str = "") -> None:
         self._print(plain(text, style))
@@ -75,7 +84,14 @@ class Screen:
         if len(self.subagents) > MOST_SUBAGENTS:
             lines.append(plain(f"  and {len(self.subagents) - MOST_SUBAGENTS} more: /team", "dim"))
         with self._console.capture() as shown:
-            if self._is_working():
+            if self._chat.is_in_turn:
+                for text in self._output_lines() if self._call_id else []:
+                    self._console.print(
+                        plain(f"  {text}", "dim"),
+                        no_wrap=True,
+                        overflow="ellipsis",
+                        width=self._console.width - 1,
+                    )
                 self._console.print(self._answer_so_far(), width=self._console.width - 1)
             for line in lines:
                 self._console.print(line, no_wrap=True, overflow="ellipsis", width=self._console.width - 1)
@@ -98,7 +114,9 @@ class Screen:
                     self._print_text(finished_length(self._unfinished))
             case events.Subagents():
                 self.subagents = [row for row in event.subagents if row.status in LIVE_STATUSES]
-            case events.TokenUsage() | events.Interrupt() | events.Decided():
+            case events.Interrupt():
+                self._diff_seen = event.tool_call.diff
+            case events.TokenUsage() | events.Decided():
                 pass  # a child's can come in the middle of the answer
             case events.Notice(level="info" | "warning"):
                 self._show_line(event)
@@ -110,9 +128,11 @@ class Screen:
     def _show_line(self, event: Event) -> None:
         match event:
             case events.ToolCalled(tool_call=call):
+                self._call_id, self._diff_seen = call.id, None
                 self.say(f"● {one_line(call.summary, 200)}", "cyan")
             case events.ToolFinished(tool_result=result):
                 self._show_result(result)
+                self._call_id = None
             case events.Todos():
                 self.say("\n".join(f"  {_BOXES[todo.status]} {one_line(todo.text)}" for todo in event.todos))
             case events.Compaction():
@@ -129,11 +149,32 @@ class Screen:
 
     def _show_result(self, result: ToolResult) -> None:
         lines = printable(result.excerpt).strip("\n").split("\n")
-        if len(lines) > RESULT_LINES:
+        if self._call_id and (output := self._output_lines()):
+            lines = [*output, lines[-1]]
+        elif self._call_id and self._chat.conversation.commands.latest:
+            lines = lines[-1:]
+        elif len(lines) > RESULT_LINES:
             lines = [*lines[: RESULT_LINES - 2], "…", lines[-1]]
         for line in lines:
             text = plain(f"  {line}", "dim" if result.outcome == "ok" else "red")
             self._print(text, no_wrap=len(lines) > 1, overflow="ellipsis")
+        if self._call_id and (diff := self._chat.conversation.edits.latest_diff) and diff != self._diff_seen:
+            self._show_diff(diff)
+
+    def _output_lines(self) -> list[str]:
+        """The end of the present command's output, with both streams in the order that they came."""
+        output = self._chat.conversation.commands.latest
+        lines = output.last_lines(OUTPUT_LINES + 1) if output else []
+        if len(lines) > OUTPUT_LINES:
+            lines[0] = "…"
+        return without_secrets("\n".join(line[:1_000] for line in lines)).splitlines()
+
+    def _show_diff(self, diff: str) -> None:
+        lines = diff.removesuffix("\n").split("\n")[2:]
+        for line in diff_view("\n".join(line[:1_000] for line in lines[:DIFF_LINES])).split():
+            self._print(plain("  ") + line, no_wrap=True, overflow="ellipsis")
+        if len(lines) > DIFF_LINES:
+            self.say(f"  … and {len(lines) - DIFF_LINES:,} more lines", "dim")
 
     def _print_text(self, length: int) -> None:
         finished, self._unfinished = self._unfinished[:length], self._unfinished[length:]

@@ -2,28 +2,32 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol
-
-import anyio
 
 from hub.cli.chat import views
 from hub.cli.chat.screen import Screen
 from hub.cli.output import console, plain, table
 from hub.runtime.conversation import Conversation
+from hub.runtime.prompt import ACCESS_MEANINGS
 from hub.runtime.team.reports import row_line
+from hub.runtime.undo import beyond_undo
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
 from hub.wording.chat import describe_compaction
 from schemas.errors import HubError
 from schemas.ids import BUILT_IN
+from schemas.policy import ACCESS_LEVELS, Access
 from schemas.text import one_line
 
 _COMMAND = re.compile(r"(/[A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
-_AT_ONCE = ("/help", "/team", "/abort")
+_AT_ONCE = ("/help", "/context", "/access", "/team", "/abort")
 """The other commands wait for the running turn."""
-_KEYS = "Enter sends; Alt-Enter, or \\ and Enter, starts a new line. Ctrl-C stops a turn; Ctrl-D leaves."
+_KEYS = (
+    "Enter sends; Alt-Enter, or \\ and Enter, starts a new line. Tab completes a command or a path.\n"
+    "Ctrl-C stops a turn; Ctrl-D leaves."
+)
 
 
 class Chat(Protocol):
@@ -32,8 +36,14 @@ class Chat(Protocol):
     @property
     def conversation(self) -> Conversation: ...
     async def confirm(self, question: str) -> bool: ...
-    def after_the_turn(self) -> anyio.Lock: ...
+    def after_the_turn(self) -> AbstractAsyncContextManager[None]: ...
+    def switch_access(self, access: Access) -> None: ...
     def leave(self, *, next_thread: str | None = None, handoff: tuple[str, str] | None = None) -> None: ...
+
+
+def runs_at_once(line: str) -> bool:
+    found = _COMMAND.fullmatch(line.rstrip())
+    return found is not None and found[1].lower() in _AT_ONCE
 
 
 async def run_command(chat: Chat, line: str) -> bool:
@@ -71,8 +81,39 @@ async def _model(chat: Chat, name: str) -> None:
 
 async def _context(chat: Chat, _: str) -> None:
     """: how full the window is, and how many turns are left"""
-    await chat.conversation.refresh()
+    if not chat.conversation.is_busy:  # a turn does so itself, between its steps
+        await chat.conversation.refresh()
     chat.screen.say(views.describe_context(chat.conversation.context_use()))
+
+
+async def _access(chat: Chat, level: str) -> None:
+    """[LEVEL]: show what the agent may do unasked, or change it"""
+    if not level:
+        for each in ACCESS_LEVELS:
+            is_present = each == chat.conversation.request.access
+            mark, style = ("●", "bold") if is_present else (" ", "dim")
+            chat.screen.say(f"{mark} {each:<5} {ACCESS_MEANINGS[each]}", style)
+    elif (access := level.lower()) in ACCESS_LEVELS:
+        chat.switch_access(access)
+    else:
+        raise HubError(f"{one_line(level)} is no access level.", recovery=f"Use {', '.join(ACCESS_LEVELS)}.")
+
+
+async def _undo(chat: Chat, arguments: str) -> None:
+    """: take back the last turn's edits, and keep yours"""
+    conversation, edits = chat.conversation, chat.conversation.edits
+    if arguments:
+        raise HubError("/undo takes no argument.", recovery="By itself, it takes back all of a turn's edits.")
+    if not edits.turns or edits.turns[-1] is not edits.last_turn:
+        if edits.last_turn.edits or not edits.last_turn.request:
+            chat.screen.say("There are no edits of the last turn to undo.")
+        else:
+            lines = beyond_undo(edits.last_turn, conversation.request.cwd)
+            chat.screen.say("\n".join(["The last turn edited nothing with the file tools.", *lines]))
+        if not edits.turns or not await chat.confirm(f'Undo the edits for "{edits.turns[-1].request}"?'):
+            return
+    for line in conversation.undo():
+        chat.screen.say(line, "yellow" if line.startswith(("Not", "Cannot")) else "")
 
 
 async def _compact(chat: Chat, instructions: str) -> None:
@@ -190,6 +231,8 @@ def _stored_thread(chat: Chat) -> str:
 COMMANDS: dict[str, Callable[[Chat, str], Awaitable[None]]] = {
     "/help": _help,
     "/model": _model,
+    "/access": _access,
+    "/undo": _undo,
     "/context": _context,
     "/compact": _compact,
     "/compactions": _compactions,

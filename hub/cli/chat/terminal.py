@@ -3,17 +3,19 @@
 import asyncio
 import signal
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 import anyio
 
 from adapters.child import task_group
 from adapters.host.system import STOP_SIGNALS
 from hub.cli.approval import ask_on_terminal
+from hub.cli.chat.completion import ChatCompleter
 from hub.cli.chat.editor import DismissedError, Editor
 from hub.cli.chat.screen import Screen
-from hub.cli.chat.slash import COMMANDS, run_command
+from hub.cli.chat.slash import run_command, runs_at_once
 from hub.cli.output import has_terminal
 from hub.cli.task_views import print_ending
 from hub.runtime.conversation import Conversation
@@ -24,7 +26,7 @@ from hub.work.chat import Chat
 from schemas.errors import HubError
 from schemas.events import Event, TurnEnded
 from schemas.ids import BUILT_IN
-from schemas.policy import Approval, Decision
+from schemas.policy import Access, Approval, Decision
 from schemas.task import PromptPart, Task, TaskSpec
 from schemas.text import one_line
 from schemas.thread import Reply, Said
@@ -37,13 +39,16 @@ class TerminalChat:
 
     def __init__(self, spec: TaskSpec, stop: threading.Event) -> None:
         self.chat = Chat(spec, on_event=self._show, ask=self._ask, stop=stop, owns_process=True)
-        self.screen = Screen(lambda: self.editor.clear(), lambda: self.chat.is_in_turn)
-        self.editor: Editor = Editor(list(COMMANDS), status=self._status, above=self.screen.moving_part)
+        self.screen = Screen(lambda: self.editor.clear(), self.chat)
+        completer = ChatCompleter(lambda: self.conversation.request.cwd)
+        self.editor: Editor = Editor(completer, status=self._status, above=self.screen.moving_part)
         self.next_thread: str | None = None
         self.handoff: tuple[str, str] | None = None
         self._stop = stop
         self._asking = anyio.Lock()
         self._is_leaving = False
+        self._typed_ahead = deque[str]()
+        """Lines that came while a command waited for the turn. They are taken after it, in order."""
 
     @property
     def conversation(self) -> Conversation:
@@ -58,6 +63,8 @@ class TerminalChat:
                 break
             self.screen.subagents = []
             self.chat.switch_thread(self.next_thread or None)
+        for line in self._typed_ahead:
+            self.screen.say(f"Not sent: {line}", "yellow")
         if (thread_id := self.chat.spec.resume) and task.started_at and not self.handoff:
             self.screen.say(f"Go on later with: aahub chat --resume {thread_id[:8]}", "dim")
         return task
@@ -69,10 +76,19 @@ class TerminalChat:
         async with self._questioning():
             return await self.editor.confirm(question, at_end_of_input=at_end_of_input)
 
-    def after_the_turn(self) -> anyio.Lock:
-        if self.chat.is_in_turn:
-            self.screen.say("Waiting for the turn to end. Ctrl-C stops it.", "dim")
-        return self.chat.between_turns
+    def switch_access(self, access: Access) -> None:
+        self.chat.switch_access(access)
+
+    @asynccontextmanager
+    async def after_the_turn(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            async with task_group() as group:
+                if self.chat.is_in_turn:
+                    self.screen.say("Waiting for the turn to end. Ctrl-C stops it.", "dim")
+                    group.start_soon(self._read_ahead)
+                await held.enter_async_context(self.chat.between_turns)
+                group.cancel_scope.cancel()
+            yield
 
     def _show(self, event: Event) -> None:
         self.screen.show(event)
@@ -95,15 +111,37 @@ class TerminalChat:
             signal.signal(signal.SIGINT, outside)
 
     async def _take_line(self) -> None:
-        try:
-            if (line := await self.editor.read()) is None:
+        with self._showing_errors():
+            line = self._typed_ahead.popleft() if self._typed_ahead else await self.editor.read()
+            if line is None:
                 await self._stop_if_hung_up()
                 self.leave()
             elif line.strip():
-                self.screen.say("> " + line.replace("\n", "\n  "), "bold")
-                if not await run_command(self, line):
-                    self.conversation.post([PromptPart(caller(), line.strip())])
-                    await anyio.sleep(0.01)  # its turn starts before a line that was typed ahead
+                await self._act_on(line)
+
+    async def _read_ahead(self) -> None:
+        """With no editor open, the next request for approval would discard what is typed."""
+        while True:
+            with self._showing_errors():
+                if (line := await self.editor.read()) is None:
+                    await self._stop_if_hung_up()
+                    self._typed_ahead += ["/exit"] * (not self._is_leaving)
+                elif runs_at_once(line):
+                    await self._act_on(line)
+                elif line.strip():
+                    self._typed_ahead.append(line)
+                    self.screen.say(f"After that: {one_line(line)}", "dim")
+
+    async def _act_on(self, line: str) -> None:
+        self.screen.say("> " + line.replace("\n", "\n  "), "bold")
+        if not await run_command(self, line):
+            self.conversation.post([PromptPart(caller(), line.strip())])
+            await anyio.sleep(0.01)  # its turn starts before a line that was typed ahead
+
+    @contextmanager
+    def _showing_errors(self) -> Iterator[None]:
+        try:
+            yield
         except DismissedError:
             if self.conversation.team.is_working and not self.conversation.is_busy:
                 self.screen.say("The subagents go on. /abort all stops them.", "dim")
@@ -167,7 +205,8 @@ class TerminalChat:
 
     def _status(self) -> str:
         if self.chat.is_in_turn:
-            return "a message now joins the turn"
+            is_queued = self.chat.between_turns.statistics().tasks_waiting
+            return "a message now waits for the turn to end" if is_queued else "a message now joins the turn"
         status = self.conversation.status
         return f"{status.tokens_used / status.budget.window:.0%} of the window used · /help · Ctrl-D leaves"
 

@@ -73,11 +73,14 @@ def get_attribute(selector: Selector, name: str, timeout: Timeout = 10) -> None:
 @app.command("waitForSelector")
 def wait_for_selector(
     selector: Selector,
+    milliseconds: Annotated[
+        int | None, typer.Argument(min=1, max=3_600_000, help="How long to wait, in place of --timeout.")
+    ] = None,
     state: Literal["visible", "hidden", "attached", "detached"] = "visible",
     timeout: Timeout = 10,
 ) -> None:
     """Wait for an element."""
-    _run("wait_for_selector", selector, state, timeout=timeout)
+    _run("wait_for_selector", selector, state, timeout=milliseconds / 1000 if milliseconds else timeout)
 
 
 @app.command()

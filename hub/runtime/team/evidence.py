@@ -70,6 +70,8 @@ class Evidence:
             verdict = "failed" if failed else "passed"
             if any(check.hidden for check in purpose.checks) and not failed:
                 verdict = verdict_of(result.excerpt)
+            if call.args.get("background") and result.exit_code is None and not failed:
+                verdict = "unknown"
             self._check_failed = verdict == "failed"
             ending = "has an unknown outcome" if verdict == "unknown" else verdict
             self._last_check = f"`{one_line(call.command or '', 120)}` {ending}"

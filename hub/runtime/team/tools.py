@@ -81,7 +81,7 @@ class SubagentArguments(Arguments):
 
 @tool(SubagentArguments)
 def subagent(team: Team, args: SubagentArguments) -> Action:
-    """Delegate up to 8 tasks and wait. With chain, each gets the last result."""
+    """Delegate and wait. chain passes each result on."""
     recruits = [team.roster.recruit(job.agent) for job in args.tasks]
     members: dict[int, Member] = {}
     limit = anyio.Semaphore(MOST_AT_ONCE)

@@ -42,8 +42,7 @@ class WriteArguments(Arguments):
 
 @tool(WriteArguments)
 def config_write(setup: Setup, args: WriteArguments) -> Action:
-    """Ask to change a setting: model (PROVIDER:NAME),
-    thinking (auto, off, low, high), mcp_servers.NAME (JSON with command and args, or url)."""
+    """Set model (PROVIDER:NAME), thinking or mcp_servers.NAME (JSON)."""
     value = _checked(args.key, args.value)
     if redact(setup.secrets.hide_all(written := to_json(value))) != written:
         raise ToolError("Refused: that holds a secret, which never goes into the settings. Tell the user.")

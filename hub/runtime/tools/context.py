@@ -7,7 +7,9 @@ from pathlib import Path
 from adapters.protocol import Decide, Emit
 from hub.config.runtime_settings import ToolSettings
 from hub.runtime.secrets import Secrets
+from hub.runtime.tools.commands import Commands
 from hub.runtime.tools.workspace import Workspace
+from hub.runtime.undo import EditHistory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,8 @@ class ToolContext:
     secrets: Secrets
     digests: Mapping[str, str]
     """A hash of each file as the model last saw it, with `:N` if it has seen only the first N lines."""
+    commands: Commands
+    edits: EditHistory
     takes_images: bool
     decide: Decide
     """For a permission that a call turns out to need while it runs."""

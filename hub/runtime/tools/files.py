@@ -17,6 +17,7 @@ from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from hub.runtime.tools.context import ToolContext
 from hub.runtime.tools.near_matches import placeholder
 from hub.runtime.tools.text_files import TextFile, parse_text
+from hub.runtime.undo import Edit
 from schemas.images import image_format
 from schemas.thread import Image, Returned
 
@@ -55,13 +56,13 @@ def _known_as(data: bytes, lines_seen: int | None) -> str:
 
 class ReadArguments(Arguments):
     path: str
-    offset: int = Field(1, ge=0, description="First line, from 1")
-    limit: int = Field(PAGE_LINES, ge=1, description="Number of lines")
+    offset: int = Field(1, ge=0)
+    limit: int = Field(PAGE_LINES, ge=1)
 
 
 @tool(ReadArguments)
 def read_file(context: ToolContext, args: ReadArguments) -> Action:
-    """Read a page of a file, or an image."""
+    """Read limit lines from line offset, or an image."""
     path = context.workspace.locate(args.path)
 
     async def run(room: Room) -> Returned:
@@ -148,7 +149,7 @@ class EditArguments(Arguments):
 
 @tool(EditArguments)
 def edit_file(context: ToolContext, args: EditArguments) -> Action:
-    """Replace exact text. old_string must be unique, unless replace_all."""
+    """Replace exact, unique text."""
 
     def change(file: TextFile | None) -> tuple[str, str]:
         if file is None:
@@ -208,8 +209,10 @@ def _changing(
     async def run(room: Room) -> Returned:
         if real_path(path) != target or present() != before:
             raise ToolError(_CHANGED)
+        folders = [folder for folder in target.parents if not folder.exists()]
         target.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(target, data, new_mode=0o666)
+        context.edits.add(Edit(target, workspace.shorten(str(target)), before, data, folders), diff)
         return Returned(
             text=f"{verb} {workspace.show(path)}.", paths=[str(target)], digest=_known_as(data, seen and 0)
         )

@@ -15,7 +15,7 @@ class AskArguments(Arguments):
 
 @tool(AskArguments)
 def ask_user(setup: Setup, args: AskArguments) -> Action:
-    """Ask the user, only for a choice that is theirs and that you cannot go on without."""
+    """Only for a choice that is the user's, and blocks you."""
     question = Question(text=args.question, options=[Option(label=label) for label in args.options])
 
     async def run(room: Room) -> Returned:

@@ -52,7 +52,7 @@ class GlobArguments(Arguments):
 
 @tool(GlobArguments)
 def glob(context: ToolContext, args: GlobArguments) -> Action:
-    """Find files by a pattern such as src/**/*.ts."""
+    """Find files, as src/**/*.ts."""
     workspace = context.workspace
     fixed = re.match(r"(?:[^*?[{/]*/)*", args.pattern)
     start = fixed[0] if fixed else ""
@@ -75,7 +75,7 @@ class GrepArguments(Arguments):
 
 @tool(GrepArguments)
 def grep(context: ToolContext, args: GrepArguments) -> Action:
-    """Search in files by regular expression. Skips what git ignores."""
+    """Search in files by regex."""
     workspace = context.workspace
     path = workspace.locate(args.path)
     pattern = _compile(f"(?m{'i' * args.ignore_case}){args.pattern}")
@@ -107,7 +107,7 @@ class OutlineArguments(Arguments):
 
 @tool(OutlineArguments)
 def outline(context: ToolContext, args: OutlineArguments) -> Action:
-    """List a file's declarations."""
+    """List a file's signatures."""
     path = context.workspace.locate(args.path)
 
     async def run(room: Room) -> Returned:

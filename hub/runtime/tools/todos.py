@@ -25,7 +25,7 @@ class TodosArguments(Arguments):
 
 @tool(TodosArguments)
 def write_todos(context: ToolContext, args: TodosArguments) -> Action:
-    """Replace your task list, for long work."""
+    """Set your list, for long work."""
 
     async def run(room: Room) -> Returned:
         todos = [Todo(text=item.text, status=item.status) for item in args.todos]

@@ -12,10 +12,12 @@ from schemas.tools import ToolCall
 
 
 class Workspace:
-    def __init__(self, request: AgentRequest, *, virtual: bool) -> None:
+    def __init__(self, request: AgentRequest, *, virtual: bool, outputs: Path | None = None) -> None:
+        """`outputs` is the folder of the commands' saved output."""
         self.root = places.real_path(request.cwd)
         self._request = request
         self._virtual = virtual
+        self._outputs = outputs
 
     def locate(self, written: str, *, to_write: bool = False) -> Path:
         """Absolute, with its links unresolved: the policy judges both the name and the target."""
@@ -23,7 +25,7 @@ class Workspace:
             raise ToolError("That is no path: it is too long, or holds a NUL character.")
         if not to_write and self.is_record(written):
             return self.root / expanded(written)
-        if self._virtual:
+        if self._virtual and not (self._outputs and not to_write and Path(written).parent == self._outputs):
             path = Path(written)
             path = path if path.is_relative_to(self.root) else self.root / written.lstrip("/\\")
         else:

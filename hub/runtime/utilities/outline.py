@@ -16,6 +16,7 @@ from schemas.text import one_line
 MAX_FILE_BYTES = 10_000_000
 MAX_PARSED_BYTES = 2_000_000
 MAX_DECLARATIONS = 2_000
+LONGEST_SIGNATURE = 200
 CTAGS_SECONDS = 10
 
 _NOT_DECLARATIONS = {"local", "parameter", "label", "field", "property", "enumerator", "member", "package"}
@@ -38,6 +39,7 @@ _PATTERNS = (
         r"(?:[\w:<>\[\],]++[ *&]++)*+(?P<name>[\w:~-]++)\([^;\"']*\)[^;=(){]*+\{$"
     ),
 )
+_BEFORE_PARAMETERS = r"(?:(<[^(\n]*>|\[[^(\n]*\])| *= *(?:async *)?(?:function *)?| *)(?=\()"
 _HEADING = re.compile(r"(#{1,6}) ++(.+)")
 
 
@@ -48,7 +50,7 @@ class Declaration(NamedTuple):
 
 
 def outline(path: Path) -> str:
-    """One declaration a line, as `LINE NAME`, with members indented. Functions go by their name alone."""
+    """One declaration a line, as `LINE NAME(PARAMETERS)`, with members indented."""
     if path.exists() and not path.is_file():
         raise HubError(f"{path} is not a file.", recovery="Name one source file.")
     text = read_user_file(path, what="file", limit=MAX_FILE_BYTES)
@@ -59,8 +61,12 @@ def outline(path: Path) -> str:
     if suffix in (".md", ".markdown"):
         found = list(_headings(text))
     if found is None:
-        found = _by_ctags(path) or list(_by_patterns(text))
-    lines = [f"{' ' * each.depth}{each.line} {one_line(each.label)}" for each in found[:MAX_DECLARATIONS]]
+        source = text.split("\n")
+        found = [_with_signature(each, source) for each in _by_ctags(path) or _by_patterns(text)]
+    lines = [
+        f"{' ' * each.depth}{each.line} {one_line(each.label, LONGEST_SIGNATURE)}"
+        for each in found[:MAX_DECLARATIONS]
+    ]
     if len(found) > MAX_DECLARATIONS:
         lines.append(f"[{len(found) - MAX_DECLARATIONS} more from line {found[MAX_DECLARATIONS].line}]")
     return "\n".join(lines) or "No declarations."
@@ -77,16 +83,44 @@ def _by_ast(text: str) -> list[Declaration] | None:
 def _python_declarations(parent: ast.AST, depth: int) -> Iterator[Declaration]:
     for node in ast.iter_child_nodes(parent):
         if isinstance(node, ast.ClassDef):
-            yield Declaration(node.lineno, depth, f"class {node.name}")
+            bases = f"({', '.join(map(ast.unparse, node.bases))})" if node.bases else ""
+            yield Declaration(node.lineno, depth, f"class {node.name}{bases}")
             yield from _python_declarations(node, depth + 1)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            yield Declaration(node.lineno, depth, node.name)
+            yield Declaration(node.lineno, depth, _python_signature(node))
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             if not depth and isinstance(target, ast.Name) and re.fullmatch(r"[A-Z][A-Z\d_]+", target.id):
                 yield Declaration(node.lineno, depth, f"{target.id}=")
         elif isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
             yield from _python_declarations(node, depth)
+
+
+def _python_signature(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
+    """With no `self`, and with a bare `=` for a default, whose value would cost more tokens than it tells."""
+    node.args.defaults = [ast.Name("") for _ in node.args.defaults]
+    node.args.kw_defaults = [default and ast.Name("") for default in node.args.kw_defaults]
+    parameters = re.sub(r"^(?:self|cls)(?:, /)?(?:, |$)", "", ast.unparse(node.args))
+    returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
+    return f"{'async ' * isinstance(node, ast.AsyncFunctionDef)}{node.name}({parameters}){returns}"
+
+
+def _with_signature(found: Declaration, source: list[str]) -> Declaration:
+    """A function's parameters and result, as the source has them from its name up to its body."""
+    if " " in found.label.strip():  # it has a kind, so it is no function
+        return found
+    name = found.label.strip()
+    code = "\n".join(line[:300] for line in source[found.line - 1 : found.line + 20])
+    if not (start := re.search(rf"(?<![\w$]){re.escape(name)}{_BEFORE_PARAMETERS}", code)):
+        return found
+    depth = 0
+    for at in range(start.end(), len(code)):
+        depth += {"(": 1, ")": -1}.get(code[at], 0)
+        if not depth:
+            result = re.split(r"[{;\n#]|=>| = |//|/\*", code[at + 1 :])[0].rstrip(": \r")
+            parameters = re.sub(r"(?<=\()\s+|,?\s+(?=\)$)", "", code[start.end() : at + 1])
+            return found._replace(label=f"{name}{start[1] or ''}{parameters}{result}")
+    return found
 
 
 def _by_ctags(path: Path) -> list[Declaration]:
