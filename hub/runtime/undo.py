@@ -13,10 +13,11 @@ from hub.policy.places import real_path
 from hub.policy.policy_file import TODO_EDIT_TOOLS
 from hub.policy.rules import judge
 from schemas.errors import HubError
-from schemas.text import one_line, some_of
+from schemas.text import one_line
 from schemas.tools import SUBAGENT_TOOLS, ToolCall
 
 MOST_TURNS = 10
+MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,17 @@ class EditHistory:
 
 
 def beyond_undo(turn: TurnEdits, workspace: Path) -> list[str]:
-    """A line that names the turn's other calls which may have changed something, if it has any."""
+    """Lines that name the turn's other calls which may have changed something, if it has any."""
     names = dict.fromkeys(
-        f"`{one_line(call.summary, 60)}`"
+        one_line(call.summary, 70)
         for call in turn.calls
         if call.name in SUBAGENT_TOOLS | TODO_EDIT_TOOLS
         or judge(call, access="read", rules=[], workspace=workspace).verdict == "deny"
     )
-    return [f"Cannot be undone: whatever was done by {some_of(list(names), 5)}"] if names else []
+    lines = [f"  {name}" for name in names]
+    if len(lines) > MOST_NAMED:
+        lines[MOST_NAMED:] = [f"  and {len(lines) - MOST_NAMED} more"]
+    return ["Cannot be undone, if they changed anything:", *lines] if lines else []
 
 
 class _InTheWayError(Exception):

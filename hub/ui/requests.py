@@ -14,7 +14,7 @@ from hub.ui.page import Page, background
 from hub.ui.text import MOST_CHARACTERS, cut_short, plain
 from hub.ui.threads import write_in_thread
 from hub.ui.widgets import Note, retitle
-from hub.wording.approvals import how_to_answer, request_view
+from hub.wording.approvals import always_covers, how_to_answer, request_view
 from schemas.codec import parse_json, to_json
 from schemas.errors import HubError
 from schemas.policy import Approval, Decision
@@ -144,7 +144,8 @@ class AnsweringPage(Page):
 def _view(task_id: str, approval: Approval) -> Text:
     call = approval.tool_call
     shorter = replace(call, diff=call.diff and call.diff[: 2 * MOST_CHARACTERS])
-    return cut_short(request_view(replace(approval, tool_call=shorter)), f"aahub tasks show {task_id}")
+    view = cut_short(request_view(replace(approval, tool_call=shorter)), f"aahub tasks show {task_id}")
+    return view if approval.question else view + plain(f"\n{always_covers(approval)}", "dim")
 
 
 def _command(text: str) -> dict[str, object]:

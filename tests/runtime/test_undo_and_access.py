@@ -46,7 +46,8 @@ def test_undo_keeps_what_the_user_did_since_and_tells_the_model(hub, model, sand
             "Removed: new/deep/a",
             "Removed: new/b",
             "Not undone: adopted (it was new, and has been changed since)",
-            "Cannot be undone: whatever was done by `mkdir made`",
+            "Cannot be undone, if they changed anything:",
+            "  mkdir made",
         ]
         assert conversation.undo() == ["Removed: first"] and not conversation.can_go_on
 

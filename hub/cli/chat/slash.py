@@ -105,8 +105,12 @@ async def _undo(chat: Chat, arguments: str) -> None:
     if arguments:
         raise HubError("/undo takes no argument.", recovery="By itself, it takes back all of a turn's edits.")
     if not edits.turns or edits.turns[-1] is not edits.last_turn:
-        if edits.last_turn.edits or not edits.last_turn.request:
-            chat.screen.say("There are no edits of the last turn to undo.")
+        if not edits.last_turn.request:
+            chat.screen.say(
+                "There is nothing to undo. Edits from before this thread was opened are not kept."
+            )
+        elif edits.last_turn.edits:
+            chat.screen.say("The last turn has been undone already.")
         else:
             lines = beyond_undo(edits.last_turn, conversation.request.cwd)
             chat.screen.say("\n".join(["The last turn edited nothing with the file tools.", *lines]))

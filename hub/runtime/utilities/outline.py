@@ -97,9 +97,8 @@ def _python_declarations(parent: ast.AST, depth: int) -> Iterator[Declaration]:
 
 
 def _python_signature(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
-    """With no `self`, and with a bare `=` for a default, whose value would cost more tokens than it tells."""
-    node.args.defaults = [ast.Name("") for _ in node.args.defaults]
-    node.args.kw_defaults = [default and ast.Name("") for default in node.args.kw_defaults]
+    if node.name.startswith("_") and node.name not in ("__init__", "__new__", "__call__"):
+        return node.name  # no other file calls it by name, and these are a large share of the tokens
     parameters = re.sub(r"^(?:self|cls)(?:, /)?(?:, |$)", "", ast.unparse(node.args))
     returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
     return f"{'async ' * isinstance(node, ast.AsyncFunctionDef)}{node.name}({parameters}){returns}"
