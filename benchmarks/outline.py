@@ -21,7 +21,7 @@ def measure() -> Iterable[Row]:
     saved = 1 - outlined / read
     yield Row(
         work=f"`outline` against reading, {len(files)} files of the standard library",
-        measured=f"{outlined:,} estimated tokens, {saved:.1%} fewer",
+        measured=f"{outlined:,} estimated tokens, {saved:.2%} fewer",
         baseline=f"{read:,} estimated tokens",
         target="95% fewer",
         met=saved >= 0.95,

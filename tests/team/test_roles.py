@@ -145,7 +145,8 @@ def test_a_vendors_api_gets_only_what_it_knows(hub, model, api, sent):
 
 def test_the_prompts_stay_small(hub, model, sandbox):
     def whole():
-        return model.last.system + json.dumps(model.last.body["tools"], separators=(",", ":"))
+        system = model.last.system.replace(str(sandbox.project), "/home/dev/code/project")
+        return system + json.dumps(model.last.body["tools"], separators=(",", ":"))
 
     sandbox.write("TODO.md", "")
     hub.run(access="ask", answers=[Decision(decision="approve")])

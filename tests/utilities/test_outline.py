@@ -43,7 +43,8 @@ SOURCES = {
 def test_python(tmp_path, encoding):
     (tmp_path / "a.py").write_text(PYTHON, encoding=encoding, newline="\r\n")
     assert outline(tmp_path / "a.py") == (
-        "1 LIMIT=\n5 class Shape(Base)\n 7 async area(unit: str='m', *, exact) -> float\n10 main()\n13 _hidden"
+        "1 LIMIT=\n5 class Shape(Base)\n 7 async area(unit: str='m', *, exact) -> float"
+        "\n10 main()\n13 _hidden"
     )
 
 
