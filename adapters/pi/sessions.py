@@ -53,7 +53,7 @@ def summarise(session: StoredSession) -> SessionSummary | None:
     entries = parser.builder.entries
 
     def skippable(line: bytes) -> bool:  # a name can be given at any point, and is stored once
-        return b'"session_info"' not in line[:40] and any(map(is_request, entries[-3:]))
+        return b'"session_info"' not in line[:200] and any(map(is_request, entries[-3:]))
 
     for record in first_records(session.place, skippable):
         parser.add(record)
