@@ -143,6 +143,16 @@ CLIS = (
         quota_per_model=True,
     ),
     Adapter(
+        id="copilot",
+        label="Copilot CLI",
+        package="adapters.copilot",
+        instruction_files=("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md"),
+        shell_marker="COPILOT_AGENT_SESSION_ID",
+        takes_images=True,
+        efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
+        listed_when_absent=False,
+    ),
+    Adapter(
         id="pi",
         label="pi",
         package="adapters.pi",

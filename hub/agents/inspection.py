@@ -335,7 +335,7 @@ def _version_problem(agent: Inspection) -> Problem | None:
         return None
     if agent.version is None:
         reason = "Its version is unknown: `--version` printed none."
-    elif not agent.probe.features:
+    elif program.helps and not agent.probe.features:
         reason = "What it can do is unknown: `--help` listed no flags."
     elif version_key(agent.version) < version_key(tested):
         reason = f"Version {agent.version} is older than the tested {tested}."

@@ -43,6 +43,12 @@ def codex() -> Parts:
     return Parts(detect, run, sessions, sessions, project, restrictions, native)
 
 
+def copilot() -> Parts:
+    from adapters.copilot import detect, native, project, restrictions, run, sessions
+
+    return Parts(detect, run, sessions, sessions, project, restrictions, native, native)
+
+
 def gemini() -> Parts:
     from adapters.gemini import detect, native, project, restrictions, run, sessions
 
@@ -111,6 +117,7 @@ def allow_rules() -> list[AllowedReader]:
 def origins() -> list[OriginReader]:
     from adapters.claude_code import origin as claude_code
     from adapters.codex import origin as codex
+    from adapters.copilot import origin as copilot
     from adapters.opencode import origin as opencode
 
-    return [claude_code, codex, opencode]
+    return [claude_code, codex, copilot, opencode]

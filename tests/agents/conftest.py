@@ -45,7 +45,8 @@ class Computer:
     def stand_in(self, agent, *, folder=None, version=None, without=None):
         program = find_adapter(agent).detect.PROGRAM
         listed = (HELP.replace(without, "") if without else HELP) + program.help_says
-        text = f'[ "$1" = --version ] && echo "{version or program.tested_version}" || echo "{listed}"'
+        flag = program.version_flag or "--version"
+        text = f'[ "$1" = {flag} ] && echo "{version or program.tested_version}" || echo "{listed}"'
         return self.script(Path(folder or self.bin) / program.name, f"echo >> '{self.root}/starts'\n{text}")
 
     def ready(self, *agents):

@@ -46,6 +46,7 @@ if own := os.environ.get("AAHUB_CONFORMANCE"):
 else:
     SUBJECTS = [
         *map(shipped, AGENTS),
+        shipped("copilot"),
         shipped("opencode", version=2),
         shipped("pi"),
         shipped("qwen"),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tomlkit
 
-from tests.support import pi, qwen
+from tests.support import copilot, pi, qwen
 
 BIN = Path(__file__).parents[1] / "clis" / "node_modules" / ".bin"
 COMMANDS = {"claude-code": "claude", "codex": "codex", "gemini": "gemini", "opencode": "opencode"}
@@ -83,6 +83,7 @@ exec {shlex.quote(str(real))} "$@"
 
 def configure(agent, sandbox, model, **options):
     setups = {"claude-code": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode, "hub": _hub}
+    setups["copilot"] = copilot.configure
     setups["pi"] = pi.configure
     setups["qwen"] = qwen.configure
     setups[agent](sandbox, model, **options)

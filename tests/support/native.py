@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 
+from tests.support import copilot
 from tests.support.steps import Call, Read, Shell, Write
 
 # The shell, write and read tools of each agent, and what the last two call their path.
@@ -19,6 +20,8 @@ TOOLS = {
 
 def native_call(part, request):
     """A tool that is not on offer is called all the same, as a disobedient model would."""
+    if "read_bash" in request.tools:
+        return copilot.native_call(part)
     agent = _agent(request)
     if agent == "codex":
         call = _codex_call(part, request)
