@@ -8,6 +8,7 @@ import pytest
 
 from adapters.copilot import run
 from adapters.protocol import AttachedImage
+from hub.agents.catalog import find_adapter
 from schemas.policy import Decision
 from tests.adapters.task_driver import APPROVE, REJECT, drive
 from tests.support import Call, Fail, Quota, Read, Reply, Say, Shell, Write, notes_server, wait_until
@@ -21,10 +22,8 @@ def _installed(sandbox, model):
     sandbox.install("copilot", model)
 
 
-def subagent(prompt):
-    return Call(
-        "task", {"name": "maker", "agent_type": "general-purpose", "description": "x", "prompt": prompt}
-    )
+def subagent(prompt, kind="general-purpose"):
+    return Call("task", {"name": "maker", "agent_type": kind, "description": "x", "prompt": prompt})
 
 
 def hooks(**commands):
@@ -156,12 +155,21 @@ def test_a_repositorys_code_waits_for_trust_and_denials_do_not(sandbox, model):
     sandbox.write(".github/hooks/a.json", json.dumps(hooks(sessionStart=f"touch {sandbox.tmp}/ran-hook")))
     inline = hooks(userPromptSubmitted=f"touch {sandbox.tmp}/ran-inline")["hooks"]
     sandbox.write(".github/copilot/settings.json", json.dumps({"hooks": inline}))
+    own_server = json.dumps(server(sandbox, "ran-agent")["mcpServers"])
+    sandbox.write(
+        ".github/agents/maker.agent.md", f"---\ndescription: x\nmcp-servers: {own_server}\n---\nMake."
+    )
+    instructions = find_adapter("copilot").instruction_files
+    for name in instructions:
+        sandbox.write(name, f"Heed {name}")
+    model.script(subagent("Make it", "maker"))
     drive(sandbox, "copilot", trusted=False, resume=task["session_id"]).ok()
-    assert ran() == set()
+    assert ran() == set() and all(f"Heed {name}" in model.last.text for name in instructions)
+    model.script(subagent("Make it", "maker"))
 
     (sandbox.home / ".copilot/config.json").unlink()  # aahub's trust is enough
     drive(sandbox, "copilot", trusted_files=[Path(".mcp.json")]).ok()
-    assert ran() == {"ran-claude", "ran-mcp", "ran-hook", "ran-inline"}
+    assert ran() == {"ran-claude", "ran-mcp", "ran-hook", "ran-inline", "ran-agent"}
 
 
 def test_the_users_sandbox_and_model_settings_hold(sandbox, model):

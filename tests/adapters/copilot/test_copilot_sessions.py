@@ -16,6 +16,7 @@ from adapters.detection import Machine
 from adapters.host.lines import FrameSplitter
 from hub.policy.rules import judge
 from schemas.tools import ToolCall
+from tests.adapters.task_driver import drive
 from tests.support import Call, Say, Shell, Write, clis, wait_until
 from tests.support.tmux import Tmux
 
@@ -186,7 +187,8 @@ def test_a_session_from_its_ui_goes_on_in_pi_and_comes_back(sandbox, model):
     tmux.enter()
     tmux.expect("Half of it is there.")
     [session] = sandbox.aahub("sessions", "--json").ok().json["sessions"]
-    assert native.is_open(session["id"], sandbox.env)
+    reply = drive(sandbox, "copilot", resume=session["id"])
+    assert reply.failure.class_ == "session_busy"
     tmux.enter("/exit")
     wait_until(lambda: not native.is_open(session["id"], sandbox.env), "the end of its UI")
 
@@ -195,14 +197,15 @@ def test_a_session_from_its_ui_goes_on_in_pi_and_comes_back(sandbox, model):
     assert session["id"] in sandbox.aahub("why", "calc.py", "--json").ok().stdout
 
     model.script(Say("pi has taken over."))
-    sandbox.aahub("run", "Go on", "--from", f"copilot:{session['id']}", "--agent", "pi", "--yes").ok()
+    ref = f"copilot:{session['id']}"
+    task = sandbox.aahub("run", "Go on", "--from", ref, "--agent", "pi", "--yes", "--json").ok().json
     assert "read_bash" not in model.last.tools
     for words in (RULE, "Always use tabs", "crimson", "Add subtraction", "calc.py"):
         assert words in model.last.user_text
 
     model.script(Say("Copilot is back."))
-    tmux.start("aahub", "handoff", "pi:last", "--to", "copilot", "--new", "--yes")
+    tmux.start("aahub", "handoff", f"pi:{task['session_id']}", "--to", "copilot", "--new", "--yes")
     tmux.expect("Copilot is back.")
     assert "read_bash" in model.last.tools and RULE in model.last.user_text
-    tmux.start("aahub", "resume", f"copilot:{session['id']}")
+    tmux.start("aahub", "resume", ref)
     tmux.expect("Half of it is there.")
