@@ -135,7 +135,9 @@ class TerminalChat:
     async def _act_on(self, line: str) -> None:
         self.screen.say("> " + line.replace("\n", "\n  "), "bold")
         if not await run_command(self, line):
-            self.conversation.post([PromptPart(caller(), line.strip())])
+            parts = [PromptPart(caller(), line.strip())]
+            await self.conversation.look_for_room(parts)
+            self.conversation.post(parts)
             await anyio.sleep(0.01)  # its turn starts before a line that was typed ahead
 
     @contextmanager
