@@ -20,7 +20,12 @@ export default function (pi) {
 
   pi.on("tool_call", async ({ toolCallId, toolName, input }, ctx) => {
     if (FILE_TOOLS.includes(toolName) && typeof input.path === "string") input.path = plainPath(input.path);
-    const source = pi.getAllTools().find((tool) => tool.name === toolName)?.sourceInfo?.path;
+    const tool = pi.getAllTools().find(({ name }) => name === toolName);
+    const source = tool?.sourceInfo?.path;
+    // pi's own tools ignore an argument that the model made up, such as `cwd`, and so must the policy.
+    if (source === `builtin:${toolName}`) {
+      for (const key of Object.keys(input)) if (!(key in tool.parameters.properties)) delete input[key];
+    }
     const asked = JSON.stringify({ toolCallId, toolName, input, source });
     const answer = JSON.parse((await ctx.ui.input(GATE, asked, { signal: ctx.signal })) ?? "{}");
     if (answer.allow !== true) return { block: true, reason: answer.reason ?? "Command aborted" };

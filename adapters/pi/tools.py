@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from adapters.shapes import Json, text_of
+from adapters.shapes import Json, as_text, text_of
 from adapters.tool_calls import named_call, tool_names
 from schemas.tools import ToolCall, ToolOutcome
 
@@ -26,6 +26,8 @@ _EXIT = re.compile(r"Command exited with code (\d{1,9})\Z")
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
     call = named_call(call_id, native_name, arguments, _NAMES, "path")
     call.paths = [path.removeprefix("@") for path in call.paths]
+    if call.name == "grep" and (files := as_text(call.args.get("glob"))):  # it reaches ignored files too
+        call.args = call.args | {"include": re.sub(r"^(!?)(?:\./)+", r"\1", files)}
     return call
 
 
