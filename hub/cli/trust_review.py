@@ -72,7 +72,7 @@ def review_trust(cwd: Path, *, yes: bool, ask: bool, with_allow_rules: bool = Fa
         grant(cwd, pending, lifted)
         return True
     if offered and not ask:
-        note("None of them holds until you run `aahub trust --yes`.")
+        note("None of them holds until you run `aahub trust --yes --allow-rules`.")
     return not has_files
 
 

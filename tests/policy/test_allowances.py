@@ -150,8 +150,8 @@ def test_only_the_users_yes_to_trust_widens(sandbox):
 
     shown = sandbox.aahub("trust").ok().stderr
     assert "make test *" in shown and "Left out" in shown
-    sandbox.aahub("trust", "--yes", "--files-only").ok()
-    sandbox.aahub("trust", "--yes", env={"CODEX_THREAD_ID": "some"}).ok()
+    sandbox.aahub("trust", "--yes").ok()
+    sandbox.aahub("trust", "--yes", "--allow-rules", env={"CODEX_THREAD_ID": "some"}).ok()
     assert agreed() == [False]
     terminal = sandbox.terminal("trust")
     terminal.answer("Allow these?", "y")
@@ -171,7 +171,7 @@ def test_a_task_of_another_agent_runs_what_was_agreed_or_kept(sandbox, model):
         return sandbox.aahub("run", "Go", "-a", "codex", "--json", *flags).json
 
     assert "aahub trust" in run("make test")["error"]["recovery"]
-    sandbox.aahub("trust", "--yes").ok()
+    sandbox.aahub("trust", "--yes", "--allow-rules").ok()
     assert run("make test")["status"] == "succeeded"
 
     task = sandbox.waiting_task(run("make lint", "--detach", "--worktree")["id"])["id"]

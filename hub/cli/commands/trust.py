@@ -16,8 +16,8 @@ def trust(
     ctx: typer.Context,
     revoke: Annotated[bool, typer.Option("--revoke", help="Forget all trust in this project.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Agree without being asked.")] = False,
-    files_only: Annotated[
-        bool, typer.Option("--files-only", help="Leave the allow rules of your CLIs out.")
+    allow_rules: Annotated[
+        bool, typer.Option("--allow-rules", help="With --yes, also agree to the allow rules of your CLIs.")
     ] = False,
     cwd: ProjectOption = Path(),
     as_json: AsJson = False,
@@ -36,7 +36,9 @@ def trust(
         forget_shared(cwd)
         allowances.forget(cwd)
     elif (
-        not review_trust(cwd, yes=yes, ask=has_terminal() and not as_json, with_allow_rules=not files_only)
+        not review_trust(
+            cwd, yes=yes, ask=has_terminal() and not as_json, with_allow_rules=allow_rules or not yes
+        )
         and not as_json
     ):
         raise HubError(
