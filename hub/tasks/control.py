@@ -229,12 +229,7 @@ def cancel(reference: str) -> Task:
 
 def session_to_continue(task: Task) -> str:
     if task.session_id is None:
-        is_check = store.kind_of(task.id) == "check"
-        why = (
-            "a watch's check keeps none"
-            if is_check
-            else "its agent never opened one, or keep_session_refs is off"
-        )
+        why = "its agent never opened one, or keep_session_refs is off"
         raise HubError(
             f"The task {task.id} has no session to continue: {why}.",
             recovery=f"Go on from a brief of it: aahub run --from {task.id} PROMPT",

@@ -23,7 +23,8 @@ def reply_spec(
     from hub.config.settings import load_settings
 
     task = end_of_conversation(get_task(reference, task_refs.GO_ON))
-    if not task.is_live or not load_settings().keep_session_refs:
+    left_no_session = not task.is_live and task.session_id is None and store.kind_of(task.id) == "check"
+    if not left_no_session and (not task.is_live or not load_settings().keep_session_refs):
         session_to_continue(task)
     if not task.is_accepted:
         require_workspace(task)
@@ -48,6 +49,8 @@ def reply_spec(
         fail_on=None,
         images=[],
     )
+    if left_no_session:
+        return _from_brief(task, replace(spec, reply=False)), False
     return _in_project(task, spec) if task.is_accepted else spec, task.is_live
 
 
@@ -65,12 +68,16 @@ def _in_project(task: Task, spec: TaskSpec) -> TaskSpec:
     spec = replace(spec, cwd=folder, worktree=False, prompt=[PromptPart("harness", told), *spec.prompt])
     if resumes_anywhere(task.agent):
         return replace(spec, resume=task.session_id)
+    return _from_brief(task, spec)
+
+
+def _from_brief(task: Task, spec: TaskSpec) -> TaskSpec:
     from hub.sessions.handoff import continuation
     from hub.sessions.task_sessions import task_transcript
 
     source = task_transcript(task)
     plan = continuation(
-        source, task.agent, Path(folder), new=True, with_record=not spec.no_record, stays=True
+        source, task.agent, Path(spec.cwd), new=True, with_record=not spec.no_record, stays=True
     )
     return plan.handover.before(spec)
 

@@ -11,10 +11,9 @@ from hub.schedules.checks.agent import ANSWER
 from hub.store import authorship, tasks, threads
 from hub.store.db import connect
 from hub.store.watch_checks import CHECKS_KEPT, forget_old_checks
-from hub.tasks.control import session_to_continue
+from hub.tasks.follow_up import reply_spec
 from hub.tasks.notify import notify
 from hub.tasks.record import new_task
-from schemas.errors import HubError
 from schemas.events import Message
 from schemas.task import PromptPart, TaskSpec
 from schemas.thread import Said
@@ -87,15 +86,17 @@ def test_a_check_leaves_no_session_in_a_cli(agent, sandbox, model):
 
 
 @pytest.mark.posix("a shell")
-def test_a_check_is_no_news_unless_it_waits_and_takes_no_reply(sandbox, inside):
+def test_a_check_is_no_news_unless_it_waits_and_a_reply_starts_from_a_brief(sandbox, inside):
     inside()
     sandbox.write(sandbox.aahub_home / "config.toml", 'notify_command = "true"')
     assert notify(stored(kind="run")) and notify(stored(status="waiting"))
     check = stored()
     assert notify(check) is None
-    with pytest.raises(HubError, match="a watch's check keeps none") as refusal:
-        session_to_continue(replace(check, session_id=None))
-    assert f"--from {check.id}" in refusal.value.failure.recovery
+    sandbox.sql(
+        "UPDATE tasks SET task = json_set(task, '$.session_id', NULL, '$.cwd', ?)", str(sandbox.project)
+    )
+    spec, _ = reply_spec(check.id, [PromptPart("human", "Why?")])
+    assert (spec.reply, spec.prompt[0].author, spec.prompt[-1].text) == (False, "harness", "Why?")
 
 
 @pytest.mark.slow
