@@ -3,6 +3,7 @@
 Run `.venv/bin/python scripts/release_fixture.py` just before a release, and never for one that is out.
 """
 
+import gzip
 import json
 import re
 import shutil
@@ -31,8 +32,56 @@ SETTINGS = {
     "compaction.keep_recent_tokens": "200",
     "team.context_budget": "30000",
     "roles.coder.temperature": "0.2",
+    "agents.work.like": "claude-code",
+    "agents.work.home": "~/.claude-work",
+    "notify_after": "30",
+    "keep_sessions": "true",
 }
-PROJECT_FILES = (".aahub/config.toml", "brief.md", "brief.json")
+PROJECT_FILES = (".aahub/config.toml", ".aahub/rules.toml", ".claude/settings.json", "brief.md", "brief.json")
+DATA_FILES = ("rules.json", "hooks/plugins/*.json", "kept/**/*", "forgotten/**/*")
+CLAUDE_SETTINGS = {"permissions": {"allow": ["Bash(make test:*)"], "deny": ["Bash(git push:*)"]}}
+
+
+def use_rules_and_setup(box):
+    box.write(".claude/settings.json", json.dumps(CLAUDE_SETTINGS))
+    box.aahub("trust", "--yes", "--allow-rules").ok()
+    box.aahub("rules", "add", "Never publish a package.", "--deny", "npm publish *").ok()
+    box.aahub("rules", "add", "Write plain English.", "--global").ok()
+    box.aahub("rules", "add", "Leave uv.lock alone.", "--deny", "edit_file:uv.lock", "--shared").ok()
+    box.aahub("setup", "claude-code", "--yes").ok()
+
+
+def use_questions_and_reviewers(box, model):
+    def run(prompt, *options):
+        return box.aahub("run", prompt, "--json", *options).ok().json
+
+    question = Call("ask_user", {"question": "Commas or tabs?", "options": ["Commas", "Tabs"]})
+    model.script(question, Shell("touch asked"), "Commas it is.")
+    asking = run("Choose a separator.", "--agent", "hub", "--effort", "low", "--detach")["id"]
+    box.waiting_task(asking)
+    box.aahub("tasks", "answer", asking, "Commas").ok()
+    wait_until(lambda: box.waiting_task(asking)["pending"][0].get("tool_call", {}).get("command"))
+    box.aahub("tasks", "approve", asking, "--project").ok()
+    box.aahub("tasks", "wait", asking).ok()
+
+    finding = {"file": "quote.py", "line": 1, "severity": "low", "text": "Name the character."}
+    model.script(Write("quote.py", "Q = 34\n"), "Quoted.", api="anthropic")
+    model.script(json.dumps({"findings": [finding]}))
+    reviewed = run(
+        "Quote the fields.", "--agent", "work", "--access", "edit", "--worktree", "--reviewer", "hub"
+    )
+    assert reviewed["review"]["findings"], reviewed
+    box.aahub("tasks", "accept", reviewed["id"], "--branch", "quotes").ok()
+
+
+def use_sessions(box):
+    """One that a task began and the user went on with, and one that is forgotten."""
+    adopted, forgotten = (
+        box.aahub("run", prompt, "--agent", "claude", "--json").ok().json["session_id"]
+        for prompt in ("Name the columns.", "Forget this.")
+    )
+    box.bare("claude-code", "And their types?", "--resume", adopted).ok()
+    box.aahub("sessions", "forget", forgotten).ok()
 
 
 def use_tasks(box, model):
@@ -100,6 +149,7 @@ def what_is_shown(box):
         show(f"schedule show {schedule['id']}")
     show(f"sessions show {next(t for t in show('chat threads')['threads'] if 'tabs' in t['title'])['id']}")
     show("trust")
+    show("rules")
     show("config show")
     return shown
 
@@ -135,6 +185,11 @@ def save(box, model, shown):
         "shown.jsonl": "".join(f"{json.dumps(pair, ensure_ascii=False)}\n" for pair in shown.items()),
         **{f"project/{name}": box.read(name) for name in PROJECT_FILES},
     }
+    for path in (path for pattern in DATA_FILES for path in box.aahub_home.glob(pattern) if path.is_file()):
+        name, content = f"data/{path.relative_to(box.aahub_home).as_posix()}", path.read_bytes()
+        if path.suffix == ".gz":  # unpacked, so that the placeholders get in
+            name, content = f"{name}.txt", gzip.decompress(content)
+        files[name] = content.decode()
     folder = FIXTURES / f"release-{VERSION}"
     shutil.rmtree(folder, ignore_errors=True)
     for name, text in files.items():
@@ -153,6 +208,9 @@ def main():
             box.aahub("config", "set", key, value).ok()
         box.aahub("trust", "defaults", "--allow", "pytest *").ok()
         box.aahub("agents").ok()
+        use_rules_and_setup(box)
+        use_questions_and_reviewers(box, model)
+        use_sessions(box)
         use_tasks(box, model)
         use_a_thread(box, model)
         use_schedules(box)

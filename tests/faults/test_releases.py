@@ -5,19 +5,21 @@ from pathlib import Path
 
 import pytest
 
+from hub.agents.plugins import receipts
 from hub.cli.main import run
 from hub.sessions.brief_files import load_brief
 from hub.sessions.handoff_records import resumable_id
+from hub.sessions.kept import KeptSessions, forgotten_ids
 from hub.store import tasks as store
 from hub.store.checkouts import owner_of
 from hub.version import VERSION
 from tests.faults.checks import assert_store_is_whole
-from tests.faults.releases import FIXTURES, restore
+from tests.faults.releases import FIXTURES, RELEASES, restore
 
 pytestmark = [pytest.mark.slow, pytest.mark.posix("the stored POSIX paths")]
 
 
-@pytest.fixture(params=sorted(FIXTURES.glob("release-*")), ids=lambda folder: folder.name)
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def shown(request, sandbox):
     return restore(request.param, sandbox)
 
@@ -59,6 +61,16 @@ def test_all_that_was_stored_is_shown_as_it_was(sandbox, inside, capsys, shown):
     trees = {task["worktree"]["path"] for task in shown["tasks"]["tasks"] if task["worktree"]}
     assert trees and all(owner_of([Path(tree)]) for tree in trees)
     assert_store_is_whole(sandbox)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+def test_the_files_beside_the_database_are_read(sandbox, inside, release):
+    restore(release, sandbox)
+    inside()
+    assert [(receipt.cli, bool(receipt.digests)) for receipt in receipts()] == [("claude-code", True)]
+    kept = KeptSessions("claude-code")
+    assert (records := list(kept.find({}, []))) and all(kept.read(record).entries for record in records)
+    assert forgotten_ids("claude-code")
 
 
 def test_a_stored_thread_goes_on_and_a_stored_watch_knows_its_baseline(sandbox, model, shown):
