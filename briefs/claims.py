@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from schemas.upgrade_hook import forget_old_modules
+
+forget_old_modules(__name__)
+# ruff: noqa: E402
+
 from briefs.checks import Run, Work, read_work
 from briefs.claim_hints import may_claim
 from briefs.clean import Cleaner, counted

@@ -297,6 +297,11 @@ def add_answer(task_id: str, approval_id: str, decision: Decision) -> bool:
         return db.execute("INSERT OR IGNORE INTO task_answers VALUES (?, ?, ?)", values).rowcount == 1
 
 
+def forget_answers(task_id: str) -> None:
+    with transaction() as db:
+        db.execute("DELETE FROM task_answers WHERE task = ?", (task_id,))
+
+
 def answer(task_id: str, approval_id: str) -> Decision | None:
     query = "SELECT decision FROM task_answers WHERE task = ? AND approval = ?"
     row = connect().execute(query, (task_id, approval_id)).fetchone()

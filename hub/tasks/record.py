@@ -69,8 +69,13 @@ class AlreadyStartedError(Exception):
 
 
 class TaskRecord:
-    def __init__(self, task: Task, spec: TaskSpec, *, owns_process: bool) -> None:
-        """The lock comes before the row, so a row with a free lock is always a dead task."""
+    def __init__(
+        self, task: Task, spec: TaskSpec, *, owns_process: bool, held_lock: int | None = None
+    ) -> None:
+        """The lock comes before the row, so a row with a free lock is always a dead task.
+
+        With `held_lock`, the task has both already.
+        """
         self.task = task
         self.spec = spec
         self.owns_process = owns_process
@@ -79,6 +84,10 @@ class TaskRecord:
         self.listener: Callable[[Event], None] = lambda event: None
         self._unwritten: list[Event] = []
         self._task_changed = False
+        if held_lock is not None:
+            os.set_inheritable(held_lock, False)
+            self._lock, self.seq = held_lock, store.last_seq(task.id)
+            return
         lock = system.try_lock(lock_path(task.id))
         if lock is None:
             raise AlreadyStartedError(task.id)

@@ -17,6 +17,10 @@ def main() -> None:
         task, spec = pickle.load(sys.stdin.buffer)  # from our own starter; validating JSON would take longer
     except (EOFError, pickle.UnpicklingError):  # it found a mistake in the spec, or was killed
         return
+    if not hasattr(spec, "kind"):
+        from hub.tasks.inherited import complete
+
+        complete(task, spec)
     try:
         record = TaskRecord(task, spec, owns_process=True)
     except AlreadyStartedError:

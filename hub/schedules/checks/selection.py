@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from schemas.upgrade_hook import restart_if_old
+
+restart_if_old()
+# ruff: noqa: E402
+
 from hub.regex import compile_linear
 from hub.schedules.checks.probe import check_failed, excerpt, fingerprint, stopping_at
 from schemas.errors import HubError
