@@ -6,4 +6,4 @@ CREATE TABLE trusted_restrictions (
     agent TEXT NOT NULL,
     rule TEXT NOT NULL,
     PRIMARY KEY (project, source, rule)
-) WITHOUT ROWID;
+);
