@@ -53,7 +53,8 @@ def admit(spec: TaskSpec, ceiling: Ceiling, task_id: str | None = None) -> tuple
     spec.fallback = fallback_ids(spec)
     if spec.reviewer and not spec.reply:  # now, and not once the work is done
         spec.reviewer = _by_id(*agent_and_model(spec.reviewer))
-        choose_agent(agent_and_model(spec.reviewer)[0], cwd=Path(spec.cwd), kept=spec.variables)
+        reviewer = choose_agent(agent_and_model(spec.reviewer)[0], cwd=Path(spec.cwd), kept=spec.variables)
+        warnings += [f"Reviewer {warning}" for warning in reviewer.warnings]
     spec.rules = with_restrictions(spec.rules, restrictions(Path(spec.cwd), spec.agent, kept=spec.variables))
     if spec.resume and (earlier := store.newest_in_session(spec.agent, spec.resume)):
         given = [rule for rule in store.spec_of(earlier.id).rules if not rule.source]  # files are read anew

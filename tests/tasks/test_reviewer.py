@@ -8,7 +8,7 @@ import pytest
 from hub.cli import prompt_input
 from hub.store import tasks as store
 from hub.tasks.findings import by_author
-from tests.support import Fail, Say, Shell, Wait
+from tests.support import Fail, Quota, Say, Shell, Wait
 from tests.tasks.test_questions import HASH, asking
 from tests.worktrees.rig import ended_task
 
@@ -139,6 +139,10 @@ def test_no_review_before_the_check_passes_and_no_start_without_the_reviewer(rev
     model.script(*writes("first"), api=AUTHOR)
     assert reviewed("--check", "false").json["error"]["class"] == "check_failed"
     assert [request.api for request in model.requests] == [AUTHOR] * 2
+
+    model.script(Quota(), api=REVIEWER)
+    assert sandbox.aahub("run", "Go", "--agent", "codex").code == 5
+    assert reviewed("--detach").ok().json["warnings"][0].startswith("Reviewer Codex: Its quota is spent")
 
 
 @pytest.mark.real_cli
