@@ -31,6 +31,7 @@ from schemas.transcript import Author, Entry, Transcript
 _BOOKKEEPING = frozenset(
     {
         *("world_state", "token_usage_record", "token_count", "thread_settings_applied", "context_compacted"),
+        "configuration_update",
         *("reasoning", "agent_reasoning", "agent_reasoning_raw_content", "agent_reasoning_section_break"),
         *("additional_tools", "ghost_snapshot", "web_search_call", "view_image_tool_call", "item_started"),
         *("dynamic_tool_call_request", "dynamic_tool_call_response", "dynamic_tools_updated", "warning"),
