@@ -1,9 +1,9 @@
 """Bare `aahub`: the inbox, the agents, and with nothing to deal with, what to try next."""
 
 from hub.cli.output import console, plain, table, warn
+from hub.config.paths import from_home
 from hub.failures import despite_storage
 from hub.wording.agents import STATE_STYLES, quota_word
-from hub.wording.sessions import from_home
 from hub.wording.times import time_ago
 from hub.work.inbox import Inbox, Item, Kind, mark_seen, read_inbox
 from schemas.agents import AgentStatus

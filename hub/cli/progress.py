@@ -9,7 +9,7 @@ import anyio
 
 from hub.cli.approval import ask_on_terminal, can_ask
 from hub.cli.output import console, note, plain
-from hub.wording.tasks import event_line, tokens_of
+from hub.wording.tasks import EventLines, tokens_of
 from schemas import events
 from schemas.policy import NOBODY_TO_ASK, Approval, Decision
 from schemas.task import Usage
@@ -32,6 +32,7 @@ class Progress:
         self._stop = stop
         self._quiet = quiet
         self._labels = labels
+        self._lines = EventLines()
         self._live: Live | None = None
         self._asking = anyio.Lock()
         self._held: list[tuple[str, str]] | None = None
@@ -62,8 +63,9 @@ class Progress:
                 self._writing = self._last_message = ""
             case events.Interrupt() | events.Message():
                 self._release_message()
-            case _ if self._is_wanted(event) and (line := event_line(event)):
-                if isinstance(event, events.ToolCalled | events.Started):
+            case _ if self._is_wanted(event) and (line := self._lines.line(event)):
+                is_sent_back = isinstance(event, events.Notice) and event.level == "retry"
+                if is_sent_back or isinstance(event, events.ToolCalled | events.Started):
                     self._release_message()
                 label = f"{self._labels.get(event.task, event.task)}: " if self._labels else ""
                 self._print(label + line[0], line[1])

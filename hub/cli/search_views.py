@@ -5,7 +5,8 @@ import time
 
 from hub.cli.output import note
 from hub.cli.session_views import short_ids, styled
-from hub.wording.sessions import from_home, session_mark
+from hub.config.paths import from_home
+from hub.wording.sessions import session_mark
 from hub.wording.times import relative_time
 from schemas.search import ChangingSession, FileHistory, SearchHit
 from schemas.text import one_line

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from hub.cli.output import console, note, plain, table
-from hub.wording.sessions import from_home
+from hub.config.paths import from_home
 from hub.wording.times import relative_time
 from schemas.search import SearchHit
 from schemas.text import one_line

@@ -5,7 +5,8 @@ import sys
 from itertools import pairwise
 
 from hub.cli.output import console
-from hub.wording.sessions import entry_body, entry_label, from_home, session_mark
+from hub.config.paths import from_home
+from hub.wording.sessions import entry_body, entry_label, session_mark
 from hub.wording.times import relative_time
 from schemas.text import one_line, printable
 from schemas.transcript import SessionSummary, Transcript
@@ -36,7 +37,9 @@ def print_sessions(sessions: list[SessionSummary], *, with_folders: bool) -> Non
 def print_transcript(transcript: Transcript, *, in_full: bool) -> None:
     """Unless `in_full`, tool output and injected text are cut to a few lines."""
     print(styled(one_line(f"{transcript.agent}:{transcript.id}  {transcript.title or ''}", 300), "1"))
-    if facts := [fact for fact in (transcript.cwd, transcript.branch, transcript.model) if fact]:
+    if facts := [
+        fact for fact in (from_home(transcript.cwd or ""), transcript.branch, transcript.model) if fact
+    ]:
         print(one_line(", ".join(facts), 300))
     turn = 0
     for entry in transcript.entries:

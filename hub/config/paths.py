@@ -11,6 +11,12 @@ def expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def from_home(path: str) -> str:
+    """For showing: with the home folder as `~`."""
+    home = str(Path.home())
+    return f"~{path[len(home) :]}" if path == home or path.startswith(home + os.sep) else path
+
+
 def config_dir() -> Path:
     return Path(config_folder())
 

@@ -3,10 +3,10 @@
 import time
 
 from hub.agents.catalog import find_adapter
+from hub.config.paths import from_home
 from hub.config.settings import load_settings
 from hub.sessions.waiting import read_wait
 from hub.tasks.notify import notify_of_session
-from hub.wording.sessions import from_home
 
 _WORK_IS_HELD_UP = 5
 

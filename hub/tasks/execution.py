@@ -136,8 +136,10 @@ class Execution:
             except HubError as error:
                 if not retries_left or self._gate.failure() or error.failure.class_ == "reviewer_error":
                     raise
-                problem = error.failure.message.splitlines()[0]
-                self.record.emit(Notice(text=f"{problem} Sending it back to the agent.", level="retry"))
+                problem, *details = error.failure.message.splitlines()
+                found = details if error.failure.class_ == "review_failed" else []
+                said = "\n".join([f"{problem} Sending it back to the agent.", *found])
+                self.record.emit(Notice(text=said, level="retry"))
                 self._resume = self.record.session_id
                 prompt = [
                     *([] if self._resume else self.spec.prompt),

@@ -13,13 +13,13 @@ from textual.widgets import Switch
 from hub.agents import manage
 from hub.agents.diagnostics import diagnose
 from hub.agents.status import list_agents
+from hub.config.paths import from_home
 from hub.ui.dialogs import Field, Form, Values
 from hub.ui.page import Page, background
 from hub.ui.text import dotted, facts_grid, plain
 from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Note
 from hub.wording.agents import CAPABILITIES, STATE_STYLES, agent_facts
-from hub.wording.sessions import from_home
 from schemas.agents import AgentStatus
 
 _ON_THE_CARD = ("Reason", "Impact", "Recovery", "Program", "Shadowed", "Login", "Quota", "Connections")

@@ -9,7 +9,7 @@ from hub.config.secrets import without_secrets
 from hub.store import tasks as store
 from hub.ui.text import plain, prose
 from hub.ui.widgets import Log
-from hub.wording.tasks import event_line
+from hub.wording.tasks import EventLines
 from schemas import events
 from schemas.codec import to_json
 from schemas.task import PromptPart
@@ -43,6 +43,7 @@ class Feed:
 
     def __init__(self, task_id: str = "") -> None:
         self.task_id = task_id
+        self._lines = EventLines()
         self.todos: list[Todo] = []
         self.subagents: list[events.Subagent] = []
         self.context_window: int | None = None
@@ -125,7 +126,7 @@ class Feed:
             self._writing["always"] = ""
 
     def _word(self, event: events.Event) -> None:
-        if line := event_line(event):
+        if line := self._lines.line(event):
             kind: Kind = "detail" if isinstance(event, events.WorkspaceChanged) else "always"
             self.say(*line, kind, is_markdown=isinstance(event, events.Message))
         match event:

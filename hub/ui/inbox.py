@@ -8,6 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from hub.config.paths import from_home
 from hub.sessions.reading import read_session
 from hub.store import tasks as store
 from hub.ui.dialogs import Reader
@@ -18,7 +19,6 @@ from hub.ui.task_page import TaskPage
 from hub.ui.text import dotted, lines, plain
 from hub.ui.threads import read_in_thread
 from hub.ui.widgets import Note, retitle
-from hub.wording.sessions import from_home
 from hub.wording.times import time_ago
 from hub.work.inbox import Inbox, Item, Kind, mark_seen, read_inbox
 from schemas.task import Task

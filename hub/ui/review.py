@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from briefs.render import SECTIONS, label_of, without_items
 from hub.agents.status import list_agents
-from hub.config.paths import expanded
+from hub.config.paths import expanded, from_home
 from hub.sessions.brief_editing import edit_in_editor, edited_brief, retargeted
 from hub.sessions.brief_files import save_brief
 from hub.sessions.handover import Handover
@@ -24,7 +24,6 @@ from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import KeyBar, Note
 from hub.wording.agents import STATE_STYLES
 from hub.wording.briefs import PROVENANCE_STYLES, lead_and_quotation, record_line, size_line
-from hub.wording.sessions import from_home
 from hub.work.handoff import choose_target, likely_target, open_with_brief
 from hub.work.person import Person
 from hub.work.takeover import Continuation, Takeover

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
 
+from hub.config.paths import from_home
 from hub.schedules import manage
 from hub.schedules.presence import NOT_RUNNING, scheduler_is_running
 from hub.schedules.scheduler import run_now
@@ -18,7 +19,6 @@ from hub.ui.text import dotted, facts_grid, lines, plain
 from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Note, Rows, retitle
 from hub.wording.schedules import entry_line, next_line, schedule_facts, status_line, timing_line
-from hub.wording.sessions import from_home
 from schemas.schedule import Schedule
 from schemas.text import head_and_tail, one_line
 

@@ -4,9 +4,10 @@ from itertools import groupby
 
 from rich.text import Text
 
+from hub.config.paths import from_home
 from hub.sessions.redaction import redact_entries
 from hub.ui.text import dotted, lines, plain
-from hub.wording.sessions import entry_body, entry_label, from_home
+from hub.wording.sessions import entry_body, entry_label
 from schemas.search import SearchHit
 from schemas.text import head_and_tail, one_line
 from schemas.transcript import Entry, Transcript

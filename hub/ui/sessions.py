@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.widgets import Input
 
+from hub.config.paths import from_home
 from hub.sessions.index.search import search_sessions
 from hub.sessions.listing import Warn, list_sessions
 from hub.sessions.reading import read_session
@@ -23,7 +24,7 @@ from hub.ui.session_preview import preview
 from hub.ui.text import dotted, failure_text, plain
 from hub.ui.threads import read_in_thread, spawn
 from hub.ui.widgets import Note, Rows
-from hub.wording.sessions import from_home, session_mark
+from hub.wording.sessions import session_mark
 from hub.wording.times import relative_time
 from schemas.search import SearchHit
 from schemas.text import one_line

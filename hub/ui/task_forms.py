@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from hub.agents.status import list_agents
-from hub.config.paths import expanded
+from hub.config.paths import expanded, from_home
 from hub.store import tasks as store
 from hub.tasks.findings import attributed
 from hub.tasks.follow_up import reply_spec
@@ -14,7 +14,6 @@ from hub.ui.dialogs import Field, Form, Values
 from hub.ui.services import Services
 from hub.ui.text import plain
 from hub.ui.threads import read_in_thread
-from hub.wording.sessions import from_home
 from hub.work.comparing import prepare_comparison
 from hub.work.review import prepare_review
 from schemas.errors import HubError

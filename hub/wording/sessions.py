@@ -1,8 +1,6 @@
-"""A session's entries and its folder."""
+"""A session's entries."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from schemas.text import one_line
@@ -52,8 +50,3 @@ def _subject(call: ToolCall) -> str:
         or (", ".join(call.paths) if "pattern" not in call.args else "")
         or one_line(arguments, 200)
     )
-
-
-def from_home(folder: str) -> str:
-    home = str(Path.home())
-    return f"~{folder[len(home) :]}" if folder == home or folder.startswith(home + os.sep) else folder

@@ -1,5 +1,9 @@
 """Tasks and their events."""
 
+import os
+from dataclasses import replace
+
+from hub.config.paths import from_home
 from hub.config.secrets import without_secrets
 from hub.wording.times import duration, relative_time
 from schemas import events
@@ -32,22 +36,29 @@ def status_of(task: Task) -> str:
     return f"{task.status} ({task.error.class_})" if task.error and task.status == "failed" else task.status
 
 
-def event_line(event: events.Event) -> tuple[str, str] | None:
-    """Text and a style, or None for an event that needs no line."""
-    line = _describe(event)
-    return line and (without_secrets(line[0]), line[1])
+class EventLines:
+    """Once a task has said where it works, as in a worktree, its files are named from there."""
+
+    def __init__(self) -> None:
+        self._folders: dict[str, str] = {}
+
+    def line(self, event: events.Event) -> tuple[str, str] | None:
+        """Text and a style, or None for an event that needs no line."""
+        if isinstance(event, events.WorkspaceChanged) and not event.changed_files:
+            self._folders[event.task] = event.cwd + os.sep
+        line = _describe(event, self._folders.get(event.task, ""))
+        return line and (without_secrets(line[0]), line[1])
 
 
-def _describe(event: events.Event) -> tuple[str, str] | None:  # one case for each event
+def _describe(event: events.Event, folder: str) -> tuple[str, str] | None:  # one case for each event
     match event:
         case events.Started():
             return f"Task {event.task} on {event.agent}" + (f" ({event.model})" if event.model else ""), "dim"
         case events.Message():
             return event.text, ""
         case events.ToolCalled(tool_call=call):
-            return ("$ " if call.command else "→ ") + one_line(
-                without_secrets(call.summary[:5_000]), 160
-            ), "cyan"
+            summary = replace(call, paths=[path.removeprefix(folder) for path in call.paths]).summary
+            return ("$ " if call.command else "→ ") + one_line(without_secrets(summary[:5_000]), 160), "cyan"
         case events.ToolFinished(tool_result=result) if result.outcome in ("failed", "interrupted"):
             code = "" if result.exit_code is None else f", exit {result.exit_code}"
             last = one_line((result.excerpt.strip().splitlines() or [""])[-1], 120)
@@ -63,7 +74,7 @@ def _describe(event: events.Event) -> tuple[str, str] | None:  # one case for ea
                 f"[{_TODO_MARKS[todo.status]}] {one_line(todo.text, 120)}" for todo in event.todos
             ), "dim"
         case events.WorkspaceChanged() if not event.changed_files:
-            return f"Working in {event.cwd}", "dim"
+            return f"Working in {from_home(event.cwd)}", "dim"
         case events.Compaction():
             return "The conversation was compacted.", "dim"
         case events.Notice():

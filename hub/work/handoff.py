@@ -10,6 +10,7 @@ from briefs.options import BriefOptions
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.agents.models import agent_and_model
 from hub.agents.status import agent_status, list_agents
+from hub.config.paths import from_home
 from hub.config.settings import load_settings
 from hub.sessions.handoff import continuation
 from hub.sessions.handoff_records import lineage, record_handoff
@@ -60,7 +61,8 @@ def hand_off(
         if instead is None:
             break
         launch, drafted = choose_target(instead, source, here, person), plan.handover
-    person.tell(f"Opening {how}, in {plan.cwd}." + (" `--new` would start afresh." if plan.resume else ""))
+    afresh = " `--new` would start afresh." if plan.resume else ""
+    person.tell(f"Opening {how}, in {from_home(str(plan.cwd))}.{afresh}")
     run = partial(open_with_brief, launch, source, handover, plan.cwd, plan.resume, person)
     return stay_with(Reopen(launch.agent, plan.cwd, run), person, with_record=with_record)
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from hub.agents.catalog import find_adapter
+from hub.config.paths import from_home
 from hub.internal import aahub_command
 from hub.sessions.briefing import project_folder
 from hub.sessions.handoff import folder_to_go_on
@@ -112,7 +113,7 @@ def _prepare(source: Transcript, here: Path, person: Person) -> Reopen:
         reopen = Reopen(
             agent, folder, partial(open_native_ui, launch, folder, resume=session_id, as_left=True)
         )
-    person.tell(f"Resuming {agent}:{session_id} in {folder}.")
+    person.tell(f"Resuming {agent}:{session_id} in {from_home(str(folder))}.")
     return reopen
 
 

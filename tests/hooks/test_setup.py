@@ -70,7 +70,7 @@ def test_a_file_that_is_not_ours_is_neither_replaced_nor_removed(box):
 
     edited = box.write(box.home / ".gemini/extensions/aahub/hooks/hooks.json", "{}")
     assert box.aahub("setup", "gemini", "--yes").code == 2
-    assert f"leave  {edited}" in box.aahub("setup", "--remove", "--yes").ok().stdout
+    assert f"leave  ~/{edited.relative_to(box.home)}" in box.aahub("setup", "--remove", "--yes").ok().stdout
     assert (box.read(theirs), box.read(edited)) == ("// mine\n", "{}")
     assert not (edited.parents[1] / "gemini-extension.json").exists()
 

@@ -52,9 +52,11 @@ def _ask(*, can_ask: bool) -> None:
 
 
 def _show_plan(report: "SetupReport", *, contents: bool, removes: bool) -> None:
+    from hub.config.paths import from_home
+
     def lines(files: "list[FileChange]") -> list[str]:
         return [
-            f"{file.action:<7}{file.path}"
+            f"{file.action:<7}{from_home(file.path)}"
             + (", which has been changed" if file.action == "leave" else "")
             + ("\n" + indent(file.content, " " * 7) if contents and file.content else "")
             for file in files

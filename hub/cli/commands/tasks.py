@@ -71,7 +71,7 @@ def log(
     """Print a task's events."""
     from hub.tasks import control
     from hub.tasks.log import redacted
-    from hub.wording.tasks import event_line
+    from hub.wording.tasks import EventLines
     from schemas.codec import to_json
     from schemas.events import EventList
     from schemas.text import printable
@@ -82,10 +82,11 @@ def log(
     if as_json:
         print_json(EventList(list(events)))
         return
+    lines = EventLines()
     for event in events:
         if mode == "json":
             print(to_json(event), flush=follow)
-        elif line := event_line(event):
+        elif line := lines.line(event):
             print(f"{event.at.astimezone():%H:%M:%S} {printable(line[0])}", flush=follow)
 
 
