@@ -14,7 +14,7 @@ from tests.support.probes import copy_probes, probe_once
 from tests.support.sandbox import make_tools, scratch_environment
 
 IN_CI = bool(os.environ.get("CI"))
-PROBE_AFRESH = ("agents", "core", "faults")
+PROBE_AFRESH = ("agents", "core", "faults", "guide")
 SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
 NUMBERS = count()
 
