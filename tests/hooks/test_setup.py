@@ -49,7 +49,8 @@ def test_it_shows_then_asks_and_takes_all_back(box):
     shown = {file["path"]: file["content"].encode() for agent in looked["agents"] for file in agent["files"]}
     after = snapshot(box.home)
     assert {path: data for path, data in after.items() if data and before.get(path) != data} == shown
-    assert all(path in agreed.text.partition("Make these")[0] for path in shown)
+    listed = agreed.text.partition("Make these")[0]
+    assert all(path.replace(str(box.home), "~") in listed for path in shown)
     assert box.aahub("setup").ok().stdout.count("is up to date") == len(AGENTS)
 
     box.aahub("setup", "--remove", "gemini", "--yes").ok()
