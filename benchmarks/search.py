@@ -84,7 +84,7 @@ def _rows(home: Path, megabytes: int, seed: int) -> Iterator[Row]:
             max(searches) <= start_up + 0.15,
         )
     ranked, unranked, shared = with_fresh_index(
-        lambda scope: _scores(scope, queries), Project(home), lambda _: True, print, None
+        lambda scope: _scores(scope, queries), Project(home), print, None, everywhere=True
     )
     yield Row(
         f"First; in the top five, of {len(queries)} queries, {size}",

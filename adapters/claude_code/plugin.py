@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from adapters.claude_code.account import VARIABLES
 from adapters.claude_code.native import config_folder as home
 from adapters.hooks.plugins import (
     HOOK_SECONDS,
@@ -16,9 +17,9 @@ from adapters.hooks.plugins import (
 )
 from adapters.settings.files import read_json, table_at
 
-__all__ = ["HOME_VARIABLES", "home", "plugin"]
+__all__ = ["HOME_VARIABLE", "home", "plugin"]
 
-HOME_VARIABLES: tuple[str, ...] = ("CLAUDE_CONFIG_DIR",)
+HOME_VARIABLE = VARIABLES.home
 
 _EVENTS = ("SessionStart", "SubagentStart", "PreToolUse", "Stop", "StopFailure", "Notification", "SessionEnd")
 

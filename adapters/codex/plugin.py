@@ -4,6 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
+from adapters.codex.account import VARIABLES
 from adapters.codex.config import read_config
 from adapters.codex.native import home_folder as home
 from adapters.hooks.plugins import (
@@ -20,9 +21,9 @@ from adapters.hooks.plugins import (
 from adapters.settings.files import table_at
 from adapters.shapes import Json, as_text
 
-__all__ = ["HOME_VARIABLES", "PLUGIN_ID", "home", "plugin"]
+__all__ = ["HOME_VARIABLE", "PLUGIN_ID", "home", "plugin"]
 
-HOME_VARIABLES: tuple[str, ...] = ("CODEX_HOME",)
+HOME_VARIABLE = VARIABLES.home
 PLUGIN_ID = f"{NAME}@{NAME}"
 
 _CONSENT = 'Start `codex`, and trust aahub\'s hooks when it says "Hooks need review", or later in /hooks.'

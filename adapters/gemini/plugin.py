@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from adapters.gemini.account import VARIABLES
 from adapters.gemini.native import home_folder as home
 from adapters.hooks.plugins import (
     HOOK_SECONDS,
@@ -17,9 +18,9 @@ from adapters.hooks.plugins import (
 from adapters.settings.files import read_json, table_at
 from adapters.shapes import texts
 
-__all__ = ["HOME_VARIABLES", "home", "plugin"]
+__all__ = ["HOME_VARIABLE", "home", "plugin"]
 
-HOME_VARIABLES: tuple[str, ...] = ("GEMINI_CLI_HOME",)
+HOME_VARIABLE = VARIABLES.home
 
 _EVENTS = ("BeforeTool", "AfterTool", "AfterAgent", "Notification", "SessionEnd")
 

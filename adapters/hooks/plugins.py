@@ -65,8 +65,8 @@ class Plugin:
 class Installer(Protocol):
     """An adapter's `plugin` module."""
 
-    HOME_VARIABLES: tuple[str, ...]
-    """Those that move the CLI's home."""
+    HOME_VARIABLE: str
+    """It moves the folder that the CLI loads plugins from."""
 
     def home(self, env: Mapping[str, str]) -> Path: ...
 

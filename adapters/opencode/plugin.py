@@ -7,11 +7,11 @@ from pathlib import Path
 from adapters.hooks.plugins import HOOK_SECONDS, NAME, PROMPT_SECONDS, Plugin, Site
 from adapters.host.folders import named_folder
 
-HOME_VARIABLES: tuple[str, ...] = ("XDG_CONFIG_HOME",)
+HOME_VARIABLE = "XDG_CONFIG_HOME"  # not that of its accounts, which therefore share one plugin
 
 
 def home(env: Mapping[str, str]) -> Path:
-    return named_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+    return named_folder(env, HOME_VARIABLE, ".config") / "opencode"
 
 
 def plugin(site: Site) -> Plugin:

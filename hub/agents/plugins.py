@@ -77,7 +77,7 @@ def receipt_for(adapter: Adapter, env: Mapping[str, str]) -> Receipt:
     """The saved one for the home that `env` leads to, or a new one."""
     installer = adapter.installer
     assert installer and adapter.variables
-    variables = {name: env.get(name, "") for name in ("HOME", *installer.HOME_VARIABLES)}
+    variables = {name: env.get(name, "") for name in ("HOME", installer.HOME_VARIABLE)}
     variables = {name: value and os.path.abspath(value) for name, value in variables.items()}  # noqa: PTH100
     agent = adapter.id if adapter.variables.home in variables else adapter.cli  # else its accounts share one
     home = os.path.realpath(installer.home(variables))

@@ -29,3 +29,17 @@ def _folder(variable: str, default: str) -> str:
 
     find = platformdirs.user_config_dir if variable == "XDG_CONFIG_HOME" else platformdirs.user_data_dir
     return find("aahub", appauthor=False)
+
+
+def may_be_set(setting: str) -> bool:
+    """Whether `config.toml` has this name in it. To parse the file would take longer than a whole hook."""
+    try:
+        path = os.path.join(config_folder(), "config.toml")
+        if not os.path.isfile(path):  # a pipe would block
+            return False
+        with open(path, "rb") as file:
+            text = file.read(1 << 20)
+    except OSError:
+        return False
+    # The settings take a name in any letter case, with - for _, and in UTF-16.
+    return setting.replace("_", "").encode() in text.lower().translate(None, b"\0_-")

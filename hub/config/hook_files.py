@@ -9,6 +9,12 @@ def hook_file(*names: str) -> str:
     return os.path.join(data_folder(), "hooks", *names)
 
 
+def session_file(folder: str, agent: str, session_id: str) -> str:
+    """The id comes from a hook's payload, and may hold anything."""
+    name = "".join(each if each.isalnum() else "-" for each in f"{agent}-{session_id}")
+    return hook_file(folder, name[:200])
+
+
 def last_run_file(agent: str) -> str:
     """Its time is when a hook last ran in that agent."""
     return hook_file("ran", agent)

@@ -3,7 +3,7 @@
 import marshal
 
 from adapters.hooks.moments import Session
-from hub.config.hook_files import hook_file, write_hook_file
+from hub.config.hook_files import session_file, write_hook_file
 
 
 class Notes:
@@ -11,8 +11,7 @@ class Notes:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        name = "".join(each if each.isalnum() else "-" for each in f"{session.agent}-{session.id}")
-        self._path = hook_file("sessions", name[:120])
+        self._path = session_file("sessions", session.agent, session.id)
         try:
             with open(self._path, "rb") as file:
                 data = file.read()

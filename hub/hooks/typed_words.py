@@ -6,7 +6,7 @@ from adapters.hooks.moments import Answer, Moment
 def handle(moment: Moment, answer: Answer) -> None:
     from hub.policy.kept_rules import rules_in, texts_of
     from hub.sessions.running import RunningSession
-    from hub.work.reminding import what_was_typed
+    from hub.work.typed_words import what_was_typed
 
     session = moment.session
     running = RunningSession(session.cli, session.agent, session.id, session.transcript)

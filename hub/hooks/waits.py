@@ -1,9 +1,9 @@
 """Keeps the inbox told of whether the session waits for the user."""
 
-import os
 import time
 
 from adapters.hooks.moments import Answer, Moment
+from hub.config.folders import may_be_set
 from hub.sessions.waiting import begin_wait, end_wait, read_wait, wait_file
 
 TYPE_CHECKING = False
@@ -17,11 +17,10 @@ def handle(moment: Moment, answer: Answer) -> None:
         case "turn_end" if not answer.send_back:
             _begin(moment, "turn_ended", "")
         case "waiting" if not (wait := read_wait(path)) or wait["reason"] == "asks":  # else it is a reminder
-            if not wait or wait["text"] != _redacted(moment.text):
-                _begin(moment, "asks", _redacted(moment.text))
-        case "quota_spent" if (
-            not (wait := read_wait(path)) or wait["reason"] != "quota"
-        ):  # else it is a retry
+            text = _redacted(moment.text)
+            if not wait or wait["text"] != text:
+                _begin(moment, "asks", text)
+        case "quota_spent" if not (wait := read_wait(path)) or wait["reason"] != "quota":  # else a retry
             _begin(moment, "quota", _redacted(moment.text))
         case "ended" if (wait := read_wait(path)) and wait["reason"] != "quota":
             end_wait(path)
@@ -53,18 +52,7 @@ def _begin(moment: Moment, reason: "Reason", text: str) -> None:
             "process": calling_program(),
         }
     )
-    if _may_notify():
+    if may_be_set("notify_command"):
         from hub.internal import start_in_background
 
-        start_in_background("hooks.reminder", wait_file(session.agent, session.id), repr(at))
-
-
-def _may_notify() -> bool:
-    """To read the settings would take longer than the whole hook."""
-    from hub.config.folders import config_folder
-
-    try:
-        with open(os.path.join(config_folder(), "config.toml"), "rb") as file:
-            return b"notify" in file.read().replace(b"\0", b"").lower()
-    except OSError:
-        return False
+        start_in_background("hooks.notifier", wait_file(session.agent, session.id), repr(at))

@@ -88,7 +88,6 @@ class Delegations:
         spec = TaskSpec(
             prompt=[PromptPart("delegator", prompt)],
             cwd=str(self._workspace / expanded(cwd or ".")),
-            agent=agent,
             access=access or ceiling.access,
             worktree=worktree,
             check=check,

@@ -6,7 +6,7 @@ They all import this, so until there is work to do it imports nothing slow, not 
 import os
 import time
 
-from hub.config.folders import config_folder, data_folder
+from hub.config.folders import data_folder, may_be_set
 from hub.task_marker import calling_tasks
 
 TYPE_CHECKING = False
@@ -43,12 +43,5 @@ def keep_now(warn: "Callable[[str], None]") -> None:
 
 
 def _may_be_on() -> bool:
-    """Parsing the settings is slow. Inside a task, the process would be ended as one of the task's."""
-    try:
-        path = os.path.join(config_folder(), "config.toml")
-        if calling_tasks() or not os.path.isfile(path):
-            return False
-        with open(path, "rb") as file:  # the settings take a name in any letter case, and UTF-16
-            return b"keepsessions" in file.read(1 << 20).lower().translate(None, b"\0_-")
-    except OSError:
-        return False
+    """Inside a task, the process would be ended as one of the task's."""
+    return not calling_tasks() and may_be_set("keep_sessions")

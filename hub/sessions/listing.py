@@ -90,7 +90,7 @@ def list_sessions(
     )
     sessions = (found for found in map(_marked, sessions) if tasks or not found.summary.is_task)
     if search and search.strip():
-        from hub.sessions.search import mentions
+        from hub.sessions.mentions import mentions
 
         sessions = (it for it in sessions if mentions(it.reader, it.stored, it.summary, search, warn))
     return [found.summary for found in islice(sessions, limit and min(limit, 1 << 30))]

@@ -11,7 +11,7 @@ from schemas.task import Task
 
 LAST = "last"
 
-_OWN = "+kind != 'review'"
+_NOT_A_REVIEW = "+kind != 'review'"
 _STATE = "json_extract(task, '$.worktree.state')"
 
 
@@ -23,10 +23,10 @@ class Purpose:
     only_looks: bool = False
 
 
-LOOK = Purpose(f"{_OWN} OR {store.LIVE}", only_looks=True)
-READ_WORK = Purpose(_OWN, only_looks=True)
+LOOK = Purpose(f"{_NOT_A_REVIEW} OR {store.LIVE}", only_looks=True)
+READ_WORK = Purpose(_NOT_A_REVIEW, only_looks=True)
 DIFF = Purpose(f"{_STATE} = 'open'", only_looks=True)
-GO_ON = Purpose(_OWN)
+GO_ON = Purpose(_NOT_A_REVIEW)
 ANSWER = Purpose("status = 'waiting'")
 CANCEL = Purpose(store.LIVE)
 CLOSE = Purpose(f"{_STATE} = 'open'")
@@ -52,7 +52,7 @@ def _last(purpose: Purpose) -> str | None:
     if purpose in (CLOSE, UNDO):  # the same command again means the same task, however far the first one got
         interrupted = (entry.stem for entry in closings_dir().glob("*.json") if entry.stem.isalnum())
         wanted += "".join(f" OR json_extract(task, '$.worktree.path') LIKE '%{each}'" for each in interrupted)
-    choices = [wanted, _OWN, "1"] if purpose.only_looks else [wanted, _OWN]
+    choices = [wanted, _NOT_A_REVIEW, "1"] if purpose.only_looks else [wanted, _NOT_A_REVIEW]
     for condition in choices:
         for task_id, folder, worktree in store.top_level(condition):
             if is_here(folder, worktree):

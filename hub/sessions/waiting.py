@@ -6,7 +6,7 @@ Most hooks end a wait, so this module imports nothing slow.
 import os
 import time
 
-from hub.config.hook_files import hook_file, write_hook_file
+from hub.config.hook_files import hook_file, session_file, write_hook_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,8 +32,7 @@ _HOOKS_END_WITHIN = 2
 
 
 def wait_file(agent: str, session_id: str) -> str:
-    name = "".join(each if each.isalnum() else "-" for each in f"{agent}-{session_id}")
-    return hook_file("waiting", f"{name[:200]}.json")
+    return session_file("waiting", agent, session_id) + ".json"
 
 
 def begin_wait(wait: "Wait") -> None:

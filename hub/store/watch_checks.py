@@ -1,15 +1,15 @@
 """The tasks in which an agent checked a watch. There can be one a minute, so only the latest are kept."""
 
-from hub.store import threads
+from hub.store import authorship, threads
 from hub.store.db import connect, transaction
-from hub.store.tasks import FORGOTTEN_CHECK
+from hub.store.tasks import FORGOTTEN_CHECK, LIVE
 
 CHECKS_KEPT = 3
 _AT_ONCE = 200  # others wait for the write lock meanwhile
 
 # A watch is known by its folder and question, since its checks never named it.
 # One that has only just ended may be unread.
-_OLD = """
+_OLD = f"""
 SELECT id FROM (
     SELECT id, task, rowid AS age, row_number() OVER (
         PARTITION BY json_extract(spec, '$.cwd'), (
@@ -22,7 +22,7 @@ SELECT id FROM (
 WHERE place > ? AND abs(julianday('now') - julianday(json_extract(task, '$.ended_at'))) * 86400 > 3
 AND NOT EXISTS (
     SELECT 1 FROM tasks AS later WHERE previous = checks.id
-    AND (+kind != 'check' OR +status IN ('queued', 'running', 'waiting'))
+    AND (+kind != 'check' OR +{LIVE})
 ) ORDER BY age
 """
 _WITH_SUBAGENTS = """
@@ -49,7 +49,7 @@ def _forget(task_id: str) -> None:
     db = connect()
     thread = db.execute(_UNTOUCHED_THREAD, (task_id,)).fetchone()
     if thread and threads.delete_unless_open(thread[0]):
-        db.execute("DELETE FROM prompt_authors WHERE task = ?", (task_id,))
+        authorship.forget(task_id)
     else:  # while a CLI still has the session, these rows keep it from passing for the user's
         db.execute("UPDATE prompt_authors SET task = ? WHERE task = ?", (FORGOTTEN_CHECK, task_id))
     db.execute("DELETE FROM tasks WHERE id = ?", (task_id,))

@@ -13,6 +13,7 @@ from hub.wording.tasks import short_count
 from schemas.text import printable
 
 MOST_LINES, MOST_CHARACTERS = 2_000, 150_000
+_GAUGE_WIDTH = 10
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -47,12 +48,12 @@ def facts_grid(facts: Mapping[str, str], styles: Mapping[str, str] | None = None
     return grid
 
 
-def gauge(used: int, window: int, width: int = 10) -> Text:
+def gauge(used: int, window: int) -> Text:
     share = used / max(1, window)
-    filled = min(width, round(width * share))
+    filled = min(_GAUGE_WIDTH, round(_GAUGE_WIDTH * share))
     colour = "red" if share > 0.9 else "yellow" if share > 0.7 else "green"
     figures = f" {short_count(used)}/{short_count(window)}".replace(".0k", "k")
-    return plain("━" * filled, colour) + plain("─" * (width - filled), "dim") + plain(figures)
+    return plain("━" * filled, colour) + plain("─" * (_GAUGE_WIDTH - filled), "dim") + plain(figures)
 
 
 def cut_short(text: Text, whole: str) -> Text:

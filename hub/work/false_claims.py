@@ -9,7 +9,7 @@ from briefs.claims import find_doubts, makes_a_claim
 from briefs.clean import Cleaner
 from briefs.paths import Paths
 from briefs.turns import is_reply, read_history
-from hub.config.paths import config_file
+from hub.config.folders import may_be_set
 from hub.sessions.running import RunningSession
 from schemas.text import fenced
 from schemas.transcript import Entry
@@ -74,8 +74,7 @@ def _ending(session: RunningSession, size: int) -> list[Entry]:
 
 
 def _is_wanted() -> bool:
-    """Loading the settings takes as long as all the rest, and few files set this one."""
-    if not config_file().is_file() or b"claims" not in config_file().read_bytes().lower().replace(b"\0", b""):
+    if not may_be_set("send_back_false_claims"):
         return True
     from hub.config.settings import load_settings
 

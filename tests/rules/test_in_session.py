@@ -11,7 +11,7 @@ from hub.sessions.listing import list_sessions
 from hub.sessions.running import RunningSession
 from hub.work import false_claims
 from hub.work.false_claims import refute
-from hub.work.reminding import what_was_typed
+from hub.work.typed_words import what_was_typed
 from tests.support import Say, Shell, clis
 from tests.support.hooks import hook, set_up
 

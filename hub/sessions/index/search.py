@@ -38,17 +38,13 @@ def search_sessions(
     """
     if not words.strip():
         raise usage_error("There are no words to search for.", "Give a few: `aahub search signer retry`.")
-    project = Project(cwd)
     if agent:
         from hub.agents.catalog import find_adapter
 
         agent = find_adapter(agent).id
 
     def is_wanted(session: SessionSummary) -> bool:
-        is_recent = since is None or session.updated_at >= since
-        return (
-            is_recent and (not agent or agent == session.agent) and (everywhere or project.holds(session.cwd))
-        )
+        return (since is None or session.updated_at >= since) and (not agent or agent == session.agent)
 
     def search(scope: Scope) -> list[SearchHit]:
         def occurs(expression: str) -> bool:
@@ -66,7 +62,7 @@ def search_sessions(
                 return [_hit(match, scope.sessions[match.session]) for match in matches]
         return []
 
-    return with_fresh_index(search, project, is_wanted, warn, progress)
+    return with_fresh_index(search, Project(cwd), warn, progress, everywhere=everywhere, wanted=is_wanted)
 
 
 def session_fields(session: SessionSummary) -> dict[str, Any]:

@@ -37,20 +37,26 @@ class Scope:
 def with_fresh_index(
     work: Callable[[Scope], T],
     project: Project,
-    wanted: Callable[[SessionSummary], bool],
     warn: Warn,
     progress: Progress | None,
+    *,
+    everywhere: bool,
+    wanted: Callable[[SessionSummary], bool] = lambda session: True,
 ) -> T:
-    """Only `wanted` sessions are read, so a first search in one project does not wait for all the others."""
+    """Only the sessions in scope are read, so a first search in one project does not wait for all others."""
     unreadable = set[str]()
     listed = {
         _name(found.summary.agent, found.summary.id): found
         for found in find_sessions(all_adapters(), project.folders, warn=warn, on_unreadable=unreadable.add)
     }
-    for found in listed.values():
-        if not wanted(found.summary):  # its record can still tell whose a folder was
+    if not everywhere:
+        for found in listed.values():  # first, since one session's origin settles its whole folder
             found.belongs_to(project)
-    stamps = {name: _stamp(found) for name, found in listed.items() if wanted(found.summary)}
+    stamps = {
+        name: _stamp(found)
+        for name, found in listed.items()
+        if wanted(found.summary) and (everywhere or project.holds(found.summary.cwd))
+    }
 
     def is_gone(name: bytes) -> bool:
         return name not in listed and name.partition(b":")[0].decode() not in unreadable

@@ -47,7 +47,7 @@ def file_history(
                     changes[session].append(change)
         return [(scope.sessions[session], each) for session, each in changes.items()]
 
-    found = with_fresh_index(changes_by_session, Project(cwd), lambda _: True, warn, progress)
+    found = with_fresh_index(changes_by_session, Project(cwd), warn, progress, everywhere=True)
     sessions = [
         ChangingSession(
             **session_fields(session),

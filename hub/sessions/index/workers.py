@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from itertools import cycle
 
 from hub.internal import internal_command
-from hub.sessions.index.writing import Job, Reading, Unreadable, read_session
+from hub.sessions.index.writing import Job, Reading, Unreadable, read_job
 from hub.store.db import is_standing_in
 
 WORKERS = 2  # each takes about 45 MB
@@ -25,7 +25,7 @@ _READ_AHEAD = 6
 def read_all(jobs: list[Job]) -> Generator[Reading | Unreadable, None, None]:
     """In order. What a worker fails to deliver is read here, where the fault is reported."""
     if len(jobs) < _WORTH_STARTING or (os.cpu_count() or 1) < WORKERS or is_standing_in():
-        yield from map(read_session, jobs)
+        yield from map(read_job, jobs)
         return
     with ExitStack() as stack:
         workers = [_start(stack) for _ in range(WORKERS)]
@@ -40,7 +40,7 @@ def read_all(jobs: list[Job]) -> Generator[Reading | Unreadable, None, None]:
             except (EOFError, pickle.UnpicklingError):
                 worker.kill()
                 worker.stdout.read()  # or a later answer would be taken for the next job's
-                reading = read_session(job)
+                reading = read_job(job)
             yield reading
 
 
@@ -64,6 +64,6 @@ def main() -> None:
     unsent = deque[Future[None]]()
     with ThreadPoolExecutor(1) as sender:
         for job in pickle.load(sys.stdin.buffer):
-            unsent.append(sender.submit(send, pickle.dumps(read_session(job))))
+            unsent.append(sender.submit(send, pickle.dumps(read_job(job))))
             if len(unsent) > _READ_AHEAD:
                 unsent.popleft().result()

@@ -1,6 +1,6 @@
 """Reading a changed session into the index. Of one that only grew, only the end is redacted and added.
 
-`read_session` does the slow part and never touches the index, so another process can run it.
+`read_job` does the slow part and never touches the index, so another process can run it.
 """
 
 import sqlite3
@@ -56,7 +56,7 @@ def job_for(index: Index, number: int, found: Found) -> Job:
     return Job(number, found.stored, found.summary, set(index.execute(query, rowids_of(number))))
 
 
-def read_session(job: Job) -> Reading | Unreadable:
+def read_job(job: Job) -> Reading | Unreadable:
     try:
         transcript = Found(reader_of(job.summary), job.stored, job.summary).read_all()
     except (OSError, ValueError, HubError, sqlite3.Error) as error:

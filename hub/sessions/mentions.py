@@ -1,4 +1,4 @@
-"""Finds a phrase in what was said in a session."""
+"""`sessions --search`: whether a phrase was said in a session, told without the index."""
 
 import re
 from collections.abc import Callable
