@@ -69,6 +69,10 @@ class AgentStatus(Record):
     def is_usable(self) -> bool:
         return self.state not in ("blocked", "disabled")
 
+    @property
+    def is_spent(self) -> bool:
+        return bool(self.limits and self.limits.spent)
+
 
 @dataclass(slots=True)
 class AgentList(Record):

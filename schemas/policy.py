@@ -93,6 +93,10 @@ class Question(Record):
             return ", ".join(labels[number] for number in picked)
         return typed.strip()
 
+    @property
+    def with_options(self) -> str:
+        return f"{self.text} {' / '.join(option.label for option in self.options)}"
+
 
 @record
 class Approval(Record):

@@ -19,6 +19,10 @@ class _FoundSession(Record):
     is_task: bool = False
     is_kept: bool = False
 
+    @property
+    def ref(self) -> str:
+        return f"{self.agent}:{self.id}"
+
 
 @record
 class SearchHit(_FoundSession):

@@ -13,6 +13,10 @@ class RuleSource(Record):
     title: str
     updated_at: datetime | None
 
+    @property
+    def ref(self) -> str:
+        return f"{self.agent}:{self.id}"
+
 
 @record
 class Suggestion(Record):

@@ -29,6 +29,11 @@ class PromptPart(Record):
     text: str
 
 
+def own_request(parts: list[PromptPart]) -> list[PromptPart]:
+    """What the user or the delegating agent asked, without briefs, data or findings."""
+    return [part for part in parts if part.author in ("human", "delegator")]
+
+
 def prompt_text(parts: list[PromptPart]) -> str:
     return "\n\n".join(part.text for part in parts)
 
@@ -260,6 +265,10 @@ class FileStat(Record):
     added_lines: int | None
     removed_lines: int | None
     renamed_from: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.renamed_from} → {self.path}" if self.renamed_from else self.path
 
 
 @record

@@ -89,6 +89,10 @@ class Transcript(Record):
     is_kept: bool = False
     parent_id: str | None = None
 
+    @property
+    def ref(self) -> str:
+        return f"{self.agent}:{self.id}"
+
 
 @record
 class SessionSummary(Record):
@@ -106,6 +110,10 @@ class SessionSummary(Record):
     is_task: bool = False
     is_kept: bool = False
     parent_id: str | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"{self.agent}:{self.id}"
 
 
 @dataclass(slots=True)

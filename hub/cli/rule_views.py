@@ -53,9 +53,7 @@ def offer_suggestions(suggestions: Sequence[Suggestion], cwd: Path, scope: Scope
             return
         if key in scopes:
             newest = suggestion.sources[0]
-            print_kept(
-                add_rule(suggestion.text, cwd, scope=scopes[key], source=f"{newest.agent}:{newest.id}")
-            )
+            print_kept(add_rule(suggestion.text, cwd, scope=scopes[key], source=newest.ref))
 
 
 def _key() -> str:
@@ -70,7 +68,7 @@ def _described(suggestion: Suggestion) -> str:
     lines = [suggestion.text]
     for source in suggestion.sources[:_SOURCES_SHOWN]:
         day = f"{source.updated_at.astimezone():%Y-%m-%d}" if source.updated_at else ""
-        lines.append(f"  {day}  {one_line(f'{source.agent}:{source.id}')}  {one_line(source.title, 40)}")
+        lines.append(f"  {day}  {one_line(source.ref)}  {one_line(source.title, 40)}")
     if (more := suggestion.times - _SOURCES_SHOWN) > 0:
         lines.append(f"  and {more} more")
     return "\n".join(lines)

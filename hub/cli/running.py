@@ -1,6 +1,5 @@
 """Run a spec for a command: in the foreground with progress and questions, or detached."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,29 +16,22 @@ if TYPE_CHECKING:
     from schemas.events import Event
 
 
-def chosen_agent(named: str | None, cwd: Path, avoid: Collection[str] = ()) -> str:
-    from hub.cli.person import AtTerminal
-    from hub.work.choosing import choose
-
-    return choose(named, cwd, AtTerminal(), avoid=avoid).agent
-
-
 def ask_first(spec: TaskSpec) -> None:
     """Ask and warn now, since a detached task or a failover cannot."""
     if not has_terminal() and not spec.fallback:
         return
     from hub.agents.models import require_abilities
+    from hub.cli.person import AtTerminal
     from hub.tasks.admission import WAIT, check_input, fallback_ids
+    from hub.work.choosing import choose, choose_for
 
     check_input(spec)
     fallbacks = [name.partition(":")[0] for name in fallback_ids(spec) if name != WAIT]
     if has_terminal():
-        spec.agent = chosen_agent(spec.agent, Path(spec.cwd))
-        if spec.reviewer and not spec.reply:
-            chosen_agent(spec.reviewer.partition(":")[0].strip(), Path(spec.cwd))
+        choose_for(spec, AtTerminal())
     for name in fallbacks:
         try:
-            require_abilities(replace(spec, effort=None), chosen_agent(name, Path(spec.cwd)))
+            require_abilities(replace(spec, effort=None), choose(name, Path(spec.cwd), AtTerminal()).agent)
         except HubError as error:
             warn(f"The fallback `{name}` cannot be used now: {error}")
 

@@ -24,7 +24,7 @@ def _watch(metavar: str, text: str) -> Any:
 
 
 @dataclass(kw_only=True, repr=False)
-class Flags(TaskFlags):
+class ScheduleFlags(TaskFlags):
     """None is a flag that was not given."""
 
     at: Annotated[str | None, _when("TIME", "Once: 9am, 'in 2h', 'Mon 14:00', or ISO 8601.")] = None

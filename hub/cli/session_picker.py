@@ -21,7 +21,7 @@ def pick_session(choices: Choices, *, with_folders: bool = False, search: Search
     question = "Which session?" + (" Give its number, or words to search for" if search else "")
     while True:
         answer = typer.prompt(question, default="1", err=True).strip()
-        refs = {str(number): f"{each.agent}:{each.id}" for number, each in enumerate(choices, 1)}
+        refs = {str(number): each.ref for number, each in enumerate(choices, 1)}
         if answer in refs:
             return refs[answer]
         if search is None or (len(answer) < 3 and answer.isascii()):

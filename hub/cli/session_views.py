@@ -36,7 +36,7 @@ def print_sessions(sessions: list[SessionSummary], *, with_folders: bool) -> Non
 
 def print_transcript(transcript: Transcript, *, in_full: bool) -> None:
     """Unless `in_full`, tool output and injected text are cut to a few lines."""
-    print(styled(one_line(f"{transcript.agent}:{transcript.id}  {transcript.title or ''}", 300), "1"))
+    print(styled(one_line(f"{transcript.ref}  {transcript.title or ''}", 300), "1"))
     if facts := [
         fact for fact in (from_home(transcript.cwd or ""), transcript.branch, transcript.model) if fact
     ]:

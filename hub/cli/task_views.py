@@ -81,9 +81,8 @@ def print_stats(work: TaskDiff) -> None:
     for column in view.columns[1:]:
         column.justify = "right"
     for each in work.stats:
-        name = f"{each.renamed_from} → {each.path}" if each.renamed_from else each.path
         counts = (plain(f"+{each.added_lines}", "green"), plain(f"-{each.removed_lines}", "red"))
-        view.add_row(plain(name), *(["binary"] if each.added_lines is None else counts))
+        view.add_row(plain(each.label), *(["binary"] if each.added_lines is None else counts))
     view.add_row(f"{len(work.stats)} file(s)", f"+{work.added_lines}", f"-{work.removed_lines}", style="bold")
     console().print(view)
 

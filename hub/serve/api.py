@@ -74,7 +74,7 @@ def read_session(ref: StrPath | SessionSummary | None = None, *, cwd: StrPath = 
     from hub.sessions import reading
 
     if isinstance(ref, SessionSummary):
-        ref = f"{ref.agent}:{ref.id}"
+        ref = ref.ref
     with explained():
         return reading.read_session(None if ref is None else os.fspath(ref), _folder(cwd))
 

@@ -65,7 +65,9 @@ class History:
         entries = [entry for entry in transcript.entries if first <= entry.turn < first + count]
         if not entries:
             raise usage_error(f"The session has no turn {first}.", f"Its last turn is {last}.")
-        entries = [part for entry in entries if output or _is_talk(entry) for part in _by_author(entry)]
+        entries = [
+            part for entry in entries if output or _is_shown_unasked(entry) for part in _by_author(entry)
+        ]
         redact_entries(entries)
         pages = _paged(row for entry in entries for row in _rows(entry, in_full=output))
         if page > len(pages):
@@ -100,12 +102,10 @@ class History:
         return transcript
 
 
-def _is_talk(entry: "Entry") -> bool:
-    return entry.kind in ("error", "interrupt") or entry.author not in ("tool", "harness") or _failed(entry)
+def _is_shown_unasked(entry: "Entry") -> bool:
+    from hub.wording.sessions import is_talk
 
-
-def _failed(entry: "Entry") -> bool:
-    return bool(entry.tool_result and entry.tool_result.outcome != "ok")
+    return is_talk(entry) or bool(entry.tool_result and entry.tool_result.outcome != "ok")
 
 
 def _by_author(entry: "Entry") -> Iterator["Entry"]:

@@ -161,9 +161,7 @@ def _agents(delegations: Delegations) -> str:
         _without_blanks(
             id=agent.id,
             state=agent.state,
-            ready=agent.is_usable
-            and agent.capabilities.start_task
-            and not (agent.limits and agent.limits.spent),
+            ready=agent.is_usable and agent.capabilities.start_task and not agent.is_spent,
             reason=agent.reason,
         )
         for agent in list_agents()
@@ -178,6 +176,9 @@ def _report(task: Task) -> str:
     def summary(call: ToolCall) -> str:
         return one_line(without_secrets(call.summary), 300)
 
+    def asked(question: Question) -> str:
+        return one_line(without_secrets(f"Question: {question.with_options}"), 600)
+
     result = task.result and head_and_tail(without_secrets(task.result), _RESULT_LIMIT)
     report = _without_blanks(
         id=task.id,
@@ -186,7 +187,7 @@ def _report(task: Task) -> str:
         access=task.access,
         result=result,
         error=task.error,
-        pending=[_asked(it.question) if it.question else summary(it.tool_call) for it in task.pending],
+        pending=[asked(it.question) if it.question else summary(it.tool_call) for it in task.pending],
         denied=[summary(call) for call in task.denied[:_MOST_LISTED]],
         changed_files=task.changed_files[:_MOST_LISTED],
         more_changed_files=len(task.changed_files[_MOST_LISTED:]) or None,
@@ -195,13 +196,6 @@ def _report(task: Task) -> str:
         next_step=_next_step(task),
     )
     return to_json(report)
-
-
-def _asked(question: Question) -> str:
-    from hub.config.secrets import without_secrets
-
-    options = " / ".join(option.label for option in question.options)
-    return one_line(without_secrets(f"Question: {question.text} {options}"), 600)
 
 
 def _next_step(task: Task) -> str | None:

@@ -66,12 +66,12 @@ def brief_of(
     return build(transcript, workspace, replace(options, target=target.id if target else None))
 
 
-def goal_and_rules(transcript: Transcript, cwd: Path, options: BriefOptions | None = None) -> Brief:
+def goal_and_rules(transcript: Transcript, cwd: Path) -> Brief:
     """A brief of the user's words alone, with none of the author's conclusions."""
     workspace = replace(_workspace(transcript, None, with_git=False), kept_rules=_kept_rules(transcript, cwd))
     transcript = _with_earlier_turns(transcript, cwd)
     transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
-    return build_goal_and_rules(transcript, workspace, options or BriefOptions())
+    return build_goal_and_rules(transcript, workspace, BriefOptions())
 
 
 def _kept_rules(transcript: Transcript, cwd: Path) -> tuple[KeptRule, ...]:

@@ -59,28 +59,23 @@ def continuation(
     earlier = lineage(source) if goes_back else []
     own = [name for name in earlier if name.partition(":")[0] == target]
     warnings = _warnings(source, folder)
+    resume = news = None
     if target and own:
         try:
             original = _resumable(own[0], folder, exactly_there=stays)
         except HubError as error:
-            warnings.append(
-                f"A new {find_adapter(target).label} session is started, since {error.failure.message}"
-            )
+            label = find_adapter(target).label
+            warnings.append(f"A new {label} session is started, since {error.failure.message}")
         else:
             told = lineage(original)
             same = [name for name in own if resumable_id(name) == resumable_id(own[0])]
-            known = (
-                name_of(source),
-                *same,
-                *(name for name in earlier[earlier.index(own[0]) :] if name in told),
-            )
-            options, news = replace(options, known_to=known), _since(source, original, same)
-            handover = prepare(source, cwd, options, ref=ref, with_record=with_record, news=news)
-            handover.draft.warnings += warnings
-            return Continuation(handover, original.id, project_folder(original) or folder)
-    handover = prepare(source, cwd, options, ref=ref, with_record=with_record)
+            before = [name for name in earlier[earlier.index(own[0]) :] if name in told]
+            options = replace(options, known_to=(name_of(source), *same, *before))
+            resume, folder = original.id, project_folder(original) or folder
+            news = _since(source, original, same)
+    handover = prepare(source, cwd, options, ref=ref, with_record=with_record, news=news)
     handover.draft.warnings += warnings
-    return Continuation(handover, None, folder)
+    return Continuation(handover, resume, folder)
 
 
 def folder_to_go_on(source: Transcript, cwd: Path) -> Path:

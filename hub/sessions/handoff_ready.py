@@ -52,7 +52,7 @@ class HandoffRequest(Record):
         )
 
 
-def make_ready(request: HandoffRequest) -> Path:
+def save_ready(request: HandoffRequest) -> Path:
     """Returns a file that is there until the handoff is taken."""
     private_dir(_FOLDER)
     write_atomically(path := _path(request), to_json(request))

@@ -60,7 +60,7 @@ def last_handed_off(agent: str, session_id: str) -> datetime | None:
 
 def name_of(transcript: Transcript) -> str:
     """The `session_id` of a brief of it."""
-    return safe_name(f"{transcript.agent}:{transcript.id}")
+    return safe_name(transcript.ref)
 
 
 def lineage(transcript: Transcript) -> list[str]:

@@ -10,7 +10,7 @@ from briefs.options import BriefOptions
 from briefs.render import with_items
 from briefs.title import title_line
 from hub.sessions.briefing import brief_of
-from hub.sessions.record_files import Record, record_named_in
+from hub.sessions.record_files import SessionRecord, record_named_in
 from schemas.brief import Brief
 from schemas.task import PromptPart, TaskSpec
 from schemas.transcript import Author, Transcript
@@ -32,7 +32,7 @@ class Handover:
     """`draft` names the record even while that `is_withheld`. `was_cut`: the user took words out of it."""
 
     draft: Brief
-    record: Record | None = None
+    record: SessionRecord | None = None
     is_withheld: bool = False
     was_cut: bool = False
 
@@ -77,7 +77,7 @@ class Handover:
         named = record_named_in(brief.opening)
         return Message(title_line(brief), brief.markdown, named if named and named.is_file() else None)
 
-    def before(self, spec: TaskSpec, author: Author = "harness") -> TaskSpec:
+    def prepended_to(self, spec: TaskSpec, author: Author = "harness") -> TaskSpec:
         """Send it as the start of a task's prompt."""
         message = self.send()
         return replace(

@@ -57,7 +57,7 @@ def keep_changed(cwd: Path, *, quickly: bool = False, warn: Warn = log_warning) 
             summary = found.summary
             if summary.is_kept:
                 continue
-            name, stamp = f"{summary.agent}:{summary.id}", _stamp(found)
+            name, stamp = summary.ref, _stamp(found)
             if before.get(name) == stamp and kept.record_path(summary.agent, summary.id).exists():
                 stamps[name] = stamp
                 tally.unchanged += 1
@@ -105,6 +105,6 @@ def _keep(found: Found, warn: Warn) -> bool:
             kept.remove_record(summary.agent, summary.id)
     except (OSError, ValueError, HubError) as error:
         reason = f"{error}." if isinstance(error, ValueError) else explain(error).message
-        warn(f"Could not keep the session {summary.agent}:{summary.id}: {reason}")
+        warn(f"Could not keep the session {summary.ref}: {reason}")
         return False
     return True

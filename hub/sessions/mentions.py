@@ -28,7 +28,7 @@ def mentions(
             return False
         entries = reader.read(stored, whole=True).entries
     except (OSError, ValueError, HubError) as error:
-        warn(f"Could not search the session {summary.agent}:{summary.id}: {error}")
+        warn(f"Could not search the session {summary.ref}: {error}")
         return False
     return any(wanted in _folded(entry.text) for entry in entries if entry.author not in ("harness", "tool"))
 

@@ -49,9 +49,7 @@ def _read_named(
     transcript = resolver.read(ref)
     if on_choice and resolver.reason:
         title = safe_titles([transcript.title])[0]
-        on_choice(
-            f"Using {transcript.agent}:{transcript.id}, {resolver.reason}" + (f": {title}" if title else ".")
-        )
+        on_choice(f"Using {transcript.ref}, {resolver.reason}" + (f": {title}" if title else "."))
     return transcript
 
 

@@ -19,7 +19,7 @@ _MAY_BE_OPEN_FOR = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Record:
+class SessionRecord:
     """It is in memory until it is sent. `sessions` names those that it holds, the latest first.
 
     `file` is the user's choice of a place for it.

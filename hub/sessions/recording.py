@@ -25,7 +25,7 @@ from hub.sessions.briefing import environment_secrets
 from hub.sessions.handoff_files import follow_pointers, read_unchanged
 from hub.sessions.handoff_records import name_of
 from hub.sessions.reading import read_session
-from hub.sessions.record_files import Record, record_named_in
+from hub.sessions.record_files import SessionRecord, record_named_in
 from hub.store import tasks
 from schemas.errors import HubError
 from schemas.tools import EXCERPT_LIMIT
@@ -40,7 +40,7 @@ _IN_SHORT = f"Only about {EXCERPT_LIMIT:,} characters of each tool's output were
 
 def make_record(
     source: Transcript, cwd: Path, options: BriefOptions, *, ref: str | None = None, rereads: bool = True
-) -> Record:
+) -> SessionRecord:
     """`ref` is how the user named `source`. With `rereads`, it is read again in more detail."""
     clean = Cleaner(Paths(None), keep_paths=options.keep_paths, known_secrets=environment_secrets())
     sessions: dict[str, str] = {}
@@ -76,7 +76,9 @@ def make_record(
             add(name, stored[0], [stored[1]])
         else:
             sessions[name] = missing_session(name, "It is no longer stored.")
-    return Record(join_sessions(sessions, clean), [name for name in sessions if has_turns(sessions[name])])
+    return SessionRecord(
+        join_sessions(sessions, clean), [name for name in sessions if has_turns(sessions[name])]
+    )
 
 
 def _briefs_given(transcript: Transcript) -> Iterator[tuple[str, Path | None, bool]]:

@@ -51,7 +51,7 @@ class Resolver:
         sessions = self._find(all_adapters(), ref)
         task = None if _exact(ref, sessions) else find_task_transcript(ref)
         if task and sessions and task.id != ref:
-            raise _ambiguous(ref, [f"task {task.id}", *map(_name, sessions)])
+            raise _ambiguous(ref, [f"task {task.id}", *(it.summary.ref for it in sessions)])
         return task or self._open(self._only(ref, sessions))
 
     def find_named(self, ref: str) -> Found:
@@ -74,8 +74,8 @@ class Resolver:
         if not start or len(start) >= _TOO_LONG_TO_GUESS or ref == "example":
             return ref
         sessions = self._find([adapter] if adapter else all_adapters(), start)
-        names = [_name(it) for it in _exact(start, sessions)] or [
-            *(_name(it) for it in sessions if it.belongs_to(self._project)),
+        names = [it.summary.ref for it in _exact(start, sessions)] or [
+            *(it.summary.ref for it in sessions if it.belongs_to(self._project)),
             *(it.id for it in find_tasks(ref, READ_WORK) if self._project.holds(it.project_folder)),
         ]
         if len(names) > 1:
@@ -142,7 +142,7 @@ class Resolver:
     def _only(self, ref: str, sessions: list[Found]) -> Found:
         sessions = _exact(ref.rpartition(":")[2], sessions) or sessions
         if len(sessions) > 1:
-            raise _ambiguous(ref, [_name(found) for found in sessions])
+            raise _ambiguous(ref, [found.summary.ref for found in sessions])
         if not sessions:
             raise _unknown(
                 " ".join([f"There is no session, task or file `{one_line(ref, 200)}`.", *self._problems[:1]]),
@@ -155,7 +155,7 @@ class Resolver:
             transcript = found.reader.read(found.stored, whole=self._whole)
         except (OSError, ValueError) as error:
             raise HubError(
-                f"Cannot read the session {_name(found)}: {getattr(error, 'strerror', None) or error}.",
+                f"Cannot read the session {found.summary.ref}: {getattr(error, 'strerror', None) or error}.",
                 recovery="Try again, or pick another from `aahub sessions`.",
             ) from None
         transcript.agent, transcript.id = found.summary.agent, transcript.id or found.summary.id
@@ -180,10 +180,6 @@ def _adapter_named(name: str) -> Adapter | None:
 
 def _exact(session_id: str, sessions: list[Found]) -> list[Found]:
     return [found for found in sessions if found.summary.id == session_id]
-
-
-def _name(found: Found) -> str:
-    return f"{found.summary.agent}:{found.summary.id}"
 
 
 def _ambiguous(ref: str, names: list[str]) -> HubError:

@@ -12,7 +12,6 @@ from schemas.task import Task
 LAST = "last"
 
 _NOT_A_REVIEW = "+kind != 'review'"
-_STATE = "json_extract(task, '$.worktree.state')"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +24,12 @@ class Purpose:
 
 LOOK = Purpose(f"{_NOT_A_REVIEW} OR {store.LIVE}", only_looks=True)
 READ_WORK = Purpose(_NOT_A_REVIEW, only_looks=True)
-DIFF = Purpose(f"{_STATE} = 'open'", only_looks=True)
+DIFF = Purpose(f"{store.WORKTREE_STATE} = 'open'", only_looks=True)
 GO_ON = Purpose(_NOT_A_REVIEW)
 ANSWER = Purpose("status = 'waiting'")
 CANCEL = Purpose(store.LIVE)
-CLOSE = Purpose(f"{_STATE} = 'open'")
-UNDO = Purpose(f"{_STATE} != 'open' OR json_extract(task, '$.worktree.parts') > 0")
+CLOSE = Purpose(f"{store.WORKTREE_STATE} = 'open'")
+UNDO = Purpose(f"{store.WORKTREE_STATE} != 'open' OR json_extract(task, '$.worktree.parts') > 0")
 
 
 def find_tasks(reference: str, purpose: Purpose) -> list[Task]:

@@ -8,7 +8,7 @@ from hub.config.secrets import without_secrets
 from hub.sessions.task_refs import READ_WORK, find_tasks
 from hub.store import tasks as store
 from schemas import events
-from schemas.task import PromptPart, Task, finding_lines
+from schemas.task import PromptPart, Task, finding_lines, own_request
 from schemas.text import one_line
 from schemas.tools import ToolCall, ToolResult
 from schemas.transcript import Entry, EntryKind, Transcript, number_turns
@@ -77,7 +77,7 @@ def project_of(task: Task) -> str:
 
 def title_of(task: Task) -> str:
     parts = (spec := store.spec_of(task.id)).prompt
-    request = next((part.text for part in parts if part.author in ("human", "delegator")), None)
+    request = next((part.text for part in own_request(parts)), None)
     if spec.kind == "review":
         request = f"Review: {request}" if request else "Review"
     if request is None and parts and parts[0].text.startswith("Handoff: "):

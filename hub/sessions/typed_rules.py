@@ -69,7 +69,7 @@ def _sessions(cwd: Path, everywhere: bool, warn: Warn) -> Iterator[tuple[RuleSou
         try:
             transcript = shortened(relabel(found.reader.read(found.stored)))
         except (OSError, ValueError, HubError) as error:
-            warn(f"Skipped the session {summary.agent}:{summary.id}: {error}")
+            warn(f"Skipped the session {summary.ref}: {error}")
             continue
         title = summary.title or ""
         yield (

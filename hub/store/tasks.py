@@ -26,7 +26,7 @@ _LISTED = "(SELECT value FROM json_each(?1))"
 _FOLDER = "coalesce(json_extract(task, '$.worktree.repository'), json_extract(task, '$.cwd'))"
 # As their indexes spell them.
 _ENDED_AT = "CASE WHEN json_valid(task) THEN julianday(json_extract(task, '$.ended_at')) END"
-_WORKTREE_STATE = "CASE WHEN json_valid(task) THEN json_extract(task, '$.worktree.state') END"
+WORKTREE_STATE = "CASE WHEN json_valid(task) THEN json_extract(task, '$.worktree.state') END"
 
 
 def new_task_id() -> str:
@@ -126,7 +126,7 @@ def newest_findings(limit: int) -> list[object]:
 
 
 def with_open_worktree() -> list[Task]:
-    return _select(f"{_WORKTREE_STATE} = 'open' AND json_extract(task, '$.worktree.empty') IS NOT 1")
+    return _select(f"{WORKTREE_STATE} = 'open' AND json_extract(task, '$.worktree.empty') IS NOT 1")
 
 
 def newest_in_session(agent: str, session_id: str) -> Task | None:

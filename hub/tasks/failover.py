@@ -123,9 +123,9 @@ def _on_other_agent(task: Task, spec: TaskSpec, choice: str) -> tuple[TaskSpec, 
     record_handoff(transcript, agent, cwd=spec.cwd, target_session=spec.resume)
     how = f"{agent} goes on from a brief of the work so far"
     try:
-        return handover.before(spec), f"{how}{' and its record' * bool(handover.record)}."
+        return handover.prepended_to(spec), f"{how}{' and its record' * bool(handover.record)}."
     except HubError as error:
-        return Handover(handover.brief_alone).before(spec), f"{how}. {error.failure.message}"
+        return Handover(handover.brief_alone).prepended_to(spec), f"{how}. {error.failure.message}"
 
 
 def _earlier_images(task: Task) -> list[str]:

@@ -79,7 +79,7 @@ def _from_brief(task: Task, spec: TaskSpec) -> TaskSpec:
     plan = continuation(
         source, task.agent, Path(spec.cwd), new=True, with_record=not spec.no_record, stays=True
     )
-    return plan.handover.before(spec)
+    return plan.handover.prepended_to(spec)
 
 
 def branch_apart(worktree: Worktree) -> str | None:

@@ -111,7 +111,7 @@ def subject_of(session: Transcript | None, cwd: Path, start: str | None, base: s
     spec.rules = rules
     if session is None:
         return Subject(spec, None, None, notes)
-    return Subject(spec, session.agent, f"{session.agent}:{session.id}", notes)
+    return Subject(spec, session.agent, session.ref, notes)
 
 
 def review_of(task: Task, author: str | None) -> Review:

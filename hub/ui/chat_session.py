@@ -165,9 +165,8 @@ class ChatSession:
         if self._was_replayed:
             return
         self._was_replayed = True
-        for step in [step for step in conversation.thread.steps if isinstance(step, Said | Reply)][
-            -_REPLAYED:
-        ]:
+        spoken = [step for step in conversation.thread.steps if isinstance(step, Said | Reply)]
+        for step in spoken[-_REPLAYED:]:
             if isinstance(step, Reply) and step.text:
                 self.feed.say(step.text, is_markdown=True)
             elif isinstance(step, Said) and step.author in ("human", "delegator"):

@@ -155,8 +155,9 @@ class DiffScreen(View):
 def _row(stat: FileStat, is_marked: bool) -> Text:
     size = plain("binary", "dim") if stat.added_lines is None else finishing.counts([stat])
     size.pad_right(max(1, 11 - len(size)))
-    name = f"{stat.renamed_from} → {stat.path}" if stat.renamed_from else stat.path
-    return Text.assemble(plain("✓ " if is_marked else "  ", "bold green"), size, plain(visible_line(name)))
+    return Text.assemble(
+        plain("✓ " if is_marked else "  ", "bold green"), size, plain(visible_line(stat.label))
+    )
 
 
 def _readable(part: str) -> str:

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from hub.agents.catalog import listed_adapters
-from hub.agents.models import agent_and_model
 from hub.clipboard import copy_text
 from hub.tasks.detach import start_detached
 from hub.tasks.prompts import caller
@@ -11,7 +10,7 @@ from hub.ui.dialogs import Choose, Confirm, Field
 from hub.ui.services import Services
 from hub.ui.text import plain
 from hub.ui.threads import read_in_thread, write_in_thread
-from hub.work.choosing import choose
+from hub.work.choosing import choose_for
 from hub.work.person import Person
 from hub.work.resume import prepare_resume
 from schemas.agents import BillingQuestion
@@ -83,7 +82,7 @@ async def resume(hub: Services, ref: str) -> None:
 
     def on_terminal() -> None:
         print(printable("\n".join(person.told)))
-        if (code := reopen()) not in (0, 130):  # the dashboard would cover its last words
+        if (code := reopen.run()) not in (0, 130):  # the dashboard would cover its last words
             input(f"\nIt exited {code}. Press Enter to go back to the dashboard.")
 
     hub.on_bare_terminal(on_terminal)
@@ -91,9 +90,7 @@ async def resume(hub: Services, ref: str) -> None:
 
 async def start_task(hub: Services, spec: TaskSpec, task_id: str | None = None) -> Task:
     """Detached, so that it outlives the dashboard."""
-    spec.agent = (await read_in_thread(choose, spec.agent, Path(spec.cwd), AtDashboard(hub))).agent
-    if spec.reviewer and not spec.reply:
-        await read_in_thread(choose, agent_and_model(spec.reviewer)[0], Path(spec.cwd), AtDashboard(hub))
+    await read_in_thread(choose_for, spec, AtDashboard(hub))
     task = await write_in_thread(start_detached, spec, task_id=task_id)
     hub.task_to_show = task.id
     for warning in task.warnings:

@@ -13,11 +13,11 @@ from hub.ui.dialogs import Confirm, Field, Form, Values
 from hub.ui.services import Services
 from hub.ui.text import lines, plain
 from hub.ui.threads import read_in_thread
-from hub.wording.schedules import sandbox_line
+from hub.wording.schedules import unattended_line
 from hub.work.scheduling import warnings_for
 from schemas.errors import HubError
 from schemas.schedule import Compare, Method, Schedule, Timing, TimingKind, WatchConfig, WatchKind
-from schemas.task import PromptPart, TaskSpec, prompt_text
+from schemas.task import TaskSpec, own_request, prompt_text
 from schemas.text import visible
 
 _TIMINGS = {
@@ -66,15 +66,11 @@ async def ask_for_schedule(hub: Services, existing: str | None, *, watch: bool =
 
 
 def _confirm_command(hub: Services, command: str, cwd: str) -> bool:
-    where = f"This will run unattended in {visible(cwd)}, {sandbox_line(manage.sandbox_name())}."
+    where = unattended_line(cwd, manage.sandbox_name())
     detail = lines([plain(where), plain(visible(command), "bold")], gap=1)
     if not hub.ask_from_thread(Confirm("Run it at every check?", detail)):
         raise HubError("The command was not confirmed.", recovery="Nothing was saved.")
     return True
-
-
-def _own_words(spec: TaskSpec) -> list[PromptPart]:
-    return [part for part in spec.prompt if part.author in ("human", "delegator")]
 
 
 def _fields(plan: ScheduleDraft, agents: dict[str, str]) -> list[Field]:
@@ -86,7 +82,9 @@ def _fields(plan: ScheduleDraft, agents: dict[str, str]) -> list[Field]:
         return values["watch"] not in ("", "agent")
 
     return [
-        Field("prompt", "Prompt", prompt_text(_own_words(spec)), "what to do at each firing", long=True),
+        Field(
+            "prompt", "Prompt", prompt_text(own_request(spec.prompt)), "what to do at each firing", long=True
+        ),
         Field("title", "Title", plan.title or "", "optional"),
         Field("kind", "When", timing.kind, choices={kind: label for kind, (label, _) in _TIMINGS.items()}),
         Field("time", "  time", timing.value, lambda values: _TIMINGS[values["kind"]][1]),
@@ -135,7 +133,7 @@ def _fields(plan: ScheduleDraft, agents: dict[str, str]) -> list[Field]:
 def _filled(plan: ScheduleDraft, values: Values, here: Path) -> ScheduleDraft:
     """What the form has no field for stays as it was: a brief, rules, a check, limits."""
     assert plan.spec
-    own, prompt = _own_words(plan.spec), plan.spec.prompt
+    own, prompt = own_request(plan.spec.prompt), plan.spec.prompt
     if values["prompt"] != prompt_text(own):
         prompt = [*(part for part in prompt if part not in own), *launching.typed(values["prompt"])]
     spec = replace(

@@ -7,7 +7,7 @@ from rich.text import Text
 from hub.config.paths import from_home
 from hub.sessions.redaction import redact_entries
 from hub.ui.text import dotted, lines, plain
-from hub.wording.sessions import entry_body, entry_label
+from hub.wording.sessions import entry_body, entry_label, is_talk
 from schemas.search import SearchHit
 from schemas.text import head_and_tail, one_line
 from schemas.transcript import Entry, Transcript
@@ -18,12 +18,7 @@ _MARKED = "black on yellow"
 
 
 def preview(transcript: Transcript, hit: SearchHit | None) -> Text:
-    """Without tool output or injected context."""
-    entries = [
-        entry
-        for entry in transcript.entries
-        if entry.kind in ("error", "interrupt") or entry.author not in ("tool", "harness")
-    ]
+    entries = list(filter(is_talk, transcript.entries))
     place = dotted(from_home(transcript.cwd or ""), transcript.branch, transcript.model)
     place.stylize("dim")
     warnings = [plain(f"! {warning}", "yellow") for warning in transcript.warnings[:5]]

@@ -105,7 +105,7 @@ class SessionsPage(Page):
         found = await read_in_thread(self._find, search, everywhere, agent, warnings.append)
         if query != self._query():
             return
-        self._sessions = {f"{each.agent}:{each.id}": each for each in found}
+        self._sessions = {each.ref: each for each in found}
         rows = {ref: _row(each, with_folder=everywhere) for ref, each in self._sessions.items()}
         self._rows.show(rows, None if query == self._listed_for else next(iter(rows), None))
         most, order = (FOUND, "best") if search else (LISTED, "newest")
@@ -149,7 +149,7 @@ class SessionsPage(Page):
 
     async def _preview(self, summary: Row) -> None:
         is_other = self._previewed is None or self._previewed.id != summary.id
-        self._previewed, box, ref = summary, self.query_one(".detail"), f"{summary.agent}:{summary.id}"
+        self._previewed, box, ref = summary, self.query_one(".detail"), summary.ref
         if is_other:
             box.border_title = plain(one_line(ref))
             self.note("preview").show(plain("Reading…", "dim"))

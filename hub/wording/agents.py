@@ -36,9 +36,8 @@ CAPABILITIES = {
 def quota_line(limits: Limits | None) -> str:
     if limits is None:
         return "-"
-    used = None if limits.used_percent is None else f"{limits.used_percent:.0f}% used"
     resets = f"resets {relative_time(limits.resets_at)}" if limits.resets_at else None
-    parts = ("spent" if limits.spent else used, resets, f"read {relative_time(limits.read_at)}")
+    parts = (quota_word(limits), resets, f"read {relative_time(limits.read_at)}")
     return ", ".join(filter(None, parts))
 
 

@@ -41,11 +41,11 @@ def status_line(schedule: Schedule, now: datetime | None = None) -> str:
     return "; ".join(parts)
 
 
-def next_line(schedule: Schedule, now: datetime | None = None) -> str:
+def next_line(schedule: Schedule) -> str:
     """Such as "in 1h30m", "due" or "off"."""
     if not schedule.enabled:
         return "off"
-    now = now or datetime.now(UTC)
+    now = datetime.now(UTC)
     seconds = ((schedule.next_run_at or now) - now).total_seconds()
     unit = 3_600 if seconds >= 86_400 else 60 if seconds >= 60 else 1
     return f"in {format_span(round(seconds / unit) * unit)}" if seconds >= 1 else "due"
@@ -93,6 +93,10 @@ def sandbox_line(sandbox: str | None) -> str:
     if sandbox:
         return f"read-only, by {sandbox}"
     return "not read-only: neither bubblewrap nor sandbox-exec works on this machine"
+
+
+def unattended_line(cwd: str, sandbox: str | None) -> str:
+    return f"This will run unattended in {visible(cwd)}, {sandbox_line(sandbox)}."
 
 
 def entry_line(entry: HistoryEntry) -> str:

@@ -18,6 +18,11 @@ def session_mark(session: "SessionSummary | SearchHit | ChangingSession") -> str
     return "".join(f"({mark}) " for mark, applies in marks.items() if applies)
 
 
+def is_talk(entry: Entry) -> bool:
+    """All but tool output and injected text."""
+    return entry.kind in ("error", "interrupt") or entry.author not in ("tool", "harness")
+
+
 def entry_label(entry: Entry) -> str:
     if entry.tool_call:
         return f"{entry.author}: {entry.tool_call.name}"

@@ -8,6 +8,7 @@ from hub.agents.choose import choose_agent
 from hub.policy.project import project_defaults
 from hub.work.person import Person
 from schemas.ids import BUILT_IN, KeptVariables
+from schemas.task import TaskSpec
 
 
 def choose(
@@ -37,3 +38,10 @@ def choose(
     if in_project:
         person.offer_trust(cwd, launch.agent)
     return launch
+
+
+def choose_for(spec: TaskSpec, person: Person) -> None:
+    """Set the spec's agent and settle its reviewer now, since a running task cannot ask."""
+    spec.agent = choose(spec.agent, Path(spec.cwd), person).agent
+    if spec.reviewer and not spec.reply:
+        choose(spec.reviewer.partition(":")[0].strip(), Path(spec.cwd), person)

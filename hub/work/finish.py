@@ -16,7 +16,7 @@ from hub.tasks.worktrees.conflicts import TASKS, USERS
 from hub.tasks.worktrees.conflicts import ConflictError as ConflictError
 from hub.tasks.worktrees.lifecycle import Outcome as Outcome
 from hub.tasks.worktrees.merging import RevertError as RevertError
-from schemas.task import PromptPart, Task, TaskSpec
+from schemas.task import PromptPart, Task, TaskSpec, own_request
 from schemas.text import one_line
 
 _MERGE = (
@@ -45,7 +45,7 @@ def accept(reference: str, how: Acceptance | None = None) -> Outcome:
 def _subject(task: Task) -> str:
     """The first line of its request, since the rest may not be meant for a repository's history."""
     parts = store.spec_of(task.id).prompt
-    request = next((part.text for part in parts if part.author in ("human", "delegator")), "")
+    request = next((part.text for part in own_request(parts)), "")
     line = request.strip()[:2_000].partition("\n")[0]
     return one_line(without_secrets(line), 72) or title_of(task)
 

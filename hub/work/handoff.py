@@ -21,8 +21,8 @@ from hub.sessions.task_accounts import variables_to_resume
 from hub.store import tasks as store
 from hub.work.choosing import choose
 from hub.work.person import Person
-from hub.work.quota import is_spent, last_cut_off, others_with_room, with_room
-from hub.work.resume import Reopen, offer_resume, rules_left_behind
+from hub.work.quota import last_cut_off, others_with_room, with_room
+from hub.work.resume import OwnUi, offer_resume, rules_left_behind
 from schemas.agents import AgentStatus
 from schemas.transcript import Transcript
 
@@ -64,16 +64,16 @@ def hand_off(
     afresh = " `--new` would start afresh." if plan.resume else ""
     person.tell(f"Opening {how}, in {from_home(str(plan.cwd))}.{afresh}")
     run = partial(open_with_brief, launch, source, handover, plan.cwd, plan.resume, person)
-    return stay_with(Reopen(launch.agent, plan.cwd, run), person, with_record=with_record)
+    return stay_with(OwnUi(launch.agent, plan.cwd, run), person, with_record=with_record)
 
 
-def stay_with(screen: Reopen, person: Person, *, with_record: bool = True) -> int:
+def stay_with(screen: OwnUi, person: Person, *, with_record: bool = True) -> int:
     """Run it, and if a quota has cut it off when it exits, offer the next agent. Returns the last code."""
     agent, cwd, opened_at = screen.agent, screen.folder, datetime.now(UTC)
-    code = screen()
+    code = screen.run()
     if not (cwd.is_dir() and (session := last_cut_off(agent, opened_at, cwd))):
         return code
-    ref, label = f"{agent}:{session.id}", find_adapter(agent).label
+    ref, label = session.ref, find_adapter(agent).label
     person.tell(f"{label}'s quota cut the session off.")
     back = _came_from(session)
     following = min(others_with_room(agent), key=lambda each: each.id != back, default=None)
@@ -91,7 +91,7 @@ def choose_target(named: str | None, source: Transcript, here: Path, person: Per
     if not named and (default := load_settings().default_agent) and default not in avoid:
         agents = list_agents()
         if with_room(agents, source.agent):
-            avoid += [each.id for each in agents if is_spent(each)]
+            avoid += [each.id for each in agents if each.is_spent]
     launch = choose(named, here, person, avoid=avoid, for_task=False)
     launch.warnings.extend(rules_left_behind(store.newest_in_session(source.agent, source.id)))
     return on_model(launch, model) if model else launch
@@ -110,7 +110,7 @@ def likely_target(source: Transcript) -> AgentStatus | None:
         key=lambda agent: (
             agent.id != back,
             agent.id == source.agent,
-            is_spent(agent),
+            agent.is_spent,
             agent.id in unfit,
             not agent.is_default,
         ),

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -22,7 +22,7 @@ from hub.store import tasks as store
 from hub.tasks.control import live_tasks
 from hub.tasks.findings import findings_of
 from hub.tasks.prompts import caller
-from hub.work.quota import cut_off_since, is_dealt_with, is_spent, with_room
+from hub.work.quota import cut_off_since, is_dealt_with, with_room
 from schemas.agents import AgentStatus
 from schemas.codec import to_json
 from schemas.task import Task, finding_lines
@@ -126,8 +126,7 @@ def _of_task(task: Task, kind: Kind, state: str, detail: str, verb: str) -> Item
 def _request(task: Task) -> Item:
     """The line may be cut, so the command is the one that shows the whole request."""
     if question := task.pending[0].question:
-        options = " / ".join(option.label for option in question.options)
-        return _of_task(task, "waiting", "has a question", visible(f"{question.text} {options}"), "show")
+        return _of_task(task, "waiting", "has a question", visible(question.with_options), "show")
     call = task.pending[0].tool_call
     return _of_task(
         task, "waiting", "asks", visible(call.command or f"{call.name} {' '.join(call.paths)}"), "show"
@@ -183,58 +182,52 @@ def _troubled_schedules(since: datetime) -> Iterator[Item]:
             )
 
 
-def _sessions(agents: list[AgentStatus], now: datetime) -> list[Item]:
+def _sessions(agents: list[AgentStatus], now: datetime) -> Iterable[Item]:
     """A session has one item: the last that is found here."""
-    items = {}
+    found = (*_told_by_hooks(agents), *_stored_cut_offs(agents, now), *_ready_to_hand_off())
+    return {item.name: item for item in found}.values()
 
-    def add(ref: str, kind: Kind, state: str, detail: str, cwd: str, at: datetime, command: str) -> None:
-        title = title_of_session(ref, Path(cwd)) or ""
-        items[ref] = Item(
-            kind=kind,
-            about="session",
-            name=ref,
-            state=state,
-            detail=detail,
-            title=title,
-            folder=cwd,
-            at=at,
-            command=command,
-        )
 
-    def add_cut_off(agent: str, session_id: str, detail: str, cwd: str, at: datetime) -> None:
-        ref, room = f"{agent}:{session_id}", with_room(agents, agent)
-        command = shlex.join(["aahub", "handoff", ref, *(["--to", room[0].id] if room else [])])
-        add(ref, "cut_off", "ran out of quota", _line(detail), cwd, at, command)
+def _of_session(ref: str, kind: Kind, state: str, detail: str, cwd: str, at: datetime, *words: str) -> Item:
+    return Item(
+        kind=kind,
+        about="session",
+        name=ref,
+        state=state,
+        detail=detail,
+        title=title_of_session(ref, Path(cwd)) or "",
+        folder=cwd,
+        at=at,
+        command=shlex.join(["aahub", *words]),
+    )
 
+
+def _cut_off(ref: str, error: str, cwd: str, at: datetime, room: list[AgentStatus]) -> Item:
+    to = ["--to", room[0].id] if room else []
+    return _of_session(ref, "cut_off", "ran out of quota", _line(error), cwd, at, "handoff", ref, *to)
+
+
+def _told_by_hooks(agents: list[AgentStatus]) -> Iterator[Item]:
     for wait in current_waits():
         ref, at = f"{wait['agent']}:{wait['id']}", datetime.fromtimestamp(wait["at"], UTC)
         if is_dealt_with(wait["agent"], wait["id"], at):
             continue
         if wait["reason"] == "quota":
-            add_cut_off(wait["agent"], wait["id"], wait["text"], wait["cwd"], at)
+            yield _cut_off(ref, wait["text"], wait["cwd"], at, with_room(agents, wait["agent"]))
         else:
             state = "asks in its own screen" if wait["reason"] == "asks" else "has answered in its own screen"
-            add(
-                ref,
-                "waiting",
-                state,
-                wait["text"],
-                wait["cwd"],
-                at,
-                f"aahub sessions show {shlex.quote(ref)}",
-            )
-    for agent in filter(is_spent, agents):  # known without hooks
+            yield _of_session(ref, "waiting", state, wait["text"], wait["cwd"], at, "sessions", "show", ref)
+
+
+def _stored_cut_offs(agents: list[AgentStatus], now: datetime) -> Iterator[Item]:
+    """These are known without hooks."""
+    for agent in (each for each in agents if each.is_spent):
+        room = with_room(agents, agent.id)
         for session, error in cut_off_since(agent.id, now - timedelta(seconds=STALE_SECONDS)):
-            add_cut_off(agent.id, session.id, error.text, session.cwd or "", error.at or now)
+            yield _cut_off(session.ref, error.text, session.cwd or "", error.at or now, room)
+
+
+def _ready_to_hand_off() -> Iterator[Item]:
     for ready in ready_handoffs():
         ref = str(ready.ref)
-        add(
-            ref,
-            "waiting",
-            "is ready to hand off",
-            "",
-            ready.cwd,
-            ready.at,
-            f"aahub handoff {shlex.quote(ref)}",
-        )
-    return list(items.values())
+        yield _of_session(ref, "waiting", "is ready to hand off", "", ready.cwd, ready.at, "handoff", ref)

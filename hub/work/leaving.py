@@ -10,7 +10,7 @@ from adapters.host.panes import open_pane
 from adapters.registry import CLIS
 from hub.agents.catalog import find_adapter
 from hub.internal import internal_command
-from hub.sessions.handoff_ready import HandoffRequest, make_ready
+from hub.sessions.handoff_ready import HandoffRequest, save_ready
 from hub.sessions.reading import read_session
 from hub.task_marker import calling_tasks
 from hub.work.handoff import require_own_ui
@@ -30,8 +30,8 @@ def leave(request: HandoffRequest, *, yes: bool = False) -> str:
     """Returns what to tell the user. `yes` holds in a pane alone: a later command has its own flags."""
     require_own_ui(request.to)
     source = read_session(request.ref, Path(request.cwd))
-    request = replace(request, ref=request.ref or f"{source.agent}:{source.id}")
-    ready = make_ready(request)
+    request = replace(request, ref=request.ref or source.ref)
+    ready = save_ready(request)
     what = f'The handoff of "{one_line(source.title or source.id, 50)}"'
     what += f" to {find_adapter(request.to.partition(':')[0]).label}" if request.to else ""
     words = (str(os.getpid()), request.cwd, *["--yes"] * yes, "--", str(request.ref))

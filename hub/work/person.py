@@ -25,7 +25,7 @@ class Person:
         return False
 
     def goes_on_in(self, label: str) -> bool:
-        """After a screen in which they worked. So they are there, even if they asked for no questions."""
+        """Whether to go on in that agent. It is asked despite --yes, as they have just left a screen."""
         return False
 
     def offer_trust(self, cwd: Path, agent: str) -> None:

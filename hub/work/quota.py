@@ -20,10 +20,6 @@ from schemas.transcript import Entry, Transcript, is_prompt
 _SESSIONS_READ = 3
 
 
-def is_spent(agent: AgentStatus) -> bool:
-    return bool(agent.limits and agent.limits.spent)
-
-
 def with_room(agents: list[AgentStatus], besides: str) -> list[AgentStatus]:
     """Those whose own UI can take work on. The default is first, and one with a known fault last."""
     others = [
@@ -32,7 +28,7 @@ def with_room(agents: list[AgentStatus], besides: str) -> list[AgentStatus]:
         if agent.id != besides
         and agent.is_usable
         and agent.capabilities.open_native_ui
-        and not is_spent(agent)
+        and not agent.is_spent
     ]
     return sorted(others, key=lambda agent: (not agent.is_default, agent.state == "degraded"))
 

@@ -29,23 +29,20 @@ from schemas.transcript import Transcript
 
 
 @dataclass(frozen=True, slots=True)
-class Reopen:
-    """A call runs the UI on this terminal until it ends, and returns its exit code. All was asked before."""
+class OwnUi:
+    """An agent's own UI, with every question settled. `run` gives it the terminal, and returns its code."""
 
     agent: str
     folder: Path
     run: Callable[[], int]
 
-    def __call__(self) -> int:
-        return self.run()
 
-
-def prepare_resume(ref: str, here: Path, person: Person) -> Reopen:
+def prepare_resume(ref: str, here: Path, person: Person) -> OwnUi:
     source = read_session(ref, here, on_choice=person.tell)
     return _prepare(_stored_copy(source, ref, here) if is_file_ref(ref, here) else source, here, person)
 
 
-def offer_resume(source: Transcript, ref: str | None, here: Path, person: Person) -> Reopen | None:
+def offer_resume(source: Transcript, ref: str | None, here: Path, person: Person) -> OwnUi | None:
     """For a session that is about to be handed to the very agent that has it."""
     task = store.get(source.id)
     if source.is_kept or source.is_subagent or is_file_ref(ref, here) or (task and not task.session_id):
@@ -65,7 +62,7 @@ def holder_of_session(task: Task) -> Task:
     return task
 
 
-def prepare_task(task: Task, folder: Path, person: Person) -> Reopen:
+def prepare_task(task: Task, folder: Path, person: Person) -> OwnUi:
     """Go on with a task's session in its CLI. A task that still runs is cancelled, if the user agrees."""
     session_id = control.session_to_continue(task)
     native_ui_of(task.agent)
@@ -74,7 +71,7 @@ def prepare_task(task: Task, folder: Path, person: Person) -> Reopen:
     for warning in rules_left_behind(task):
         person.tell(warning)
     record = record_of_session(task.agent, session_id)
-    return Reopen(
+    return OwnUi(
         task.agent, folder, partial(open_native_ui, launch, folder, resume=session_id, record=record)
     )
 
@@ -85,7 +82,7 @@ def rules_left_behind(task: Task | None) -> list[str]:
     return []
 
 
-def _prepare(source: Transcript, here: Path, person: Person) -> Reopen:
+def _prepare(source: Transcript, here: Path, person: Person) -> OwnUi:
     task = store.newest_in_session(source.agent, source.id)
     if task and task.id == source.id:
         task = holder_of_session(control.get_task(task.id))
@@ -95,7 +92,7 @@ def _prepare(source: Transcript, here: Path, person: Person) -> Reopen:
             source = _session_of(task, here)
     else:
         task = task and control.get_task(task.id)  # which notices one that has died
-        agent, session_id, name = source.agent, source.id, f"{source.agent}:{source.id}"
+        agent, session_id, name = source.agent, source.id, source.ref
     adapter = find_adapter(agent)
     if source.is_kept:
         raise _only_by_brief(f"{adapter.label} no longer has this session; aahub kept only its record.", name)
@@ -110,7 +107,7 @@ def _prepare(source: Transcript, here: Path, person: Person) -> Reopen:
         reopen = prepare_task(task, folder, person)
     else:
         launch = choose(agent, folder, person, for_task=False)
-        reopen = Reopen(
+        reopen = OwnUi(
             agent, folder, partial(open_native_ui, launch, folder, resume=session_id, as_left=True)
         )
     person.tell(f"Resuming {agent}:{session_id} in {from_home(str(folder))}.")
@@ -120,7 +117,7 @@ def _prepare(source: Transcript, here: Path, person: Person) -> Reopen:
 def _stored_copy(source: Transcript, ref: str, here: Path) -> Transcript:
     """An agent opens only what is in its own store. A file may be from there."""
     try:
-        return read_session(f"{source.agent}:{source.id}", here)
+        return read_session(source.ref, here)
     except HubError:
         raise _only_by_brief("This session is in no agent's store on this machine.", ref) from None
 
@@ -143,7 +140,7 @@ def _refuse_if_open(agent: str, session_id: str, task: Task | None, person: Pers
 
 
 def _folder(source: Transcript, task: Task | None, name: str, here: Path, person: Person) -> Path:
-    if task and task.worktree and task.worktree.state == "open":
+    if task and _has_open_worktree(task):
         return Path(task.cwd)  # an empty worktree is made anew
     if folder := project_folder(source):
         return folder
@@ -157,21 +154,26 @@ def _folder(source: Transcript, task: Task | None, name: str, here: Path, person
     return folder
 
 
-def _prepare_thread(thread_id: str, task: Task | None, folder: Path, person: Person) -> Reopen:
+def _prepare_thread(thread_id: str, task: Task | None, folder: Path, person: Person) -> OwnUi:
     if task and store.kind_of(task.id) != "chat":  # a chat that is open refuses a second one by itself
         _take_from(task, person)
-    elif task and task.worktree and task.worktree.state == "open":
+    elif task and _has_open_worktree(task):
         make_ready(task)
     command = aahub_command("chat", "--resume", thread_id)
-    return Reopen(BUILT_IN, folder, partial(run_in_foreground, command, folder, dict(os.environ)))
+    return OwnUi(BUILT_IN, folder, partial(run_in_foreground, command, folder, dict(os.environ)))
 
 
 def _take_from(task: Task, person: Person) -> None:
     if (running := control.latest(task)).is_live:  # perhaps on another agent, after a failover
         _require(person, f"The task {running.id} is {running.status}. Cancel it and take over?")
         control.cancel(running.id)
-    if task.worktree and task.worktree.state == "open":
+    if _has_open_worktree(task):
         make_ready(task)
+
+
+def _has_open_worktree(task: Task) -> bool:
+    """Unlike `task.open_worktree`, also an empty one, which has no folder until it is made ready."""
+    return task.worktree is not None and task.worktree.state == "open"
 
 
 def _require(person: Person, question: str, *, default: bool = False) -> None:

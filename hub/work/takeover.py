@@ -39,7 +39,7 @@ def take_over_from_brief(spec: TaskSpec, brief: Brief) -> TaskSpec:
     if task := store.newest_in_session(agent, session_id):
         spec = _restricted_like(task, spec)
         record_handoff(task_transcript(task), spec.agent, cwd=spec.cwd)
-    return Handover(brief).before(spec, "harness" if caller() == "human" else "delegator")
+    return Handover(brief).prepended_to(spec, "harness" if caller() == "human" else "delegator")
 
 
 class Takeover:
@@ -121,7 +121,7 @@ class Takeover:
         if task and is_unfinished and not spec.prompt and spec.kind != "chat":
             earlier = store.spec_of(task.id)
             spec = replace(spec, prompt=whole_request(earlier), schema=spec.schema or earlier.schema)
-        spec = handover.before(_restricted_like(task, spec))
+        spec = handover.prepended_to(_restricted_like(task, spec))
         record_handoff(self.source, spec.agent, cwd=spec.cwd, target_session=spec.resume)
         return spec
 

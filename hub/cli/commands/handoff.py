@@ -87,5 +87,5 @@ def _pick_session(here: Path) -> str | None:
     found = list_sessions(here, tasks=False, limit=_MOST_CHOICES)
     recent = [each for each in found if found[0].updated_at - each.updated_at <= RECENT]
     if len(recent) < 2:
-        return f"{recent[0].agent}:{recent[0].id}" if recent else None
+        return recent[0].ref if recent else None
     return pick_session(recent)

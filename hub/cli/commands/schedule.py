@@ -5,7 +5,7 @@ import typer
 
 from hub.cli.groups import Group
 from hub.cli.output import AsJson, confirm, has_terminal, note, print_json, warn
-from hub.cli.schedule_options import Flags
+from hub.cli.schedule_options import ScheduleFlags
 from hub.cli.task_flags import with_flags
 from schemas.errors import usage_error
 from schemas.schedule import Schedule, ScheduleList
@@ -35,7 +35,7 @@ def schedule(ctx: typer.Context, as_json: AsJson = False) -> None:
 def add(
     prompt: Annotated[str, typer.Argument(help="What to do at each firing; - reads it from stdin.")],
     *,
-    flags: Flags,
+    flags: ScheduleFlags,
     source: Annotated[
         str | None,
         typer.Option("--from", metavar="REF", help="Give each task a brief of this session, as of now."),
@@ -71,7 +71,7 @@ def edit(
     reference: IdArgument,
     *,
     prompt: Annotated[str | None, typer.Option(help="A new prompt; - reads it from stdin.")] = None,
-    flags: Flags,
+    flags: ScheduleFlags,
     no_watch: Annotated[bool, typer.Option("--no-watch", help="Fire every time, with no check.")] = False,
     no_worktree: Annotated[bool, typer.Option("--no-worktree", help="Work in the folder itself.")] = False,
     no_rules: Annotated[bool, typer.Option("--no-rules", help="Drop its allow, ask and deny rules.")] = False,
@@ -87,7 +87,7 @@ def edit(
 
     plan = plan_of(reference)
     switches = (no_watch, no_worktree, no_rules, new_variables)
-    if flags == Flags() and prompt is None and not (any(switches) or plan.damaged):
+    if flags == ScheduleFlags() and prompt is None and not (any(switches) or plan.damaged):
         raise usage_error("Nothing to change was named.", "See `aahub schedule edit --help`.")
     if no_watch:
         plan.watch, plan.max_per_day, plan.damaged = None, None, []
@@ -115,9 +115,9 @@ def _prompt(argument: str) -> list[PromptPart]:
 def _confirmer(yes: bool) -> "ConfirmCommand | None":
     def ask(command: str, cwd: str) -> bool:
         from hub.schedules.manage import sandbox_name
-        from hub.wording.schedules import sandbox_line
+        from hub.wording.schedules import unattended_line
 
-        note(f"This will run unattended in {visible(cwd)}, {sandbox_line(sandbox_name())}.\n")
+        note(unattended_line(cwd, sandbox_name()) + "\n")
         note("    " + visible(command).replace("\n", "\n    ") + "\n")
         return confirm("Run it at every check?")
 

@@ -117,7 +117,7 @@ def forget(
     from hub.work import forgetting
 
     found = forgetting.session_to_forget(ref, Path.cwd())
-    name = f"{found.summary.agent}:{found.summary.id}"
+    name = found.summary.ref
     question = f"Forget {name}, “{found.summary.title or 'untitled'}”, for good?"
     if has_terminal() and not yes and not confirm(question):
         raise typer.Exit(1)

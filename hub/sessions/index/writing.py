@@ -71,7 +71,7 @@ def read_job(job: Job) -> Reading | Unreadable:
 def write_reading(index: Index, job: Job, reading: Reading | Unreadable, warn: Callable[[str], None]) -> bool:
     """False if it should be tried again even though it has not changed."""
     if isinstance(reading, Unreadable):
-        warn(f"Could not index the session {job.summary.agent}:{job.summary.id}: {reading.reason}")
+        warn(f"Could not index the session {job.summary.ref}: {reading.reason}")
         return not reading.may_pass
     for first, _ in sorted(job.indexed - reading.bundles.keys()):
         delete_bundle(index, first)
