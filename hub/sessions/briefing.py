@@ -142,10 +142,10 @@ def _cli_or_account(agent: str) -> Adapter | None:
 
 
 def environment_secrets() -> tuple[str, ...]:
-    from hub.config.secrets import is_secret_name
+    """Only long ones: a short value such as `postgres` is also a word that the next agent needs."""
+    from hub.config.secrets import known_secrets
 
-    secrets = {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
-    return tuple(sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), reverse=True))
+    return tuple(secret for secret in known_secrets() if len(secret) >= _SHORTEST_SECRET)
 
 
 def _workspace(transcript: Transcript, target: Adapter | None, *, with_git: bool) -> Workspace:

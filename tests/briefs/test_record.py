@@ -88,15 +88,16 @@ def test_each_line_says_who_wrote_it_and_none_can_be_forged(here):
 
 def test_it_has_no_secret_and_no_login_name_and_its_paths_work(here, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "plain-words-only")
+    monkeypatch.setenv("DATABASE_URL", "postgres://shop:four-more-words@db/shop")
     text = record_of(
         here,
-        user("log in with tr0ub4dor, or plain-words-only"),
+        user("log in with tr0ub4dor, or plain-words-only, or four-more-words"),
         shell("GOCACHE=/tmp/go go test /home/dev/shop/a /Users/sam/lib/b", 1, f"ghp_{SECRET}"),
         call("mcp__db__open", args={"password": "swordfish", "more": {"api_key": SECRET}}),
         call("read_file", output="What the file holds.", paths=["notes.txt"]),
         reply("the password is tr0ub4dor"),
     )
-    assert not re.search(f"tr0ub|plain-words|{SECRET[:6]}|swordfish|sam|What the file", text)
+    assert not re.search(f"tr0ub|plain-words|four-more|{SECRET[:6]}|swordfish|sam|What the file", text)
     assert "call> GOCACHE=/tmp/go go test a ~/lib/b\n" in text
 
 
