@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 from adapters.host.spelling import on_disk
-from hub.config.paths import expanded
 from hub.sessions.briefing import project_folder
 from hub.sessions.handoff import Continuation as Continuation
 from hub.sessions.handoff import continuation, folder_to_go_on
 from hub.sessions.handoff_records import record_handoff
 from hub.sessions.handover import Handover
-from hub.sessions.reading import read_session
+from hub.sessions.reading import is_file_ref, read_session
 from hub.sessions.record_files import record_of_session
 from hub.sessions.task_sessions import task_transcript
 from hub.store import tasks as store
@@ -50,7 +49,7 @@ class Takeover:
         self.source = read_session(ref, here, on_choice=person.tell)
         self.task = store.newest_in_session(self.source.agent, self.source.id)
         self._person = person
-        self._is_file = bool(ref and (here / expanded(ref)).is_file())
+        self._is_file = is_file_ref(ref, here)
 
     @property
     def project(self) -> Path | None:

@@ -1,6 +1,7 @@
 import codecs
 import copy
 import json
+import os
 
 import pytest
 from hypothesis import given, settings
@@ -11,11 +12,15 @@ from adapters.codex import sessions as codex
 from adapters.gemini import sessions as gemini
 from adapters.stored import StoredSession
 from hub.sessions.files import read_session_file
+from hub.work.person import Person
+from hub.work.takeover import Takeover
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
+from schemas.task import TaskSpec
 from schemas.transcript import Transcript
 from tests.sessions.records import (
     STORED,
+    chained,
     said,
     stored_file,
     user,
@@ -175,3 +180,14 @@ def test_any_value_anywhere_gives_a_valid_transcript_or_a_clear_error(tmp_path, 
         assert error.failure.exit_code == 2
     else:
         assert len(from_json(Transcript, to_json(transcript)).entries) == len(transcript.entries)
+
+
+@pytest.mark.posix("a pipe with a name")
+def test_a_piped_session_does_not_choose_the_folder_of_a_task(tmp_path, home):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write(json.dumps(chained(user("Tidy up."), cwd=str(home))[0]))
+    with os.fdopen(reading):
+        takeover = Takeover(f"/dev/fd/{reading}", tmp_path, Person())
+    assert takeover.source.cwd == str(home)
+    assert takeover.place(TaskSpec(prompt=[], cwd=str(tmp_path)), "same").cwd == str(tmp_path)
