@@ -62,7 +62,7 @@ def _sessions(cwd: Path, everywhere: bool, warn: Warn) -> Iterator[tuple[RuleSou
     sessions = (
         found
         for found in find_sessions(all_adapters(), project.folders, warn=warn)
-        if not found.summary.is_subagent and (everywhere or project.holds(found.summary.cwd))
+        if not found.summary.is_subagent and (everywhere or found.belongs_to(project))
     )
     for found in islice(sessions, MOST_SESSIONS):
         summary = found.summary

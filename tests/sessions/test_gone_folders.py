@@ -5,8 +5,10 @@ import shutil
 import pytest
 
 from hub.sessions.handoff import continuation
+from hub.sessions.index.search import search_sessions
 from hub.sessions.listing import list_sessions
 from hub.sessions.reading import read_session
+from hub.sessions.typed_rules import suggest_rules
 from tests.sessions.records import user
 from tests.sessions.test_listing import ids, store
 
@@ -65,6 +67,20 @@ def test_a_branch_tells_an_unseen_worktree_unless_its_name_is_common(sandbox, ho
     sandbox.git("branch", "-d", "csv-export")
     assert ids(stranger) == ["still-there"]
     assert read_session(None, sandbox.project).id == "own-branch" and ids(sandbox.project) == ["own-branch"]
+
+
+@pytest.mark.parametrize(
+    "find",
+    [
+        lambda project: search_sessions("pnpm", project),
+        lambda project: suggest_rules(project, everywhere=False, warn=print),
+    ],
+    ids=["search", "rules suggest"],
+)
+def test_an_unseen_worktrees_session_counts_before_any_listing(sandbox, home, side, find):
+    store(home, "own-branch", side, user("Always use pnpm, never npm.", gitBranch="csv-export"))
+    sandbox.git("worktree", "remove", str(side))
+    assert len(find(sandbox.project)) == 1
 
 
 @pytest.mark.real_cli
