@@ -43,7 +43,7 @@ def diagnose(
     task: TaskReport | None = None,
     session: SessionReport | None = None,
     warn: Callable[[str], None] = lambda text: None,
-    has_unreadable_sessions: Callable[[str], bool] = lambda agent: False,
+    has_unreadable_sessions: Callable[[str], bool],
 ) -> Diagnostics:
     """It also works with broken settings or a broken database, which is when it is needed most."""
     report = Diagnostics(

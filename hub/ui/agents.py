@@ -14,6 +14,7 @@ from hub.agents import manage
 from hub.agents.diagnostics import diagnose
 from hub.agents.status import list_agents
 from hub.config.paths import from_home
+from hub.sessions.listing import has_unreadable_sessions
 from hub.ui.dialogs import Field, Form, Values
 from hub.ui.page import Page, background
 from hub.ui.text import dotted, facts_grid, plain
@@ -167,4 +168,5 @@ class AgentsPage(Page):
     @background
     async def action_diagnostics(self) -> None:
         with self.hub.doing("collecting"):
-            await self.hub.copy((await read_in_thread(diagnose)).markdown, "doctor.md")
+            report = await read_in_thread(diagnose, has_unreadable_sessions=has_unreadable_sessions)
+            await self.hub.copy(report.markdown, "doctor.md")

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from hub.config.settings import load_settings
+from tests.sessions.test_unknown_stores import STEMS, put
 from tests.ui.driver import dashboard
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
@@ -47,6 +48,16 @@ async def test_a_card_is_switched_given_a_binary_and_made_the_default(box, model
         await user.press("c")
         await user.until(lambda: "codex" in user.app.clipboard)
         assert str(box.root) not in user.app.clipboard
+
+
+async def test_the_diagnostics_tell_of_unreadable_sessions_as_doctor_does(sandbox, inside):
+    inside()
+    put(sandbox.home / f"{STEMS['codex']}.jsonl")
+    async with dashboard("agents") as user:
+        await user.see("No agent can be used yet")
+        await user.press("c")
+        await user.until(lambda: user.app.clipboard)
+        assert "Some sessions of codex cannot be read" in user.app.clipboard
 
 
 async def test_a_hanging_probe_freezes_nothing(box):
