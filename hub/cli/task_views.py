@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from hub.cli.output import console, note, plain, print_facts, print_failure, print_json, table
+from hub.config.secrets import without_secrets
 from hub.wording.tasks import STATUS_STYLES, review_state, status_of, task_facts, tokens_of
 from hub.wording.times import duration, relative_time
 from schemas.codec import to_json
@@ -103,3 +104,14 @@ def print_task(task: Task) -> None:
         print(f"aahub tasks deny {task.id}{which} [-m WHY]")
     if hint := _worktree_hint(task):
         print(f"\n{hint}")
+
+
+def announce_request(task: Task) -> None:
+    """The newest, for a user who only waits."""
+    newest = task.pending[-1]
+    if newest.question:
+        note(f"{task.id} asks: {without_secrets(newest.question.text)}")
+        note(f"From another terminal: aahub tasks show|answer {task.id}")
+    else:
+        note(f"{task.id} waits for approval: {without_secrets(newest.tool_call.summary)}")
+        note(f"From another terminal: aahub tasks approve|deny {task.id}")

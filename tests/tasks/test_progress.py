@@ -1,10 +1,14 @@
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from hub.cli.progress import Progress
+from hub.cli.task_views import announce_request
 from schemas import events
 from schemas.errors import Failure
+from schemas.policy import Approval, Question
+from schemas.tools import ToolCall
 
 
 @pytest.mark.parametrize(("error_class", "shown"), [("timeout", "I dropped it.\n"), ("check_failed", "")])
@@ -15,3 +19,11 @@ def test_the_last_message_of_a_failed_task_is_shown_unless_it_follows_as_the_res
     progress.show(events.Message(text="I dropped it."))
     progress.show(events.Failed(error=Failure(error_class, "It failed.", "Try again.")))
     assert capsys.readouterr().err == shown
+
+
+def test_wait_tells_of_the_newest_request_as_what_it_is(capsys):
+    call = Approval(id="a", tool_call=ToolCall(id="a", name="execute", command="make"))
+    question = Approval(id="q", tool_call=ToolCall(id="q", name="ask_user"), question=Question(text="Why?"))
+    for pending, told in (([call, question], "asks: Why?"), ([question, call], "waits for approval: make")):
+        announce_request(SimpleNamespace(id="t1", pending=pending))
+        assert capsys.readouterr().err.startswith(f"t1 {told}")

@@ -95,19 +95,10 @@ def wait(task: TaskArgument, timeout: flags.TimeoutOption = None, as_json: AsJso
     """Wait for a task to end, print its result, and exit with its code; 124 if --timeout comes first."""
     from hub.cli.output import warn
     from hub.cli.streams import outlast_reader
-    from hub.cli.task_views import print_outcome
-    from hub.config.secrets import without_secrets
+    from hub.cli.task_views import announce_request, print_outcome
     from hub.tasks.control import wait_for
 
-    def tell(waiting: Task) -> None:
-        if question := waiting.pending[0].question:
-            note(f"{waiting.id} asks: {without_secrets(question.text)}")
-            note(f"From another terminal: aahub tasks show|answer {waiting.id}")
-            return
-        note(f"{waiting.id} waits for approval: {without_secrets(waiting.pending[-1].tool_call.summary)}")
-        note(f"From another terminal: aahub tasks approve|deny {waiting.id}")
-
-    found = wait_for(task, timeout, on_request=tell)
+    found = wait_for(task, timeout, on_request=announce_request)
     outlast_reader()
     if found.is_live:
         print_json(found) if as_json else note(f"The task {found.id} is still {found.status}.")
