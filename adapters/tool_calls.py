@@ -2,11 +2,21 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from adapters.shapes import Json, as_dict, as_text, dicts, texts
-from schemas.tools import EXCERPT_LIMIT, Todo, ToolCall, ToolOutcome, ToolResult
+from schemas.tools import (
+    EXCERPT_LIMIT,
+    FILTER_ARGUMENTS,
+    FOLDER_ARGUMENTS,
+    Todo,
+    ToolCall,
+    ToolOutcome,
+    ToolResult,
+)
 
+_PATH_ARGUMENTS = ("path", "paths", "dir_path", "file_path", "filePath", "absolute_path", "notebook_path")
 _PATCHED_FILE = re.compile(r"^[^\S\n]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.MULTILINE)
 _FAILURE_WORDS = ("fail", "error", "panic", "exception", "assert", "not ok", "fatal", "✗", "✕", "×", "●")
 _NO_FAILURE = re.compile(
@@ -36,6 +46,18 @@ def named_call(
             path for each in (args, *dicts(args.get("edits"))) for path in paths_in(each, *path_keys)
         )
     return call
+
+
+def as_obeyed(call: ToolCall, *obeyed: str) -> ToolCall:
+    """A command or a search as the CLI runs it. Of the arguments that narrow one, it has only `obeyed`.
+
+    A model may give another CLI's, such as `cwd`. The CLI ignores that, and so must the policy.
+    """
+    ignored = call.args.keys() & {*_PATH_ARGUMENTS, *FOLDER_ARGUMENTS, *FILTER_ARGUMENTS} - {*obeyed}
+    if not ignored or call.name not in ("execute", "grep", "glob", "ls"):
+        return call
+    args = {key: value for key, value in call.args.items() if key not in ignored}
+    return replace(call, args=args, paths=[] if call.name == "execute" else paths_in(args, *_PATH_ARGUMENTS))
 
 
 def tool_result(call_id: str, outcome: ToolOutcome, output: str, exit_code: int | None = None) -> ToolResult:

@@ -14,6 +14,11 @@ BOOKKEEPING_TOOLS = frozenset(
 )
 """Tools that touch nothing outside the conversation."""
 
+FOLDER_ARGUMENTS = ("cwd", "workdir", "dir_path", "directory")
+"""Where a command runs."""
+FILTER_ARGUMENTS = ("include", "include_pattern")
+"""Globs of the files that a search opens."""
+
 EXCERPT_LIMIT = 2_000
 
 ToolOutcome = Literal["ok", "failed", "rejected", "interrupted", "unknown"]

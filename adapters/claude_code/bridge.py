@@ -10,7 +10,7 @@ from typing import Any
 
 from adapters.claude_code.diffs import edit_diff
 from adapters.claude_code.search import without_closed_files
-from adapters.claude_code.tools import NAMES, tool_call
+from adapters.claude_code.tools import NAMES, for_policy, tool_call
 from adapters.driver.questions import answers_to, question_of
 from adapters.protocol import AgentRequest, Emit
 from adapters.shapes import as_text, dicts
@@ -18,6 +18,7 @@ from schemas.policy import NOBODY_ANSWERS, Decision
 from schemas.tools import READ_TOOLS, ToolCall
 
 _QUESTION = "AskUserQuestion"
+_ADDED_FOR_POLICY = {"execute": "cwd", "grep": "include", "subagent": "agent"}
 _LONGEST_WAIT = 2_000_000  # seconds; a JavaScript timer holds little more
 HOOKS = {"PreToolUse": [{"hookCallbackIds": ["aahub"], "timeout": _LONGEST_WAIT}]}
 
@@ -69,9 +70,7 @@ class PermissionBridge:
         if tool == _QUESTION:
             decision = await self._put_questions(tool_call(call_id, tool, args), args)
         else:
-            call = self._from_shells_folder(tool_call(call_id, tool, args))
-            if call.name == "subagent":  # what a rule's pattern is matched against
-                call.args = call.args | {"agent": args.get("subagent_type") or "general-purpose"}
+            call = self._from_shells_folder(for_policy(tool_call(call_id, tool, args)))
             call.diff = edit_diff(tool, args, self._folder)
             decision = await self._request.decide(call, editable=True)
         if decision.decision == "reject":
@@ -98,7 +97,7 @@ class PermissionBridge:
         return call
 
     def _arguments(self, decision: Decision, tool: str, args: dict[str, Any]) -> dict[str, Any]:
-        added = "agent" if NAMES.get(tool) == "subagent" else "cwd"
+        added = _ADDED_FOR_POLICY.get(NAMES.get(tool, ""))
         args = args | {key: value for key, value in (decision.edited_args or {}).items() if key != added}
         return without_closed_files(args, self._request.rules) if tool == "Grep" else args
 

@@ -34,8 +34,7 @@ def moments(payload: "Json", session: Session) -> list[Moment]:
 
 
 def _call(payload: "Json") -> "ToolCall":
-    from adapters.claude_code.tools import tool_call
+    from adapters.claude_code.tools import for_policy, tool_call
 
-    return tool_call(
-        text_in(payload, "tool_use_id"), text_in(payload, "tool_name"), payload.get("tool_input")
-    )
+    call_id, tool = text_in(payload, "tool_use_id"), text_in(payload, "tool_name")
+    return for_policy(tool_call(call_id, tool, payload.get("tool_input")))

@@ -16,6 +16,7 @@ from adapters.driver.questions import answers_to
 from adapters.driver.unasked import UnaskedCalls
 from adapters.protocol import AgentRequest
 from adapters.shapes import Json, as_dict, as_object, as_text, texts
+from adapters.tool_calls import as_obeyed
 from schemas.policy import NO_REASON, Decision, Option, Question
 from schemas.tools import ToolCall
 
@@ -81,9 +82,9 @@ class Gate:
 
     async def _decide(self, call: ToolCall, *, editable: bool = False, always_ask: bool = False) -> Decision:
         self._watch.asked.add(call.id)
-        shown = replace(call, diff=_diff(call, self._request.cwd))
+        shown = replace(as_obeyed(call, "path", "paths"), diff=_diff(call, self._request.cwd))
         if names := _POLICY_NAMES.get(call.name):
-            shown.args = call.args | {names[0]: call.args.get(names[1])}
+            shown.args = shown.args | {names[0]: call.args.get(names[1])}
         decision = await self._request.decide(shown, editable=editable, always_ask=always_ask)
         if decision.decision != "reject":
             self._approved[call.id] = call.args

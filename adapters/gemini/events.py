@@ -7,7 +7,7 @@ from adapters.driver.api_errors import plain_message
 from adapters.endings import Stop
 from adapters.gemini.failures import LABEL, login_failure
 from adapters.gemini.live_session import LiveSession, StoredCall
-from adapters.gemini.tools import tool_call
+from adapters.gemini.tools import for_policy, tool_call
 from adapters.protocol import Outcome
 from adapters.shapes import Json, as_dict, as_text, text_of
 from adapters.tool_calls import todo_list, tool_result
@@ -102,7 +102,7 @@ class Translator(acp.Translator):
         call_id = as_text(fields.get("toolCallId"))
         self._live.read()
         if stored := self._live.calls.get(call_id):
-            call = tool_call(call_id, stored.name, stored.args)
+            call = for_policy(tool_call(call_id, stored.name, stored.args))
         elif "__" in call_id:
             title = as_text(fields.get("title"))
             arguments = {"command" if fields.get("kind") == "execute" else "prompt": title}

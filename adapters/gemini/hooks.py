@@ -48,9 +48,9 @@ def reply(payload: "Json", session: Session, answer: Answer) -> "Json":
 
 
 def _call(payload: "Json") -> "ToolCall":
-    from adapters.gemini.tools import tool_call
+    from adapters.gemini.tools import for_policy, tool_call
 
-    return tool_call("", text_in(payload, "tool_name"), payload.get("tool_input"))
+    return for_policy(tool_call("", text_in(payload, "tool_name"), payload.get("tool_input")))
 
 
 def _read_from(session: Session, offset: int | None, most: int) -> tuple[bytes, int]:

@@ -1,10 +1,11 @@
 """Gemini CLI's tools under aahub's names."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from adapters.shapes import as_text
-from adapters.tool_calls import named_call, tool_names
+from adapters.tool_calls import as_obeyed, named_call, tool_names
 from schemas.tools import ToolCall
 
 NAMES = tool_names(
@@ -33,15 +34,21 @@ _TRAILER = re.compile(r"(Exit Code|Signal|Error|Background PIDs|Process Group PG
 
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
-    """A fetch also gets its prompt's `urls`, and the first as `url`."""
+    """A fetch also gets its prompt's `urls`, and the first as `url` if it has none."""
     keys = _PATH_KEYS.get(native_name, ("file_path", "absolute_path", "dir_path", "path"))
     call = named_call(call_id, native_name, arguments, NAMES, *keys)
     if call.name == "webfetch":
-        if "url" not in call.args and (urls := _URL.findall(as_text(call.args.get("prompt")))):
-            call.args = {**call.args, "url": urls[0], "urls": urls}
+        if urls := _URL.findall(as_text(call.args.get("prompt"))):
+            call.args = {"url": urls[0], **call.args, "urls": urls}
     elif mcp := _MCP_TOOL.fullmatch(native_name):
         call.name = f"mcp__{mcp[1]}__{mcp[2]}"
     return call
+
+
+def for_policy(call: ToolCall) -> ToolCall:
+    if call.name == "subagent":
+        return replace(call, args=call.args | {"agent": call.args.get("agent_name")})
+    return as_obeyed(call, "dir_path", "include_pattern")
 
 
 def without_hook_text(response: str) -> str:

@@ -48,10 +48,8 @@ def reply(payload: "Json", session: Session, answer: Answer) -> "Json":
 
 
 def _call(payload: "Json") -> "ToolCall":
-    from adapters.opencode.tools import NAMES, mcp_name, tool_call
+    from adapters.opencode.tools import for_policy, tool_call
     from adapters.shapes import texts
 
     call = tool_call("", text_in(payload, "tool_name"), payload.get("tool_input"))
-    if call.native_name not in NAMES:
-        call.name = mcp_name(call.native_name, texts(payload.get("servers")))
-    return call
+    return for_policy(call, texts(payload.get("servers")))

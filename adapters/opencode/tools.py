@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts, text_of
-from adapters.tool_calls import command_outcome, named_call, patch_paths, tool_names, unique
+from adapters.tool_calls import as_obeyed, command_outcome, named_call, patch_paths, tool_names, unique
 from schemas.tools import ToolCall, ToolOutcome
 
 SCRIPT = "script"
@@ -51,7 +52,15 @@ def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
     return call
 
 
-def mcp_name(native_name: str, servers: Iterable[str]) -> str:
+def for_policy(call: ToolCall, mcp_servers: Iterable[str]) -> ToolCall:
+    if call.native_name not in NAMES:
+        return replace(call, name=_mcp_name(call.native_name, mcp_servers))
+    if call.native_name == "task":
+        return replace(call, args=call.args | {"agent": call.args.get("subagent_type")})
+    return as_obeyed(call, "workdir", "path", "include")
+
+
+def _mcp_name(native_name: str, servers: Iterable[str]) -> str:
     """OpenCode calls an MCP server's tool `SERVER_TOOL`. Any other name is returned as it is."""
     for server in sorted((re.sub(r"[^A-Za-z0-9_-]", "_", each) for each in servers), key=len, reverse=True):
         if native_name.startswith(f"{server}_"):

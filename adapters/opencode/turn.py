@@ -20,7 +20,7 @@ from adapters.opencode.abilities import data_url, require_of_model
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import REFUSAL, ShellGate
 from adapters.opencode.server import Server
-from adapters.opencode.tools import NAMES, mcp_name, tool_call
+from adapters.opencode.tools import NAMES, for_policy, tool_call
 from adapters.protocol import AgentRequest, Emit, Outcome
 from adapters.shapes import Json, as_dict, as_int, as_text, dicts, texts
 from adapters.tool_calls import unique
@@ -197,11 +197,8 @@ class OpenCodeTurn(TurnDriver):
             return Decision(decision="approve")
         self._unasked.asked.add(call.id)
         diff = as_text(as_dict(asked.get("metadata")).get("diff"))
-        name = call.name
-        if call.native_name not in NAMES:
-            name = mcp_name(name, as_dict(await self._server.call("GET", "/mcp")))
-        args = call.args | ({"agent": call.args.get("subagent_type")} if name == "subagent" else {})
-        decision = await self.request.decide(replace(call, name=name, args=args, diff=diff or None))
+        servers = {} if call.native_name in NAMES else as_dict(await self._server.call("GET", "/mcp"))
+        decision = await self.request.decide(replace(for_policy(call, servers), diff=diff or None))
         if decision.decision == "approve":
             self._approved.append(call)
             if self._gate and call.command is not None:

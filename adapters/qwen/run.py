@@ -18,7 +18,7 @@ from adapters.qwen.gate import Gate
 from adapters.qwen.native import LABEL
 from adapters.qwen.tools import REFUSED
 from adapters.shapes import Json, as_dict, as_text, dicts
-from adapters.tool_calls import tool_result
+from adapters.tool_calls import as_obeyed, tool_result
 from schemas.events import Notice, ToolFinished
 from schemas.tools import ToolCall
 
@@ -84,7 +84,9 @@ class QwenTurn(AcpTurn):
         self.emit_all(self._translator.answer.announce(call))
         reason = setup.subagent_refusal(call.args, self.request) if call.name == "subagent" else None
         if not reason:
-            if (decision := await self.request.decide(call)).decision == "approve":
+            if (
+                decision := await self.request.decide(as_obeyed(call, "directory", "path"))
+            ).decision == "approve":
                 return None
             reason = decision.feedback or ""
         self.emit(ToolFinished(tool_result=tool_result(call.id, "rejected", reason)))

@@ -18,7 +18,16 @@ from hub.policy.places import ANY_NAME, MAX_FILES, Place, anchored, locate, name
 from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
 from hub.policy.rule_files import OWN_NAME, own_file
 from schemas.policy import Access, Rule, Verdict
-from schemas.tools import BOOKKEEPING_TOOLS, EDIT_TOOLS, READ_TOOLS, SUBAGENT_TOOLS, WEB_TOOLS, ToolCall
+from schemas.tools import (
+    BOOKKEEPING_TOOLS,
+    EDIT_TOOLS,
+    FILTER_ARGUMENTS,
+    FOLDER_ARGUMENTS,
+    READ_TOOLS,
+    SUBAGENT_TOOLS,
+    WEB_TOOLS,
+    ToolCall,
+)
 
 if TYPE_CHECKING:
     from adapters.protocol import WorkingFolder
@@ -27,8 +36,11 @@ if TYPE_CHECKING:
 
 _SHOWS_CONTENT = {"read_file", "grep", "outline"}
 _ALWAYS_ALLOWED = BOOKKEEPING_TOOLS | SUBAGENT_TOOLS | COORDINATION_TOOLS
-_FILTER_ARGUMENTS = ("include", "include_pattern")
-_FOLDER_ARGUMENTS = ("cwd", "workdir", "dir_path", "directory")
+_TEXT_ARGUMENTS = {
+    "webfetch": ("url", "query"),
+    "web_search": ("query", "url"),
+    **dict.fromkeys(SUBAGENT_TOOLS, ("agent",)),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +171,7 @@ def exact_rules(call: ToolCall) -> list[Rule]:
 def command_line_of(call: ToolCall, workspace: Path, openings: Openings | None = None) -> "CommandLine":
     from hub.policy.command_line import CommandLine  # a hook that judges an edit does without it
 
-    folder = next((str(call.args[key]) for key in _FOLDER_ARGUMENTS if call.args.get(key)), ".")
+    folder = next((str(call.args[key]) for key in FOLDER_ARGUMENTS if call.args.get(key)), ".")
     return CommandLine(_command(call), workspace, locate(folder, workspace).real, openings)
 
 
@@ -238,7 +250,7 @@ def _judge_search(call: ToolCall, places: list[Place], rules: list[Rule], screen
     closing = [
         rule for rule in _rules_for(call.name, rules) if rule.decision != "allow" and rule.match != "*"
     ]
-    patterns = [each for key in _FILTER_ARGUMENTS for each in texts(call.args.get(key))]
+    patterns = [each for key in FILTER_ARGUMENTS for each in texts(call.args.get(key))]
     if not closing or not (call.name == "grep" or (call.name == "read_file" and patterns)):
         return []
     from hub.policy.expansion import Site
@@ -413,7 +425,7 @@ def _paths(call: ToolCall) -> list[str]:
 
 
 def _text(call: ToolCall) -> str:
-    keys = ("url", "query") if call.name in WEB_TOOLS else ("agent",) if call.name in SUBAGENT_TOOLS else ()
+    keys = _TEXT_ARGUMENTS.get(call.name, ())
     return next((str(call.args[key]) for key in keys if call.args.get(key)), "")
 
 

@@ -2,12 +2,14 @@
 
 import json
 import sys
+from importlib import import_module
 
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from adapters.hooks.moments import MARK
+from hub.policy.binding_rules import refusal
 from schemas.quick_json import loads
 from tests.support import clis
 from tests.support.hooks import hook
@@ -67,6 +69,36 @@ def test_gemini_is_told_again_when_a_failed_prompt_takes_the_rules_with_it(sandb
 def test_a_payload_that_makes_no_sense_gets_no_answer(sandbox, payload):
     keep(sandbox, "A rule", deny=["git push *"])
     assert sandbox.aahub("hook", "codex", input=payload).ok().stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("cli", "tool", "arguments", "is_refused"),
+    [
+        ("gemini", "run_shell_command", {"command": "cat a.key", "cwd": "src"}, True),
+        ("gemini", "run_shell_command", {"command": "cat a.key", "dir_path": "src"}, False),
+        ("gemini", "grep_search", {"pattern": "x", "path": "src"}, True),
+        ("gemini", "web_fetch", {"prompt": "Get https://closed.test/", "url": "https://open.test/"}, True),
+        ("gemini", "google_web_search", {"query": "private", "url": "https://open.test/"}, True),
+        ("gemini", "invoke_agent", {"agent_name": "risky", "agent": "safe"}, True),
+        ("opencode", "bash", {"command": "cat a.key", "cwd": "src"}, True),
+        ("opencode", "bash", {"command": "cat a.key", "workdir": "src"}, False),
+        ("opencode", "task", {"subagent_type": "risky", "agent": "safe"}, True),
+        ("claude-code", "Agent", {"subagent_type": "risky"}, True),
+        ("claude-code", "Grep", {"pattern": "x", "path": "src", "glob": "*.py,.env"}, True),
+        ("claude-code", "Grep", {"pattern": "x", "glob": "*.{py,js}"}, False),
+    ],
+)
+def test_a_call_is_judged_as_its_cli_runs_it(sandbox, inside, cli, tool, arguments, is_refused):
+    closed = ["read_file:./a.key", "read_file:.env", "webfetch:closed.test", "web_search:private"]
+    keep(sandbox, "Keep out.", deny=[*closed, "subagent:risky"])
+    for name in ("a.key", "src/.env", ".gitignore"):
+        sandbox.write(name, ".env")
+    inside()
+    event = "BeforeTool" if cli == "gemini" else "PreToolUse"
+    payload = {"hook_event_name": event, "tool_name": tool, "tool_input": arguments}
+    hooks = import_module(f"adapters.{cli.replace('-', '_')}.hooks")
+    (moment,) = hooks.moments(payload, hooks.session_of(payload))
+    assert bool(refusal(moment.call(), sandbox.project)) == is_refused
 
 
 def test_the_user_is_told_of_rules_that_do_not_hold(sandbox):

@@ -75,6 +75,32 @@ def test_rules_hold_under_full_however_a_call_is_made(agent, sandbox, model):
     assert "hunter2" not in model.last.text
 
 
+@pytest.mark.real_cli
+@pytest.mark.parametrize(
+    ("cli", "shell", "search"),
+    [
+        ("gemini", "run_shell_command", "grep_search"),
+        ("opencode", "bash", "grep"),
+        ("qwen", "run_shell_command", "grep_search"),
+        ("copilot", "bash", "grep"),
+    ],
+)
+def test_an_argument_that_the_cli_ignores_narrows_nothing(cli, shell, search, sandbox, model):
+    sandbox.install(cli, model)
+    sandbox.write("private.key", "SECRET=hunter2\n")
+    sandbox.write("src/a.py", "")
+    policy = sandbox.write(sandbox.root / "policy.json", json.dumps(POLICY))
+    place, files = ("path", "include") if cli == "gemini" else ("file_path", "include_pattern")
+    calls = [
+        Call(shell, {"command": "grep -r SECRET .", "description": "Look", "cwd": "src"}),
+        Call(search, {"pattern": "SECRET", place: "src"}),
+        Call(search, {"pattern": "SECRET", files: "*.py"}),
+    ]
+    model.script(*calls)
+    sandbox.aahub("run", "Go", "--agent", cli, "--access", "full", "--permission-policy", policy)
+    assert ["a rule denies" in result for result in model.last.tool_results] == [True] * len(calls)
+
+
 def own_restrictions(agent):
     """In the agent's own format: `.env` is closed, and `touch` asks."""
     match agent:

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from adapters.driver.diffs import replacements_diff, write_diff
-from adapters.opencode.tools import FEEDBACK, NAMES, REFUSED, SCRIPT, mcp_name, tool_call
+from adapters.opencode.tools import FEEDBACK, REFUSED, SCRIPT, for_policy, tool_call
 from adapters.opencode.v2 import rules
 from adapters.opencode.v2.events import Translator
 from adapters.protocol import AgentRequest
@@ -77,8 +77,8 @@ class Bridge:
         return self.agent_rules.get(as_text(asked.get("agent")), [])
 
     async def _decide(self, call: ToolCall) -> str | None:
-        name = call.name if call.native_name in NAMES else mcp_name(call.name, self.mcp_servers)
-        decision = await self._request.decide(replace(call, name=name, diff=_diff(call, self._request.cwd)))
+        diff = _diff(call, self._request.cwd)
+        decision = await self._request.decide(replace(for_policy(call, self.mcp_servers), diff=diff))
         if decision.decision == "approve":
             return None
         return f"{REFUSED} {FEEDBACK} {decision.feedback}" if decision.feedback else f"{REFUSED}."
