@@ -5,7 +5,8 @@ from pathlib import Path
 
 from adapters.protocol import Launch
 from hub.agents.catalog import find_adapter, listed_adapters
-from hub.agents.inspection import Inspection, inspect
+from hub.agents.inspecting import inspect
+from hub.agents.inspection import Inspection
 from hub.agents.status import best_of, mark_shown, shown_ids, state_of, statuses_of
 from hub.config.settings import load_settings
 from schemas.agents import AgentStatus, BillingQuestion

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from briefs.redact import redact
 from hub.agents.catalog import listed_adapters
-from hub.agents.inspection import inspect
+from hub.agents.inspecting import inspect
 from hub.agents.status import statuses_of
 from hub.config.secrets import without_secrets
 from hub.failures import despite_storage

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from adapters.discovery.locating import configured_program
 from hub.agents.catalog import find_adapter
-from hub.agents.inspection import inspect
+from hub.agents.inspecting import inspect
 from hub.agents.status import mark_shown, statuses_of
 from hub.config.editing import set_keys
 from hub.config.keys import Key

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from hub.agents.catalog import find_adapter, listed_adapters
-from hub.agents.inspection import Inspection, inspect
+from hub.agents.inspecting import inspect
+from hub.agents.inspection import Inspection
 from hub.config.hook_files import hook_file
 from hub.config.settings import load_settings
 from hub.store.db import connect, transaction

@@ -39,9 +39,7 @@ def show_agents(agents: list[AgentStatus]) -> None:
         can = asdict(agent.capabilities)
         matrix.add_row(plain(agent.id, "bold"), *("yes" if can[name] else "-" for name in CAPABILITIES))
     console().print(state_table(agents), "", matrix)
-    notes = table("", "")
-    notes.show_header = False
-    notes.columns[1].overflow = "fold"
+    notes = _name_and_text_table()
     for agent in agents:
         lines = [agent.reason, agent.impact if agent.state == "degraded" else None, agent.recovery]
         lines.append(agent.hooks.advice if agent.hooks else None)
@@ -54,12 +52,17 @@ def show_agents(agents: list[AgentStatus]) -> None:
 
 
 def show_card(agent: AgentStatus) -> None:
-    card = table("", "")
-    card.show_header = False
-    card.columns[1].overflow = "fold"
+    card = _name_and_text_table()
     for name, value in agent_facts(agent).items():
         card.add_row(plain(name, "bold"), plain(value, STATE_STYLES[agent.state] if name == "State" else ""))
     console().print(plain(f"{agent.label} ({agent.id})", "bold"), card)
+
+
+def _name_and_text_table() -> "Table":
+    grid = table("", "")
+    grid.show_header = False
+    grid.columns[1].overflow = "fold"
+    return grid
 
 
 def ask_billing(question: "BillingQuestion") -> str:

@@ -77,18 +77,10 @@ class ScheduleFlags(TaskFlags):
         new = self.spec(prompt or [])
         if old is None:
             return None if prompt is None else new
-        names = (
-            "agent",
-            "cwd",
-            "model",
-            "effort",
-            "approval_timeout",
-            "check",
-            "reviewer",
-            "retries",
-            "schema",
-        )
-        given = self._given(*names, "fallback", "timeout") | ({"model": new.model} if new.model else {})
+        given = self._given("agent", "cwd", "model", "effort", "approval_timeout", "timeout", "fallback")
+        given |= self._given("check", "reviewer", "retries", "schema")
+        if new.model:  # also where it came with --agent
+            given["model"] = new.model
         return replace(
             old,
             **{name: getattr(new, name) for name in given},

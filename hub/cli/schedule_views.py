@@ -23,18 +23,13 @@ def print_schedules(schedules: list[Schedule]) -> None:
         column.overflow = "fold"
     for schedule in schedules:
         watch = f", {schedule.watch_config.kind} watch" if schedule.watch_config else ""
-        grid.add_row(
-            *map(
-                plain,
-                (
-                    schedule.id,
-                    one_line(schedule.title, 40),
-                    timing_line(schedule) + watch,
-                    next_line(schedule),
-                ),
-            ),
-            plain(status_line(schedule), "red" if schedule.last_error else ""),
+        cells = (
+            schedule.id,
+            one_line(schedule.title, 40),
+            timing_line(schedule) + watch,
+            next_line(schedule),
         )
+        grid.add_row(*map(plain, cells), plain(status_line(schedule), "red" if schedule.last_error else ""))
     console().print(grid)
 
 

@@ -68,7 +68,7 @@ def environment(agent: str, kept: KeptVariables | None = None, *, any_key: bool 
     """
     outer, variables = _own_environment(), variables_of(agent)
     env = dict(outer)
-    for cli, then in (kept or {}).items():  # for the tasks that it starts
+    for cli, then in (kept or {}).items():  # the other CLIs' too, for the tasks that this agent starts
         if cli != cli_of(agent) and (theirs := variables_of(cli)):
             keys = {name: outer[name] for name in theirs.secrets if name in outer}
             env = _as_kept(env, theirs, then) | keys

@@ -61,7 +61,7 @@ class RpcServer:
         self._stop = stop
         self._jobs = deque[_Job]()
         self._in_hand: _Job | None = None
-        """Also while its task is still starting."""
+        """The job that is being done, so that an abort reaches it while its task is still starting."""
         self._wake = asyncio.Event()
         self._input_ended = False
         self._chat: Chat | None = None

@@ -55,23 +55,27 @@ def brief_of(
     workspace = replace(workspace, kept_rules=_kept_rules(transcript, cwd))
     if ref == "example":
         workspace = replace(workspace, ref=ref, kept_rules=())
-    elif ref and _is_file(path := cwd / expanded(ref)):
+    elif ref and os.path.isfile(path := cwd / expanded(ref)):  # noqa: PTH113  # never raises
         reader = (options.is_delivered and project_folder(transcript)) or cwd
         name = str(path) if options.keep_paths else _as_seen_from(reader, path)
         workspace = replace(workspace, ref=name, is_stored=is_stored and name is not None)
     elif re.fullmatch(_TASK_ID, transcript.id):  # a task is named without its agent
         workspace = replace(workspace, ref=transcript.id)
     transcript = transcript if options.known_to else _with_earlier_turns(transcript, cwd)
-    transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
-    return build(transcript, workspace, replace(options, target=target.id if target else None))
+    return build(
+        _readable(transcript, cwd), workspace, replace(options, target=target.id if target else None)
+    )
 
 
 def goal_and_rules(transcript: Transcript, cwd: Path) -> Brief:
     """A brief of the user's words alone, with none of the author's conclusions."""
     workspace = replace(_workspace(transcript, None, with_git=False), kept_rules=_kept_rules(transcript, cwd))
-    transcript = _with_earlier_turns(transcript, cwd)
-    transcript = replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
+    transcript = _readable(_with_earlier_turns(transcript, cwd), cwd)
     return build_goal_and_rules(transcript, workspace, BriefOptions())
+
+
+def _readable(transcript: Transcript, cwd: Path) -> Transcript:
+    return replace(shortened(follow_pointers(transcript)), cwd=transcript.cwd or str(cwd))
 
 
 def _kept_rules(transcript: Transcript, cwd: Path) -> tuple[KeptRule, ...]:
@@ -108,10 +112,6 @@ def project_folder(transcript: Transcript) -> Path | None:
     """The folder that the session worked in, if it is on this machine."""
     folder = Path(transcript.cwd or "")
     return folder if folder.is_absolute() and os.path.isdir(folder) else None  # noqa: PTH112  # never raises
-
-
-def _is_file(path: Path) -> bool:
-    return os.path.isfile(expanded(path))  # noqa: PTH113  # this never raises
 
 
 def _as_seen_from(folder: Path, file: Path) -> str | None:

@@ -74,7 +74,7 @@ def ready_handoffs() -> list[HandoffRequest]:
 
 
 def take_ready(ref: str | None, here: Path) -> HandoffRequest | None:
-    """That of this session, or with no `ref`, this project's. At home, where a terminal starts, any."""
+    """This session's, or with no `ref` this project's. In the home folder, any project's will do."""
     project, is_home = Project(here), here.resolve() == Path.home().resolve()
     for request in ready_handoffs():
         if request.ref == ref if ref else is_home or project.holds(request.cwd):

@@ -59,7 +59,7 @@ def last_handed_off(agent: str, session_id: str) -> datetime | None:
 
 
 def name_of(transcript: Transcript) -> str:
-    """The `session_id` of a brief of it."""
+    """Its REF as a brief spells it, in `session_id`."""
     return safe_name(transcript.ref)
 
 

@@ -58,7 +58,7 @@ def record_named_in(opening: str) -> Path | None:
 
 
 def record_of_session(agent: str, session_id: str) -> str | None:
-    """The last one that a task gave this session."""
+    """The path of the last record that a task gave this session."""
     from hub.store.db import connect
 
     row = (
@@ -102,7 +102,7 @@ def prune_records(cutoff: datetime, had_tasks: Collection[str]) -> int:
 
 
 def records_in_use() -> Collection[str]:
-    """The names of the folders of those that a task or a schedule has."""
+    """The folder names of the records that a task or a schedule names."""
     from hub.store.db import connect
 
     specs = "SELECT spec FROM tasks UNION ALL SELECT spec FROM schedules"

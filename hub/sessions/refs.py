@@ -56,21 +56,16 @@ class Resolver:
 
     def find_named(self, ref: str) -> Found:
         """Only by an id, its start, or its task's id: never by a choice of aahub's."""
-        name, _, session_id = ref.partition(":")
-        adapter = _adapter_named(name) if name else None
-        if not (session_id if adapter else ref):
+        adapter, start = _agent_and_start(ref)
+        if not start:
             raise _unknown(f"`{one_line(ref)}` names no one session.", "Give an id from `aahub sessions`.")
         if (task := tasks.get(ref)) and task.session_id:
-            adapter, session_id = find_adapter(task.agent), task.session_id
-        return self._only(
-            ref, self._find([adapter], session_id) if adapter else self._find(all_adapters(), ref)
-        )
+            adapter, start = find_adapter(task.agent), task.session_id
+        return self._only(ref, self._find([adapter] if adapter else all_adapters(), start))
 
     def confine(self, ref: str) -> str:
         """For an agent's REF. What it could guess, `last` or the short start of an id, is this project's."""
-        name, _, session_id = ref.partition(":")
-        adapter = _adapter_named(name) if name else None
-        start = session_id if adapter else ref
+        adapter, start = _agent_and_start(ref)
         if not start or len(start) >= _TOO_LONG_TO_GUESS or ref == "example":
             return ref
         sessions = self._find([adapter] if adapter else all_adapters(), start)
@@ -167,6 +162,13 @@ def _called_without_a_session(adapter: Adapter) -> bool:
     """Its shell started aahub and names no session. That of a task is known by the task."""
     is_named = adapter.native and adapter.native.outer_session(os.environ)
     return bool(os.environ.get(adapter.shell_marker)) and not is_named and not calling_tasks()
+
+
+def _agent_and_start(ref: str) -> tuple[Adapter | None, str]:
+    """The agent that `ref` names, if any, and the start of the session's id."""
+    name, _, session_id = ref.partition(":")
+    adapter = _adapter_named(name) if name else None
+    return adapter, session_id if adapter else ref
 
 
 def _adapter_named(name: str) -> Adapter | None:

@@ -21,7 +21,7 @@ class Owner(NamedTuple):
 
 
 def owner_of(folders: Iterable[Path]) -> Owner | None:
-    """Of the first of these that has one."""
+    """The owner of the first of these folders that is known."""
     with suppress(OSError, sqlite3.OperationalError):
         for folder in folders:
             query = "SELECT place, birthmark FROM checkouts WHERE folder = ?"

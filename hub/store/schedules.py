@@ -190,7 +190,7 @@ def failed_since(moment: datetime) -> list[tuple[str, datetime]]:
 
 
 def firings_in_last_day(schedule_id: str, now: datetime) -> int:
-    """Not those by a clock that was ahead: they are far ahead of now, or of an entry that came after them."""
+    """A firing whose time is far ahead of now, or of a later entry, had a wrong clock and is left out."""
     query = (
         "SELECT count(*) FROM (SELECT kind, at, min(at) OVER (ORDER BY seq DESC) AS since"
         " FROM schedule_history WHERE schedule_id = ?)"

@@ -18,13 +18,14 @@ LIVE = "status IN ('queued', 'running', 'waiting')"
 FORGOTTEN_CHECK = "watch check"
 """Stands for the task's id in the rows that outlive a check."""
 _PRUNED = "pruned task"
+# Here and below, a + before a column keeps SQLite from choosing that column's index over a better one.
 _BEGAN_ITS_SESSION = (
     "+kind != 'chat' AND json_extract(spec, '$.resume') IS NULL AND NOT json_extract(spec, '$.reply')"
 )
 _PAGE = 500
 _LISTED = "(SELECT value FROM json_each(?1))"
 _FOLDER = "coalesce(json_extract(task, '$.worktree.repository'), json_extract(task, '$.cwd'))"
-# As their indexes spell them.
+# Spelled as in their indexes, or those would not be used.
 _ENDED_AT = "CASE WHEN json_valid(task) THEN julianday(json_extract(task, '$.ended_at')) END"
 WORKTREE_STATE = "CASE WHEN json_valid(task) THEN json_extract(task, '$.worktree.state') END"
 

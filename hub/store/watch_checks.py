@@ -7,8 +7,8 @@ from hub.store.tasks import FORGOTTEN_CHECK, LIVE
 CHECKS_KEPT = 3
 _AT_ONCE = 200  # others wait for the write lock meanwhile
 
-# A watch is known by its folder and question, since its checks never named it.
-# One that has only just ended may be unread.
+# A watch is known by its folder and question, since a check does not name it.
+# A check that has only just ended is kept, as the scheduler may not have read it yet.
 _OLD = f"""
 SELECT id FROM (
     SELECT id, task, rowid AS age, row_number() OVER (

@@ -89,13 +89,13 @@ class TaskPage(AnsweringPage):
         worktree, has_ended = task and task.worktree, bool(task and not task.is_live)
         is_open = bool(worktree and worktree.state == "open")
         has_work = is_open or bool(task and not worktree and task.changed_files)
-        is_mine = task is not None and task.id != self.hub.chat.task_id
+        is_not_the_chat = task is not None and task.id != self.hub.chat.task_id
         return {
             **dict.fromkeys(("facts", "output", "zoom"), task is not None),
             **dict.fromkeys(("accept", "discard"), is_open and has_ended),
             "undo": bool(worktree and has_ended and (worktree.parts or not is_open)),
-            "reply": is_mine,
-            "resume": bool(is_mine and task and task.session_id and not task.pending),
+            "reply": is_not_the_chat,
+            "resume": bool(is_not_the_chat and task and task.session_id and not task.pending),
             "brief": has_ended,
             "cancel": bool(task and task.is_live),
             "diff": has_work,

@@ -23,10 +23,7 @@ _USUAL_BUDGET = TeamSettings.model_fields["context_budget"].default
 _LIMITS = "(limits)"
 _LIMIT_FIELDS = {
     "max_running": ("Cap", "subagents at once: 1 on a local model, else 4; 0 lifts it"),
-    "context_budget": (
-        "Budget",
-        f"tokens for each: {_USUAL_BUDGET}; 0 is none",
-    ),
+    "context_budget": ("Budget", f"tokens for each: {_USUAL_BUDGET}; 0 is none"),
 }
 _ROLE_FIELDS = {
     "temperature": ("Temperature", "0 to 2"),

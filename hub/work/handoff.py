@@ -121,7 +121,7 @@ def likely_target(source: Transcript) -> AgentStatus | None:
 def open_with_brief(
     launch: Launch, source: Transcript, handover: Handover, cwd: Path, resume: str | None, person: Person
 ) -> int:
-    """The step after the review."""
+    """Send the reviewed handover, record that, and run the UI. Returns its exit code."""
     if resume and (kept := variables_to_resume(launch.agent, resume)):
         again = choose(launch.agent, cwd, person, for_task=False, kept=kept)
         launch = replace(again, ui_options=launch.ui_options)

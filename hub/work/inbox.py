@@ -134,7 +134,7 @@ def _request(task: Task) -> Item:
 
 
 def _ended(since: datetime) -> list[tuple[Task, int]]:
-    """Of a schedule's like ends only the last, with their number. One that was taken further is no news."""
+    """A schedule's tasks that ended alike are one item, with their number. A continued task is no news."""
     tasks: dict[object, Task] = {}
     times = Counter[object]()
     for task in store.ended_since(since, _ENDS_READ):

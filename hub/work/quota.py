@@ -34,7 +34,7 @@ def with_room(agents: list[AgentStatus], besides: str) -> list[AgentStatus]:
 
 
 def others_with_room(besides: str) -> list[AgentStatus]:
-    """For showing to the user, after which one of them may be picked unasked."""
+    """The caller must show them: they are marked as shown, so one may later be picked unasked."""
     return with_room(list_agents(shown=True), besides)
 
 

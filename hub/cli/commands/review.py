@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from hub.cli import run_options as flags
+from hub.cli import run_options as options
 from hub.cli.output import AsJson, console, note, plain, print_json, warn
 from schemas.task import NO_FINDINGS, Review, Severity
 
@@ -27,9 +27,9 @@ def review(
         Severity | None,
         typer.Option(case_sensitive=False, help="Exit 1 on a finding of this severity or a worse one."),
     ] = None,
-    agent: flags.AgentOption = None,
-    model: flags.ModelOption = None,
-    timeout: flags.TimeoutOption = None,
+    agent: options.AgentOption = None,
+    model: options.ModelOption = None,
+    timeout: options.TimeoutOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Get another agent's opinion on the uncommitted work, against your goal and rules."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hub.cli import run_options as flags
+from hub.cli import run_options as options
 from hub.cli.commands import task_worktrees as worktrees
 from hub.cli.groups import Group
 from hub.cli.interrupted import finish_interrupted_closings
@@ -64,7 +64,7 @@ def log(
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing until the task ends.")
     ] = False,
-    mode: flags.ModeOption = "text",
+    mode: options.ModeOption = "text",
     keep_secrets: Annotated[bool, typer.Option("--keep-secrets", help="Do not redact secrets.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -91,7 +91,7 @@ def log(
 
 
 @app.command()
-def wait(task: TaskArgument, timeout: flags.TimeoutOption = None, as_json: AsJson = False) -> None:
+def wait(task: TaskArgument, timeout: options.TimeoutOption = None, as_json: AsJson = False) -> None:
     """Wait for a task to end, print its result, and exit with its code; 124 if --timeout comes first."""
     from hub.cli.output import warn
     from hub.cli.streams import outlast_reader
@@ -204,13 +204,13 @@ def reply(
         Access | None,
         typer.Option(case_sensitive=False, help="What needs no approval. Default: the same as in that task."),
     ] = None,
-    allow: flags.AllowOption = None,
-    image: flags.ImageOption = None,
-    effort: flags.EffortOption = None,
-    detach: flags.DetachOption = False,
-    stdin: flags.StdinOption = False,
+    allow: options.AllowOption = None,
+    image: options.ImageOption = None,
+    effort: options.EffortOption = None,
+    detach: options.DetachOption = False,
+    stdin: options.StdinOption = False,
     as_json: AsJson = False,
-    mode: flags.ModeOption = "text",
+    mode: options.ModeOption = "text",
 ) -> None:
     """Continue a task's session. If the task still runs, the reply is queued in the background."""
     from hub.cli.prompt_input import read_request
