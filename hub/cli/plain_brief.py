@@ -27,7 +27,7 @@ def try_plain_brief(arguments: list[str]) -> bool:
             stream.buffer.write(text.encode("utf-8", "replace"))
             stream.flush()
     except BrokenPipeError:  # the reader has what it wanted
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()
     return True
 

@@ -31,6 +31,12 @@ def test_a_closed_pipe_is_a_quiet_end(sandbox):
     assert (process.wait(), process.stderr.read()) == (0, "")
 
 
+def test_a_brief_whose_notes_nobody_reads_still_succeeds(sandbox):
+    process = sandbox.popen("brief", "example", "--from-turn", "6", "--for", "codex")
+    process.stderr.close()
+    assert "## User Goal" in process.stdout.read() and process.wait() == 0
+
+
 @pytest.mark.slow
 def test_no_color_is_obeyed_on_a_terminal(sandbox):
     def colours(env):

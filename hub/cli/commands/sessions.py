@@ -88,7 +88,7 @@ def show(
 
 @app.command()
 def keep(as_json: AsJson = False) -> None:
-    """Bring the kept records up to date now. With keep_sessions on, this also happens by itself."""
+    """Bring the kept copies up to date now. With keep_sessions on, this also happens by itself."""
     from hub.config.settings import load_settings
     from hub.sessions.keeping import keep_changed
     from hub.sessions.kept import kept_dir
@@ -112,7 +112,7 @@ def forget(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Remove a session's kept record and its words in the search index, for good."""
+    """Remove a session's kept copy and its words in the search index, for good."""
     from hub.cli.output import confirm, has_terminal
     from hub.work import forgetting
 
