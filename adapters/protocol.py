@@ -257,6 +257,6 @@ def reading_access(
     """The options and the environment with which the UI may read these folders."""
     if isinstance(native, ReadsByOption):
         return [word for folder in folders for word in native.may_read(folder)], env
-    return [], native.reading_environment(folders, env) if folders and isinstance(
-        native, ReadsByVariable
-    ) else env
+    if folders and isinstance(native, ReadsByVariable):
+        return [], native.reading_environment(folders, env)
+    return [], env

@@ -31,9 +31,7 @@ class Adapter:
     reads_kept_rules: bool = False  # its own system prompt has `aahub rules` and the other instruction files
     quota_per_model: bool = False  # each model or provider has its own, so one says nothing of the others
     takes_images: bool = False
-    efforts: (
-        tuple[str, ...] | None
-    ) = ()  # its levels; None if they are each model's own, as its runner checks
+    efforts: tuple[str, ...] | None = ()  # None if each model has its own, which its runner checks
     listed_when_absent: bool = True  # if not, an agent that the user or a package adds may take its id
     from_main_checkout: tuple[str, ...] = ()  # project files that it loads from there, even in a worktree
     modules: Mapping[str, str] = field(default_factory=dict, compare=False)

@@ -61,7 +61,13 @@ def as_obeyed(call: ToolCall, *obeyed: str) -> ToolCall:
 
 
 def tool_result(call_id: str, outcome: ToolOutcome, output: str, exit_code: int | None = None) -> ToolResult:
-    return ToolResult(call_id=call_id, outcome=outcome, exit_code=exit_code, excerpt=excerpt(output))
+    return ToolResult(
+        call_id=call_id,
+        outcome=outcome,
+        exit_code=exit_code,
+        excerpt=excerpt(output),
+        truncated=len(output) > EXCERPT_LIMIT,
+    )
 
 
 def command_outcome(exit_code: int | None) -> ToolOutcome:

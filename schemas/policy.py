@@ -1,5 +1,6 @@
 """Access levels, rules, and the decisions that answer a tool call."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -45,6 +46,11 @@ class Rule(Record):
     agent: str | None = None
     # Set on one from `aahub rules`: the user's words, which a refused call is given.
     reason: str | None = field(default=None, compare=False)
+
+
+def escape_glob(text: str) -> str:
+    """A rule's pattern that matches just this text."""
+    return re.sub(r"[*?\[]", r"[\g<0>]", text)
 
 
 def with_restrictions(rules: list[Rule], others: list[Rule]) -> list[Rule]:

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.settings.allowed import Allowed, literally, on_command, on_mcp_tool
+from adapters.settings.allowed import Allowed, on_command, on_mcp_tool
 from adapters.settings.restrictions import json_settings, setting
 from adapters.shapes import texts
-from schemas.policy import Rule
+from schemas.policy import Rule, escape_glob
 
 # It asks about these whatever pattern allows them.
 _RUN_OTHERS = ("watch", "setsid", "ionice", "flock")
@@ -34,9 +34,9 @@ def _rule(entry: str) -> Allowed:
 
 def _on_command(given: str, entry: str) -> Allowed:
     if given.endswith(":*"):
-        glob = f"{literally(given[:-2])} *"
+        glob = f"{escape_glob(given[:-2])} *"
     else:
-        glob = "*".join(literally(piece.replace("\\*", "*")) for piece in re.split(r"(?<!\\)\*", given))
+        glob = "*".join(escape_glob(piece.replace("\\*", "*")) for piece in re.split(r"(?<!\\)\*", given))
     rule, program = on_command(glob, entry), re.split(r"[ *]", glob.strip())[0]
     if isinstance(rule, str) or "*" not in glob.replace("[*]", ""):
         return rule

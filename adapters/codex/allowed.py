@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from itertools import islice, product
 from pathlib import Path
 
-from adapters.codex.saved_rules import parse_rules
-from adapters.settings.allowed import Allowed, literally, on_command
-
-_MOST_SPELLINGS = 500
+from adapters.codex.saved_rules import MOST_SPELLINGS, parse_rules
+from adapters.settings.allowed import Allowed, on_command
+from schemas.policy import escape_glob
 
 
 def allowed_in(path: Path, text: str) -> Iterator[Allowed]:
@@ -18,7 +17,7 @@ def allowed_in(path: Path, text: str) -> Iterator[Allowed]:
         if not saved.is_whole:
             yield f"{saved} (in part computed)"
         elif saved.script:
-            yield on_command(literally(saved.script), str(saved))
+            yield on_command(escape_glob(saved.script), str(saved))
         else:
-            for words in islice(product(*saved.prefix), _MOST_SPELLINGS):
-                yield on_command(f"{literally(shlex.join(words))} *", str(saved))
+            for words in islice(product(*saved.prefix), MOST_SPELLINGS):
+                yield on_command(f"{escape_glob(shlex.join(words))} *", str(saved))

@@ -8,7 +8,7 @@ from itertools import islice, product
 from pathlib import Path
 
 from adapters.codex.native import home_folder
-from adapters.codex.saved_rules import parse_rules
+from adapters.codex.saved_rules import MOST_SPELLINGS, parse_rules
 from adapters.settings.restrictions import last_match_wins, path_globs, setting
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.policy import Rule, Verdict
@@ -16,7 +16,6 @@ from schemas.policy import Rule, Verdict
 FILES = (".codex/config.toml", ".codex/rules/*.rules")
 ASKS_ONLY_IF_TOLD = False
 
-_MOST_SPELLINGS = 500
 _VERDICTS: dict[str, Verdict] = {"forbidden": "deny", "prompt": "ask"}
 _SWITCHES = (
     ("web_search", ("tools", "web_search")),
@@ -41,10 +40,10 @@ def rules_in(path: Path, text: str) -> list[Rule]:
 def _on_commands(path: Path, text: str) -> Iterator[Rule]:
     for saved in parse_rules(path, text):
         if verdict := _VERDICTS.get(saved.decision):
-            spellings = list(islice(product(*saved.prefix), _MOST_SPELLINGS + 1))
+            spellings = list(islice(product(*saved.prefix), MOST_SPELLINGS + 1))
             if not saved.is_whole:
                 verdict = "ask"  # its words are computed, so all that may be meant asks
-            for words in spellings if len(spellings) <= _MOST_SPELLINGS else product(saved.prefix[0]):
+            for words in spellings if len(spellings) <= MOST_SPELLINGS else product(saved.prefix[0]):
                 yield Rule(tool="execute", match=f"{shlex.join(words)} *".lstrip(), decision=verdict)
 
 

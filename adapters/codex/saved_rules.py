@@ -6,6 +6,9 @@ from pathlib import Path
 
 from schemas.text import decode
 
+MOST_SPELLINGS = 500
+"""Of one rule whose words have several choices."""
+
 _RUN_OTHER_COMMANDS = frozenset(
     {"sh", "bash", "zsh", "env", "sudo", "xargs", "nohup", "time", "timeout", "nice", "command", "exec"}
 )

@@ -10,7 +10,6 @@ from adapters.tool_calls import tool_result
 from schemas.errors import HubError
 from schemas.events import Compaction, Event, Message, Notice, Token, TokenUsage, ToolCalled, ToolFinished
 from schemas.text import one_line
-from schemas.tools import EXCERPT_LIMIT
 
 LABEL = "Copilot CLI"
 
@@ -46,9 +45,7 @@ class Translator:
                 return [ToolCalled(tool_call=call)]
             case "tool.execution_complete", {"toolCallId": str(call_id)} if call_id in self.running:
                 ending = call_ending(tool_call(self.running.pop(call_id)), data)
-                result = tool_result(call_id, *ending)
-                result.truncated = len(ending[1]) > EXCERPT_LIMIT
-                return [ToolFinished(tool_result=result)]
+                return [ToolFinished(tool_result=tool_result(call_id, *ending))]
             case "assistant.usage", _:
                 usage = usage_in(data, **_COUNTS)
                 if not (is_own and data.get("interactionType") in (None, "conversation-agent")):

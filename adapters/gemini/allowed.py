@@ -5,9 +5,10 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from adapters.settings.allowed import Allowed, literally, on_command, on_mcp_tool
+from adapters.settings.allowed import Allowed, on_command, on_mcp_tool
 from adapters.settings.restrictions import json_settings, setting
 from adapters.shapes import Json, as_text, dicts, texts
+from schemas.policy import escape_glob
 
 _SHELLS = ("run_shell_command", "ShellTool")
 _UNDERSTOOD = {"toolName", "mcpName", "commandPrefix", "decision", "priority", "modes", "allowRedirection"}
@@ -41,4 +42,4 @@ def _of_policy(entry: Json) -> list[Allowed]:
 
 
 def _starting(start: str, entry: str) -> Allowed:
-    return on_command(f"{literally(start.strip())} *", entry)
+    return on_command(f"{escape_glob(start.strip())} *", entry)

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import anyio
+
 from adapters.driver.api_errors import api_failure, plain_message, says_quota_is_spent
 from adapters.driver.events import usage_in
 from adapters.endings import Stop, outdates_answer, stopped_for
@@ -22,7 +24,7 @@ from schemas.events import (
     ToolCalled,
     ToolFinished,
 )
-from schemas.tools import EXCERPT_LIMIT, ToolCall
+from schemas.tools import ToolCall
 
 LABEL = "OpenCode"
 # OpenCode obeys a Retry-After however long it is.
@@ -31,7 +33,7 @@ LONGEST_RETRY = timedelta(minutes=2)
 # It goes on for ever after answers that break off, and after compactions that do not make enough room.
 MOST_SETBACKS = 4
 
-STOPS = {
+_STOPS = {
     "length": Stop.LENGTH,
     "content-filter": Stop.REFUSED,
     "tool-calls": Stop.NO_REPLY,
@@ -47,25 +49,54 @@ _ERRORS = {
 }
 
 
-class Translator:
-    """A subagent's calls and usage count as the task's; its prose is only its parent's to read."""
+class BaseTranslator:
+    """What both versions know of a turn.
 
-    def __init__(self, session: str | None = None) -> None:
-        self.session = session
+    A subagent's calls and usage count as the task's; its prose is only its parent's to read.
+    """
+
+    def __init__(self) -> None:
+        self.session = ""
         self.has_ended = False
         self.steps = 0
         self.failure: HubError | None = None
         self.calls: dict[tuple[str, str], ToolCall] = {}
         """The calls that are running, by their message's id and their own."""
+        self._step_has_work = False
+        self._answer = ""
+        self._reason = ""
+
+    def outcome(self) -> Outcome:
+        if self.failure:
+            raise self.failure
+        if self._reason != "stop":
+            raise stopped_for(self._reason, _STOPS, LABEL)
+        return Outcome(result=self._answer)
+
+    async def wait_for_call(self, key: tuple[str, str]) -> None:
+        """A request for permission can overtake its call's event."""
+        with anyio.move_on_after(10):
+            while key not in self.calls:
+                await anyio.sleep(0.01)
+
+    def _announce(self, key: tuple[str, str], name: str, arguments: object, is_own: bool) -> list[Event]:
+        if key in self.calls:
+            return []
+        call = self.calls[key] = tool_call(key[1], name, arguments)
+        self._step_has_work |= is_own and outdates_answer(call)
+        return [ToolCalled(tool_call=call)]
+
+
+class Translator(BaseTranslator):
+    def __init__(self, session: str = "") -> None:
+        super().__init__()
+        self.session = session
         self._children = set[str]()
         self._has_started = False
         self._replies: dict[str, bool] = {}  # the model's messages, and whether each is a summary
         self._streaming: dict[str, bool] = {}  # the parts being written, and whether each is reasoning
         self._finished = set[str]()
-        self._step_has_work = False
         self._setbacks = 0
-        self._answer = ""
-        self._reason = ""
 
     @property
     def is_stuck(self) -> bool:
@@ -98,19 +129,12 @@ class Translator:
 
     def translate_line(self, line: Json) -> list[Event]:
         """`run` prints only the finished parts of its own session."""
-        self.session = self.session or as_text(line.get("sessionID")) or None
+        self.session = self.session or as_text(line.get("sessionID"))
         if line.get("type") == "error":
             self._fail(as_dict(line.get("error")))
         part = as_dict(line.get("part"))
         events = self._message({"id": part.get("messageID"), "role": "assistant"}) if self.session else []
         return events + self._part(part, True)
-
-    def outcome(self) -> Outcome:
-        if self.failure:
-            raise self.failure
-        if self._reason != "stop":
-            raise stopped_for(self._reason, STOPS, LABEL)
-        return Outcome(result=self._answer)
 
     def _fail(self, error: Json) -> None:
         """An overflow leads to compaction. After some other errors no idle event comes."""
@@ -153,7 +177,7 @@ class Translator:
         self.failure = self.failure if self.has_ended else None
         if self._step_has_work:
             self._answer, self._step_has_work, self._setbacks = "", False, 0
-        elif STOPS.get(self._reason) is Stop.BROKE_OFF:
+        elif _STOPS.get(self._reason) is Stop.BROKE_OFF:
             self._answer = ""
             self._setbacks += 1
             if self.is_stuck:
@@ -181,17 +205,11 @@ class Translator:
         key = as_text(part.get("messageID")), as_text(part.get("callID"))
         if state.get("status") == "pending" or "compacted" in as_dict(state.get("time")):
             return []
-        events: list[Event] = []
-        if key not in self.calls:
-            self.calls[key] = tool_call(key[1], name, state.get("input"))
-            self._step_has_work |= is_own and outdates_answer(self.calls[key])
-            events.append(ToolCalled(tool_call=self.calls[key]))
+        events = self._announce(key, name, state.get("input"), is_own)
         if ending := call_ending(name, state):
-            result = tool_result(key[1], *ending)
-            result.truncated = len(ending[1]) > EXCERPT_LIMIT
             del self.calls[key]
             self._finished.add(as_text(part.get("id")))
-            events.append(ToolFinished(tool_result=result))
+            events.append(ToolFinished(tool_result=tool_result(key[1], *ending)))
         return events
 
     def _retry(self, status: Json, now: datetime) -> list[Event]:
@@ -201,9 +219,12 @@ class Translator:
             self.failure = api_failure(LABEL, message, 429, resets_at=due if is_far else None)
             self.has_ended = True
             return []
-        delay = max(0, round((due - now).total_seconds()))
-        text = f"Retry {status.get('attempt')} in {delay} s: {plain_message(message)}"
-        return [Notice(text=text, level="retry")]
+        return [retry_notice(status.get("attempt"), due - now, message)]
+
+
+def retry_notice(attempt: object, delay: timedelta, message: str) -> Notice:
+    seconds = max(0, round(delay.total_seconds()))
+    return Notice(text=f"Retry {attempt} in {seconds} s: {plain_message(message)}", level="retry")
 
 
 def step_usage(step: Json, is_own: bool) -> TokenUsage:

@@ -29,8 +29,12 @@ def data_folder(env: Mapping[str, str]) -> Path:
     return named_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
 
 
+def config_folder(env: Mapping[str, str]) -> Path:
+    return named_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+
+
 def config_files(env: Mapping[str, str]) -> list[Path]:
-    folders = [named_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode", user_home(env) / ".opencode"]
+    folders = [config_folder(env), user_home(env) / ".opencode"]
     folders += [Path(folder) for folder in [env.get("OPENCODE_CONFIG_DIR")] if folder]
     names = ("config.json", "opencode.json", "opencode.jsonc")
     files = [folder / name for folder in folders for name in names]

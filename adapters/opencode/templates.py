@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from adapters.host.folders import named_folder
 from adapters.host.system import user_home
+from adapters.opencode.native import config_folder
 from adapters.settings.files import read_json
 from adapters.shapes import as_dict, as_text
 from schemas.text import decode
@@ -36,8 +36,7 @@ _FILE_LIMIT = 200_000
 
 def load_templates(cwd: str | None) -> dict[str, str]:
     """The user's and the project's commands, by name. A skill is a command too."""
-    config = named_folder(os.environ, "XDG_CONFIG_HOME", ".config") / "opencode"
-    folders = [config, *map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG_DIR")]))]
+    folders = [config_folder(os.environ), *map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG_DIR")]))]
     settings = [folder / "opencode.json" for folder in folders]
     projects = [Path(cwd), *Path(cwd).parents] if cwd and Path(cwd).is_absolute() else []
     for project in projects:

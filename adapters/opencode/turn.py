@@ -4,59 +4,37 @@ from collections import Counter, defaultdict
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
-from urllib.parse import quote
 
 import anyio
 from anyio.abc import TaskGroup
 
 from adapters.child import serving
-from adapters.driver.api_errors import api_failure, unknown_session
 from adapters.driver.questions import answers_to, question_of
-from adapters.driver.turn import STOP_SECONDS, TurnDriver
-from adapters.driver.unasked import UnaskedCalls
+from adapters.driver.turn import STOP_SECONDS
 from adapters.opencode import rules
 from adapters.opencode.abilities import data_url, require_of_model
 from adapters.opencode.events import LABEL, Translator
 from adapters.opencode.gate import REFUSAL, ShellGate
 from adapters.opencode.server import Server
+from adapters.opencode.server_turn import ServerTurn, primary_agent
 from adapters.opencode.tools import NAMES, for_policy, tool_call
 from adapters.protocol import AgentRequest, Emit, Outcome
-from adapters.shapes import Json, as_dict, as_int, as_text, dicts, texts
+from adapters.shapes import Json, as_dict, as_text, dicts, texts
 from adapters.tool_calls import unique
 from schemas.errors import HubError
 from schemas.events import Event, ToolFinished
 from schemas.policy import Decision
-from schemas.text import one_line
 from schemas.tools import EDIT_TOOLS, ToolCall
-from schemas.transcript import handoff_title
-
-DELETE_SECONDS = 3
 
 
-def session_title(request: AgentRequest) -> str:
-    """Given one, OpenCode asks no model for a title."""
-    typed = [part.text for part in request.prompt if part.author != "harness"]
-    title = handoff_title(request.text) or one_line(typed[0] if typed else "", 60)
-    return title or f"aahub task {request.task_id}"
-
-
-def warn_of_step_limit(turn: TurnDriver, agent: Json, steps: int) -> None:
-    if (most := as_int(agent.get("steps"))) and steps >= most:
-        turn.warn(f"{LABEL} had the model sum up at its limit of {most} steps, so work may be left.")
-
-
-class OpenCodeTurn(TurnDriver):
+class OpenCodeTurn(ServerTurn[Translator]):
     def __init__(self, server: Server, request: AgentRequest, emit: Emit, gate: ShellGate | None) -> None:
-        self._unasked = UnaskedCalls(LABEL, request, emit)
-        super().__init__(request, self._unasked.emit)
-        self._server = server
+        super().__init__(server, request, emit)
         self._gate = gate
         self._translator = Translator()
         self._approved: list[ToolCall] = []
         self._undecided = Counter[str]()
         self._refusals = defaultdict[str, list[tuple[str, str]]](list)
-        self._connected = anyio.Event()
 
     async def run(self) -> Outcome:
         async with serving(self._read):
@@ -67,17 +45,12 @@ class OpenCodeTurn(TurnDriver):
                 await self.ended.wait()
             finally:
                 await self._abort_and_tidy_up(agent)
-        if not self._translator.has_ended:
-            raise await self._server.child.crashed()
-        warn_of_step_limit(self, agent, self._translator.steps)
-        return self._translator.outcome()
+        return await self._outcome(agent)
 
     async def _open_session(self) -> Json:
-        """Returns the agent to prompt, which OpenCode lists first."""
+        """Returns the agent to prompt."""
         agents = dicts(await self._server.call("GET", "/agent"))
-        usable = (agent for agent in agents if agent.get("mode") != "subagent" and not agent.get("hidden"))
-        if (agent := next(usable, None)) is None:
-            raise api_failure(LABEL, "its config leaves no primary agent.")
+        agent = primary_agent(agents)
         permission = rules.session_rules(self.request.access, agent, agents, may_ask=bool(self.request.ask))
         barred = rules.that_never_ask([each for each in agents if each.get("mode") != "primary"])
         if barred and self.request.access != "read":
@@ -87,14 +60,10 @@ class OpenCodeTurn(TurnDriver):
             await self._check_model(agent)
         if self.request.resume:
             self._translator.session = self.request.resume
-            folder = as_text(as_dict(await self._call_session("GET", "")).get("directory"))
-            # A session acts in the folder where it began, whatever it is told.
-            if not folder or Path(folder).resolve() != self.request.cwd.resolve():
-                raise unknown_session(LABEL, self.request)
+            self._require_own_folder(as_dict(await self._call_session("GET", "")))
             await self._call_session("PATCH", "", {"permission": permission})
         else:
-            title = session_title(self.request)
-            session = {"title": title, "permission": permission, "metadata": {"origin": "aahub"}}
+            session = {"title": self._title(), "permission": permission, "metadata": {"origin": "aahub"}}
             opened = as_dict(await self._server.call("POST", "/session", session))
             self._translator.session = as_text(opened.get("id"))
         return agent
@@ -128,14 +97,7 @@ class OpenCodeTurn(TurnDriver):
             if self._translator.failure or not self._translator.has_ended:
                 await self._call_session("POST", "/abort")
             await self._call_session("PATCH", "", {"permission": rules.rules_after_task(agent)})
-        if self.request.ephemeral and not self.request.resume:
-            with anyio.move_on_after(DELETE_SECONDS, shield=True), suppress(HubError):
-                await self._call_session("DELETE", "")
-                self.request.on_no_session()
-
-    async def _call_session(self, method: str, route: str, body: Json | None = None) -> object:
-        session = quote(self._translator.session or "", "")
-        return await self._server.call(method, f"/session/{session}{route}", body)
+        await self._delete_if_ephemeral()
 
     async def _read(self, answers: TaskGroup) -> None:
         async with aclosing(self._server.events()) as events:
@@ -208,9 +170,8 @@ class OpenCodeTurn(TurnDriver):
     async def _call_of(self, asked: Json) -> ToolCall:
         tool = as_dict(asked.get("tool"))
         key = as_text(tool.get("messageID")), as_text(tool.get("callID"))
-        with anyio.move_on_after(10 if tool else 0):  # the request can overtake the call's arguments
-            while key not in self._translator.calls:
-                await anyio.sleep(0.01)
+        if tool:
+            await self._translator.wait_for_call(key)
         if call := self._translator.calls.get(key):
             return call
         patterns = texts(asked.get("patterns"))

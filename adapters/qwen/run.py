@@ -84,9 +84,8 @@ class QwenTurn(AcpTurn):
         self.emit_all(self._translator.answer.announce(call))
         reason = setup.subagent_refusal(call.args, self.request) if call.name == "subagent" else None
         if not reason:
-            if (
-                decision := await self.request.decide(as_obeyed(call, "directory", "path"))
-            ).decision == "approve":
+            decision = await self.request.decide(as_obeyed(call, "directory", "path"))
+            if decision.decision == "approve":
                 return None
             reason = decision.feedback or ""
         self.emit(ToolFinished(tool_result=tool_result(call.id, "rejected", reason)))

@@ -8,10 +8,6 @@ Allowed = Rule | str
 """A rule, or an entry as it is written, if no rule of aahub's keeps to it."""
 
 
-def literally(text: str) -> str:
-    return re.sub(r"[*?\[]", r"[\g<0>]", text)
-
-
 def on_command(glob: str, entry: str) -> Allowed:
     """One that names no program is that CLI's access level, and no rule."""
     names_program = glob.strip() and not re.match(r"\s*[*?]", glob)

@@ -21,7 +21,7 @@ from hub.task_marker import refuse_inside_a_task
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
 from schemas.ids import KeptVariables
-from schemas.policy import AllowRule, Rule, binding
+from schemas.policy import AllowRule, Rule, binding, escape_glob
 from schemas.text import decode, printable, well_formed
 from schemas.tools import EDIT_TOOLS, READ_TOOLS, WEB_TOOLS, ToolCall
 
@@ -45,7 +45,7 @@ class Allowance:
     @property
     def anchored(self) -> Rule:
         if self.folder and self.rule.tool in READ_TOOLS | EDIT_TOOLS and self.rule.match.startswith("./"):
-            return replace(self.rule, match=globs.escape(self.folder.as_posix()) + self.rule.match[1:])
+            return replace(self.rule, match=escape_glob(self.folder.as_posix()) + self.rule.match[1:])
         return self.rule
 
 

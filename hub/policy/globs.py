@@ -15,10 +15,6 @@ _GLOB_PIECE = re.compile(r"\*\*/|\*\*|\[!?[^]/]+\]|\{[^{}]*\}|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-def escape(text: str) -> str:
-    return re.sub(r"[*?\[]", r"[\g<0>]", text)
-
-
 @lru_cache(maxsize=1024)
 def literal(pattern: str) -> str | None:
     """The one text that a pattern without wildcards matches."""

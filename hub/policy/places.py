@@ -11,6 +11,7 @@ from hub.config.paths import own_dirs
 from hub.policy import globs
 from hub.policy.account_homes import under_usual_names
 from hub.policy.checkouts import Checkouts, checkouts_of, made_by_aahub
+from schemas.policy import escape_glob
 
 MAX_FILES = 50_000
 MAX_PATH_LENGTH = 4_096
@@ -139,7 +140,7 @@ def _tops_meant(pattern: str, checkouts: Checkouts) -> list[str]:
 def _spelled_out(pattern: str, start: Path) -> str:
     path = PurePath(os.path.expanduser(pattern))  # noqa: PTH111
     if ".." in path.parts:
-        path = PurePath(os.path.normpath(PurePath(globs.escape(str(start)), path)))
+        path = PurePath(os.path.normpath(PurePath(escape_glob(str(start)), path)))
     return path.as_posix().rstrip("/") or "/*"
 
 
@@ -147,7 +148,7 @@ def anchored(pattern: str, workspace: Path, *, at_any_depth: bool) -> str:
     """The pattern as a full path, which means the same in any other workspace."""
     spelled = _spelled_out(pattern, workspace)
     between = "**" if at_any_depth and not pattern.startswith("./") else ""
-    return PurePath(globs.escape(workspace.as_posix()), between, spelled).as_posix()
+    return PurePath(escape_glob(workspace.as_posix()), between, spelled).as_posix()
 
 
 def locate(path: str, workspace: Path, start: Path | None = None) -> Place:

@@ -11,7 +11,6 @@ from pathlib import Path
 from adapters.registry import CLIS
 from hub.config.accounts import cli_of, environment
 from hub.config.settings import load_settings
-from hub.policy import globs
 from hub.policy.binding_rules import denials_in
 from hub.policy.policy_file import MAX_PATTERN_LENGTH, MAX_RULES, parse_rules
 from hub.policy.project_files import CONFIG_NAME, checkout_folders, matching_files, project_of, read_content
@@ -19,7 +18,7 @@ from hub.store.db import connect, database_path
 from schemas.codec import from_json, to_json
 from schemas.errors import HubError
 from schemas.ids import BUILT_IN, KeptVariables
-from schemas.policy import Rule, binding, with_restrictions
+from schemas.policy import Rule, binding, escape_glob, with_restrictions
 from schemas.text import decode, well_formed
 from schemas.tools import EDIT_TOOLS, READ_TOOLS
 
@@ -156,7 +155,7 @@ def _binding(rule: Rule, agent: str, source: str, folder: Path) -> Rule:
     is_shared = load_settings().tasks.share_restrictions and not _always_asks(rule)
     rule = replace(rule, source=source, agent=rule.agent if is_shared else agent)
     if rule.tool in _PATH_TOOLS:
-        start = globs.escape(well_formed(folder.as_posix()))
+        start = escape_glob(well_formed(folder.as_posix()))
         if rule.match.startswith(("./", "../")):
             rule.match = f"{start}/{rule.match.removeprefix('./')}"
         rule.unless = [

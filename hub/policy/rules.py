@@ -17,7 +17,7 @@ from hub.policy.openings import Openings
 from hub.policy.places import ANY_NAME, MAX_FILES, Place, anchored, locate, names_config, real_path
 from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
 from hub.policy.rule_files import OWN_NAME, own_file
-from schemas.policy import Access, Rule, Verdict
+from schemas.policy import Access, Rule, Verdict, escape_glob
 from schemas.tools import (
     BOOKKEEPING_TOOLS,
     EDIT_TOOLS,
@@ -164,8 +164,8 @@ def exact_rules(call: ToolCall) -> list[Rule]:
         subjects = _paths(call)
     else:
         subjects = [text] if (text := _text(call)) else []
-    patterns = [globs.escape(subject) for subject in subjects] or ["*"]
-    return [Rule(tool=globs.escape(call.name), match=pattern, decision="allow") for pattern in patterns]
+    patterns = [escape_glob(subject) for subject in subjects] or ["*"]
+    return [Rule(tool=escape_glob(call.name), match=pattern, decision="allow") for pattern in patterns]
 
 
 def command_line_of(call: ToolCall, workspace: Path, openings: Openings | None = None) -> "CommandLine":

@@ -9,7 +9,8 @@ from adapters.claude_code import tools as claude_code
 from adapters.codex import tools as codex
 from adapters.gemini import tools as gemini
 from adapters.opencode import tools as opencode
-from adapters.tool_calls import cut, excerpt
+from adapters.tool_calls import cut, excerpt, tool_result
+from schemas.tools import EXCERPT_LIMIT
 from tests.sessions.records import chained, of_kind, use
 
 PATCH = """*** Begin Patch
@@ -95,3 +96,8 @@ def test_an_excerpt_keeps_to_its_limit(output):
 def test_a_cut_leaves_no_half_of_a_secret():
     assert cut("use ghp_" + "a" * 36, 20) == "use…"
     assert cut("a " + "汉字" * 20, 7) == "a 汉字汉字…"
+
+
+def test_a_running_calls_result_says_whether_its_output_was_cut():
+    results = [tool_result("c1", "ok", "x" * size) for size in (EXCERPT_LIMIT, EXCERPT_LIMIT + 1)]
+    assert [result.truncated for result in results] == [False, True]

@@ -4,8 +4,6 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-import anyio
-
 from adapters.driver.diffs import replacements_diff, write_diff
 from adapters.opencode.tools import FEEDBACK, REFUSED, SCRIPT, for_policy, tool_call
 from adapters.opencode.v2 import rules
@@ -34,9 +32,7 @@ class Bridge:
     async def answer_call(self, asked: Json) -> str | None:
         """The calls that a script makes have the script's id."""
         key, tool = (as_text(asked.get("messageID")), as_text(asked.get("id"))), as_text(asked.get("tool"))
-        with anyio.move_on_after(10):  # the question can overtake the call's event
-            while key not in self._translator.calls:
-                await anyio.sleep(0.01)
+        await self._translator.wait_for_call(key)
         self._translator.asked.add(key[1])
         call = tool_call(key[1], tool, asked.get("input"))
         action = "edit" if call.name in EDIT_TOOLS else tool

@@ -3,15 +3,13 @@
 from datetime import datetime, timedelta
 
 from adapters.driver.api_errors import ModelLimitError, api_failure, plain_message, says_quota_is_spent
-from adapters.endings import Stop, outdates_answer, stopped_for
-from adapters.opencode.events import LABEL, LONGEST_RETRY, STOPS, step_usage
-from adapters.opencode.tools import call_ending, calls_of_script, tool_call
-from adapters.protocol import Outcome
+from adapters.endings import Stop, stopped_for
+from adapters.opencode.events import LABEL, LONGEST_RETRY, BaseTranslator, retry_notice, step_usage
+from adapters.opencode.tools import call_ending, calls_of_script
 from adapters.shapes import Json, as_dict, as_int, as_text, as_time
 from adapters.tool_calls import todo_list, tool_result
 from schemas.errors import HubError
-from schemas.events import Compaction, Event, Message, Notice, Todos, Token, ToolCalled, ToolFinished
-from schemas.tools import EXCERPT_LIMIT, ToolCall
+from schemas.events import Compaction, Event, Message, Todos, Token, ToolCalled, ToolFinished
 
 # The HTTP status that each kind of error stands for, since many come without one.
 _STATUSES = {
@@ -25,24 +23,14 @@ _STATUSES = {
 }
 
 
-class Translator:
-    """A subagent's calls and usage count as the task's; its prose is only its parent's to read."""
-
+class Translator(BaseTranslator):
     def __init__(self, asked: set[str]) -> None:
+        super().__init__()
         self.asked = asked
         """The ids of the calls that were put to the policy."""
-        self.session = ""
         self.has_begun = False
-        self.has_ended = False
         self.is_running = False
-        self.steps = 0
-        self.failure: HubError | None = None
-        self.calls: dict[tuple[str, str], ToolCall] = {}
-        """The calls that are running, by their message's id and their own."""
         self._names: dict[tuple[str, str], str] = {}
-        self._step_has_work = False
-        self._answer = ""
-        self._reason = ""
 
     def translate(self, event: Json, now: datetime) -> list[Event]:
         """The server is the task's alone, so every other session is a subagent's."""
@@ -78,13 +66,6 @@ class Translator:
     def fail(self, failure: HubError) -> None:
         self.failure, self.has_ended = self.failure or failure, True
 
-    def outcome(self) -> Outcome:
-        if self.failure:
-            raise self.failure
-        if self._reason != "stop":
-            raise stopped_for(self._reason, STOPS, LABEL)
-        return Outcome(result=self._answer)
-
     def _end(self, how: str, data: Json, now: datetime) -> None:
         self.has_ended, self.is_running = True, False
         if how == "failed":
@@ -103,15 +84,10 @@ class Translator:
         if kind == "tool.input.started":
             self._names[key] = as_text(data.get("name"))
             return []
-        events: list[Event] = []
-        if key not in self.calls:
-            self.calls[key] = tool_call(key[1], self._names.pop(key, ""), data.get("input"))
-            self._step_has_work |= is_own and outdates_answer(self.calls[key])
-            events.append(ToolCalled(tool_call=self.calls[key]))
+        events = self._announce(key, self._names.pop(key, ""), data.get("input"), is_own)
         state = data | {"status": {"tool.success": "completed", "tool.failed": "error"}.get(kind)}
         if ending := call_ending(self.calls[key].native_name, state):
             call, result = self.calls.pop(key), tool_result(key[1], *ending)
-            result.truncated = len(ending[1]) > EXCERPT_LIMIT
             for inner, outcome in calls_of_script(call, data):
                 self.asked.add(inner.id)
                 events += [
@@ -130,10 +106,7 @@ class Translator:
         if wait > LONGEST_RETRY or says_quota_is_spent(message):
             self.fail(_failure(error | {"retryAfterMs": wait // timedelta(milliseconds=1)}, now))
             return []
-        delay = max(0, round((due - now).total_seconds()))
-        return [
-            Notice(text=f"Retry {retry.get('attempt')} in {delay} s: {plain_message(message)}", level="retry")
-        ]
+        return [retry_notice(retry.get("attempt"), due - now, message)]
 
 
 def _wait(error: Json) -> timedelta:

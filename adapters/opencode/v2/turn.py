@@ -2,24 +2,20 @@
 
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
-from pathlib import Path
-from urllib.parse import quote
 
 import anyio
 from anyio.abc import TaskGroup
 
 from adapters.child import serving
-from adapters.driver.api_errors import api_failure, unknown_session
 from adapters.driver.questions import answers_to, question_of
-from adapters.driver.turn import STOP_SECONDS, TurnDriver
-from adapters.driver.unasked import UnaskedCalls
+from adapters.driver.turn import STOP_SECONDS
 from adapters.endings import unknown_protocol, unsupported
 from adapters.opencode.abilities import data_url, require_of_model
 from adapters.opencode.events import LABEL
 from adapters.opencode.native import data_folder
 from adapters.opencode.server import Server
+from adapters.opencode.server_turn import ServerTurn, primary_agent
 from adapters.opencode.tools import tool_call
-from adapters.opencode.turn import DELETE_SECONDS, session_title, warn_of_step_limit
 from adapters.opencode.v2 import rules
 from adapters.opencode.v2.bridge import Bridge
 from adapters.opencode.v2.events import Translator
@@ -33,14 +29,11 @@ PLUGIN_ID = "aahub.policy"
 _POLL_SECONDS = 0.1
 
 
-class Turn(TurnDriver):
+class Turn(ServerTurn[Translator]):
     def __init__(self, server: Server, request: AgentRequest, emit: Emit) -> None:
-        unasked = UnaskedCalls(LABEL, request, emit)
-        super().__init__(request, unasked.emit)
-        self._server = server
-        self._translator = Translator(unasked.asked)
+        super().__init__(server, request, emit)
+        self._translator = Translator(self._unasked.asked)
         self._bridge = Bridge(request, self._translator)
-        self._connected = anyio.Event()
         self._earlier_rules: list[Json] = []
 
     async def run(self) -> Outcome:
@@ -58,21 +51,15 @@ class Turn(TurnDriver):
                 await self.ended.wait()
             finally:
                 await self._interrupt_and_tidy_up()
-        if not self._translator.has_ended:
-            raise await self._server.child.crashed()
-        warn_of_step_limit(self, agent, self._translator.steps)
-        return self._translator.outcome()
+        return await self._outcome(agent)
 
     async def _wait_until_ready(self) -> Json:
-        """Returns the agent to prompt, which OpenCode lists first."""
+        """Returns the agent to prompt."""
         await self._require_plugin()
         agents = dicts(await self._call("GET", "/agent"))
         self._bridge.agent_rules = {as_text(it.get("id")): dicts(it.get("permissions")) for it in agents}
         self._bridge.mcp_servers = [as_text(it.get("name")) for it in await self._settled_mcp_servers()]
-        usable = (agent for agent in agents if agent.get("mode") != "subagent" and not agent.get("hidden"))
-        if (agent := next(usable, None)) is None:
-            raise api_failure(LABEL, "its config leaves no primary agent.")
-        return agent
+        return primary_agent(agents)
 
     async def _require_plugin(self) -> None:
         """OpenCode would go on without it. The list is empty until the plugins have loaded."""
@@ -110,7 +97,7 @@ class Turn(TurnDriver):
                 await self._call_session("POST", "/model", {"model": model})
         else:
             asked: Json = {
-                "title": session_title(request),
+                "title": self._title(),
                 "agent": agent.get("id"),
                 "location": {"directory": str(request.cwd)},
                 "permissions": rules.session_rules(own, may_ask=bool(request.ask)),
@@ -152,10 +139,7 @@ class Turn(TurnDriver):
         ):
             await anyio.sleep(_POLL_SECONDS)
         session = as_dict(await self._call_session("GET", "")) if session_id.startswith("ses") else {}
-        folder = as_text(as_dict(session.get("location")).get("directory"))
-        # A session acts in its own folder, whatever it is told.
-        if not folder or Path(folder).resolve() != self.request.cwd.resolve():
-            raise unknown_session(LABEL, self.request)
+        self._require_own_folder(as_dict(session.get("location")))
         return session
 
     async def _interrupt_and_tidy_up(self) -> None:
@@ -168,16 +152,10 @@ class Turn(TurnDriver):
                 await anyio.sleep(0.01)
             if translator.has_begun:  # else it may yet begin, and the rules that ask must stay
                 await self._call_session("PATCH", "", {"permissions": self._earlier_rules})
-        if self.request.ephemeral and not self.request.resume:
-            with anyio.move_on_after(DELETE_SECONDS, shield=True), suppress(HubError):
-                await self._call_session("DELETE", "")
-                self.request.on_no_session()
+        await self._delete_if_ephemeral()
 
     async def _call(self, method: str, route: str, body: Json | None = None) -> object:
         return as_dict(await self._server.call(method, route, body)).get("data")
-
-    async def _call_session(self, method: str, route: str, body: Json | None = None) -> object:
-        return await self._call(method, f"/session/{quote(self._translator.session, '')}{route}", body)
 
     async def _read(self, answers: TaskGroup) -> None:
         answers.start_soon(self._read_questions, answers)
