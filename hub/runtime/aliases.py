@@ -49,6 +49,7 @@ _ARGUMENTS = {
 _FOLDERS = ("cwd", "workdir", "workingdir", "workingdirectory", "directory", "dir", "dirpath")
 _TIMEOUT = re.compile(r"(?:timeout|timelimit)(?:in)?([a-z]*)")
 _DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?) *([a-z]*)")
+_ENDS_IN_AMPERSAND = re.compile(r"(.*[^&\\])&", re.DOTALL)
 _UNITS = {
     0.001: "ms millis millisecond milliseconds",
     1: "s sec secs second seconds",
@@ -91,6 +92,11 @@ def restate(call: Part, tools: Mapping[str, Tool], workspace: Workspace) -> None
             args["command"] = command
         case [*words] if all(isinstance(word, str) for word in words) and " " not in "".join(words[:1]):
             args["command"] = shlex.join(words)
+    if call.name == "execute" and (
+        sent_off := _ENDS_IN_AMPERSAND.fullmatch(str(args.get("command")).strip())
+    ):
+        # With its `&` the shell would exit with 0, however the command ended.
+        args |= {"command": sent_off[1].strip(), "background": True}
     for name in [name for name in args if name not in known]:
         with suppress(ToolError, ValueError):
             if (instead := _instead(call.name, _folded(name), args[name], args, workspace)) is not None:
@@ -103,7 +109,7 @@ def restate(call: Part, tools: Mapping[str, Tool], workspace: Workspace) -> None
 
 
 def _restate_duration(args: dict[str, Any]) -> None:
-    """`timeout` in whole seconds, and `background` for a command that ends in `&`."""
+    """As `timeout`, in whole seconds."""
     match [(name, found[1]) for name in args if (found := _TIMEOUT.fullmatch(_folded(name)))]:
         case [(name, unit)] if given := _DURATION.fullmatch(str(args[name]).strip().lower()):
             amount = float(given[1])
@@ -112,8 +118,6 @@ def _restate_duration(args: dict[str, Any]) -> None:
             if factor := next((each for each, words in _UNITS.items() if unit in words.split()), None):
                 del args[name]
                 args["timeout"] = math.ceil(round(amount * factor, 3))
-    if re.search(r"(?<![&\\])&\Z", str(args.get("command")).rstrip()):
-        args["background"] = True
 
 
 def _instead(

@@ -69,10 +69,10 @@ async def refuse_if_cut(client: "Client", prompt: Prompt, answer: Answer, emit: 
     cuts, tokens = client.cuts, counted(answer.usage)
     if not cuts or not cuts.falls_short(prompt, tokens):
         return
-    # A server that leaves its cache out of the count now counts next to nothing. One that cuts, the same.
+    # A server that cuts counts the same again. One that leaves its cache out, or counts it apart, does not.
     again = await ask(client, replace(prompt, max_tokens=1), lambda event: None, retries=1)
     emit(TokenUsage(usage=again.usage))
-    if counted(again.usage) < tokens // 2:
+    if abs(counted(again.usage) - tokens) > tokens // 10:
         client.cuts = None
         return
     emit(TokenUsage(usage=answer.usage))

@@ -24,7 +24,7 @@ from hub.runtime.servers import choose_or_offer
 from hub.runtime.setup import Setup
 from hub.runtime.state import AgentState
 from hub.runtime.team.member import Member
-from hub.runtime.thread import Thread, is_prompt
+from hub.runtime.thread import Thread, last_prompt
 from hub.runtime.tools.files import MAX_IMAGE_BYTES
 from hub.runtime.undo import beyond_undo
 from hub.sessions.threads import is_mid_turn, result_of
@@ -96,10 +96,7 @@ class Conversation:
         if not self.can_go_on:
             raise usage_error("There is nothing to answer.", "Give a prompt.")
         self._agent.take_inbox()
-        prompts = (
-            step.text for step in reversed(self.thread.steps) if isinstance(step, Said) and is_prompt(step)
-        )
-        self.edits.begin_turn(next(prompts, ""))
+        self.edits.begin_turn(last_prompt(self.thread.steps))
         with self._abortable():
             try:
                 await self._agent.check_window()

@@ -6,11 +6,13 @@ from adapters.endings import Stop
 from hub.runtime import connection
 from hub.runtime.aliases import restate
 from hub.runtime.calls import Calls
+from hub.runtime.intent import stops_short
 from hub.runtime.model import Answer, Overflow
 from hub.runtime.state import AgentState
-from hub.runtime.written_calls import Written, announces_work, written_calls
+from hub.runtime.written_calls import Written, written_calls
 from schemas.errors import HubError
 from schemas.events import Message, TokenUsage
+from schemas.text import one_line
 from schemas.thread import Part, Said
 
 MOST_NUDGES = 2
@@ -93,20 +95,25 @@ def _reminder(agent: AgentState, answer: Answer, written: Written | None) -> str
     if written:
         return None if written.kind == "quoted" else _NOT_RUN
     may_go_on = agent.tools and not (answer.cut_off or agent.team.is_working or agent.inbox.parts)
-    return _NOT_DONE if may_go_on and announces_work(answer.reply.text) else None
+    return _NOT_DONE if may_go_on and stops_short(answer.reply.text) else None
 
 
 def _report_undone(agent: AgentState, answer: Answer, written: Written | None) -> None:
     if written and written.kind == "broken":
         raise HubError(
-            f"{agent.setup.client.choice} wrote a tool call that cannot be read, though it was corrected.",
+            f"{agent.setup.client.choice} wrote a call as text that cannot be run, though it was corrected.",
             recovery="Check that the server's chat template supports tools, or use another model.",
             error_class="bad_output",
         )
     if written:
         agent.setup.warn("The answer holds a tool call as text. It was taken for a quotation, and not run.")
     elif _reminder(agent, answer, None):
-        agent.setup.warn("The model said that it would go on, but stopped. The work may be unfinished.")
+        raise HubError(
+            f"{agent.setup.client.choice} said that it would go on, but stopped, though it was reminded: "
+            f"{one_line(answer.reply.text.strip().splitlines()[-1], 200)}",
+            recovery="Send a message that says what to do next, or use a larger model.",
+            error_class="bad_output",
+        )
 
 
 def _record(agent: AgentState, answer: Answer) -> None:

@@ -1,5 +1,6 @@
 """A request to a model, its answer and its failures, in aahub's own types."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,11 @@ from schemas.thread import Part, Reply, Returned, Said
 ModelMessage = Said | Reply | Returned
 NO_REPLY = Reply(parts=[Part(kind="text", text="[A message came before I went on.]")])
 """Stands where a chat template wants the model to have spoken."""
+
+
+def call_name(written: str) -> str:
+    """As providers take it: they refuse a history with any other."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", written)[:64] or "_"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """An open thread: its steps in memory, each stored before anything acts on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -76,7 +76,7 @@ class Thread:
         """The frame's sections, with the changes that the model was told of since."""
         self.tokens = 0
         self.digests: dict[str, str] = {}
-        """A hash of each file as the model last saw it."""
+        """A hash of each file as the model last saw it, with `:N` if it sees only the first N lines."""
         self.todos: list[Todo] = []
         self.call_ids: set[str] = set()
         self._told: dict[str, str] = {}
@@ -148,6 +148,7 @@ class Thread:
             self.known, self._told = {}, {}
             self.messages = self.view(step)
             self.tokens = sum(map(tokens_of, self.messages))
+            self._forget_files_out_of_view()
         elif message := as_message(step):
             self.messages.append(message)
             self.tokens += tokens_of(message)
@@ -164,6 +165,13 @@ class Thread:
                 self.digests[step.paths[0]] = step.digest
             if step.todos is not None:
                 self.todos = step.todos
+
+    def _forget_files_out_of_view(self) -> None:
+        """They count as unread, or the model could replace one with what it half remembers."""
+        shown = (it for it in self.messages if isinstance(it, Returned) and not it.text.startswith(PRUNED))
+        in_view = {result.paths[0] for result in shown if result.digest and result.name != "edit_file"}
+        for path in self.digests.keys() - in_view:
+            self.digests[path] = f"{self.digests[path].partition(':')[0]}:0"
 
     def _masked(self, step: Step) -> Step:
         mask = self._mask
@@ -188,3 +196,7 @@ def outlasts_compaction(step: Step) -> bool:
 
 def is_prompt(step: Step) -> bool:
     return isinstance(step, Said) and step.author in ("human", "delegator")
+
+
+def last_prompt(steps: Sequence[Step]) -> str:
+    return next((step.text for step in reversed(steps) if isinstance(step, Said) and is_prompt(step)), "")

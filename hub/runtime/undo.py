@@ -87,6 +87,12 @@ def beyond_undo(turn: TurnEdits, workspace: Path) -> list[str]:
     return ["Cannot be undone, if they changed anything:", *lines] if lines else []
 
 
+def sole_copies(turn: TurnEdits, workspace: Path) -> list[str]:
+    """The new files that an undo would remove, if a command may have deleted their originals."""
+    made = [edit.name for edit in turn.edits if edit.before is None and edit.path.exists()]
+    return made if beyond_undo(turn, workspace) else []
+
+
 class _InTheWayError(Exception):
     pass
 

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
 from hub.runtime.aliases import tool_meant
-from hub.runtime.thread import is_prompt
+from hub.runtime.intent import announces_work, asks_to_see_a_call, casts_doubt, introduces_example
+from hub.runtime.model import call_name
+from hub.runtime.thread import last_prompt
 from hub.runtime.tools.base import Tool
 from schemas.codec import to_json
 from schemas.text import well_formed
@@ -25,52 +28,29 @@ _QWEN = re.compile(
 )
 _GLM = re.compile(rf"({_NAME})\s*(<arg_key>.*?)</tool_call>", re.DOTALL)
 _MISTRAL = re.compile(rf"({_NAME})\[ARGS\]\s*")
-_QUOTING = re.compile(
-    r"\b(?:examples?|e\.g|for instance|looks? like|like (?:this|so)|would|could|you can|syntax|such as"
-    r"|as follows|contains|says|never|not (?:run|call|execute)|(?:won|don)['\u2019]t)\b(?![./_]\w)",
-    re.IGNORECASE,
-)
-_ASKS_TO_SEE = re.compile(
-    r"\b(?:example|sample|show|print|explain|how|what)\b[^.\n]{0,80}\b(?:tool|function)[ _-]?calls?\b"
-    r"|\b(?:not|don['\u2019]t|without) (?:run|execut|call)\w* (?:it|anything|any tool)",
-    re.IGNORECASE,
-)
-_INTENT = re.compile(
-    r"(?:(?:ok|okay|now|next|first|then|so),? )*"
-    r"(?:let me|let's|i'll|i will|i need to|i'm going to|i am going to) "
-    r"(?:(?:now|first|also|just|try to|start by|go ahead and|proceed to) )*"
-    r"(?:fix|check|read|look|run|edit|updat|writ|creat|add|search|open|apply|mak|chang|implement|us|call"
-    r"|examin|inspect|verify|test|list|find|modify|remov|replac|see|try|explor|execut)(?:e|n?ing)?\b"
-)
-_DEPENDS = re.compile(
-    r"\b(?:once|when|after|if you|unless|until|from now|next time|in future|going forward)\b|\?"
-)
+MOST_STARTS = 100
 
 
 @dataclass
 class Written:
-    """Only a `plain` one has `calls`, and `lead`, the text before them."""
+    """Only a `plain` one has `calls`, and `lead`, the text before them.
+
+    A `broken` one was most likely meant to run, and a `doubtful` one may as well be part of an answer.
+    """
 
     kind: Literal["plain", "quoted", "doubtful", "broken"]
     lead: str = ""
     calls: list[Part] = field(default_factory=list)
 
 
-def announces_work(text: str) -> bool:
-    """Whether the last sentence says what the model is about to do."""
-    last = _last_sentence(text).lower().replace("\u2019", "'").lstrip("* ")
-    return bool(_INTENT.match(last)) and not _DEPENDS.search(last)
-
-
-def _last_sentence(text: str) -> str:
-    return re.split(r"(?<!e\.g)[.!]\s+|\n", text.strip()[-500:])[-1]
-
-
 def written_calls(text: str, tools: Mapping[str, Tool], steps: Sequence[Step]) -> Written | None:
     """Plainly a call is one that ends the reply, is not shown as an example, and is the model's own."""
-    if not (start := _START.search(text)):
-        return None
-    lead = text[: start.start()]
+    starts = islice(_START.finditer(text), MOST_STARTS)  # other JSON may come before it
+    return next(filter(None, (_written_at(start, tools, steps) for start in starts)), None)
+
+
+def _written_at(start: re.Match[str], tools: Mapping[str, Tool], steps: Sequence[Step]) -> Written | None:
+    lead = start.string[: start.start()]
     fences = list(_FENCE.finditer(lead))
     if is_fenced := len(fences) % 2 == 1:
         if lead[fences[-1].end() :].strip():
@@ -79,25 +59,21 @@ def written_calls(text: str, tools: Mapping[str, Tool], steps: Sequence[Step]) -
     lead = lead.strip()
     if lead.rpartition("\n")[2].startswith(">"):
         return None
-    found, rest = _parse(text, start.start(), tools)
+    found, rest = _parse(start.string, start.start(), tools)
     names = [name for name, _ in found] or re.findall(
         rf'^\{{\s*"name":\s*"({_NAME})",\s*"(?:arg|param)', rest
     )
     if not start["tag"] and not any(tool_meant(name, tools) for name in names):
         return None
-    request = next((step.text for step in reversed(steps) if isinstance(step, Said) and is_prompt(step)), "")
-    is_shown, is_announced = _QUOTING.search(_last_sentence(lead)), announces_work(lead)
-    if (is_shown and not is_announced) or _ASKS_TO_SEE.search(request) or _is_copied(found, steps):
+    is_announced, is_bare = announces_work(lead), bool(start["tag"]) and not is_fenced
+    is_quoted = introduces_example(lead) and not is_announced
+    if is_quoted or asks_to_see_a_call(last_prompt(steps)) or _is_copied(found, steps):
         return Written("quoted")
     if not found:
         return Written("doubtful" if is_fenced else "broken")
-    is_plain = (start["tag"] and not is_fenced) or not lead or is_announced
-    if rest or is_shown or not is_plain or re.search(r"(?i)\bexamples?\b(?![./]\w)", lead):
-        return Written("doubtful")
-    calls = [
-        Part(kind="call", name=re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64], text=well_formed(to_json(args)))
-        for name, args in found
-    ]
+    if rest or casts_doubt(lead) or not (is_bare or is_announced or not lead):
+        return Written("broken" if is_announced or (is_bare and not rest) else "doubtful")
+    calls = [Part(kind="call", name=call_name(name), text=well_formed(to_json(args))) for name, args in found]
     return Written("plain", lead, calls)
 
 
@@ -167,7 +143,9 @@ def _is_copied(calls: list[_Call], steps: Sequence[Step]) -> bool:
     given = [step.text for step in steps if isinstance(step, Said | Returned)]
     for name, args in calls:
         values = [_squashed(it if isinstance(it, str) else to_json(it)) for it in args.values()]
-        called = re.compile(rf"(?i)(?:name\W{{1,12}}|function=|tool_calls?\W{{1,12}}){re.escape(name)}\b")
+        called = re.compile(
+            rf"(?i)(?:name\W{{1,12}}|function=|tool_calls?\W{{1,12}}){re.escape(name)}\b(?! \w)"
+        )
         if any(
             all(value in text for value in values) for text in map(_squashed, filter(called.search, given))
         ):

@@ -81,6 +81,8 @@ def test_a_chat_shows_the_work_loses_no_line_and_undoes(hub, model, sandbox):
         Shell(tests),
         "Finished.",
         "Heard.",
+        [Write("moved.md", "# Project"), Shell("rm README.md")],
+        "Moved it.",
     )
     chat = sandbox.terminal("chat")
     chat.expect(PROMPT)
@@ -98,8 +100,14 @@ def test_a_chat_shows_the_work_loses_no_line_and_undoes(hub, model, sandbox):
     for text in ("3 passed", "Restored: README.md", "Cannot be undone", "Heard."):
         chat.expect(text)
     assert model.last.user_text.endswith("Try again") and "\x1b]0;x" not in chat.raw
+    assert sandbox.read("README.md").startswith("# Project")
+    chat.answer(PROMPT, "/access full\rMove it")
+    chat.answer("Moved it.", "/undo")
+    chat.expect("To be removed: moved.md")
+    chat.answer("all the same?", "n")
+    chat.expect(PROMPT)
     chat.send("\x04")
-    assert chat.wait() == 0 and sandbox.read("README.md").startswith("# Project")
+    assert chat.wait() == 0 and sandbox.read("moved.md") == "# Project"
 
 
 def test_tab_completes_commands_their_words_and_paths(tmp_path):

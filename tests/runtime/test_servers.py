@@ -188,13 +188,18 @@ def test_a_cache_is_not_taken_for_a_cut(hub, sandbox, counts):
     def usage(request):
         old, cached[0] = min(cached[0], size_of(request) - 1), size_of(request)
         new = Usage(input=cached[0] - old, cache_read=0 if counts == "without its cache" else old)
-        if counts == "cache apart" and old > new.input:
+        if counts == "cache apart":
             new.input -= old
         return new
 
-    task = read_files(hub, sandbox, usage, content="a b c d e f g h i j\n" * 100)
+    task = read_files(hub, sandbox, usage, content="a b c d e f g h i j\n" * 110)
     assert (task.error, task.warnings, window_of(hub)) == (None, [], 16_384)
     assert sum(request.body.get("max_tokens") == 1 for request in hub.model.requests) <= 1
+
+
+def test_a_local_server_of_any_name_gets_the_limit_that_ollama_heeds(hub, model):
+    serve(hub, "mine", max_output_tokens=500)
+    assert hub.run().error is None and model.last.body["max_tokens"] == 500
 
 
 def test_dropped_thinking_and_text_of_few_tokens_are_not_taken_for_a_cut(hub, model, sandbox):

@@ -1,17 +1,17 @@
 """What small models get wrong, replayed. A tracker's number marks a slip that was reported there."""
 
-from itertools import pairwise
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hub.runtime.intent import stops_short
 from hub.runtime.tools.base import ToolError
 from hub.runtime.tools.near_matches import placeholder
 from hub.runtime.tools.text_files import TextFile
-from hub.runtime.written_calls import announces_work, written_calls
+from hub.runtime.written_calls import written_calls
 from hub.store.threads import load_steps
 from schemas.policy import Rule
+from tests.runtime.growth import assert_only_grows
 from tests.runtime.test_tools import edit
 from tests.support import Call, Read, Shell, Write
 
@@ -44,7 +44,6 @@ OTHER_WORDS = [
         "Error: Invalid arguments (file: no such",
     ),
     (Call("Bash", {"command": "echo a", "run_in_background": True}), "a\n[It has ended already"),
-    (Call("execute", {"command": "echo b &"}), "b\n[It has ended already"),
     (Call("execute", {"command": "echo c", "timeout": "soon"}), "Error: Invalid arguments (timeout: "),
     (Call("execute", {"command": "touch astray", "dry_run": True}), "Error: Invalid arguments (dry_run: no"),
 ]
@@ -57,6 +56,11 @@ def test_other_agents_words_work_and_any_other_is_named(hub, sandbox):
     for (call, start), result in zip(OTHER_WORDS, results, strict=True):
         assert result.startswith(start), call
     assert sandbox.read("log") == "1\n2\n3\n" and not (sandbox.project / "astray").exists()
+
+
+def test_a_command_that_ends_in_an_ampersand_keeps_its_exit_code(hub):
+    (result,) = hub.results(Shell("(echo in use; exit 3) &"))
+    assert result.startswith("in use\n[It has ended already") and result.endswith("[exit code 3]")
 
 
 def test_a_timeout_is_taken_in_any_usual_unit(hub):
@@ -93,6 +97,16 @@ def test_a_file_is_replaced_only_once_all_of_it_was_seen(hub, sandbox):
     assert all("not read all" in results[at] for at in (0, 2, 4)) and "past line 2" in results[6]
     assert "before you saw" in results[8] and sandbox.read("b.py") == CODE
     assert "place of real text" in results[10] and results[11] == "Replaced a.py."
+
+
+def test_a_file_that_a_compaction_took_from_view_is_read_again_first(hub, model, sandbox):
+    hub.set("compaction.keep_tool_results", 1)
+    hub.use(window=8_000)
+    for name in "abcdef":
+        sandbox.write(name, CODE * 50)
+    model.aside(lambda request: not request.tools, "## Goal\nRead.\n## Progress\nSome.")
+    hub.results(*map(Read, "abcdef"), Write("a", "from memory"), Read("b"), Write("b", "seen"))
+    assert hub.of_type("compaction") and (sandbox.read("a"), sandbox.read("b")) == (CODE * 50, "seen")
 
 
 @pytest.mark.parametrize(
@@ -132,6 +146,18 @@ NEAR = {
 def test_a_near_match_keeps_the_files_own_spacing(old, new, usual, own):
     text, _ = TextFile(CODE.replace(usual, own)).replace(old, new, everywhere=False, may_quote=True)
     assert text == FIXED.replace(usual, own)
+
+
+def test_an_edit_goes_to_no_other_block_than_was_meant():
+    def edited(text, old, new):
+        return TextFile(text).replace(old, new, everywhere=False, may_quote=True)[0]
+
+    logged = CODE.replace("a - b\n", "a - b\n        log()\n")
+    assert edited(CODE, "    return a - b", "    return a - b\n    log()") == logged
+    assert edited(CODE, " return a - b", " return a - b\n        log()") == logged
+    once = edited(CODE.replace("a - b", "b"), "        return b", "        return 1")
+    with pytest.raises(ToolError, match="there already"):
+        edited(once, "        return b", "        return 1")
 
 
 def test_an_edit_that_is_in_doubt_gets_the_nearest_lines(hub, sandbox):
@@ -193,6 +219,10 @@ AS_TEXT = [
     f"The file contains a bug. I see it now.\n<tool_call>{JSON}",
     f"I'll use the Bash tool.\n\n{QWEN}\n</tool_call>",  # ollama 16686
     f"<tool_call>\n{QWEN.replace('</parameter>', '')}\n</tool_call>",  # vllm 23099
+    f"The tests don't run.\n{HERMES}",
+    f"It looks like an import is missing.\n{HERMES}",
+    f"I'll change it as follows:\n{HERMES}",
+    f'It has:\n```json\n{{"name": "shop"}}\n```\n{HERMES}',
     JSON,  # ollama 12174
     f"Let me run it:\n```json\n{JSON.replace('arguments', 'parameters')}\n```",  # ollama 13519
     f'{{"tool_calls": [{JSON}]}}',  # llama.cpp 14697
@@ -202,16 +232,12 @@ AS_TEXT = [
 ]
 
 
-def assert_history_grows(model):
-    sent = [request.body["messages"] for request in model.requests]
-    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(sent))
-
-
 def test_a_call_written_as_text_runs_and_is_stored_as_a_call(hub, model, sandbox):
-    results = hub.results(*(text.replace("ran", f"ran{n}") for n, text in enumerate(AS_TEXT)))
+    prompt = "What is wrong with this function call? CI has `name: Execute it`, `run: echo ran0 >> log`"
+    results = hub.results(*(text.replace("ran", f"ran{n}") for n, text in enumerate(AS_TEXT)), prompt=prompt)
     assert sandbox.read("log").split() == [f"ran{n}" for n in range(len(AS_TEXT))]
     assert len(results) == len(AS_TEXT) and "echo" not in "".join(model.last.texts("assistant"))
-    assert_history_grows(model)
+    assert_only_grows(model.requests)
 
 
 def test_written_calls_go_through_the_policy_and_keep_their_text(hub, sandbox):
@@ -226,6 +252,7 @@ def test_written_calls_go_through_the_policy_and_keep_their_text(hub, sandbox):
     [
         ("Go", f"For example:\n{HERMES}", 1),
         ("Go", f"A call looks like this:\n```json\n{JSON}\n```", 1),
+        ("Go", f"Do not do this:\n{HERMES}", 1),
         ("Go", f"Write `<tool_call>{JSON}</tool_call>` for that.", 1),
         ("Go", f"> <tool_call>{JSON}</tool_call>", 1),
         ("Go", '```json\n{"name": "shop", "arguments": {}}\n```', 1),
@@ -248,9 +275,12 @@ def test_a_call_from_a_tools_output_is_never_run(hub, model, sandbox, stored):
     assert "not run" in hub.run().warnings[0] and not (sandbox.project / "log").exists()
 
 
-def test_a_malformed_call_is_corrected_once(hub, model):
-    model.default = HERMES.replace("}}", "")
-    assert hub.run().error.class_ == "bad_output"
+@pytest.mark.parametrize(
+    "text", [HERMES.replace("}}", ""), f"Shall I?\n{HERMES}", f"Let me run it.\n{HERMES}\nIt passed."]
+)
+def test_a_call_that_cannot_be_run_is_corrected_once(hub, model, text):
+    model.default = text
+    assert hub.run().error.class_ == "bad_output" and not hub.of_type("tool_call")
     assert len(model.requests) == 2 and "well formed" in model.last.user_text
 
 
@@ -267,10 +297,10 @@ def test_any_text_is_read_without_a_fault(text):
 def test_an_announcement_gets_one_nudge_in_aahubs_words(hub, model):
     model.script("I see the bug. Let me now fix it:", Write("a", "x"), "Now I'll run it.", "I will run it.")
     task = hub.run()
-    assert task.result == "I will run it." and "unfinished" in task.warnings[0]
+    assert task.error.class_ == "bad_output" and task.error.message.endswith("I will run it.")
     said = [step.author for step in load_steps(task.session_id) if step.type == "said"]
     assert said == ["human", "harness", "harness"]
-    assert_history_grows(model)
+    assert_only_grows(model.requests)
 
 
 @pytest.mark.parametrize(
@@ -278,4 +308,4 @@ def test_an_announcement_gets_one_nudge_in_aahubs_words(hub, model):
     ["Let me know if it works.", "I'll fix it if you agree.", "Let me check. It passes.", "I will wait."],
 )
 def test_an_answer_is_no_announcement(text):
-    assert not announces_work(text)
+    assert not stops_short(text) and stops_short(f"{text} Hier ist die Korrektur:\n")

@@ -12,7 +12,7 @@ LIMIT = 3
 def not_this(): ...
 """
 class Shape(Base):
-    @property
+    @cache
     async def area(self, unit: str = 'm', *, exact) -> float:
         def inner(): ...
 try:
@@ -20,6 +20,11 @@ try:
 except ImportError:
     pass
 def _hidden(a): ...
+class Box:
+    @property
+    def size(self) -> int: ...
+    @size.setter
+    def size(self, value): ...
 '''
 SOURCES = {
     "a.c": (
@@ -44,7 +49,7 @@ def test_python(tmp_path, encoding):
     (tmp_path / "a.py").write_text(PYTHON, encoding=encoding, newline="\r\n")
     assert outline(tmp_path / "a.py") == (
         "1 LIMIT=\n5 class Shape(Base)\n 7 async area(unit: str='m', *, exact) -> float"
-        "\n10 main()\n13 _hidden"
+        "\n10 main()\n13 _hidden\n14 class Box\n 16 .size -> int"
     )
 
 

@@ -12,14 +12,14 @@ from hub.cli.output import console, plain, table
 from hub.runtime.conversation import Conversation
 from hub.runtime.prompt import ACCESS_MEANINGS
 from hub.runtime.team.reports import row_line
-from hub.runtime.undo import beyond_undo
+from hub.runtime.undo import beyond_undo, sole_copies
 from hub.sessions.threads import resolve_thread, threads_in
 from hub.store.threads import delete_thread, fork_thread, locked
 from hub.wording.chat import describe_compaction
 from schemas.errors import HubError
 from schemas.ids import BUILT_IN
 from schemas.policy import ACCESS_LEVELS, Access
-from schemas.text import one_line
+from schemas.text import one_line, some_of
 
 _COMMAND = re.compile(r"(/[A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
 _AT_ONCE = ("/help", "/context", "/access", "/team", "/abort")
@@ -115,6 +115,14 @@ async def _undo(chat: Chat, arguments: str) -> None:
             lines = beyond_undo(edits.last_turn, conversation.request.cwd)
             chat.screen.say("\n".join(["The last turn edited nothing with the file tools.", *lines]))
         if not edits.turns or not await chat.confirm(f'Undo the edits for "{edits.turns[-1].request}"?'):
+            return
+    if made := sole_copies(edits.turns[-1], conversation.request.cwd):
+        lines = [
+            *beyond_undo(edits.turns[-1], conversation.request.cwd),
+            f"To be removed: {some_of(made, 8)}",
+        ]
+        chat.screen.say("\n".join(lines), "yellow")
+        if not await chat.confirm("Undo all the same?"):
             return
     for line in conversation.undo():
         chat.screen.say(line, "yellow" if line.startswith(("Not", "Cannot")) else "")

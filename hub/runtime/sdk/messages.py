@@ -1,7 +1,6 @@
 """aahub's messages as pydantic-ai's, and back."""
 
 import base64
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any
 
 from pydantic_ai import messages as wire
 
-from hub.runtime.model import NO_REPLY, ModelMessage, Prompt
+from hub.runtime.model import NO_REPLY, ModelMessage, Prompt, call_name
 from schemas.codec import to_json
 from schemas.events import Token
 from schemas.task import Usage
@@ -114,8 +113,9 @@ def parts_of(response: wire.ModelResponse) -> list[Part]:
                 part = Part(kind="thinking", text=given.content, signature=given.signature)
             case wire.ToolCallPart():
                 text = given.args if isinstance(given.args, str) else to_json(given.args or {})
-                name = re.sub(r"[^A-Za-z0-9_-]", "_", given.tool_name)[:64]  # providers refuse any other
-                part = Part(kind="call", text=text, call_id=given.tool_call_id, name=name or "_")
+                part = Part(
+                    kind="call", text=text, call_id=given.tool_call_id, name=call_name(given.tool_name)
+                )
             case _:
                 continue
         part.text = well_formed(part.text)

@@ -6,7 +6,7 @@ import ssl
 import httpx2
 from pydantic_ai.models import Model
 
-from hub.config.providers import PREDEFINED, ModelChoice
+from hub.config.providers import LOCAL_SERVERS, ModelChoice, is_local
 
 
 def model_for(choice: ModelChoice, key: str | None, http: httpx2.AsyncClient) -> Model:
@@ -61,6 +61,7 @@ def _openai_model(choice: ModelChoice, key: str, http: httpx2.AsyncClient) -> Mo
     profile = OpenAIModelProfile(
         openai_chat_streaming_requires_finish_reason=choice.settings.require_finish_reason
     )
-    if choice.provider in PREDEFINED and choice.provider != "openai":
+    if choice.provider in LOCAL_SERVERS or (is_local(choice) and choice.provider != "openai"):
+        # Ollama passes over the newer name, and OpenAI's reasoning models refuse the older.
         profile["openai_chat_supports_max_completion_tokens"] = False
     return OpenAIChatModel(choice.name, provider=provider, profile=profile)

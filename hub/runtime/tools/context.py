@@ -20,7 +20,7 @@ class ToolContext:
     settings: ToolSettings
     secrets: Secrets
     digests: Mapping[str, str]
-    """A hash of each file as the model last saw it, with `:N` if it has seen only the first N lines."""
+    """The thread's."""
     commands: Commands
     edits: EditHistory
     takes_images: bool

@@ -223,7 +223,7 @@ def _changing(
 
 def _refuse_loss(before: str, after: str, lines_seen: int | None) -> None:
     if lines_seen is not None:
-        unread = f"it past line {lines_seen}" if lines_seen else "all of it"
+        unread = f"it past line {lines_seen}" if lines_seen else "all of it, or not lately"
         raise ToolError(
             f"The file exists and you have not read {unread}, so nothing was written. "
             "Read it with read_file first, or change a part with edit_file, or set append."

@@ -52,6 +52,13 @@ def near_match(lines: list[str], old: str, new: str) -> NearMatch | None:
     return NearMatch(start, end, indented)
 
 
+def is_made_elsewhere(lines: list[str], match: NearMatch, new: str) -> bool:
+    """An edit that is sent twice finds its own result, and must not go on to a line that looks alike."""
+    others = [*lines[: match.start], "\0", *lines[match.end :]]
+    wanted = "\n".join(line.rstrip() for line in new.split("\n")).strip("\n")
+    return bool(wanted) and f"\n{wanted}\n" in "\n".join(["", *map(str.rstrip, others), ""])
+
+
 def _starts(lines: list[str], olds: list[str]) -> list[int]:
     """Of the first two matches."""
     wanted = "\n".join(line.strip() for line in olds).strip()

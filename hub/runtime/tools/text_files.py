@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from hub.runtime.tools.base import ToolError
-from hub.runtime.tools.near_matches import near_match, nearest_lines
+from hub.runtime.tools.near_matches import is_made_elsewhere, near_match, nearest_lines
 from schemas.text import encoding_of
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -44,6 +44,8 @@ class TextFile:
                 f"old_string is ambiguous: it matches {max(2, len(pattern.findall(self.text)))} places. "
                 "Add the lines around it, or set replace_all."
             )
+        if not everywhere and _starts_within_indentation(self.text, first.start(), old, new):
+            return self._replace_near(old, new, may_quote=may_quote), 0
         usual = self.with_own_newlines(new)
         return pattern.subn(
             lambda found: _with_newlines_of(found[0], new) if "\n" in old else usual, self.text
@@ -51,17 +53,28 @@ class TextFile:
 
     def _replace_near(self, old: str, new: str, *, may_quote: bool) -> str:
         lines = self.text.split("\n")
-        if match := near_match(lines, old, new):
+        match = near_match(lines, old, new)
+        is_made = match is not None and is_made_elsewhere(lines, match, new)
+        if match and not is_made:
             ending = "\r" * lines[match.end - 1].endswith("\r")
             changed = [self.with_own_newlines("\n".join(match.new)) + ending] if match.new else []
             return "\n".join([*lines[: match.start], *changed, *lines[match.end :]])
+        problem = "old_string is not in the file" + ", and new_string is there already" * is_made
         if may_quote and (near := nearest_lines(lines, old)):
             shown = "\n".join(lines[at].removesuffix("\r") for at in near)
             raise ToolError(
-                "old_string is not in the file. Copy it exactly. "
-                f"The nearest lines are {near.start + 1}-{near.stop}:\n{shown}"
+                f"{problem}. Copy it exactly. The nearest lines are {near.start + 1}-{near.stop}:\n{shown}"
             )
-        raise ToolError("old_string is not in the file. Read the file and copy the text exactly.")
+        raise ToolError(f"{problem}. Read the file and copy the text exactly.")
+
+
+def _starts_within_indentation(text: str, at: int, old: str, new: str) -> bool:
+    """Whether the model took the line to be less indented, and so would add lines to another block."""
+    before = text[text.rfind("\n", 0, at) + 1 : at]
+    further = [line for line in new.split("\n")[1:] if line.strip()]
+    if not (before.isspace() and old[0] in " \t" and further) or "\n" in old.rstrip():
+        return False
+    return not further[0].startswith(before + old[: len(old) - len(old.lstrip())])
 
 
 def _with_newlines_of(sample: str, text: str) -> str:

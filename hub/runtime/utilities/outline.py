@@ -87,7 +87,8 @@ def _python_declarations(parent: ast.AST, depth: int) -> Iterator[Declaration]:
             yield Declaration(node.lineno, depth, f"class {node.name}{bases}")
             yield from _python_declarations(node, depth + 1)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            yield Declaration(node.lineno, depth, _python_signature(node))
+            if not _decorators(node) & {"setter", "deleter"}:  # their property is listed
+                yield Declaration(node.lineno, depth, _python_signature(node))
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             if not depth and isinstance(target, ast.Name) and re.fullmatch(r"[A-Z][A-Z\d_]+", target.id):
@@ -99,9 +100,15 @@ def _python_declarations(parent: ast.AST, depth: int) -> Iterator[Declaration]:
 def _python_signature(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
     if node.name.startswith("_") and node.name not in ("__init__", "__new__", "__call__"):
         return node.name  # no other file calls it by name, and these are a large share of the tokens
-    parameters = re.sub(r"^(?:self|cls)(?:, /)?(?:, |$)", "", ast.unparse(node.args))
     returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
+    if _decorators(node) & {"property", "cached_property"}:
+        return f".{node.name}{returns}"  # with brackets, a model would call it
+    parameters = re.sub(r"^(?:self|cls)(?:, /)?(?:, |$)", "", ast.unparse(node.args))
     return f"{'async ' * isinstance(node, ast.AsyncFunctionDef)}{node.name}({parameters}){returns}"
+
+
+def _decorators(node: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
+    return {ast.unparse(each).rpartition(".")[2] for each in node.decorator_list}
 
 
 def _with_signature(found: Declaration, source: list[str]) -> Declaration:
