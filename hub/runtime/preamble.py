@@ -7,10 +7,10 @@ from pathlib import Path
 from briefs.render import render_item
 from briefs.tokens import clip, estimate_tokens
 from hub.runtime.budget import Budget
-from hub.runtime.thread import Thread, is_prompt
+from hub.runtime.thread import Thread, is_prompt, last_prompt
 from hub.sessions.threads import is_mid_turn, transcript_of
 from schemas.brief import BriefItem
-from schemas.thread import Returned, Said, Step
+from schemas.thread import Returned, Step
 from schemas.tools import EDIT_TOOLS
 
 _EVERYTHING = 10**9
@@ -81,9 +81,7 @@ def _quoted(text: str) -> str:
 def _open_request(thread: Thread, kept_from: int) -> str:
     if any(map(is_prompt, thread.steps[kept_from:])) or not is_mid_turn(thread.steps):
         return ""
-    return next(
-        (step.text for step in reversed(thread.steps) if isinstance(step, Said) and is_prompt(step)), ""
-    )
+    return last_prompt(thread.steps)
 
 
 def _files(steps: Sequence[Step], tokens: int, show: Callable[[Path], str]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from briefs.tokens import estimate_tokens
+from hub.runtime.digests import as_unread
 from hub.runtime.model import NO_REPLY, ModelMessage
 from hub.store.threads import load_steps, save_thread
 from schemas.text import one_line
@@ -76,7 +77,7 @@ class Thread:
         """The frame's sections, with the changes that the model was told of since."""
         self.tokens = 0
         self.digests: dict[str, str] = {}
-        """A hash of each file as the model last saw it, with `:N` if it sees only the first N lines."""
+        """What the model knows of each file, by its real path."""
         self.todos: list[Todo] = []
         self.call_ids: set[str] = set()
         self._told: dict[str, str] = {}
@@ -171,7 +172,7 @@ class Thread:
         shown = (it for it in self.messages if isinstance(it, Returned) and not it.text.startswith(PRUNED))
         in_view = {result.paths[0] for result in shown if result.digest and result.name != "edit_file"}
         for path in self.digests.keys() - in_view:
-            self.digests[path] = f"{self.digests[path].partition(':')[0]}:0"
+            self.digests[path] = as_unread(self.digests[path])
 
     def _masked(self, step: Step) -> Step:
         mask = self._mask

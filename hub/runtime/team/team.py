@@ -11,7 +11,6 @@ from anyio.abc import TaskGroup
 from briefs.redact import redact
 from hub.config.providers import choose_model, is_local
 from hub.config.settings import Settings, load_settings
-from hub.policy.rules import judge
 from hub.runtime.inbox import Inbox
 from hub.runtime.roles.limits import NO_SUBAGENTS, missing_tool_rules, scope_rules
 from hub.runtime.setup import Setup
@@ -20,12 +19,12 @@ from hub.runtime.team.briefing import Briefing
 from hub.runtime.team.evidence import Evidence
 from hub.runtime.team.member import Member, RunBuiltIn
 from hub.runtime.team.roster import Recruit, Roster
+from hub.runtime.team.ticking import tick
 from hub.runtime.thread import Thread, is_prompt
 from hub.runtime.tools.base import ToolError
-from hub.runtime.tools.todo_file import closing_marker, flip, todo_path
 from schemas.errors import HubError
 from schemas.events import Event, Notice, Subagent, Subagents
-from schemas.task import PromptPart, Task, TaskSpec
+from schemas.task import PromptPart, TaskSpec
 from schemas.text import one_line, well_formed
 from schemas.thread import Reply, Told
 from schemas.tools import ToolCall
@@ -249,7 +248,8 @@ class Team:
 
     async def _report_when_ended(self, member: Member, wakes: bool) -> None:
         task = member.outcome = await member.task.wait()
-        setup, note = self._setup, self._tick(member, task)
+        setup = self._setup
+        note = tick(member, task, setup.request, self._redacted_line)
         if task.status == "cancelled" and member.handle not in self._aborted_quietly:
             note = "The user stopped it, so do not start it again unasked."
         seen = self._redacted_line(member.evidence.summary(task), 2_000)
@@ -264,33 +264,6 @@ class Team:
         ticked = note if task.status != "cancelled" else ""
         setup.emit(Notice(text=f"{member.handle} {task.status}{why} {ticked}".strip()))
         self._show()
-
-    def _tick(self, member: Member, task: Task) -> str:
-        """Mark the child's item in TODO.md as its reply asks. Returns a note on what came of it."""
-        marker = closing_marker(task.result or "")
-        if task.status == "cancelled" or not (member.todo or marker):
-            return ""
-        if marker is None:
-            why = "its task failed" if task.error else f"the reply does not end with `DONE: {member.todo}`"
-            return f"{member.todo} is not ticked: {why}."
-        if member.todo is None:
-            return f"{marker.id} is not ticked: the job did not start with `{marker.id}:`."
-        if marker.id != member.todo:
-            return f"{member.todo} is not ticked: the reply names {marker.id} instead."
-        objection = "its task failed" if task.error else member.evidence.objection(task)
-        if objection and marker.state == "done":
-            return f"{marker.id} is not ticked: {self._redacted_line(objection, 300)}."
-        request = self._setup.request
-        tool = "todo_done" if marker.state == "done" else "todo_block"
-        call = ToolCall(id="", name=tool, paths=[str(todo_path(request.cwd))])
-        judgement = judge(call, access=request.access, rules=request.rules, workspace=request.cwd)
-        if judgement.verdict == "deny":
-            return f"{marker.id} is not ticked: {judgement.reason}."
-        try:
-            flip(request.cwd, replace(marker, why=self._redacted_line(marker.why, 300)))
-        except HubError as error:
-            return f"{marker.id} is not ticked: {error}"
-        return f"{marker.id} is marked {marker.state} in TODO.md."
 
     def _tell(self, text: str) -> None:
         self._setup.emit(Notice(text=text))

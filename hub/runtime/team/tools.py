@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import anyio
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AliasChoices, Field, StringConstraints, model_validator
 
 from adapters.child import task_group
 from hub.runtime.team.member import Member
@@ -17,7 +17,7 @@ MOST_AT_ONCE = 4
 
 
 class Job(Arguments):
-    agent: str
+    agent: str = Field(validation_alias=AliasChoices("agent", "subagent_type"))
     prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -76,7 +76,7 @@ class SubagentArguments(Arguments):
         """One job by itself, or the jobs under `chain`, as models also write them."""
         if isinstance(given.get("chain"), list):
             return {"tasks": given["chain"], "chain": True}
-        return {"tasks": [given]} if "agent" in given and "tasks" not in given else given
+        return {"tasks": [given]} if "prompt" in given and "tasks" not in given else given
 
 
 @tool(SubagentArguments)

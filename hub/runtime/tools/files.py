@@ -1,7 +1,6 @@
 """read_file, write_file and edit_file."""
 
 import base64
-import hashlib
 import os
 import stat
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from adapters.driver.diffs import unified_diff
 from hub.config.files import write_atomically
 from hub.config.secrets import MASK
 from hub.policy.places import real_path
+from hub.runtime.digests import digest_of, known_as, lines_seen_of
 from hub.runtime.tools.base import Action, Arguments, Room, ToolError, tool
 from hub.runtime.tools.context import ToolContext
 from hub.runtime.tools.near_matches import placeholder
@@ -38,22 +38,6 @@ def read_bytes(path: Path, limit: int) -> bytes:
         return file.read(limit)
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
-def _lines_seen(known: str | None, data: bytes) -> int | None:
-    """How many lines the model has seen from the start of this content. None stands for all."""
-    digest, _, lines = (known or "").partition(":")
-    if digest != _digest(data):
-        return 0
-    return int(lines) if lines else None
-
-
-def _known_as(data: bytes, lines_seen: int | None) -> str:
-    return _digest(data) + ("" if lines_seen is None else f":{lines_seen}")
-
-
 class ReadArguments(Arguments):
     path: str
     offset: int = Field(1, ge=0)
@@ -69,7 +53,7 @@ def read_file(context: ToolContext, args: ReadArguments) -> Action:
         context.workspace.locate(args.path)  # a link may have moved while the user was deciding
         data = read_bytes(path, context.settings.max_file_bytes)
         target = str(real_path(path))
-        seen = _lines_seen(context.digests.get(target), data)
+        seen = lines_seen_of(context.digests.get(target), data)
         if kind := image_format(data):
             result = _image(data, kind, context)
         elif file := parse_text(data):
@@ -78,7 +62,7 @@ def read_file(context: ToolContext, args: ReadArguments) -> Action:
                 seen = None if last is None else max(seen, last)
         else:
             raise ToolError(f"That is a binary file of {len(data):,} bytes.")
-        result.paths, result.digest = [target], _known_as(data, seen)
+        result.paths, result.digest = [target], known_as(data, seen)
         return result
 
     return Action(run=run, paths=[str(path)])
@@ -189,12 +173,12 @@ def _changing(
             raise ToolError(f"{workspace.show(folder)} is not a folder.")
         before = present()
         known = context.digests.get(str(target))
-        if before is not None and known and not known.startswith(_digest(before)):
+        if before is not None and known and not known.startswith(digest_of(before)):
             raise ToolError(_CHANGED)
         file = _editable(target, before)
         text, verb = change(file)
         file = file or TextFile()
-        seen = _lines_seen(known, before) if before and file.text.strip() else None
+        seen = lines_seen_of(known, before) if before and file.text.strip() else None
         _refuse_loss(file.text, text, seen if whole else None)
         data = file.encode(text)
         if len(data) > limit:
@@ -214,7 +198,7 @@ def _changing(
         write_atomically(target, data, new_mode=0o666)
         context.edits.add(Edit(target, workspace.shorten(str(target)), before, data, folders), diff)
         return Returned(
-            text=f"{verb} {workspace.show(path)}.", paths=[str(target)], digest=_known_as(data, seen and 0)
+            text=f"{verb} {workspace.show(path)}.", paths=[str(target)], digest=known_as(data, seen and 0)
         )
 
     diff = unified_diff(workspace.show(path), file.text, text)
