@@ -1,13 +1,15 @@
 """The `--deny` patterns of kept rules, as rules of the one policy."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from hub.policy.kept_rules import rules_in, stored
 from hub.policy.policy_file import deny_rule
 from hub.policy.rule_files import is_below
-from schemas.policy import Rule
+from schemas.errors import HubError
+from schemas.policy import Rule, with_restrictions
 from schemas.rules import KeptRule
 from schemas.tools import ToolCall
 
@@ -23,6 +25,13 @@ def denials_in(cwd: Path | str, *, strict: bool = False) -> list[Rule]:
 
             found += anchored_restrictions(_denials([rule]), Path(folder))
     return found
+
+
+def with_kept_denials(rules: list[Rule], cwd: Path | str) -> list[Rule]:
+    """A rule that was kept just now binds a running task too."""
+    with suppress(HubError):
+        return with_restrictions(rules, denials_in(cwd))
+    return rules
 
 
 def _denials(rules: Sequence[KeptRule]) -> list[Rule]:

@@ -126,7 +126,7 @@ class AgentState:
             "other instruction files": pointer_for(HUB, root, request.access, request.rules)
             if points
             else "",
-            "the diff": current_diff(root, request.rules, tokens) if has_diff else "",
+            "the diff": current_diff(root, self.workspace.rules, tokens) if has_diff else "",
             "the user's kept rules": rules_text(rules_in(request.cwd)),
         }
         self._instructions = {topic: setup.secrets.hide_all(text) for topic, text in sections.items()}

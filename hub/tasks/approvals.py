@@ -1,7 +1,6 @@
 """Answer a task's tool calls: by the policy, else by whoever can be asked."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -14,13 +13,13 @@ from adapters.child import task_group
 from adapters.protocol import WorkingFolder
 from hub.agents.catalog import find_adapter
 from hub.config.accounts import cli_of
-from hub.policy.binding_rules import denials_in
+from hub.policy.binding_rules import with_kept_denials
 from hub.store import authorship
 from hub.store import tasks as store
 from hub.tasks.prompts import caller
 from hub.tasks.record import TaskRecord
 from schemas.codec import to_json
-from schemas.errors import Failure, HubError
+from schemas.errors import Failure
 from schemas.events import Decided, Interrupt
 from schemas.policy import (
     NO_REASON,
@@ -32,7 +31,6 @@ from schemas.policy import (
     Question,
     Rule,
     binding,
-    with_restrictions,
 )
 from schemas.task import PromptPart
 from schemas.text import one_line, well_formed
@@ -170,10 +168,8 @@ class Gate:
         return spec.kind in ("run", "chat") and await anyio.to_thread.run_sync(look, abandon_on_cancel=True)
 
     def _rules(self) -> list[Rule]:
-        rules = binding(self.record.spec.rules, cli_of(self.record.task.agent))
-        with suppress(HubError):  # a rule that was kept just now binds a running task too
-            rules = with_restrictions(rules, denials_in(self.record.task.cwd))
-        return rules
+        task = self.record.task
+        return with_kept_denials(binding(self.record.spec.rules, cli_of(task.agent)), task.cwd)
 
     def _judge_by(self, call: ToolCall, rules: list[Rule]) -> "Judgement":
         from hub.policy.rules import judge  # not needed to start the agent

@@ -313,3 +313,13 @@ def test_a_diff_of_a_long_file_has_the_right_line_numbers():
     before = "".join(f"{number}\n" for number in range(1, 100_001))
     diff = unified_diff("a", before, before.replace("\n70000\n", "\nnew\n"))
     assert "@@ -69997,7 +69997,7 @@\n 69997\n 69998\n 69999\n-70000\n+new\n" in diff
+
+
+def test_a_search_obeys_a_rule_that_is_kept_during_the_task(hub, sandbox):
+    sandbox.write("closed.txt", "Project secret\n")
+
+    def keep_a_rule(request):
+        sandbox.aahub("rules", "add", "Keep out", "--deny", "read_file:closed.txt").ok()
+        return Call("grep", {"pattern": "Project"})
+
+    assert hub.results(keep_a_rule) == ["README.md:1: # Project"]

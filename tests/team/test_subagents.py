@@ -272,7 +272,7 @@ def test_subagent_runs_one_or_a_chain(hub, model):
     two, three = child(model, "Two", Fail(400)), child(model, "Three")
     jobs = [{"agent": "coder", "prompt": prompt} for prompt in ("One", "Two", "Three")]
     parent = model.script(
-        Call("subagent", {"agent": "researcher", "prompt": "Ask"}),
+        Call("Task", {"subagent_type": "researcher", "description": "Asks", "prompt": "Ask"}),
         Call("subagent", {"tasks": jobs, "chain": True}),
         Call("subagent", {"tasks": jobs * 3}),
     )

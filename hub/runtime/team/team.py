@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 from briefs.redact import redact
 from hub.config.providers import choose_model, is_local
 from hub.config.settings import Settings, load_settings
+from hub.policy.binding_rules import with_kept_denials
 from hub.runtime.inbox import Inbox
 from hub.runtime.roles.limits import NO_SUBAGENTS, missing_tool_rules, scope_rules
 from hub.runtime.setup import Setup
@@ -206,7 +207,7 @@ class Team:
             recruit=member.recruit,
             prompt=spec.prompt[0].text,
             cwd=setup.request.cwd,
-            rules=setup.request.rules,
+            rules=with_kept_denials(setup.request.rules, setup.request.cwd),
             thread=self._thread.info,
             steps=list(self._thread.steps),
             window=setup.budget.window,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from adapters.protocol import AgentRequest
+from hub.policy.binding_rules import with_kept_denials
 from hub.policy.rules import judge
 from hub.runtime.team.member import Member
 from hub.runtime.tools.todo_file import closing_marker, flip, todo_path
@@ -29,7 +30,8 @@ def tick(member: Member, task: Task, request: AgentRequest, redacted: Callable[[
         return f"{marker.id} is not ticked: {redacted(objection, 300)}."
     tool = "todo_done" if marker.state == "done" else "todo_block"
     call = ToolCall(id="", name=tool, paths=[str(todo_path(request.cwd))])
-    judgement = judge(call, access=request.access, rules=request.rules, workspace=request.cwd)
+    rules = with_kept_denials(request.rules, request.cwd)
+    judgement = judge(call, access=request.access, rules=rules, workspace=request.cwd)
     if judgement.verdict == "deny":
         return f"{marker.id} is not ticked: {judgement.reason}."
     try:

@@ -1,13 +1,16 @@
 """From a path that the model wrote to a file, and which files are out of its reach."""
 
+from functools import cached_property
 from pathlib import Path
 
 from adapters.protocol import AgentRequest
 from hub.config.paths import config_file, expanded
 from hub.policy import places
+from hub.policy.binding_rules import with_kept_denials
 from hub.policy.project_files import OWN_FOLDER
 from hub.policy.rules import judge, may_read
 from hub.runtime.tools.base import ToolError
+from schemas.policy import Rule
 from schemas.tools import ToolCall
 
 
@@ -18,6 +21,11 @@ class Workspace:
         self._request = request
         self._virtual = virtual
         self._outputs = outputs
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """Read once, as each step has a new Workspace."""
+        return with_kept_denials(self._request.rules, self._request.cwd)
 
     def locate(self, written: str, *, to_write: bool = False) -> Path:
         """Absolute, with its links unresolved: the policy judges both the name and the target."""
@@ -42,13 +50,13 @@ class Workspace:
         request = self._request
         return (
             judge(
-                call, access=request.access, rules=request.rules, workspace=self.root, record=request.record
+                call, access=request.access, rules=self.rules, workspace=self.root, record=request.record
             ).verdict
             == "allow"
         )
 
     def may_search(self, path: Path) -> bool:
-        return self.is_record(path) or may_read(path, rules=self._request.rules, workspace=self.root)
+        return self.is_record(path) or may_read(path, rules=self.rules, workspace=self.root)
 
     def is_record(self, path: Path | str) -> bool:
         record = self._request.record
