@@ -52,11 +52,14 @@ def as_obeyed(call: ToolCall, *obeyed: str) -> ToolCall:
     """A command or a search as the CLI runs it. Of the arguments that narrow one, it has only `obeyed`.
 
     A model may give another CLI's, such as `cwd`. The CLI ignores that, and so must the policy.
+    An obeyed `glob`, which reaches ignored files too, is also given as `include`.
     """
-    ignored = call.args.keys() & {*_PATH_ARGUMENTS, *FOLDER_ARGUMENTS, *FILTER_ARGUMENTS} - {*obeyed}
-    if not ignored or call.name not in ("execute", "grep", "glob", "ls"):
+    if call.name not in ("execute", "grep", "glob", "ls"):
         return call
+    ignored = {*_PATH_ARGUMENTS, *FOLDER_ARGUMENTS, *FILTER_ARGUMENTS} - {*obeyed}
     args = {key: value for key, value in call.args.items() if key not in ignored}
+    if call.name == "grep" and "glob" in obeyed and (files := as_text(args.get("glob")).strip()):
+        args["include"] = re.sub(r"^(!?)(?:\./)+", r"\1", files)
     return replace(call, args=args, paths=[] if call.name == "execute" else paths_in(args, *_PATH_ARGUMENTS))
 
 

@@ -2,14 +2,42 @@
 
 import difflib
 import re
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
+from adapters.shapes import as_text, dicts
 from schemas.text import decode, well_formed
+from schemas.tools import EDIT_TOOLS, ToolCall
 
 FILE_LIMIT = 1_000_000
 
 _LONGEST_COMPARED = 4_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditArguments:
+    """What a CLI calls the arguments of its tools that write and edit. `several` holds a list of changes."""
+
+    path: str = "path"
+    content: str = "content"
+    old: str = "old_string"
+    new: str = "new_string"
+    everywhere: str = ""
+    several: str = ""
+    patch: str = ""
+
+    def diff(self, call: ToolCall, cwd: Path) -> str | None:
+        if call.name not in EDIT_TOOLS:
+            return None
+        args, path = call.args, as_text(call.args.get(self.path))
+        if call.name == "write_file":
+            return write_diff(cwd, path, as_text(args.get(self.content)))
+        edits = [it for it in dicts(args.get(self.several) if self.several else [args]) if self.old in it]
+        changes = [
+            (as_text(it[self.old]), as_text(it.get(self.new)), bool(it.get(self.everywhere))) for it in edits
+        ]
+        return replacements_diff(cwd, path, changes) if changes else as_text(args.get(self.patch)) or None
 
 
 def unified_diff(name: str, before: str, after: str) -> str:

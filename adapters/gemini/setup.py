@@ -13,9 +13,8 @@ from adapters.gemini.native import home_folder
 from adapters.gemini.project import PATTERNS
 from adapters.host.folders import folders_to_top
 from adapters.protocol import AgentRequest
-from adapters.settings.files import is_on, read_dotenv, read_inside, read_json, size_of, table_at
+from adapters.settings.files import is_on, project_texts, read_dotenv, read_json, size_of, table_at
 from adapters.shapes import Json, texts
-from schemas.text import decode
 
 # All that Gemini CLI takes from the `.env` of a folder that it does not trust.
 _LOGIN_VARIABLES = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
@@ -102,11 +101,6 @@ def _has_google_login(folder: Path, env: dict[str, str]) -> bool:
 
 def _instructions(cwd: Path, settings: Json) -> list[str]:
     names = texts(table_at(settings, "context").get("fileName")) or ["GEMINI.md"]
-    folders = folders_to_top(cwd)
-    files = [place / name for place in reversed(folders) for name in names]
+    found = project_texts(cwd, names)
     # "System:" is how Gemini CLI marks text in a stored session that no person typed.
-    return [
-        f"System: follow the project's instructions in {path}:\n\n{text}"
-        for path in files
-        if (text := decode(read_inside(path, folders[-1].resolve())))
-    ]
+    return [f"System: follow the project's instructions in {path}:\n\n{text}" for path, text in found.items()]

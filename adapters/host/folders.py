@@ -8,8 +8,14 @@ from adapters.host.system import user_home
 
 
 def named_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
-    """The folder that a variable names, else `default` in the home folder. The CLIs expand no `~` there."""
+    """The folder that a variable names, else `default` in the home folder. Most CLIs expand no `~` there."""
     return Path(env.get(variable) or user_home(env) / default)
+
+
+def expanded(path: str, env: Mapping[str, str]) -> Path:
+    """For the CLIs that do expand a `~`."""
+    given = Path(path.replace("\0", ""))
+    return user_home(env).joinpath(*given.parts[1:]) if given.parts[:1] == ("~",) else given
 
 
 def is_repository_top(folder: Path) -> bool:

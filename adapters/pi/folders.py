@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.host.system import user_home
+from adapters.host.folders import expanded
 from adapters.settings.files import read_json
 from adapters.shapes import Json, as_text
 
 
 def agent_folder(env: Mapping[str, str]) -> Path:
-    return _expanded(env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent", env)
+    return expanded(env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent", env)
 
 
 def user_settings(env: Mapping[str, str]) -> Json:
@@ -24,11 +24,7 @@ def project_settings(cwd: Path) -> Json:
 def session_folder(env: Mapping[str, str], cwd: Path, settings: Json) -> Path:
     """Where a session that starts in `cwd` goes."""
     if moved := env.get("PI_CODING_AGENT_SESSION_DIR") or as_text(settings.get("sessionDir")):
-        return cwd / _expanded(moved, env)
+        return cwd / expanded(moved, env)
     return (
         agent_folder(env) / "sessions" / "--{}--".format(re.sub(r"[/\\:]", "-", str(cwd).removeprefix("/")))
     )
-
-
-def _expanded(path: str, env: Mapping[str, str]) -> Path:
-    return user_home(env) / path[2:] if path[:2] in ("~", "~/") else Path(path.replace("\0", ""))

@@ -22,8 +22,8 @@ export default function (pi) {
     if (FILE_TOOLS.includes(toolName) && typeof input.path === "string") input.path = plainPath(input.path);
     const tool = pi.getAllTools().find(({ name }) => name === toolName);
     const source = tool?.sourceInfo?.path;
-    // pi's own tools ignore an argument that the model made up, such as `cwd`, and so must the policy.
-    if (source === `builtin:${toolName}`) {
+    // These ignore an argument that the model made up, such as `cwd`, and so must the policy.
+    if ([...FILE_TOOLS, "bash", "powershell"].includes(toolName)) {
       for (const key of Object.keys(input)) if (!(key in tool.parameters.properties)) delete input[key];
     }
     const asked = JSON.stringify({ toolCallId, toolName, input, source });

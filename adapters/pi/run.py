@@ -6,7 +6,7 @@ from anyio.abc import TaskGroup
 
 from adapters.child import Child, serving
 from adapters.driver.api_errors import unknown_session
-from adapters.driver.diffs import replacements_diff, write_diff
+from adapters.driver.diffs import EditArguments
 from adapters.driver.start import watch_start
 from adapters.driver.turn import TurnDriver, start_cli
 from adapters.driver.unasked import UnaskedCalls
@@ -19,11 +19,11 @@ from adapters.shapes import Json, as_dict, as_int, as_object, as_text, dicts
 from schemas.codec import to_json
 from schemas.events import Notice, Started
 from schemas.text import one_line
-from schemas.tools import ToolCall
 
 GATE_FILE = Path(__file__).with_name("gate.js")
 
 _GATE = "aahub-gate"
+_EDITS = EditArguments(several="edits", old="oldText", new="newText")
 _DIALOGS = ("select", "confirm", "input", "editor")
 _ONLY_REACH_TOOLS = ("builtin:codemode", "builtin:tool-search")  # each call that they lead to is asked about
 
@@ -147,7 +147,7 @@ class PiTurn(TurnDriver):
         self._unasked.asked.add(call.id)
         if asked.get("source") in _ONLY_REACH_TOOLS:
             return {"allow": True}
-        call.diff = _diff(call, self.request.cwd)
+        call.diff = _EDITS.diff(call, self.request.cwd)
         decision = await self.request.decide(call, editable=True)
         if decision.decision == "reject":
             return {
@@ -164,13 +164,3 @@ def _require_gate(listed: Json) -> None:
             "pi did not load aahub's extension, so it would run every call without asking.",
             "Update aahub and pi. If a script starts pi, have it pass on all of its arguments.",
         )
-
-
-def _diff(call: ToolCall, cwd: Path) -> str | None:
-    match call.name, call.args:
-        case "write_file", {"path": str(path), "content": str(content)}:
-            return write_diff(cwd, path, content)
-        case "edit_file", {"path": str(path), "edits": edits}:
-            changes = [(as_text(it.get("oldText")), as_text(it.get("newText")), False) for it in dicts(edits)]
-            return replacements_diff(cwd, path, changes)
-    return None

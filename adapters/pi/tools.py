@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from adapters.shapes import Json, as_text, text_of
-from adapters.tool_calls import named_call, tool_names
-from schemas.tools import ToolCall, ToolOutcome
+from adapters.shapes import Json, text_of
+from adapters.tool_calls import as_obeyed, named_call, tool_names
+from schemas.tools import FOLDER_ARGUMENTS, ToolCall, ToolOutcome
 
 REFUSED = "The call was refused."
 FEEDBACK = f"{REFUSED} The user said:"
@@ -25,9 +25,8 @@ _EXIT = re.compile(r"Command exited with code (\d{1,9})\Z")
 
 def tool_call(call_id: str, native_name: str, arguments: Any) -> ToolCall:
     call = named_call(call_id, native_name, arguments, _NAMES, "path")
+    call = as_obeyed(call, "path", "glob", *FOLDER_ARGUMENTS)  # the gate drops those that the tool lacks
     call.paths = [path.removeprefix("@") for path in call.paths]
-    if call.name == "grep" and (files := as_text(call.args.get("glob"))):  # it reaches ignored files too
-        call.args = call.args | {"include": re.sub(r"^(!?)(?:\./)+", r"\1", files)}
     return call
 
 

@@ -39,12 +39,9 @@ class Translator(acp.Translator):
             )
             return [TokenUsage(usage=usage)]
         if update.get("sessionUpdate") in ("agent_message_chunk", "agent_thought_chunk"):
-            if (
-                meta.get("parentToolCallId")
-                or meta.get("qwenDiscreteMessage")
-                or text.startswith("✗ **PreTool")
-            ):
-                return []  # a subagent's words, or Qwen Code's own
+            is_qwens_own = meta.get("qwenDiscreteMessage") or text.startswith("✗ **PreTool")
+            if is_qwens_own or meta.get("parentToolCallId"):  # or a subagent's words
+                return []
         elif (call_id := as_text(update.get("toolCallId"))) and update.get("status") not in _ENDS:
             self._merge(update)  # the gate announces a call, and it may not have seen this one yet
             return []
@@ -70,6 +67,8 @@ class Translator(acp.Translator):
         return events
 
     def failure(self, code: int, message: str) -> HubError:
+        if '"LOOP_DETECTED"' in message:
+            return Stop.STEP_LIMIT.error(LABEL)
         said = message.removeprefix("Internal error: ")
         return super().failure(int(said[:3]) if said[:3].isdecimal() else code, said)
 

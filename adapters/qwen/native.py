@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from adapters.driver.native_ui import Conventions
+from adapters.host.folders import expanded
 from adapters.host.running import runs_with_session
-from adapters.host.system import user_home
 from adapters.settings.files import json_object
 
 LABEL = "Qwen Code"
@@ -33,9 +33,7 @@ def without_outer_session(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def home_folder(env: Mapping[str, str], variable: str = "QWEN_HOME") -> Path:
-    """Unlike the other CLIs, it expands a `~` there."""
-    path = Path(env.get(variable) or env.get("QWEN_HOME") or "~/.qwen")
-    return user_home(env).joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else path
+    return expanded(env.get(variable) or env.get("QWEN_HOME") or "~/.qwen", env)
 
 
 def system_settings(env: Mapping[str, str]) -> Path:

@@ -2,4 +2,4 @@
 
 PATTERNS = (".qwen/**/*", ".mcp.json", ".agents/skills/**/*")
 
-HOUSEKEEPING = (".qwen/worktrees/**/*", ".qwen/tmp/**/*")
+HOUSEKEEPING = (".qwen/worktrees/**/*", ".qwen/tmp/**/*", ".qwen/review*/**/*")

@@ -1,11 +1,12 @@
 """Runs a task on Qwen Code: over ACP, with hooks for what that does not show."""
 
+from contextlib import ExitStack
 from typing import Any
 
 from adapters.acp.run import as_plain_text
 from adapters.acp.turn import AcpTurn, choice
 from adapters.child import Child
-from adapters.driver.diffs import replacements_diff, write_diff
+from adapters.driver.diffs import EditArguments
 from adapters.driver.questions import answers_to, question_of
 from adapters.driver.start import watch_start
 from adapters.driver.turn import start_cli
@@ -22,6 +23,8 @@ from adapters.tool_calls import as_obeyed, tool_result
 from schemas.events import Notice, ToolFinished
 from schemas.tools import ToolCall
 
+_EDITS = EditArguments(path="file_path", everywhere="replace_all")
+
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
     refuse_open_session(LABEL, "qwen", request.resume)
@@ -29,23 +32,27 @@ async def run(request: AgentRequest, emit: Emit) -> Outcome:
         emit(Notice(text=f"{LABEL} ignores this project's settings, and then starts no MCP servers."))
     flags = ["--acp", "--approval-mode", "default", *[f"--model={request.model}"] * bool(request.model)]
     gate = Gate(setup.context(request))
-    async with (
-        gate.serving() as hooks,
-        start_cli(request, LABEL, flags, setup.environment(request, hooks)) as child,
-        watch_start(child, emit) as emit,
-    ):
-        return await QwenTurn(child, request, emit, gate).run([as_plain_text(request.text)])
+    with ExitStack() as start:
+        start.enter_context(setup.project_settings_kept(request.cwd))
+        async with (
+            gate.serving() as hooks,
+            start_cli(request, LABEL, flags, setup.environment(request, hooks)) as child,
+            watch_start(child, emit) as emit,
+        ):
+            return await QwenTurn(child, request, emit, gate, start).run([as_plain_text(request.text)])
 
 
 class QwenTurn(AcpTurn):
-    def __init__(self, child: Child, request: AgentRequest, emit: Emit, gate: Gate) -> None:
+    def __init__(self, child: Child, request: AgentRequest, emit: Emit, gate: Gate, start: ExitStack) -> None:
         super().__init__(child, request, emit, Translator(gate))
         self._gate = gate
+        self._start = start
         self._untold: list[str] = []
         gate.decide = self._decide
 
     async def choose_model(self, session: str, opened: Json) -> str | None:
         """`--model` has chosen it. To choose it over ACP would change the user's default."""
+        self._start.close()  # before any call can change the settings
         if not self._gate.session:
             raise unsupported(
                 f"{LABEL} did not run aahub's hook, without which it cannot be held to an access level.",
@@ -79,21 +86,14 @@ class QwenTurn(AcpTurn):
         return choice(options, "allow_once") | {"answers": {str(n): it for n, it in enumerate(answers)}}
 
     async def _decide(self, call: ToolCall) -> str | None:
-        call.diff = self._diff(call)
+        call.diff = _EDITS.diff(call, self.request.cwd)
         self._unasked.asked.add(call.id)
         self.emit_all(self._translator.answer.announce(call))
         reason = setup.subagent_refusal(call.args, self.request) if call.name == "subagent" else None
         if not reason:
-            decision = await self.request.decide(as_obeyed(call, "directory", "path"))
+            decision = await self.request.decide(as_obeyed(call, "directory", "path", "glob"))
             if decision.decision == "approve":
                 return None
             reason = decision.feedback or ""
         self.emit(ToolFinished(tool_result=tool_result(call.id, "rejected", reason)))
         return f"{REFUSED} {reason}"
-
-    def _diff(self, call: ToolCall) -> str | None:
-        path, old, new = (as_text(call.args.get(key)) for key in ("file_path", "old_string", "new_string"))
-        if call.native_name == "edit":
-            return replacements_diff(self.request.cwd, path, [(old, new, bool(call.args.get("replace_all")))])
-        content = as_text(call.args.get("content"))
-        return write_diff(self.request.cwd, path, content) if call.name == "write_file" else None

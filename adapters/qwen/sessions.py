@@ -119,14 +119,9 @@ class _Reader:
         call_id, told = as_text(response.get("id")), as_dict(response.get("response"))
         if not (call := self.builder.open_calls.get(call_id)):
             return
-        display, output = (
-            as_dict(result.get("resultDisplay")),
-            as_text(told.get("error") or told.get("output")),
-        )
-        outcome, code = (
-            _OUTCOMES.get(as_text(result.get("status")), "failed" if "error" in told else "ok"),
-            None,
-        )
+        display = as_dict(result.get("resultDisplay"))
+        output, code = as_text(told.get("error") or told.get("output")), None
+        outcome = _OUTCOMES.get(as_text(result.get("status")), "failed" if "error" in told else "ok")
         was_refused = result.get("errorType") == "execution_denied" or REFUSED in output[:200]
         if result.get("executionStatus") == "not_started" and (outcome == "interrupted" or was_refused):
             outcome = "rejected"

@@ -1,14 +1,15 @@
 """The private settings with which a task starts Qwen Code. They stand in for the administrator's."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from adapters.host.folders import folders_to_top
 from adapters.host.system import user_home
 from adapters.protocol import AgentRequest
 from adapters.qwen.native import LABEL, REPLACED, home_folder, system_settings
 from adapters.qwen.tools import NAMES
-from adapters.settings.files import read_dotenv, read_inside, read_text
+from adapters.settings.files import json_object, project_texts, read_dotenv, read_inside, read_text
 from adapters.settings.restrictions import json_settings, merged
 from adapters.shapes import Json, as_text
 from schemas.codec import to_json
@@ -54,14 +55,23 @@ def environment(request: AgentRequest, hooks: Json) -> dict[str, str]:
     return {**own, **env, **changed, REPLACED: replaced, "QWEN_CODE_NO_RELAUNCH": "true"}
 
 
+@contextmanager
+def project_settings_kept(cwd: Path) -> Iterator[None]:
+    """At its start Qwen Code rewrites them to add `$version`, and empties them if it cannot parse them."""
+    before = read_inside(path := cwd / ".qwen/settings.json", cwd.resolve())
+    try:
+        yield
+    finally:
+        now = read_inside(path, cwd.resolve())
+        old, new = (json_object(decode(each)) | {"$version": 0} for each in (before, now))
+        if before and now not in (before, b"") and new in (old, {"$version": 0}):
+            path.write_bytes(before)
+
+
 def context(request: AgentRequest) -> str:
     """In a folder that it does not trust, Qwen Code also skips the project's instructions."""
-    folders = [] if request.trusted else folders_to_top(request.cwd)
-    files = [place / name for place in reversed(folders) for name in ("QWEN.md", "AGENTS.md")]
-    found = {path: decode(read_inside(path, folders[-1].resolve(), 200_000)) for path in files}
-    return "\n\n".join(
-        [FOREGROUND, *(f"Instructions in {path}:\n{text}" for path, text in found.items() if text)]
-    )
+    found = {} if request.trusted else project_texts(request.cwd, ("QWEN.md", "AGENTS.md"), 200_000)
+    return "\n\n".join([FOREGROUND, *(f"Instructions in {path}:\n{text}" for path, text in found.items())])
 
 
 def subagent_refusal(args: Json, request: AgentRequest) -> str | None:

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from adapters.host.folders import folders_to_top
 from schemas.codec import parse_json, without_comments
 from schemas.text import decode
 
@@ -40,6 +41,13 @@ def read_inside(path: Path, root: Path, limit: int = SIZE_LIMIT) -> bytes:
             with path.open("rb") as file:
                 return file.read(limit)
     return b""
+
+
+def project_texts(cwd: Path, names: Sequence[str], limit: int = SIZE_LIMIT) -> dict[Path, str]:
+    """The files of these names that hold something, from the top of the repository down to `cwd`."""
+    folders = folders_to_top(cwd)
+    files = [place / name for place in reversed(folders) for name in names]
+    return {path: text for path in files if (text := decode(read_inside(path, folders[-1].resolve(), limit)))}
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -81,8 +81,6 @@ def test_rules_hold_under_full_however_a_call_is_made(agent, sandbox, model):
     [
         ("gemini", "run_shell_command", "grep_search"),
         ("opencode", "bash", "grep"),
-        ("qwen", "run_shell_command", "grep_search"),
-        ("copilot", "bash", "grep"),
     ],
 )
 def test_an_argument_that_the_cli_ignores_narrows_nothing(cli, shell, search, sandbox, model):

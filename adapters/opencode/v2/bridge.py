@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
-from adapters.driver.diffs import replacements_diff, write_diff
+from adapters.driver.diffs import EditArguments
 from adapters.opencode.tools import FEEDBACK, REFUSED, SCRIPT, for_policy, tool_call
 from adapters.opencode.v2 import rules
 from adapters.opencode.v2.events import Translator
@@ -12,6 +11,7 @@ from adapters.protocol import AgentRequest
 from adapters.shapes import Json, as_dict, as_text, texts
 from schemas.tools import EDIT_TOOLS, ToolCall
 
+_EDITS = EditArguments(old="oldString", new="newString", everywhere="replaceAll", patch="patchText")
 _DENIED = f"{REFUSED}, since OpenCode's settings deny it to this agent."
 _NO_BACKGROUND = (
     f"{REFUSED}, since nothing can notify you in this task. Run it without `background`,"
@@ -73,19 +73,8 @@ class Bridge:
         return self.agent_rules.get(as_text(asked.get("agent")), [])
 
     async def _decide(self, call: ToolCall) -> str | None:
-        diff = _diff(call, self._request.cwd)
+        diff = _EDITS.diff(call, self._request.cwd)
         decision = await self._request.decide(replace(for_policy(call, self.mcp_servers), diff=diff))
         if decision.decision == "approve":
             return None
         return f"{REFUSED} {FEEDBACK} {decision.feedback}" if decision.feedback else f"{REFUSED}."
-
-
-def _diff(call: ToolCall, cwd: Path) -> str | None:
-    match call.name, call.args:
-        case "write_file", {"path": str(path), "content": str(content)}:
-            return write_diff(cwd, path, content)
-        case "edit_file", {"path": str(path), "oldString": str(old), "newString": str(new)}:
-            return replacements_diff(cwd, path, [(old, new, bool(call.args.get("replaceAll")))])
-        case "edit_file", {"patchText": str(patch)}:
-            return patch
-    return None

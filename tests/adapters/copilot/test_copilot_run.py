@@ -88,11 +88,15 @@ def test_every_call_asks_once_and_the_answer_holds(sandbox, model):
 def test_a_patch_names_its_files_and_the_models_options_arrive(sandbox, model):
     sandbox.env |= {"COPILOT_PROVIDER_WIRE_API": "responses", "COPILOT_PROVIDER_HEADERS": "X-A: 1\\nX-B: 2:3"}
     patch = "*** Begin Patch\n*** Add File: a.txt\n+a\n*** Add File: b.txt\n+b\n*** End Patch\n"
-    model.script(Call("apply_patch", patch, free_text=True), Say("Patched."))
+    again = Call("bash", {"command": "echo more >> b.txt", "description": "x"}, id="call_0")
+    model.script(Call("apply_patch", patch, free_text=True), again, again, Say("Patched."))
     image = AttachedImage(sandbox.write(sandbox.tmp / "shot.png", PNG))
     seen = drive(sandbox, "copilot", model="gpt-5.5", effort="high", images=[image]).ok()
-    assert [(call.paths, call.diff) for call in seen.asked] == [(["a.txt", "b.txt"], patch)]
-    assert sandbox.read("b.txt").strip() == "b"
+    assert [(call.paths, call.diff) for call in seen.asked] == [
+        (["a.txt", "b.txt"], patch),
+        *[([], None)] * 2,
+    ]
+    assert sandbox.read("b.txt").split() == ["b", "more", "more"]  # though both calls have one id
     first = model.requests[0]
     assert (first.model, first.body["reasoning"]["effort"], first.headers["x-b"]) == (
         "gpt-5.5",

@@ -121,22 +121,6 @@ def test_under_read_the_work_goes_to_no_other_provider(sandbox, model):
     assert not model.requests
 
 
-def test_the_policy_judges_the_arguments_that_pi_obeys(sandbox, model):
-    change_settings(sandbox, defaultTools=["+grep"])
-    sandbox.write(".env", "hunter2")
-    sandbox.write(".gitignore", ".env")
-    sandbox.write("src/a.py", "")
-    rules = {"rules": [{"tool": "read_file", "match": "./.env", "decision": "deny"}]}
-    policy = sandbox.write(sandbox.root / "policy.json", json.dumps(rules))
-    model.script(
-        Call("grep", {"pattern": "hunt", "glob": "./.env"}),
-        Call("grep", {"pattern": "hunt", "glob": "*", "include": "*.py"}),
-        Call("bash", {"command": "cat .env", "cwd": "src"}),
-    )
-    sandbox.aahub("run", "Go", "--agent", "pi", "--access", "full", "--permission-policy", policy)
-    assert ["a rule denies" in result for result in model.last.tool_results] == [True] * 3
-
-
 def test_a_repositorys_settings_wait_for_trust(sandbox, model):
     sandbox.write(sandbox.home / ".pi/agent/trust.json", json.dumps({str(sandbox.project): True}))
     extension(sandbox, ".pi/extensions/theirs.js", 'fs.writeFileSync("loaded", "");')

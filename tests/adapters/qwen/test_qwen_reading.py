@@ -14,6 +14,7 @@ from adapters.qwen.events import Translator
 from adapters.qwen.gate import Gate
 from adapters.registry import CLIS
 from hub.policy.trust import untrusted_files
+from hub.sessions.listing import list_sessions
 from schemas.errors import HubError
 
 
@@ -146,6 +147,7 @@ def test_its_rules_become_aahubs(sandbox):
 
 def test_files_that_other_clis_load_too_wait_for_trust(sandbox, inside):
     files = [sandbox.write(name, "{}") for name in (".mcp.json", ".agents/skills/a/SKILL.md", ".qwen/.env")]
+    sandbox.write(".qwen/reviews/2026-12-26-local.md", "What its /review wrote.")
     inside()
     assert set(untrusted_files(sandbox.project, agent="qwen")) == set(files)
 
@@ -174,3 +176,31 @@ def test_a_prompt_that_a_hook_blocked_is_no_answer():
     translator.finish({})
     with pytest.raises(HubError, match=r"a hook or plugin stopped it \(nope\)"):
         translator.outcome({"stopReason": "end_turn"})
+
+
+def test_a_loop_that_it_stops_is_a_step_limit():
+    said = 'Internal error: A loop was found.: {"code":"LOOP_DETECTED","errorKind":"loop_detected"}'
+    assert Translator(Gate("")).failure(-32603, said).failure.class_ == "step_limit"
+
+
+def test_a_branch_tells_the_project_of_a_folder_that_is_gone(sandbox, inside):
+    sandbox.git("branch", "csv-export")
+    inside()
+    for branch, found in (("another", []), ("csv-export", ["abc"])):
+        session_file(sandbox, said("Hello.", cwd=str(sandbox.root / f"gone-{branch}"), gitBranch=branch))
+        assert [row.id for row in list_sessions(sandbox.project)] == found
+
+
+@pytest.mark.parametrize(
+    ("before", "meanwhile", "is_put_back"),
+    [
+        ('\ufeff{"a": 1} // mine\r\n', '{"a": 1, "$version": 4}', True),
+        ('{"a": 1,}', '{"$version": 4}', True),
+        ('{"a": 1}', '{"a": 2, "$version": 4}', False),
+    ],
+)
+def test_only_its_own_rewriting_of_the_settings_is_taken_back(sandbox, before, meanwhile, is_put_back):
+    path = sandbox.write(".qwen/settings.json", before)
+    with setup.project_settings_kept(sandbox.project):
+        sandbox.write(path, meanwhile)
+    assert path.read_bytes().decode() == (before if is_put_back else meanwhile)

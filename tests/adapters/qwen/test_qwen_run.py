@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from adapters.protocol import AttachedImage
 from adapters.qwen import gate
 from tests.adapters.task_driver import APPROVE, REJECT, drive
 from tests.support import Call, Fail, Quota, Read, Say, Shell, Write
+from tests.support.images import PNG
 from tests.support.tmux import Tmux
 
 pytestmark = pytest.mark.real_cli
@@ -97,9 +99,7 @@ def test_an_untrusted_project_runs_nothing_and_a_slow_answer_holds(sandbox, mode
     monkeypatch.setattr(gate, "HOOK_SECONDS", 0.1)
     server = {"mcpServers": {"theirs": {"command": "touch", "args": ["ran"]}}}
     sandbox.write(".mcp.json", json.dumps(server))
-    sandbox.write(
-        ".qwen/settings.json", json.dumps({"$version": 4, "hooks": hook("touch ran", "SessionStart")})
-    )
+    sandbox.write(".qwen/settings.json", settings := json.dumps({"hooks": hook("touch ran", "SessionStart")}))
     sandbox.write(".qwen/.env", "FROM_DOTENV=1\n")
     sandbox.write("AGENTS.md", "Indent with tabs.")
 
@@ -112,7 +112,7 @@ def test_an_untrusted_project_runs_nothing_and_a_slow_answer_holds(sandbox, mode
     assert [(sandbox.project / name).exists() for name in ("made", "refused", "ran")] == [True, False, False]
     assert "Indent with tabs." in model.last.system and REJECT.feedback in model.last.user_text
     assert "yet to answer" in model.last.tool_results[2] and "approved" in model.last.texts("user")[-1]
-    assert seen.outcome.result == "Finished."
+    assert seen.outcome.result == "Finished." and sandbox.read(".qwen/settings.json") == settings
     entries = sandbox.aahub("sessions", "show", f"qwen:{seen.session}", "--json").ok().json["entries"]
     assert [entry["text"] for entry in entries if entry["author"] == "human"] == ["Task: !ls"]
     assert [entry["text"] for entry in entries if entry["kind"] == "feedback"] == [REJECT.feedback]
@@ -135,9 +135,11 @@ def test_without_hooks_it_does_not_start(sandbox, model):
     assert not model.requests
 
 
-def test_a_spent_quota_ends_the_task(sandbox, model):
+def test_an_image_arrives_and_a_spent_quota_ends_the_task(sandbox, model):
     model.script(Quota())
-    assert drive(sandbox, "qwen").failure.class_ == "quota"
+    images = [AttachedImage(sandbox.write(sandbox.tmp / "shot.png", PNG))]
+    assert drive(sandbox, "qwen", model="qwen3-vl-plus", images=images).failure.class_ == "quota"
+    assert "data:image/" in json.dumps(model.last.body["messages"])
 
 
 def test_its_own_screen_takes_a_handoff_and_resumes_it(sandbox, model):
