@@ -10,12 +10,12 @@ from briefs.clean import counted
 from briefs.kept import is_kept
 from briefs.observed import observed_offers
 from briefs.options import BriefOptions, Workspace
-from briefs.render import SECTIONS, render
+from briefs.render import SECTIONS, render, session_name
 from briefs.session import Session, read_session
 from briefs.tokens import estimate_tokens, weigh
 from briefs.user_sections import user_offers
 from schemas.brief import Brief, BriefMetadata
-from schemas.errors import HubError
+from schemas.errors import usage_error
 from schemas.transcript import Transcript
 
 _LIST_OF_OMISSIONS = 30  # tokens, as a first guess
@@ -46,7 +46,7 @@ def build_goal_and_rules(transcript: Transcript, workspace: Workspace, options: 
 def _fit(session: Session, opening: str, offers: list[Offer]) -> Brief:
     budget, clean = session.options.budget, session.clean
     moment = datetime.fromtimestamp(int(session.workspace.now), UTC)
-    metadata = BriefMetadata(session_id=frame.session_id(session), generated_at=moment)
+    metadata = BriefMetadata(session_id=session_name(session.transcript, clean), generated_at=moment)
     offers = [offer for offer in offers if offer.item.text]
     room = budget - weigh(render(metadata, opening, [frame.last_note(session, [], 0)])) - _LIST_OF_OMISSIONS
     while True:
@@ -64,10 +64,9 @@ def _fit(session: Session, opening: str, offers: list[Offer]) -> Brief:
         if (over := estimate_tokens(markdown) - budget) <= 0:
             break
         if not chosen:
-            raise HubError(
+            raise usage_error(
                 f"A budget of {budget} tokens is too small: this brief's frame alone takes {budget + over}.",
-                recovery=f"Use --budget {max(400, budget + over)} or more.",
-                error_class="usage",
+                f"Use --budget {max(400, budget + over)} or more.",
             )
         room -= over + 2
     warnings = [clean.text(warning) for warning in session.transcript.warnings]

@@ -19,10 +19,6 @@ from schemas.brief import BriefItem
 HOW_TO_READ = "Only `user_facts` are the user's words; where two differ, the later turn wins."
 
 
-def session_id(session: Session) -> str:
-    return safe_name(session.clean.text(f"{session.transcript.agent}:{session.transcript.id}"))
-
-
 def opening(session: Session) -> str:
     source = session.workspace.source_label or safe_name(session.transcript.agent)
     start = f"You are taking over from {source}."

@@ -11,7 +11,7 @@ from itertools import groupby
 
 from briefs.carry import short_name, split_briefs
 from briefs.clean import Cleaner
-from briefs.render import PROVENANCES, render_item, safe_name
+from briefs.render import PROVENANCES, render_item, safe_name, session_name
 from schemas.codec import to_json
 from schemas.tools import ToolCall, ToolResult
 from schemas.transcript import Entry, Transcript
@@ -83,14 +83,10 @@ def session_text(transcript: Transcript, clean: Cleaner, notes: list[str], room:
         block.text = (
             "" if block.is_whole is None else clean.text(block.text if block.is_whole else _start(block.text))
         )
-    lines = [f"# Session {name_in_record(transcript, clean)}", *(f"[{note}]" for note in notes)]
+    lines = [f"# Session {session_name(transcript, clean)}", *(f"[{note}]" for note in notes)]
     for turn, group in groupby(blocks, lambda block: block.entry.turn):
         lines += _turn(turn, list(group), clean)
     return "\n".join(lines) + "\n"
-
-
-def name_in_record(transcript: Transcript, clean: Cleaner) -> str:
-    return safe_name(clean.text(f"{transcript.agent}:{transcript.id}"))
 
 
 def join_sessions(sessions: Mapping[str, str], clean: Cleaner) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from briefs.clean import plain_text
+from briefs.clean import Cleaner, plain_text
 from schemas.brief import Brief, BriefItem, BriefMetadata, Provenance, Section
+from schemas.transcript import Transcript
 
 SECTIONS: tuple[Section, ...] = get_args(Section)
 PROVENANCES: tuple[Provenance, ...] = get_args(Provenance)
@@ -54,6 +55,10 @@ def unescape_inline(text: str) -> str:
 def safe_name(name: str) -> str:
     """A session's id, fit for front matter and labels."""
     return re.sub(r"[^\w.:-]", "_", name, flags=re.ASCII)[:100].rstrip(":")
+
+
+def session_name(transcript: Transcript, clean: Cleaner) -> str:
+    return safe_name(clean.text(f"{transcript.agent}:{transcript.id}"))
 
 
 def turn_name(turn: int | None, origin: str | None) -> str:

@@ -201,19 +201,21 @@ def standing_rules(transcript: Transcript, budget: int) -> list[BriefItem]:
 
 def typed_rules(transcript: Transcript) -> Iterator[tuple[str, int | None, bool]]:
     """Each likely rule that was typed in this very session, its turn, and whether it surely is one."""
-    history = read_history(transcript.entries)
-    messages = collect(history).messages
-    assess(messages, history)
-    for message in (message for message in messages if not message.carried):
+    for message in (message for message in _assessed(transcript) if not message.carried):
         for passage in message.typed:
             if passage.kind >= Kind.PREFERENCE and not passage.repeated:
                 yield passage.text, message.turn, passage.kind == Kind.RULE
 
 
-def _offers(transcript: Transcript) -> list[Offer]:
+def _assessed(transcript: Transcript) -> list[Message]:
     history = read_history(transcript.entries)
     messages = collect(history).messages
     assess(messages, history)
+    return messages
+
+
+def _offers(transcript: Transcript) -> list[Offer]:
+    messages = _assessed(transcript)
     likely = (Why.PERMISSION, Why.LIKELY_RULE)
     offers = rule_offers(messages, lambda each: each.kind == Kind.RULE or likelihood(each) in likely)
     for message in messages:

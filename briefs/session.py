@@ -13,7 +13,7 @@ from briefs.rules import assess
 from briefs.shorten import Emphasis
 from briefs.turns import History, Stop, find_stop, read_history
 from schemas.brief import BriefItem, Section
-from schemas.errors import HubError
+from schemas.errors import usage_error
 from schemas.transcript import Transcript
 
 _FEW_CALLS = 8
@@ -56,10 +56,9 @@ def read_session(transcript: Transcript, workspace: Workspace, options: BriefOpt
     if options.from_turn is not None:
         last = entries[-1].turn if entries else 0
         if options.from_turn > last:
-            raise HubError(
+            raise usage_error(
                 f"There is no turn {options.from_turn}: this session ends with turn {last}.",
-                recovery=f"Give --from-turn a number up to {last}.",
-                error_class="usage",
+                f"Give --from-turn a number up to {last}.",
             )
         entries = [entry for entry in entries if entry.turn >= options.from_turn]
     history = read_history(entries)

@@ -144,13 +144,14 @@ _RIVAL_GROUPS = (
 )
 _RIVALS = {word: group.split()[0] for group in _RIVAL_GROUPS.split(",") for word in group.split()}
 """Choices that exclude each other: a later one changes an earlier one, with no word in common."""
-_UNSPACED = "\u3040-\U0010ffff"  # kana, then Chinese characters and Hangul
+# Kana, then Chinese characters and Hangul. Negated, it compiles in a quarter of the time.
+_UNSPACED = r"[^\0-\u303f]"
 
 
 def words(text: str) -> list[str]:
     """Words, and pairs of characters in scripts that have no spaces."""
-    pairs = [] if text.isascii() else re.findall(rf"(?=(\w\w))(?=[{_UNSPACED}]{{2}})", text)
-    spaced = re.sub(f"[{_UNSPACED}]++", " ", text) if pairs else text
+    pairs = [] if text.isascii() else re.findall(rf"(?=(\w\w))(?={_UNSPACED}{{2}})", text)
+    spaced = re.sub(f"{_UNSPACED}++", " ", text) if pairs else text
     return re.findall(r"[^\W\d_][\w']*+", spaced.lower()) + pairs
 
 

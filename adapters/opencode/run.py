@@ -20,7 +20,7 @@ from adapters.opencode.turn import OpenCodeTurn
 from adapters.opencode.v2.run import run as run_second_version
 from adapters.protocol import AgentRequest, Emit, Outcome, WorkingFolder
 from adapters.shapes import Json
-from schemas.errors import HubError
+from schemas.errors import usage_error
 from schemas.events import Notice
 
 _GO_ON_AFTER_REFUSAL = {"experimental": {"continue_loop_on_deny": True}}
@@ -32,10 +32,9 @@ _UNGATED_WARNING = (
 
 async def run(request: AgentRequest, emit: Emit) -> Outcome:
     if request.model and "/" not in request.model:
-        raise HubError(
+        raise usage_error(
             f"{LABEL} names a model as PROVIDER/MODEL, which {request.model} is not.",
-            recovery="`opencode models` lists them.",
-            error_class="usage",
+            "`opencode models` lists them.",
         )
     refuse_open_session(LABEL, "opencode", request.resume)
     saved_output = on_disk(data_folder(request.launch.env)) / "tool-output"

@@ -15,7 +15,8 @@ from hub.policy.places import MAX_FILES, locate, real_path
 from hub.policy.policy_file import MAX_PATTERN_LENGTH, MAX_RULES
 from hub.policy.project_files import checkout_folders, matching_files, project_of, read_content
 from hub.policy.restrictions import all_restrictions_of
-from hub.policy.rules import Judgement, command_line_of, exact_rules
+from hub.policy.rules import Judgement, command_line_of
+from hub.policy.subjects import exact_rules
 from hub.store.db import connect, transaction
 from hub.task_marker import refuse_inside_a_task
 from schemas.codec import from_json, to_json
@@ -101,7 +102,7 @@ def forget(cwd: Path, pattern: str | None = None, *, everywhere: bool = False) -
 
 
 def as_pattern(rule: Rule) -> str:
-    """As --allow takes it."""
+    """As `aahub trust` shows it, and takes it to forget one."""
     return rule.match if rule.tool == "execute" else rule.tool + f":{rule.match}" * (rule.match != "*")
 
 

@@ -136,14 +136,14 @@ def _tool_name(value: Any, where: str) -> str:
     lowered = name.lower()
     if any(globs.matches(lowered, tool) for tool in (*KNOWN_TOOLS, "mcp__server__tool")):
         return lowered
-    meant = NAMES_ELSEWHERE.get(lowered) or _closest(lowered, KNOWN_TOOLS)
+    meant = NAMES_ELSEWHERE.get(lowered) or closest(lowered, KNOWN_TOOLS)
     raise HubError(
         f"{where} names the tool {name!r}, which aahub does not know.",
         recovery=f'Did you mean "{meant}"? Tools go by the same names on every agent.' if meant else choices,
     )
 
 
-def _closest(name: str, names: Iterable[str]) -> str | None:
+def closest(name: str, names: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     return next(iter(get_close_matches(name, names, 1)), None)
@@ -161,6 +161,6 @@ def _lowered(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:
 def _refuse_unknown_keys(fields: dict[str, Any], known: tuple[str, ...], where: str) -> None:
     for key in fields:
         if key not in known:
-            meant = _closest(key, known)
+            meant = closest(key, known)
             recovery = f'Did you mean "{meant}"?' if meant else f"Use only {', '.join(known)}."
             raise HubError(f"{where} has the unknown key {key!r}.", recovery=recovery)

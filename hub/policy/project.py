@@ -3,12 +3,12 @@
 import os
 import tomllib
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from hub.config.files import write_atomically
-from hub.policy.policy_file import allow_rule, parse_rules
+from hub.config.paths import config_file
+from hub.policy.policy_file import allow_rule, closest, parse_rules
 from hub.policy.project_files import CONFIG_NAME, describe, project_folders, project_of, read_content
 from hub.policy.trust import grant, state_of
 from hub.task_marker import refuse_inside_a_task
@@ -68,14 +68,12 @@ def save_defaults(cwd: Path, values: dict[str, str], allow: list[str]) -> Path:
     folder = _nearest(cwd) or project_of(folders[0])[1]
     path = folder / CONFIG_NAME
     text = trusted_text(path, folder) if os.path.lexists(path) else ""
-    if text is None or not path.resolve().is_relative_to(folder):
-        raise HubError(
-            f"{path} is not trusted as it is now." if text is None else f"{path} leads out of the project.",
-            recovery="Look at it with `aahub trust` first."
-            if text is None
-            else "Replace the link with a folder.",
-            error_class="untrusted",
-        )
+    if text is None:
+        recovery = "Look at it with `aahub trust` first."
+        raise HubError(f"{path} is not trusted as it is now.", recovery=recovery, error_class="untrusted")
+    if not path.resolve().is_relative_to(folder):
+        recovery = "Replace the link with a folder."
+        raise HubError(f"{path} leads out of the project.", recovery=recovery, error_class="untrusted")
     if values.get("access", "").lower() == "full":
         raise HubError(
             "A project cannot make full access its default.", recovery="Pass `--access full` to a run."
@@ -106,8 +104,6 @@ def _asks_for_read(path: Path) -> bool:
 
 
 def _nearest(cwd: Path) -> Path | None:
-    from hub.config.paths import config_file
-
     found = (folder for folder in project_folders(cwd) if os.path.lexists(folder / CONFIG_NAME))
     return next((folder for folder in found if folder / CONFIG_NAME != config_file()), None)
 
@@ -123,8 +119,8 @@ def _parse(text: str, path: Path) -> ProjectDefaults:
     data = _toml(text, path)
     for key in data:
         if key not in _KEYS:  # a mistyped `rules` would drop its denials
-            meant = get_close_matches(key, _KEYS, 1)
-            hint = f"did you mean {meant[0]!r}?" if meant else f"the keys are {', '.join(_KEYS)}"
+            meant = closest(key, _KEYS)
+            hint = f"did you mean {meant!r}?" if meant else f"the keys are {', '.join(_KEYS)}"
             raise _invalid(path, f"has the unknown key {key!r} ({hint})")
         if key not in ("allow", "rules") and not isinstance(data[key], str):
             raise _invalid(path, f"needs text in quotes for {key!r}")

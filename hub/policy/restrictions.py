@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adapters.registry import CLIS
 from hub.config.accounts import cli_of, environment
@@ -21,6 +22,9 @@ from schemas.ids import BUILT_IN, KeptVariables
 from schemas.policy import Rule, binding, escape_glob, with_restrictions
 from schemas.text import decode, well_formed
 from schemas.tools import EDIT_TOOLS, READ_TOOLS
+
+if TYPE_CHECKING:
+    from adapters.protocol import RestrictionReader
 
 _PATH_TOOLS = READ_TOOLS | EDIT_TOOLS | {"native:read_file"}
 _MAY_RESTRICT = (
@@ -61,8 +65,8 @@ def restrictions(cwd: Path, *agents: str, kept: KeptVariables | None = None) -> 
 
 def all_restrictions_of(cli: str, cwd: Path, kept: KeptVariables | None) -> list[Rule]:
     """All that holds back this CLI's own allow rules, also what binds no other agent."""
-    reader = next(each.restrictions for each in CLIS if each.id == cli and each.restrictions)
-    own = [rule for path in reader.user_files(environment(cli, kept)) for rule in _rules_in(cli, path)]
+    files = reader.user_files(environment(cli, kept)) if (reader := _reader(cli)) else []
+    own = [rule for path in files for rule in _rules_in(cli, path)]
     return binding([*restrictions(cwd), *(_binding(rule, cli, "", project_of(cwd)[1]) for rule in own)], cli)
 
 
@@ -104,7 +108,7 @@ def _place(folder: Path) -> tuple[str, Path]:
 
 def _of_the_user(agent: str, env: dict[str, str], top: Path) -> Iterator[Rule]:
     """A tool that these settings switch off is kept off by the CLI itself."""
-    for reader in (each.restrictions for each in CLIS if each.id == agent and each.restrictions):
+    if reader := _reader(agent):
         for path in reader.user_files(env):
             for rule in _rules_in(agent, path):
                 is_switch = rule.decision == "deny" and rule.match == "*" and not rule.unless
@@ -112,9 +116,13 @@ def _of_the_user(agent: str, env: dict[str, str], top: Path) -> Iterator[Rule]:
                     yield _binding(rule, agent, well_formed(str(path)), top)
 
 
+def _reader(cli: str) -> "RestrictionReader | None":
+    return next((each.restrictions for each in CLIS if each.id == cli), None)
+
+
 def _rules_in(agent: str, path: Path) -> list[Rule]:
     text = decode(read_content(path))
-    reader = next((each.restrictions for each in CLIS if each.id == agent), None)
+    reader = _reader(agent)
     try:
         rules = reader.rules_in(path, text) if reader else _own_rules(path, text)
     except (HubError, ValueError, SyntaxError, RecursionError, MemoryError) as error:

@@ -101,8 +101,7 @@ def remove_rule(rule_id: str, cwd: Path) -> KeptRule:
 
 def shared_changes(cwd: Path) -> SharedChanges:
     present = {rule.id: rule for path in shared_files(str(cwd)) for rule in shared_in(Path(path))}
-    project = project_folder(str(cwd))
-    agreed = {rule.id: rule for folder, rule in stored() if folder == project and rule.scope == "shared"}
+    agreed = {rule.id: rule for rule in _agreed_in(cwd)}
     return SharedChanges(
         [rule for rule in present.values() if rule.id not in agreed],
         [rule for rule in agreed.values() if rule.id not in present],
@@ -120,8 +119,7 @@ def agree_to(changes: SharedChanges, cwd: Path) -> None:
 
 
 def forget_shared(cwd: Path) -> None:
-    project = project_folder(str(cwd))
-    if agreed := [rule for folder, rule in stored() if folder == project and rule.scope == "shared"]:
+    if agreed := _agreed_in(cwd):
         agree_to(SharedChanges([], agreed), cwd)
 
 
@@ -134,6 +132,11 @@ def refuse_an_agent(action: str) -> None:
             "Run it in a terminal of your own.",
             error_class="denied",
         )
+
+
+def _agreed_in(cwd: Path) -> list[KeptRule]:
+    project = project_folder(str(cwd))
+    return [rule for folder, rule in stored() if folder == project and rule.scope == "shared"]
 
 
 def _refuse_a_likely_slip(pattern: str, cwd: Path) -> None:

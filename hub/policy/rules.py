@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
-from urllib.parse import unquote, urlsplit
 
 from adapters.shapes import texts
 from hub.policy import globs
@@ -17,7 +16,8 @@ from hub.policy.openings import Openings
 from hub.policy.places import ANY_NAME, MAX_FILES, Place, anchored, locate, names_config, real_path
 from hub.policy.policy_file import COORDINATION_TOOLS, TODO_EDIT_TOOLS
 from hub.policy.rule_files import OWN_NAME, own_file
-from schemas.policy import Access, Rule, Verdict, escape_glob
+from hub.policy.subjects import Address, address_of, command_of, paths_of
+from schemas.policy import Access, Rule, Verdict
 from schemas.tools import (
     BOOKKEEPING_TOOLS,
     EDIT_TOOLS,
@@ -36,11 +36,6 @@ if TYPE_CHECKING:
 
 _SHOWS_CONTENT = {"read_file", "grep", "outline"}
 _ALWAYS_ALLOWED = BOOKKEEPING_TOOLS | SUBAGENT_TOOLS | COORDINATION_TOOLS
-_TEXT_ARGUMENTS = {
-    "webfetch": ("url", "query"),
-    "web_search": ("query", "url"),
-    **dict.fromkeys(SUBAGENT_TOOLS, ("agent",)),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,38 +52,6 @@ class _Subject(Protocol):
 
     def is_caught_by(self, pattern: str) -> bool: ...
     def is_covered_by(self, patterns: list[str]) -> bool: ...
-
-
-@dataclass(frozen=True, slots=True)
-class _Text:
-    """A URL, a query or an agent's name. Empty where a call has nothing to match."""
-
-    text: str
-
-    def is_caught_by(self, pattern: str) -> bool:
-        spellings = (self.text, *_url_spellings(self.text), *_url_spellings(unquote(self.text)))
-        return any(globs.matches(pattern.casefold(), each.casefold()) for each in spellings)
-
-    def is_covered_by(self, patterns: list[str]) -> bool:
-        return any(self._is_covered_by(pattern) for pattern in patterns)
-
-    def _is_covered_by(self, pattern: str) -> bool:
-        if pattern == "*" or globs.literal(pattern) == self.text:
-            return True
-        if not (spellings := _url_spellings(self.text)):
-            return "://" not in self.text and globs.matches(pattern, self.text)
-        # Matched apart, or the star in `*.example.com/*` would let any host through.
-        scheme, _, rest = pattern.rpartition("://")
-        host, slash, path = rest.partition("/")
-        given_scheme, _, given = spellings[0].partition("://")
-        given_host, _, given_path = given.partition("/")
-        return (
-            globs.matches(scheme or "*", given_scheme)
-            and globs.matches(host.lower(), given_host)
-            and globs.matches(path if slash else "*", given_path)
-            and "\\" not in self.text
-            and ".." not in unquote(given_path).split("/")
-        )
 
 
 def judge(
@@ -115,7 +78,7 @@ def judge(
     if call.name == "execute":
         return _judge_command(call, access, rules, workspace, openings)
     if call.name in READ_TOOLS | EDIT_TOOLS | TODO_EDIT_TOOLS:
-        places = [locate(path, workspace) for path in _paths(call)]
+        places = [locate(path, workspace) for path in paths_of(call)]
         if not places:
             return _judge_other(call, access, rules)
         if call.name in EDIT_TOOLS and any(map(_holds_rules, places)):
@@ -125,7 +88,7 @@ def judge(
     if any(locate(path, workspace).is_aahubs for path in call.paths):
         return Judgement("deny", "aahub's own folders are closed to tools")
     if call.name == "webfetch" and (urls := texts(call.args.get("urls"))):
-        each_url = (replace(call, args={"url": url}) for url in (_text(call), *urls))
+        each_url = (replace(call, args={"url": url}) for url in (address_of(call), *urls))
         return _strictest(*(_judge_other(each, access, rules) for each in each_url))
     return _judge_other(call, access, rules)
 
@@ -152,27 +115,11 @@ def anchored_restrictions(rules: list[Rule], workspace: Path) -> list[Rule]:
     return found
 
 
-def exact_rule(call: ToolCall) -> Rule:
-    """A rule that allows this call again and no other. Of an edit to several files, it allows the first."""
-    return exact_rules(call)[0]
-
-
-def exact_rules(call: ToolCall) -> list[Rule]:
-    if call.name == "execute":
-        subjects = [_command(call).strip(" \t\n")]
-    elif call.name in READ_TOOLS | EDIT_TOOLS:
-        subjects = _paths(call)
-    else:
-        subjects = [text] if (text := _text(call)) else []
-    patterns = [escape_glob(subject) for subject in subjects] or ["*"]
-    return [Rule(tool=escape_glob(call.name), match=pattern, decision="allow") for pattern in patterns]
-
-
 def command_line_of(call: ToolCall, workspace: Path, openings: Openings | None = None) -> "CommandLine":
     from hub.policy.command_line import CommandLine  # a hook that judges an edit does without it
 
     folder = next((str(call.args[key]) for key in FOLDER_ARGUMENTS if call.args.get(key)), ".")
-    return CommandLine(_command(call), workspace, locate(folder, workspace).real, openings)
+    return CommandLine(command_of(call), workspace, locate(folder, workspace).real, openings)
 
 
 def _judge_command(
@@ -327,7 +274,7 @@ def _names_what_runs(pattern: str, workspace: Path) -> bool:
 
 
 def _judge_other(call: ToolCall, access: Access, rules: list[Rule]) -> Judgement:
-    subject = _Text(_text(call))
+    subject = Address(address_of(call))
     own = _rules_for(call.name, rules)
     restriction = _restriction(own, subject)
     if access == "read" and call.name not in _ALWAYS_ALLOWED | WEB_TOOLS:
@@ -407,37 +354,3 @@ def _restriction(rules: list[Rule], subject: _Subject) -> Judgement | None:
 
 def _exempts(allowing: Rule, subject: _Subject) -> bool:
     return any(subject.is_caught_by(pattern) for pattern in allowing.unless)
-
-
-def _command(call: ToolCall) -> str:
-    return call.command if call.command is not None else str(call.args.get("command") or "")
-
-
-def _paths(call: ToolCall) -> list[str]:
-    paths = call.paths or [str(call.args[key]) for key in ("path", "file_path") if call.args.get(key)]
-    if call.name == "glob":  # its pattern can lead out of the folder
-        pattern = str(call.args.get("pattern", ""))
-        if pattern.startswith(("/", "~")) or ".." in pattern:
-            return [*paths, str(Path(paths[0] if paths else "", pattern))]
-    if call.name in TODO_EDIT_TOOLS:
-        return paths or ["TODO.md"]
-    return paths or (["."] if call.name in READ_TOOLS else [])
-
-
-def _text(call: ToolCall) -> str:
-    keys = _TEXT_ARGUMENTS.get(call.name, ())
-    return next((str(call.args[key]) for key in keys if call.args.get(key)), "")
-
-
-def _url_spellings(url: str) -> list[str]:
-    """The URL without a login or a fragment first; then without its scheme or port, and its host alone."""
-    try:
-        parts = urlsplit(url.strip())
-        host, port = (parts.hostname or "").rstrip("."), parts.port
-    except ValueError:
-        return []
-    if not host:
-        return []
-    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    address = f"{host}:{port}" if port else host
-    return [f"{parts.scheme}://{address}{path}", f"{parts.scheme}://{host}{path}", host + path, address, host]

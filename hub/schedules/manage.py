@@ -16,7 +16,7 @@ from hub.schedules.watches import same_subject
 from hub.store import schedules as store
 from hub.store.db import transaction
 from hub.store.schedules import StoredSchedule
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.schedule import Schedule, Timing, WatchConfig
 from schemas.task import TaskSpec, prompt_text
 from schemas.text import one_line, well_formed
@@ -112,10 +112,9 @@ def _is_over(timing: Timing | None, now: datetime) -> bool:
 
 def _required(timing: Timing | None) -> Timing:
     if timing is None:
-        raise HubError(
+        raise usage_error(
             "A schedule needs to know when to run, and a watch how often to check.",
-            recovery="Give one of --at, --every, --daily, --weekly or --cron.",
-            error_class="usage",
+            "Give one of --at, --every, --daily, --weekly or --cron.",
         )
     return timing
 
@@ -134,10 +133,9 @@ def _confirm(watch: WatchConfig | None, spec: TaskSpec, confirm: ConfirmCommand 
     if watch is None or watch.kind != "command":
         return
     if confirm is None:
-        raise HubError(
+        raise usage_error(
             f"The command `{one_line(watch.target, 200)}` would run unattended, and nobody has confirmed it.",
-            recovery="Add --yes, or run this on a terminal.",
-            error_class="usage",
+            "Add --yes, or run this on a terminal.",
         )
     if not confirm(watch.target, spec.cwd):
         raise HubError(

@@ -7,7 +7,7 @@ from hub.agents.models import on_agent, require_abilities
 from hub.config.paths import expanded
 from hub.schedules.limits import within_ceiling
 from hub.schedules.watches import checked_watch
-from schemas.errors import HubError
+from schemas.errors import HubError, usage_error
 from schemas.policy import UNATTENDED_APPROVAL_TIMEOUT
 from schemas.schedule import Missed, Timing, WatchConfig
 from schemas.task import PromptPart, TaskSpec, prompt_text
@@ -54,10 +54,9 @@ def _checked_spec(spec: TaskSpec) -> TaskSpec:
     from hub.tasks.admission import check_input, fallback_ids
 
     if spec.access is None:
-        raise HubError(
+        raise usage_error(
             "A schedule needs its access level named: nobody is there to ask when it fires.",
-            recovery="Add --access read, or --access edit --worktree for one that changes files.",
-            error_class="usage",
+            "Add --access read, or --access edit --worktree for one that changes files.",
         )
     check_input(spec)
     spec = on_agent(spec, spec.agent)

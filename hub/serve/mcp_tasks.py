@@ -11,7 +11,7 @@ from hub.config.paths import expanded
 from hub.config.settings import load_settings
 from hub.policy.project import project_defaults
 from hub.policy.restrictions import restrictions
-from hub.policy.rules import exact_rule
+from hub.policy.subjects import exact_rule
 from hub.serve.mcp_starter import start_orphaned
 from hub.sessions.task_refs import CANCEL
 from hub.store import tasks as store

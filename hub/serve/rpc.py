@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 
 from adapters.child import task_group
-from hub.policy.rules import exact_rules
+from hub.policy.subjects import exact_rules
 from hub.runtime.conversation import Conversation
 from hub.serve.rpc_lines import parse_command, stdin_lines
 from hub.sessions.threads import resolve_thread

@@ -15,10 +15,10 @@ from briefs.record import (
     has_turns,
     join_sessions,
     missing_session,
-    name_in_record,
     session_text,
     split_sessions,
 )
+from briefs.render import session_name
 from briefs.title import without_title
 from hub.config.paths import expanded
 from hub.sessions.briefing import environment_secrets
@@ -62,7 +62,7 @@ def make_record(
     if (start := options.from_turn) and start > 1:
         latest = replace(latest, entries=[entry for entry in latest.entries if entry.turn >= start])
         notes.append(f"The user left out all before turn {start}.")
-    add(name_in_record(source, clean), latest, notes)
+    add(session_name(source, clean), latest, notes)
     del latest
     for name, path, was_withheld in waiting:  # grows as it is walked
         if has_turns(sessions.get(name, "")) or len(sessions) >= MOST_SESSIONS:

@@ -94,7 +94,7 @@ def limit(spec: TaskSpec, ceiling: Ceiling) -> TaskSpec:
     spec.keep_session = settings.keep_session_refs
     spec.parent = ceiling.ancestors[-1] if ceiling.ancestors else None
     if spec.check:
-        from hub.policy.rules import exact_rule
+        from hub.policy.subjects import exact_rule
 
         allowed = exact_rule(ToolCall(id="", name="execute", command=spec.check))
         spec.rules = spec.rules if allowed in spec.rules else [*spec.rules, allowed]

@@ -7,7 +7,7 @@ from adapters.protocol import Emit, Outcome
 from schemas.events import Event, Notice, ToolCalled, ToolFinished
 
 
-class Witness:
+class AnswerCheck:
     """Passes one turn's events on, and remembers how its last call ended."""
 
     def __init__(self, emit: Emit) -> None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from adapters.host.spelling import on_disk
 from adapters.host.system import WINDOWS
 from hub.config.paths import data_dir, work_dir
-from hub.git import git_paths, repository_root, status_of, try_git
+from hub.git import git_paths, head_commit, repository_root, status_of, try_git
 from hub.policy.project_files import files_needing_trust, is_housekeeping
 from schemas.errors import HubError
 from schemas.text import well_formed
@@ -85,7 +85,7 @@ def snapshot(cwd: Path) -> Snapshot:
 
 def has_committed(before: Snapshot) -> bool:
     """Also after any other move of HEAD, which need change no file."""
-    return before.in_git and try_git(before.root, "rev-parse", "--verify", "-q", "HEAD") != before.head
+    return before.in_git and head_commit(before.root) != before.head
 
 
 def changed_since(before: Snapshot) -> list[str]:

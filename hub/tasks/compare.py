@@ -13,7 +13,7 @@ from hub.tasks.admission import admit, check_input
 from hub.tasks.ceiling import current_ceiling
 from hub.tasks.record import TaskRecord
 from hub.tasks.runner import Host, run_recorded
-from schemas.errors import HubError, usage_error
+from schemas.errors import usage_error
 from schemas.task import Task, TaskSpec
 
 
@@ -32,10 +32,9 @@ def with_models(agents: list[str], models: list[str]) -> list[str]:
 def contest(spec: TaskSpec, agents: Sequence[str], at_once: int) -> dict[str, TaskSpec]:
     """A spec for each AGENT[:MODEL], by task id. Past the cap, each queues behind another; 0 lifts it."""
     if len(agents) < 2:
-        raise HubError(
+        raise usage_error(
             "A comparison needs two agents or more.",
-            recovery="Name each: aahub compare PROMPT --agent codex --agent claude-code",
-            error_class="usage",
+            "Name each: aahub compare PROMPT --agent codex --agent claude-code",
         )
     spec = replace(spec, worktree=True, rivals=[new_task_id() for _ in agents])
     check_input(spec)

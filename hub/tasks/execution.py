@@ -25,7 +25,7 @@ from hub.sessions.instruction_files import POINTER, pointer_for
 from hub.sessions.projects import Project
 from hub.store import tasks as store
 from hub.tasks import findings, structured, verification, workspace
-from hub.tasks.answer import Witness
+from hub.tasks.answer import AnswerCheck
 from hub.tasks.approvals import Gate
 from hub.tasks.changes import Snapshot, changed_since, has_committed, snapshot
 from hub.tasks.control import get_task, latest, require_workspace, session_to_continue
@@ -191,9 +191,9 @@ class Execution:
             on_no_session=no_session.set,
         )
         started, tells_of_agent = datetime.now(UTC), shares_usual_quota(spec, task.agent)
-        witness = Witness(self.record.emit)
+        answer_check = AnswerCheck(self.record.emit)
         try:
-            outcome = await run(request, witness.emit)
+            outcome = await run(request, answer_check.emit)
         except HubError as error:
             error.failure.recovery = for_account(
                 error.failure.recovery,
@@ -215,7 +215,7 @@ class Execution:
             record_limits(account, Limits(read_at=started))  # it worked, so it is not locked out
         task.result = outcome.result
         if spec.schema is None and not self._gate.failure():  # each of those has its own verdict
-            await witness.require_answer(find_adapter(task.agent).label, outcome, self._work_shows)
+            await answer_check.require_answer(find_adapter(task.agent).label, outcome, self._work_shows)
         return outcome
 
     def _with_pointer(self, prompt: list[PromptPart]) -> list[PromptPart]:

@@ -7,13 +7,12 @@ import anyio
 
 from adapters.protocol import Spawn
 from hub.agents.models import agent_and_model, on_agent
-from hub.git import git
 from hub.sessions.task_sessions import task_transcript
 from hub.store import tasks as store
 from hub.tasks import findings
 from hub.tasks.record import TaskRecord
 from hub.tasks.review import NothingToReviewError, subject_of
-from hub.tasks.trees import private_index, require_repository
+from hub.tasks.trees import require_repository, tree_on_disk
 from schemas.errors import HubError
 from schemas.events import Notice
 from schemas.task import PromptPart, ReviewResult, Task
@@ -113,6 +112,4 @@ def _earlier_review(task: Task) -> ReviewResult | None:
 
 
 def _files_now(cwd: Path) -> str:
-    root = require_repository(cwd, "A review")
-    with private_index(root) as env:
-        return git(root, "write-tree", env=env)
+    return tree_on_disk(require_repository(cwd, "A review"))

@@ -60,7 +60,6 @@ async def run_task(
     run: Run | None = None,
     stop: threading.Event | None = None,
     owns_process: bool = False,
-    ceiling: Ceiling | None = None,
     task_id: str | None = None,
 ) -> Task:
     """Run a task to its end, through any failover, and return the last task, failed or not.
@@ -68,7 +67,7 @@ async def run_task(
     Raises HubError only when no task could be made. `owns_process` says that this process does nothing
     else: then its orphaned descendants are ended with the task, and `tasks cancel` may kill it.
     """
-    task, spec = await anyio.to_thread.run_sync(admit, spec, ceiling or current_ceiling(), task_id)
+    task, spec = await anyio.to_thread.run_sync(admit, spec, current_ceiling(), task_id)
     record = TaskRecord(task, spec, owns_process=owns_process)
     return await run_recorded(
         record, Host(on_event=on_event, ask=ask, questions=questions, run=run, stop=stop or threading.Event())

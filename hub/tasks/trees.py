@@ -81,6 +81,14 @@ def empty_index() -> Iterator[Environment]:
 
 
 @contextmanager
+def copied_index(root: Path) -> Iterator[Environment]:
+    with empty_index() as env:
+        if (own := root / git(root, "rev-parse", "--git-path", "index")).exists():
+            shutil.copy2(own, env["GIT_INDEX_FILE"])  # its times spare git from reading every file
+        yield env
+
+
+@contextmanager
 def private_index(
     root: Path, *, with_nested: bool = False, with_hidden_edits: bool = True
 ) -> Iterator[Environment]:
@@ -89,10 +97,7 @@ def private_index(
     An untracked repository inside is left out, or `with_nested` taken as plain files. Hidden edits are
     those to files marked `assume-unchanged` or `skip-worktree`.
     """
-    with empty_index() as env:
-        own = root / git(root, "rev-parse", "--git-path", "index")
-        if own.exists():  # its times spare git from reading every file
-            shutil.copy2(own, env["GIT_INDEX_FILE"])
+    with copied_index(root) as env:
         if with_hidden_edits:
             overlooked = overlooked_files(root)
             for option in ("--no-assume-unchanged", "--no-skip-worktree"):
@@ -102,12 +107,17 @@ def private_index(
         yield env
 
 
+def tree_on_disk(root: Path, *, with_nested: bool = False, with_hidden_edits: bool = True) -> str:
+    with private_index(root, with_nested=with_nested, with_hidden_edits=with_hidden_edits) as env:
+        return git(root, "write-tree", env=env)
+
+
 def update_index(root: Path, env: Environment, names: Iterable[str], *options: str) -> None:
-    if listed := _listed(names):
+    if listed := nul_separated(names):
         git(root, "update-index", *options, "-z", "--stdin", stdin=listed, env=env)
 
 
-def _listed(names: Iterable[str]) -> bytes:
+def nul_separated(names: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
@@ -231,7 +241,7 @@ def with_entries(root: Path, tree: str, entries: Mapping[str, Entry | None]) -> 
     lines = (f"{' '.join(entry or removed)}\t{name}" for name, entry in entries.items())
     with empty_index() as env:
         git(root, "read-tree", tree, env=env)
-        git(root, "update-index", "-z", "--index-info", stdin=_listed(lines), env=env)
+        git(root, "update-index", "-z", "--index-info", stdin=nul_separated(lines), env=env)
         return git(root, "write-tree", env=env)
 
 
@@ -242,4 +252,5 @@ def write_files(root: Path, tree: str, names: list[str], target: Path) -> None:
         prefix = () if target == root else (f"--prefix={target}/",)
         with empty_index() as env:
             git(root, "read-tree", tree, env=env)
-            git(root, "checkout-index", "--force", *prefix, "-z", "--stdin", stdin=_listed(names), env=env)
+            listed = nul_separated(names)
+            git(root, "checkout-index", "--force", *prefix, "-z", "--stdin", stdin=listed, env=env)

@@ -9,11 +9,11 @@ from hub.config.secrets import without_secrets
 from hub.git import git, head_commit, try_git
 from hub.tasks.trees import (
     diff_trees,
-    private_index,
     repositories_inside,
     require_repository,
     submodules_of,
     tree_changes,
+    tree_on_disk,
     with_entries,
 )
 from schemas.errors import HubError
@@ -68,8 +68,7 @@ def _add(
 ) -> None:
     if not start or try_git(root, "cat-file", "-e", start) is None:  # a shallow submodule may lack it
         start = head_commit(root) or git(root, "mktree")
-    with private_index(root, with_hidden_edits=with_hidden_edits) as env:
-        tree = git(root, "write-tree", env=env)
+    tree = tree_on_disk(root, with_hidden_edits=with_hidden_edits)
     hidden = {each.name: each.old for each in tree_changes(root, start, tree) if not shows(root / each.name)}
     diff = diff_trees(root, start, with_entries(root, tree, hidden), folder)
     found.text += diff.text

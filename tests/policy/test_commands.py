@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hub.policy.policy_file import allow_rule
-from hub.policy.rules import exact_rule, judge
+from hub.policy.rules import judge
 from hub.policy.shell import read_script
+from hub.policy.subjects import exact_rule
 from schemas.policy import Rule
 from schemas.tools import ToolCall
 

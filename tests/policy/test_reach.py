@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from hub.policy import expansion, rules, searches
-from hub.policy.rules import exact_rule, judge
+from hub.policy.rules import judge
+from hub.policy.subjects import exact_rule
 from schemas.policy import Rule
 from schemas.tools import ToolCall
 from tests.support.sandbox import HOST_PATH

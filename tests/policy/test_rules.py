@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from hub.policy.policy_file import allow_rule, load_policy_file, parse_rules
-from hub.policy.rules import exact_rules, judge, may_read
+from hub.policy.rules import judge, may_read
+from hub.policy.subjects import exact_rules
 from schemas import tools
 from schemas.catalog import json_schema
 from schemas.errors import HubError

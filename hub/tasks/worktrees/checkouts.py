@@ -21,10 +21,10 @@ from hub.policy.checkouts import WORKTREES_FOLDER
 from hub.tasks.trees import (
     commit_tree,
     overlooked_files,
-    private_index,
     repositories_inside,
     require_repository,
     tree_changes,
+    tree_on_disk,
     update_index,
     write_files,
 )
@@ -178,8 +178,7 @@ def _lock() -> AbstractContextManager[None]:
 
 
 def _commit_files(root: Path, parent: str, *, with_nested: bool = False) -> str:
-    with private_index(root, with_nested=with_nested) as env:
-        tree = git(root, "write-tree", env=env)
+    tree = tree_on_disk(root, with_nested=with_nested)
     if tree == git(root, "rev-parse", f"{parent}^{{tree}}"):
         return parent
     return base_commit(root, tree, parent)

@@ -4,15 +4,13 @@ It holds only what the task changed, so neither the user's uncommitted or staged
 commits, which may have swept that up.
 """
 
-import json
 import os
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hub.git import git, git_paths, head_commit, run_git, try_git
-from hub.tasks.trees import empty_index, merge_trees, tree_changes, update_index
+from hub.tasks.trees import copied_index, merge_trees, nul_separated, tree_changes, update_index
 from hub.tasks.worktrees.checkouts import starting_points
 from hub.tasks.worktrees.kept import Kept
 from schemas.errors import HubError, usage_error
@@ -167,7 +165,8 @@ def taking_back(root: Path, made: RefMove) -> RefMove | None:
 
 def _work_alone(worktree: Worktree, work: str, parent: str | None) -> tuple[str, list[str]]:
     """The parent's tree with the task's changes, and the files where those cannot be told from the user's."""
-    root, base, onto = Path(worktree.repository), worktree.base, _tree_of(Path(worktree.repository), parent)
+    root, base = Path(worktree.repository), worktree.base
+    onto = _tree_of(root, parent)
     merged = merge_trees(root, base, onto, work)
     if merged.conflicts:
         return "", merged.conflicts
@@ -175,12 +174,11 @@ def _work_alone(worktree: Worktree, work: str, parent: str | None) -> tuple[str,
     uncommitted = {each.name for each in tree_changes(root, starting_points(worktree)[0], base)}
     shared = [each.name for each in tree_changes(root, onto, base) if each.name in changed & uncommitted]
     # A driver such as `union` settles a conflict by keeping both sides, and with them the user's lines.
-    listed = "".join(f"{name}\0" for name in shared).encode("utf-8", "surrogateescape")
+    listed = nul_separated(shared)
     drivers = git(root, "check-attr", "-z", "--stdin", "merge", stdin=listed).split("\0")[2::3]
     mixed = [name for name, how in zip(shared, drivers, strict=True) if how not in ("unspecified", "text")]
     # Such as .env, which `.worktreeinclude` brought and the agent then added.
-    noted = Kept(worktree).ignored
-    brought = json.loads(noted.read_bytes()) if noted.exists() else {}
+    brought = Kept(worktree).ignored_at_start()
     added = (each.name for each in tree_changes(root, onto, merged.tree) if each.is_new)
     return merged.tree, mixed + [name for name in added if name in brought and (root / name).exists()]
 
@@ -222,9 +220,7 @@ def _with_index(root: Path, move: RefMove) -> RefMove:
 
 def _staged_tree(root: Path) -> str | None:
     """None while a conflict is unresolved. From a copy, since `write-tree` writes the index too."""
-    with empty_index() as env:
-        if (own := root / git(root, "rev-parse", "--git-path", "index")).exists():
-            shutil.copy2(own, env["GIT_INDEX_FILE"])
+    with copied_index(root) as env:
         return run_git(root, "write-tree", env=env).stdout.decode().strip() or None
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hub.git import git, git_bytes, git_paths, head_commit
-from hub.tasks.trees import Entry, Merge, merge_trees, private_index, tree_changes, with_entries, write_files
+from hub.tasks.trees import Entry, Merge, merge_trees, tree_changes, tree_on_disk, with_entries, write_files
 from hub.tasks.worktrees.checkouts import base_commit
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.swap import Swap, copy_file
@@ -59,8 +59,7 @@ def prepare_merge(worktree: Worktree, work: str) -> tuple[str, list[str], list[s
     Returns the worktree's new base, all conflicts, and those among them that no marker shows.
     """
     root, path, folder = Path(worktree.repository), Path(worktree.path), Kept(worktree).merged
-    with private_index(root) as env:
-        present = git(root, "write-tree", env=env)
+    present = tree_on_disk(root)
     merge = merge_trees(root, worktree.base, work, present)  # of a binary file, the first side stays
     if not merge.conflicts:
         return None

@@ -1,5 +1,6 @@
 """What aahub keeps for a worktree until `prune`: its git objects, and what `undo` needs."""
 
+import json
 import os
 import shutil
 import stat
@@ -29,6 +30,10 @@ class Kept:
         self.ignored = self.folder / "ignored.json"  # the ignored files that were there before the task
         self.needs_setup = self.folder / "needs-setup"
         self._pack = self.folder / "objects.pack"
+
+    def ignored_at_start(self) -> dict[str, list[int]]:
+        """Each one's size and time, by its name."""
+        return json.loads(self.ignored.read_bytes()) if self.ignored.exists() else {}
 
     def pin(self, commit: str) -> None:
         """Keep the history that the worktree starts from alive, whatever the user rewrites."""

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Literal
 
 from adapters.host.spelling import fold, stored_name
-from hub.git import git, run_git
+from hub.git import run_git
 from hub.tasks.trees import (
     Change,
     Entry,
     is_file_or_link,
     merge_trees,
-    private_index,
     tree_changes,
+    tree_on_disk,
     with_entries,
     write_files,
 )
@@ -49,8 +49,7 @@ def prepare_accept(
     Returns what to tell them, and the files where the task's changes gave way to theirs.
     """
     root, base = Path(worktree.repository), worktree.base
-    with private_index(root) as env:
-        present = git(root, "write-tree", env=env)
+    present = tree_on_disk(root)
     # From each by itself, or committed lines that stay could outweigh uncommitted ones that go.
     verdicts = [taken_back(root, start, base, work) for start in starting_points(worktree)]
     lost = {name: entry for verdict in verdicts for name, entry in verdict.lost.items()}

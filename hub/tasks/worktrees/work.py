@@ -105,8 +105,7 @@ def note_ignored_files(worktree: Worktree) -> None:
 
 
 def _new_ignored_files(worktree: Worktree, env: Environment) -> list[str]:
-    path, noted = Path(worktree.path), Kept(worktree).ignored
-    before = json.loads(noted.read_bytes()) if noted.exists() else {}
+    path, before = Path(worktree.path), Kept(worktree).ignored_at_start()
     return sorted(
         name
         for name, stamp in _ignored_files(path, env)
