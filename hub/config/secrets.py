@@ -1,6 +1,5 @@
 """Secrets live in the environment or the OS keyring, never in a file of ours."""
 
-import logging
 import os
 import re
 from collections.abc import Callable
@@ -74,6 +73,8 @@ def get_secret(name: str) -> str | None:
     try:
         value = _keyring(name).get_password(SERVICE, name)
     except Exception as error:  # each backend has errors of its own
+        import logging  # a brief needs it for nothing else
+
         logging.getLogger("aahub").debug("the keyring gave no %s: %s", name, error)
         return None
     if value:
