@@ -1,3 +1,7 @@
+import sys
+from types import SimpleNamespace
+
+import anyio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,8 +11,11 @@ from rich.console import Console
 
 from hub.cli.chat.completion import ChatCompleter
 from hub.cli.chat.screen import finished_length
+from hub.cli.chat.slash import COMMANDS
+from hub.config.editing import set_keys
 from hub.store.threads import list_threads
 from hub.wording.markdown import markdown
+from schemas.errors import HubError
 from tests.support import Call, Fail, Hang, Read, Say, Shell, Wait, Write
 
 PROMPT = "of the window used"
@@ -173,6 +180,15 @@ def test_a_second_chat_never_waits_for_one_that_is_open_in_a_worktree(hub, model
     assert again.code == 2 and "open in another chat" in again.stderr
     copy = sandbox.aahub("chat", "-p", "Read", "--from", f"hub:{thread.id}", "--json").ok().json
     assert model.last.tool_results[-1] == "kept" and copy["cwd"] not in (thread.cwd, str(sandbox.project))
+
+
+def test_a_handoff_to_an_agent_with_no_screen_fails_while_the_chat_is_open():
+    set_keys({("agents", "plain", "command"): [sys.executable]})
+    thread, left = SimpleNamespace(steps=["one"], info=SimpleNamespace(id="1")), []
+    chat = SimpleNamespace(conversation=SimpleNamespace(thread=thread), leave=lambda **how: left.append(how))
+    with pytest.raises(HubError, match="no interactive UI"):
+        anyio.run(COMMANDS["/handoff"], chat, "plain")
+    assert not left
 
 
 @pytest.mark.real_cli

@@ -50,18 +50,15 @@ class Screen:
 
     def __init__(self, make_room: Callable[[], None], chat: Chat) -> None:
         self._chat = chat
-        self.subagents: list[events.Subagent] = []
-        """The live ones."""
+        self.live_subagents: list[events.Subagent] = []
         self._console = console()
         self._make_room = make_room
         self._held: list[Callable[[], None]] | None = None
         self._spinner = Spinner("dots", style="dim")
         self._unfinished = ""
         self._thought = ""
-        self._call_id: str | None = None
-        """Of the call that runs."""
-        self._diff_seen: str | None = None
-        """In the last request for approval."""
+        self._running_call: str | None = None
+        self._diff_asked_about: str | None = None
 
     def say(self, text: str, style: str = "") -> None:
         self._print(plain(text, style))
@@ -80,12 +77,12 @@ class Screen:
 
     def moving_part(self) -> str:
         """With its escape codes, and a newline after each line."""
-        lines = [plain(f"  {row_line(row)}", "dim") for row in self.subagents[:MOST_SUBAGENTS]]
-        if len(self.subagents) > MOST_SUBAGENTS:
-            lines.append(plain(f"  and {len(self.subagents) - MOST_SUBAGENTS} more: /team", "dim"))
+        lines = [plain(f"  {row_line(row)}", "dim") for row in self.live_subagents[:MOST_SUBAGENTS]]
+        if len(self.live_subagents) > MOST_SUBAGENTS:
+            lines.append(plain(f"  and {len(self.live_subagents) - MOST_SUBAGENTS} more: /team", "dim"))
         with self._console.capture() as shown:
             if self._chat.is_in_turn:
-                for text in self._output_lines() if self._call_id else []:
+                for text in self._output_lines() if self._running_call else []:
                     self._console.print(
                         plain(f"  {text}", "dim"),
                         no_wrap=True,
@@ -113,9 +110,9 @@ class Screen:
                 if "\n" in self._unfinished[-len(event.text) - 1 :]:
                     self._print_text(finished_length(self._unfinished))
             case events.Subagents():
-                self.subagents = [row for row in event.subagents if row.status in LIVE_STATUSES]
+                self.live_subagents = [row for row in event.subagents if row.status in LIVE_STATUSES]
             case events.Interrupt():
-                self._diff_seen = event.tool_call.diff
+                self._diff_asked_about = event.tool_call.diff
             case events.TokenUsage() | events.Decided():
                 pass  # a child's can come in the middle of the answer
             case events.Notice(level="info" | "warning"):
@@ -128,11 +125,11 @@ class Screen:
     def _show_line(self, event: Event) -> None:
         match event:
             case events.ToolCalled(tool_call=call):
-                self._call_id, self._diff_seen = call.id, None
+                self._running_call, self._diff_asked_about = call.id, None
                 self.say(f"● {one_line(call.summary, 200)}", "cyan")
             case events.ToolFinished(tool_result=result):
                 self._show_result(result)
-                self._call_id = None
+                self._running_call = None
             case events.Todos():
                 self.say("\n".join(f"  {_BOXES[todo.status]} {one_line(todo.text)}" for todo in event.todos))
             case events.Compaction():
@@ -149,16 +146,20 @@ class Screen:
 
     def _show_result(self, result: ToolResult) -> None:
         lines = printable(result.excerpt).strip("\n").split("\n")
-        if self._call_id and (output := self._output_lines()):
+        if self._running_call and (output := self._output_lines()):
             lines = [*output, lines[-1]]
-        elif self._call_id and self._chat.conversation.commands.latest:
+        elif self._running_call and self._chat.conversation.commands.latest:
             lines = lines[-1:]
         elif len(lines) > RESULT_LINES:
             lines = [*lines[: RESULT_LINES - 2], "…", lines[-1]]
         for line in lines:
             text = plain(f"  {line}", "dim" if result.outcome == "ok" else "red")
             self._print(text, no_wrap=len(lines) > 1, overflow="ellipsis")
-        if self._call_id and (diff := self._chat.conversation.edits.latest_diff) and diff != self._diff_seen:
+        if (
+            self._running_call
+            and (diff := self._chat.conversation.edits.latest_diff)
+            and diff != self._diff_asked_about
+        ):
             self._show_diff(diff)
 
     def _output_lines(self) -> list[str]:

@@ -30,7 +30,9 @@ _KEYS = (
 )
 
 
-class Chat(Protocol):
+class Terminal(Protocol):
+    """What a command needs of `TerminalChat`, which imports this module."""
+
     screen: Screen
 
     @property
@@ -46,7 +48,7 @@ def runs_at_once(line: str) -> bool:
     return found is not None and found[1].lower() in _AT_ONCE
 
 
-async def run_command(chat: Chat, line: str) -> bool:
+async def run_command(chat: Terminal, line: str) -> bool:
     """False if the line is a message, as one that starts with a path is."""
     if not (found := _COMMAND.fullmatch(line.rstrip())):
         return False
@@ -59,7 +61,7 @@ async def run_command(chat: Chat, line: str) -> bool:
     return True
 
 
-async def _help(chat: Chat, _: str) -> None:
+async def _help(chat: Terminal, _: str) -> None:
     """: this list"""
     listing = table("Command", "Does")
     for name, command in COMMANDS.items():
@@ -69,7 +71,7 @@ async def _help(chat: Chat, _: str) -> None:
     chat.screen.say(_KEYS, "dim")
 
 
-async def _model(chat: Chat, name: str) -> None:
+async def _model(chat: Terminal, name: str) -> None:
     """[PROVIDER:NAME]: show the model, or switch it for this chat"""
     conversation = chat.conversation
     await (conversation.switch_model(name) if name else conversation.refresh())
@@ -79,14 +81,14 @@ async def _model(chat: Chat, name: str) -> None:
     )
 
 
-async def _context(chat: Chat, _: str) -> None:
+async def _context(chat: Terminal, _: str) -> None:
     """: how full the window is, and how many turns are left"""
     if not chat.conversation.is_busy:  # a turn does so itself, between its steps
         await chat.conversation.refresh()
     chat.screen.say(views.describe_context(chat.conversation.context_use()))
 
 
-async def _access(chat: Chat, level: str) -> None:
+async def _access(chat: Terminal, level: str) -> None:
     """[LEVEL]: show what the agent may do unasked, or change it"""
     if not level:
         for each in ACCESS_LEVELS:
@@ -99,7 +101,7 @@ async def _access(chat: Chat, level: str) -> None:
         raise HubError(f"{one_line(level)} is no access level.", recovery=f"Use {', '.join(ACCESS_LEVELS)}.")
 
 
-async def _undo(chat: Chat, arguments: str) -> None:
+async def _undo(chat: Terminal, arguments: str) -> None:
     """: take back the last turn's edits, and keep yours"""
     conversation, edits = chat.conversation, chat.conversation.edits
     if arguments:
@@ -128,7 +130,7 @@ async def _undo(chat: Chat, arguments: str) -> None:
         chat.screen.say(line, "yellow" if line.startswith(("Not", "Cannot")) else "")
 
 
-async def _compact(chat: Chat, instructions: str) -> None:
+async def _compact(chat: Terminal, instructions: str) -> None:
     """[instructions]: preview, then summarise the older messages"""
     if (plan := await chat.conversation.preview_compaction()) is None:
         chat.screen.say("There is nothing to compact yet.")
@@ -140,7 +142,7 @@ async def _compact(chat: Chat, instructions: str) -> None:
             chat.screen.say("Nothing was compacted.")
 
 
-async def _compactions(chat: Chat, _: str) -> None:
+async def _compactions(chat: Terminal, _: str) -> None:
     """: past compactions, with their summaries"""
     shown = ""
     for number, step in enumerate(chat.conversation.thread.compactions, 1):
@@ -153,7 +155,7 @@ async def _compactions(chat: Chat, _: str) -> None:
         chat.screen.say("This thread has not been compacted.")
 
 
-async def _instructions(chat: Chat, text: str) -> None:
+async def _instructions(chat: Terminal, text: str) -> None:
     """[TEXT|none]: what this thread's summaries should keep"""
     if text:
         chat.conversation.set_compaction_instructions(None if text.lower() == "none" else text)
@@ -162,16 +164,17 @@ async def _instructions(chat: Chat, text: str) -> None:
     )
 
 
-async def _brief(chat: Chat, _: str) -> None:
+async def _brief(chat: Terminal, _: str) -> None:
     """: print a brief of this thread"""
     from hub.sessions.briefing import make_brief
 
     chat.screen.say(make_brief(_stored_thread(chat), chat.conversation.request.cwd).markdown)
 
 
-async def _handoff(chat: Chat, agent: str) -> None:
+async def _handoff(chat: Terminal, agent: str) -> None:
     """[AGENT]: end the chat, and go on in another agent"""
     from hub.work.choosing import choose
+    from hub.work.handoff import require_own_ui
     from hub.work.person import Person
 
     thread = _stored_thread(chat)
@@ -180,10 +183,11 @@ async def _handoff(chat: Chat, agent: str) -> None:
     target = choose(name or None, Path.cwd(), Person(), avoid=(BUILT_IN,), for_task=False).agent
     if target == BUILT_IN:
         raise HubError("This chat is with hub already.", recovery="Name another agent; see `aahub agents`.")
+    require_own_ui(target + colon + model)
     chat.leave(handoff=(thread, target + colon + model))
 
 
-async def _threads(chat: Chat, arguments: str) -> None:
+async def _threads(chat: Terminal, arguments: str) -> None:
     """[ACTION]: list threads; or new, open ID, fork [ID], delete ID"""
     cwd, current = Path(chat.conversation.request.cwd), chat.conversation.thread.info.id
     match arguments.split():
@@ -213,13 +217,13 @@ async def _threads(chat: Chat, arguments: str) -> None:
             )
 
 
-async def _team(chat: Chat, _: str) -> None:
+async def _team(chat: Terminal, _: str) -> None:
     """: list the subagents, with their tasks"""
     lines = [f"{row.task}  {row_line(row)}" for row in chat.conversation.team.rows()]
     chat.screen.say("\n".join(lines) or "There are no subagents.")
 
 
-async def _abort(chat: Chat, handle: str) -> None:
+async def _abort(chat: Terminal, handle: str) -> None:
     """HANDLE|all: stop a subagent, such as coder#1, or all of them"""
     if not handle:
         raise HubError("/abort needs a subagent's handle, or `all`.", recovery="/team lists them.")
@@ -229,18 +233,18 @@ async def _abort(chat: Chat, handle: str) -> None:
         chat.conversation.team.abort(handle)
 
 
-async def _exit(chat: Chat, _: str) -> None:
+async def _exit(chat: Terminal, _: str) -> None:
     """: leave"""
     chat.leave()
 
 
-def _stored_thread(chat: Chat) -> str:
+def _stored_thread(chat: Terminal) -> str:
     if not chat.conversation.thread.steps:
         raise HubError("This thread is still empty.", recovery="Send a message first.")
     return f"{BUILT_IN}:{chat.conversation.thread.info.id}"
 
 
-COMMANDS: dict[str, Callable[[Chat, str], Awaitable[None]]] = {
+COMMANDS: dict[str, Callable[[Terminal, str], Awaitable[None]]] = {
     "/help": _help,
     "/model": _model,
     "/access": _access,

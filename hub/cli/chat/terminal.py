@@ -61,7 +61,7 @@ class TerminalChat:
             print_ending(task := await self.chat.run(self._listen))
             if self.next_thread is None or task.error:
                 break
-            self.screen.subagents = []
+            self.screen.live_subagents = []
             self.chat.switch_thread(self.next_thread or None)
         for line in self._typed_ahead:
             self.screen.say(f"Not sent: {line}", "yellow")
@@ -155,7 +155,7 @@ class TerminalChat:
         was_moving = False
         while True:
             await self._stop_if_hung_up()
-            is_moving = self.chat.is_in_turn or bool(self.screen.subagents)
+            is_moving = self.chat.is_in_turn or bool(self.screen.live_subagents)
             if is_moving or was_moving:
                 self.editor.redraw()
             was_moving = is_moving
