@@ -205,5 +205,6 @@ def choice(options: list[Json], kind: str) -> Json:
 
 
 def _described(error: RpcError) -> str:
-    details = as_dict(error.data).get("details") or error.data
+    ways_to_log_in = "authMethods" in as_dict(error.data)  # for a client's menu, not for a person
+    details = as_dict(error.data).get("details") or (None if ways_to_log_in else error.data)
     return f"{error.message}: {as_text(details) or to_json(details)}" if details else error.message

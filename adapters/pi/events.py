@@ -59,6 +59,8 @@ def failure(message: str) -> HubError:
         return Stop.BROKE_OFF.error(LABEL, message)
     if re.match(r"No API key|No model|Authentication failed", message):
         return api_failure(LABEL, message.partition("\n")[0], 401)
+    if message.startswith("Connection error"):  # a status after that is a proxy's, not the provider's
+        return api_failure(LABEL, message, 503)
     status = _STATUS.search(message[:60])
     return api_failure(LABEL, message, int(status[1]) if status else None)
 

@@ -125,7 +125,7 @@ class PiTurn(TurnDriver):
     async def _prompt(self, state: Json) -> None:
         model, text = as_dict(state.get("model")), self.request.text
         self._context_window = as_int(model.get("contextWindow"))
-        name = f"{model.get('provider')}/{model['id']}" if "id" in model else None
+        name = f"{model.get('provider')}/{model['id']}" if model.get("id", "unknown") != "unknown" else None
         self.emit(Started(session_id=as_text(state.get("sessionId")) or None, model=name))
         images = [
             {"type": "image", "data": it.base64(), "mimeType": it.media_type} for it in self.request.images

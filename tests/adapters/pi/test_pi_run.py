@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from adapters.pi import run, sessions
+from adapters.pi import events, run, sessions
 from adapters.protocol import AttachedImage
 from schemas.policy import Decision
 from tests.adapters.task_driver import APPROVE, REJECT, drive
@@ -151,6 +151,15 @@ def test_a_failure_has_its_class(sandbox, model, step, error_class, words):
         (sandbox.home / ".pi/agent/models.json").unlink()
     failure = drive(sandbox, "pi").failure
     assert failure.class_ == error_class and words in failure.message + failure.recovery
+
+
+def test_no_login_names_no_model_and_a_proxys_refusal_is_not_the_providers(sandbox):
+    for name in ("models.json", "settings.json"):
+        (sandbox.home / ".pi/agent" / name).unlink()
+    seen = drive(sandbox, "pi")
+    assert (seen.failure.class_, seen.of("started")[0].model) == ("auth", None)
+    refused = "Connection error.: Proxy response (403) !== 200 when HTTP Tunneling"
+    assert events.failure(refused).failure.class_ == "network"
 
 
 def test_cancelling_ends_the_command(sandbox, model):

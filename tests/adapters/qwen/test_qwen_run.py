@@ -129,9 +129,12 @@ def test_a_hook_that_breaks_refuses_and_a_refused_key_is_an_auth_error(sandbox, 
     assert seen.failure.class_ == "auth"
 
 
-def test_without_hooks_it_does_not_start(sandbox, model):
+def test_without_hooks_or_a_login_it_does_not_start(sandbox, model):
     sandbox.env["QWEN_CODE_SAFE_MODE"] = "1"
     assert drive(sandbox, "qwen").failure.class_ == "unsupported"
+    del sandbox.env["OPENAI_API_KEY"]
+    failure = drive(sandbox, "qwen").failure
+    assert failure.class_ == "auth" and "{" not in failure.message
     assert not model.requests
 
 
