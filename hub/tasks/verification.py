@@ -20,6 +20,7 @@ from schemas.text import head_and_tail, printable, some_of
 
 CHECK_OUTPUT_KEEP = 6_000
 _RECENT_EVENTS = 5_000
+_TOKENS_IN_THE_ERROR = 100
 
 
 async def run_check(record: TaskRecord, command: str, env: Mapping[str, str]) -> None:
@@ -33,10 +34,12 @@ async def run_check(record: TaskRecord, command: str, env: Mapping[str, str]) ->
     output = head_and_tail(without_secrets(printable(done.stdout)), CHECK_OUTPUT_KEEP)
     task.check = CheckResult(command=command, exit_code=done.exit_code, output=output)
     if done.exit_code != 0:
-        last_lines = "".join(f"\n  {line[:200]}" for line in output.strip().splitlines()[-5:])
+        from briefs.outputs import telling_lines
+
+        lines = "".join(f"\n  {line}" for line in telling_lines(output, _TOKENS_IN_THE_ERROR))
         by_itself = "" if record.spec.retries else ", or use --retries N"
         raise HubError(
-            f"The check `{command}` exited {done.exit_code}.{last_lines}",
+            f"The check `{command}` exited {done.exit_code}.{lines}",
             recovery=f'Send it back with `aahub tasks reply {task.id} "..."`{by_itself}.',
             error_class="check_failed",
         )

@@ -15,8 +15,10 @@ from hub.tasks.control import get_task, live_tasks
 from hub.tasks.record import TaskRecord
 from schemas.errors import HubError
 from schemas.events import Notice, WorkspaceChanged
-from schemas.task import Task
+from schemas.task import Task, Worktree
 from schemas.text import head_and_tail, some_of
+
+_PACKAGE_FOLDERS = ("node_modules", ".venv", "venv")
 
 
 async def open_worktree(record: TaskRecord) -> None:
@@ -64,6 +66,21 @@ async def set_up_worktree(record: TaskRecord, env: Mapping[str, str]) -> None:
             f"The worktree lacks these submodules or inner repositories: {some_of(missing, 10)}. "
             'To fetch submodules: aahub trust defaults --setup "git submodule update --init"'
         )
+    if record.spec.check and not setup and (lacking := _packages_left_behind(worktree, Path(task.cwd))):
+        record.warn(
+            f"The worktree lacks your {some_of(lacking, 4)}, so the check may fail or test other code. "
+            'To install packages in each new worktree: aahub trust defaults --setup "COMMAND"'
+        )
+
+
+def _packages_left_behind(worktree: Worktree, cwd: Path) -> list[str]:
+    folders = (Path(), cwd.relative_to(worktree.path))
+    names = dict.fromkeys((folder / name).as_posix() for folder in folders for name in _PACKAGE_FOLDERS)
+    return [
+        name
+        for name in names
+        if Path(worktree.repository, name).is_dir() and not Path(worktree.path, name).exists()
+    ]
 
 
 async def clear_empty_worktree(record: TaskRecord) -> None:

@@ -67,6 +67,22 @@ def test_an_empty_worktree_goes_and_its_task_can_still_be_gone_on_with(box, mode
     assert box.aahub("tasks", "show", reply["id"], "--json").json["worktree"]["state"] == "accepted"
 
 
+@pytest.mark.real_cli
+def test_a_check_that_misses_the_users_packages_says_why_and_how_to_mend_it(box, model):
+    box.install("claude-code", model)
+    box.write(".git/info/exclude", "node_modules\n")
+    box.write("node_modules/pad/index.js", "")
+    box.write("pad.test.js", 'require("node:test")("pads", () => require("pad"))')
+    run = ("run", "Look", "--agent", "claude", "--worktree", "--check", "node --test", "--json")
+    task = box.aahub(*run).json
+    assert "Cannot find module 'pad'" in task["error"]["message"]  # which is far from the last lines
+    [warning] = task["warnings"]
+    assert "lacks your node_modules" in warning and "aahub trust defaults --setup" in warning
+
+    box.aahub("trust", "defaults", "--setup", f"cp -r {box.project}/node_modules .").ok()
+    assert box.aahub(*run).ok().json["warnings"] == []
+
+
 def test_a_resumed_chat_stays_apart_though_its_empty_worktree_has_gone(box, model):
     box.install("hub", model)
     model.script(Say("Hello."), Shell("echo chat > made"), Say("Made."))
