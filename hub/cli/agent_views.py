@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from hub.cli.output import confirm, console, note, plain, table
-from hub.wording.agents import CAPABILITIES, HOOK_STATES, STATE_STYLES, agent_facts, quota_line
+from hub.wording.agents import CAPABILITIES, HOOK_STATES, agent_facts, quota_line, state_word
 from schemas.agents import AgentStatus
 
 if TYPE_CHECKING:
@@ -21,9 +21,10 @@ def state_table(agents: list[AgentStatus]) -> "Table":
         grid.add_column("Hooks")
     for agent in agents:
         default = " (default)" if agent.is_default and agent.state != "selected" else ""
+        state, style = state_word(agent)
         grid.add_row(
             plain(agent.id, "bold"),
-            plain(agent.state + default, STATE_STYLES[agent.state]),
+            plain(state + default, style),
             plain(agent.version or "-"),
             agent.login,
             "-" if agent.billing == "unknown" else agent.billing.replace("api_key", "API key"),
@@ -46,7 +47,7 @@ def show_agents(agents: list[AgentStatus]) -> None:
         if agent.shadowed_paths:
             lines.append(f"It uses {agent.binary_path}, which shadows {', '.join(agent.shadowed_paths)}.")
         if any(lines):
-            notes.add_row(plain(agent.id, STATE_STYLES[agent.state]), plain("\n".join(filter(None, lines))))
+            notes.add_row(plain(agent.id, state_word(agent)[1]), plain("\n".join(filter(None, lines))))
     if notes.rows:
         console().print("", notes)
 
@@ -54,7 +55,7 @@ def show_agents(agents: list[AgentStatus]) -> None:
 def show_card(agent: AgentStatus) -> None:
     card = _name_and_text_table()
     for name, value in agent_facts(agent).items():
-        card.add_row(plain(name, "bold"), plain(value, STATE_STYLES[agent.state] if name == "State" else ""))
+        card.add_row(plain(name, "bold"), plain(value, state_word(agent)[1] if name == "State" else ""))
     console().print(plain(f"{agent.label} ({agent.id})", "bold"), card)
 
 

@@ -40,6 +40,7 @@ class Progress:
         self._usage = Usage()
         self._writing = ""
         self._last_message = ""
+        self._warned: set[tuple[str, str]] = set()
 
     def __enter__(self) -> "Progress":
         self._start_live()
@@ -63,10 +64,15 @@ class Progress:
                 self._writing = self._last_message = ""
             case events.Interrupt() | events.Message():
                 self._release_message()
+            case events.Notice(level="warning") if (event.task, event.text) in self._warned:
+                pass  # an agent that is started again warns again
             case _ if self._is_wanted(event) and (line := self._lines.line(event)):
-                is_sent_back = isinstance(event, events.Notice) and event.level == "retry"
-                if is_sent_back or isinstance(event, events.ToolCalled | events.Started):
+                if isinstance(event, events.Notice) and event.level == "retry":
+                    self._release_message("The agent had said: ")  # before the check or review began
+                elif isinstance(event, events.ToolCalled | events.Started):
                     self._release_message()
+                elif isinstance(event, events.Notice) and event.level == "warning":
+                    self._warned.add((event.task, event.text))
                 label = f"{self._labels.get(event.task, event.task)}: " if self._labels else ""
                 self._print(label + line[0], line[1])
 
@@ -94,9 +100,9 @@ class Progress:
     def _is_wanted(self, event: events.Event) -> bool:
         return not self._quiet or isinstance(event, events.Notice | events.Decided)
 
-    def _release_message(self) -> None:
+    def _release_message(self, lead: str = "") -> None:
         if self._last_message and not self._quiet:
-            self._print(self._last_message, "")
+            self._print(lead + self._last_message, "")
         self._last_message = ""
 
     def _print(self, text: str, style: str) -> None:

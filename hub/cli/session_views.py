@@ -47,7 +47,7 @@ def print_transcript(transcript: Transcript, *, in_full: bool) -> None:
             turn = entry.turn
             print(styled(f"\nTurn {turn}", "1"))
         print(styled(one_line(entry_label(entry), 200), _COLOURS.get(entry.author, "2")))
-        lines = printable("\n".join(entry_body(entry))).strip("\n").splitlines()
+        lines = printable("\n".join(entry_body(entry, transcript.cwd))).strip("\n").splitlines()
         if not in_full and entry.author in ("tool", "harness") and len(lines) > _OUTPUT_LINES + 1:
             half = _OUTPUT_LINES // 2
             lines = [

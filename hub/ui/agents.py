@@ -20,7 +20,7 @@ from hub.ui.page import Page, background
 from hub.ui.text import dotted, facts_grid, plain
 from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Note
-from hub.wording.agents import CAPABILITIES, STATE_STYLES, agent_facts
+from hub.wording.agents import CAPABILITIES, agent_facts, state_word
 from schemas.agents import AgentStatus
 
 _ON_THE_CARD = ("Reason", "Impact", "Recovery", "Program", "Shadowed", "Login", "Quota", "Connections")
@@ -54,7 +54,8 @@ class Card(Vertical, can_focus=True):
         facts = agent_facts(agent)
         self.border_title = plain(agent.label, "bold") + plain(f" {agent.id}", "dim")
         self.border_subtitle = plain(f"checked {facts['Checked']}", "dim")
-        state = plain(f"● {facts['State']}", STATE_STYLES[agent.state])
+        _, style = state_word(agent)
+        state = plain(f"● {facts['State']}", style)
         self._state.show(dotted(state, f"version {facts['Version']}"))
         shown = {name: facts[name] for name in _ON_THE_CARD if name in facts}
         if agent.binary_path:
@@ -65,7 +66,7 @@ class Card(Vertical, can_focus=True):
             del shown["Quota"]
         if self._drawn != (shown, agent.capabilities, agent.state):
             self._drawn = (shown, agent.capabilities, agent.state)
-            grid = facts_grid(shown, {"Reason": STATE_STYLES[agent.state], "Recovery": "bold"})
+            grid = facts_grid(shown, {"Reason": style, "Recovery": "bold"})
             grid.add_row(plain("Can", "dim"), _capabilities(agent))
             self._facts.show(grid)
 

@@ -22,7 +22,7 @@ from hub.ui.page import View, background
 from hub.ui.text import dotted, failure_text, lines, plain
 from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import KeyBar, Note
-from hub.wording.agents import STATE_STYLES
+from hub.wording.agents import state_word
 from hub.wording.briefs import PROVENANCE_STYLES, lead_and_quotation, record_line, size_line
 from hub.work.handoff import choose_target, likely_target, open_with_brief
 from hub.work.person import Person
@@ -221,8 +221,7 @@ class ReviewScreen(View):
     async def _choose_target(self) -> None:
         agents = {agent.id: agent for agent in await read_in_thread(list_agents, shown=True)}
         choices = {
-            name: plain(f"{agent.label:<20}") + plain(agent.state, STATE_STYLES[agent.state])
-            for name, agent in agents.items()
+            name: plain(f"{agent.label:<20}") + plain(*state_word(agent)) for name, agent in agents.items()
         }
         chosen = await self.hub.ask(
             Choose("Who takes it over?", choices, self.target.id if self.target else None)

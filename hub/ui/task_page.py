@@ -229,7 +229,7 @@ def _usage(task: Task, window: int | None) -> Text:
     first = dotted(status_mark(task.status, status_of(task)), task.model, f"access {task.access}", where)
     second = dotted(
         f"tokens {short_count(usage.input_tokens)} in, {short_count(usage.output_tokens)} out",
-        None if usage.cost_usd is None else f"${usage.cost_usd:.2f}",
+        None if usage.cost_usd is None else f"${usage.cost_usd:.2f} at API prices",
         context,
     )
     return lines([first, second, *([plain(changed, "dim")] if changed else [])])

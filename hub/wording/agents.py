@@ -33,6 +33,13 @@ CAPABILITIES = {
 }
 
 
+def state_word(agent: AgentStatus) -> tuple[str, str]:
+    """With its style. A CLI that the user does not have is no fault, unless it is their default."""
+    if agent.state == "blocked" and not (agent.binary_path or agent.capabilities.start_task):
+        return "not found", STATE_STYLES["blocked" if agent.is_default else "disabled"]
+    return agent.state, STATE_STYLES[agent.state]
+
+
 def quota_line(limits: Limits | None) -> str:
     if limits is None:
         return "-"
@@ -76,7 +83,7 @@ def room_line(with_room: list[AgentStatus], command: str) -> str:
 def agent_facts(agent: AgentStatus) -> dict[str, str]:
     can = asdict(agent.capabilities)
     rows = {
-        "State": agent.state + (" (default)" if agent.is_default else ""),
+        "State": state_word(agent)[0] + (" (default)" if agent.is_default else ""),
         "Reason": agent.reason,
         "Impact": agent.impact,
         "Recovery": agent.recovery,

@@ -1,5 +1,6 @@
 """A session's entries."""
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -33,13 +34,14 @@ def entry_label(entry: Entry) -> str:
     return f"{entry.author}: {entry.kind}" + (f" ({entry.error_class})" if entry.error_class else "")
 
 
-def entry_body(entry: Entry) -> Iterator[str]:
+def entry_body(entry: Entry, cwd: str | None = None) -> Iterator[str]:
+    """Files in `cwd` are named from there."""
     if entry.kind == "answer" and entry.in_reply_to:
         yield f"(asked: {one_line(entry.in_reply_to, 300)})"
     if entry.text:
         yield entry.text
     elif entry.tool_call:
-        yield _subject(entry.tool_call)
+        yield _subject(entry.tool_call, cwd)
     elif entry.tool_result:
         yield entry.tool_result.excerpt
     for todo in entry.todos or []:
@@ -48,10 +50,9 @@ def entry_body(entry: Entry) -> Iterator[str]:
         yield f"(attached: {', '.join(entry.attachments)})"
 
 
-def _subject(call: ToolCall) -> str:
+def _subject(call: ToolCall, cwd: str | None) -> str:
+    paths = [path.removeprefix(cwd + os.sep) for path in call.paths] if cwd else call.paths
     arguments = " ".join(f"{key}={value}" for key, value in call.args.items())
     return (
-        call.command
-        or (", ".join(call.paths) if "pattern" not in call.args else "")
-        or one_line(arguments, 200)
+        call.command or (", ".join(paths) if "pattern" not in call.args else "") or one_line(arguments, 200)
     )

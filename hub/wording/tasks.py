@@ -109,7 +109,8 @@ def review_state(task: Task) -> str | None:
     if (review := task.review) is None:
         return None
     has_failed = task.error and task.error.class_ == "review_failed"
-    verdict = "passed" if review.passed else "failed" if has_failed else "no verdict"
+    undecided = "no verdict" if review.rounds else "not started"
+    verdict = "passed" if review.passed else "failed" if has_failed else undecided
     minor = [str(each) for each in review.findings if each.severity == "low"]
     rounds = f" after {review.rounds} rounds" if review.rounds > 1 else ""
     return "\n".join([f"{review.agent}: {verdict}{rounds}", *minor])
@@ -119,6 +120,7 @@ def task_facts(task: Task) -> dict[str, str]:
     from hub.sessions.task_sessions import schedule_of, title_of
 
     check = task.check and f"`{task.check.command}` exited {task.check.exit_code}"
+    cost = task.usage.cost_usd
     facts = {
         "Task": task.id,
         "Status": status_of(task),
@@ -126,14 +128,14 @@ def task_facts(task: Task) -> dict[str, str]:
         "Agent": f"{task.agent}{f' ({task.model})' if task.model else ''}, access {task.access}",
         "Prompt": title_of(task),
         "Schedule": schedule_of(task),
-        "Folder": task.cwd,
+        "Folder": from_home(task.cwd),
         "Worktree": worktree_state(task),
         "Session": task.session_id,
         "Parent": task.parent,
         "Continues": task.previous,
         "Went on as": task.next,
         "Tokens": _token_counts(task.usage),
-        "Cost": None if task.usage.cost_usd is None else f"${task.usage.cost_usd:.4f}",
+        "Cost": None if cost is None else f"${cost:.4f} at API prices; a subscription may cover it",
         "Changed": "\n".join(task.changed_files),
         "Denied": "\n".join(one_line(call.summary, 160) for call in task.denied),
         "Check": check,

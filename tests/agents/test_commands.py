@@ -14,7 +14,9 @@ pytestmark = pytest.mark.slow
 
 def test_a_machine_with_no_agent_is_told_what_to_do(sandbox):
     assert "aahub brief example" in sandbox.aahub().ok().stdout
-    assert "npm install -g @openai/codex" in sandbox.aahub("agents").ok().stdout
+    listed = sandbox.aahub("agents").ok().stdout
+    assert "npm install -g @openai/codex" in listed
+    assert re.search(r"codex +not found", listed) and re.search(r"hub +blocked", listed)
     assert re.search(r"Recovery +Install it", sandbox.aahub("agents", "show", "claude").ok().stdout)
     mistyped = sandbox.aahub("agents", "show", "gemni", "--json")
     assert mistyped.code == 2 and "`gemini`" in mistyped.json["error"]["recovery"]

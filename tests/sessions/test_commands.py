@@ -23,9 +23,12 @@ def test_an_id_from_the_table_shows_one_turn(stocked):
 def test_shown_text_stays_text_and_has_no_secrets(sandbox):
     prompt = user(f"[/bold] \x1b]0;title\x07list[int]\u202e {SECRET}\nhuman\rforged")
     call = use("1", "mcp__db__connect", password="hunter2hunter2", host="db")
-    file = write_lines(sandbox.project / "s.jsonl", chained(prompt, call, result("1", f"key {SECRET}")))
+    reads = [use(path, "Read", file_path=path) for path in ("/work/src/a.py", "/workshop/b.py")]
+    records = chained(prompt, call, result("1", f"key {SECRET}"), *reads)
+    file = write_lines(sandbox.project / "s.jsonl", records)
     shown = sandbox.aahub("sessions", "show", file).ok().stdout
     assert "    [/bold] list[int] " in shown and "host=db" in shown
+    assert "    src/a.py\n" in shown and "    /workshop/b.py\n" in shown
     assert shown.splitlines().count("human") == 1
     assert not any(text in shown for text in ("\x1b", "\u202e", SECRET, "hunter2"))
     assert SECRET in sandbox.aahub("sessions", "show", file, "--keep-secrets").ok().stdout

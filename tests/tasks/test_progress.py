@@ -21,6 +21,24 @@ def test_the_last_message_of_a_failed_task_is_shown_unless_it_follows_as_the_res
     assert capsys.readouterr().err == shown
 
 
+def test_work_that_is_sent_back_names_its_author_and_repeats_no_warning(capsys):
+    progress = Progress(threading.Event())
+    for event in (
+        events.Notice(text="No images.", level="warning"),
+        events.Message(text="It works."),
+        events.Notice(text="codex reviews the work."),
+        events.Notice(text="Sending it back.", level="retry"),
+        events.Notice(text="No images.", level="warning"),
+    ):
+        progress.show(event)
+    assert capsys.readouterr().err.splitlines() == [
+        "warning: No images.",
+        "codex reviews the work.",
+        "The agent had said: It works.",
+        "Sending it back.",
+    ]
+
+
 def test_wait_tells_of_the_newest_request_as_what_it_is(capsys):
     call = Approval(id="a", tool_call=ToolCall(id="a", name="execute", command="make"))
     question = Approval(id="q", tool_call=ToolCall(id="q", name="ask_user"), question=Question(text="Why?"))

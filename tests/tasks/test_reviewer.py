@@ -139,6 +139,7 @@ def test_no_review_before_the_check_passes_and_no_start_without_the_reviewer(rev
     model.script(*writes("first"), api=AUTHOR)
     assert reviewed("--check", "false").json["error"]["class"] == "check_failed"
     assert [request.api for request in model.requests] == [AUTHOR] * 2
+    assert "codex: not started" in sandbox.aahub("tasks", "show", "last").stdout
 
     model.script(Quota(), api=REVIEWER)
     assert sandbox.aahub("run", "Go", "--agent", "codex").code == 5

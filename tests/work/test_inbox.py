@@ -100,7 +100,8 @@ def test_tasks_names_the_project_and_the_schedule_and_filters(sandbox, ended):
     assert re.search(r"tmp +Elsewhere.*\n.*project +\[nightly\] Sum up", sandbox.aahub("tasks").ok().stdout)
     here = sandbox.aahub("tasks", "--here", "--limit", "1", "--json").ok().json
     assert [task["id"] for task in here["tasks"]] == [mine]
-    assert re.search(r"1000: 900 in, 100 out\nCost +\$0.25", sandbox.aahub("tasks", "show", mine).ok().stdout)
+    shown = sandbox.aahub("tasks", "show", mine).ok().stdout
+    assert re.search(r"1000: 900 in, 100 out\nCost +\$0.2500 at API prices", shown)
 
 
 @pytest.mark.real_cli

@@ -77,7 +77,7 @@ def _show_outcome(report: "SetupReport", *, removes: bool) -> None:
         print("aahub is not set up there, so there is nothing to remove.")
     elif done and report.applied and report.has_changes:
         print(printable(f"\n{'Removed from' if removes else 'Set up in'} {done}."))
-        print("Sessions that are open now take that up when they are started again.")
+        print("Restart any session that is open now.")
     for agent in report.agents:
         if agent.error:
             print_failure(agent.error)
