@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -9,12 +10,15 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import forked
 from tests.support import AGENTS, ModelServer, Sandbox, clis, platforms
 from tests.support.probes import copy_probes, probe_once
 from tests.support.sandbox import make_tools, scratch_environment
 
 IN_CI = bool(os.environ.get("CI"))
 PROBE_AFRESH = ("agents", "core", "faults", "guide")
+FORKS = sys.platform == "linux" and not os.environ.get("AAHUB_TEST_NO_FORKS")
+START_AFRESH = ("core", "faults", "guide")
 SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
 NUMBERS = count()
 
@@ -104,6 +108,9 @@ def sandbox(request, _folder):
     with Sandbox(_folder / "box") as box:
         if request.node.get_closest_marker("real_cli") and request.path.parent.name not in PROBE_AFRESH:
             copy_probes(request.getfixturevalue("_probed"), box)
+        if FORKS and request.path.parent.name not in START_AFRESH:
+            forked.start_server()
+            box.forks = True
         yield box
 
 

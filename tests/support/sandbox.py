@@ -17,6 +17,7 @@ from pathlib import Path
 
 import psutil
 
+from tests import forked
 from tests.support import clis
 from tests.support.contract import check_output
 from tests.support.platforms import require_posix
@@ -131,6 +132,7 @@ class Sandbox:
     """With no `root`, it lives in a temporary folder that `close` removes."""
 
     opencode_version = None
+    forks = False
 
     def __init__(self, root=None):
         self._temporary = root is None
@@ -207,13 +209,20 @@ class Sandbox:
 
     def aahub(self, *args, schema=None, **options):
         """Run the installed command. JSON output must fit its schema; `schema=False` skips that."""
-        result = self.run(AAHUB, *args, **options)
+        result = self._run_aahub(args, **options)
         if schema is not False:
             try:
                 check_output([str(arg) for arg in args], result.stdout, schema)
             except json.JSONDecodeError:
                 raise AssertionError(f"The output is not JSON: {result}") from None
         return result
+
+    def _run_aahub(self, args, *, input=None, env=None, cwd=None, timeout=PATIENCE):
+        place = self._place(env, cwd)
+        if not (self.forks and input is None and forked.is_like_a_start(place["env"])):
+            return self.run(AAHUB, *args, input=input, env=env, cwd=cwd, timeout=timeout)
+        code, out, err = forked.run([str(arg) for arg in (AAHUB, *args)], **place, timeout=timeout)
+        return Result(code, out.decode(errors="replace"), err.decode(errors="replace"))
 
     def waiting_task(self, task_id):
         """The task as `tasks show` gives it, once it has a request pending. It must not end first."""
