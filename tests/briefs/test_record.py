@@ -107,6 +107,7 @@ def test_it_holds_what_a_transcript_cuts(here, source):
     assert f"output> {FACT}" in prepare(transcript, here, ref=str(source)).record.text
 
 
+@pytest.mark.slow
 def test_it_holds_every_needed_fact_of_the_samples_under_the_briefs_turn(here, samples):
     for expected in json.loads((samples / "takeover/expected.json").read_text(encoding="utf-8")):
         ref = str(samples / "takeover" / expected["file"])

@@ -184,6 +184,7 @@ def test_rules_with_no_telling_word_outlast_requests_that_differ_only_in_their_n
         ("必须用 MySQL。", "数据库换 Postgres"),
     ],
 )
+@pytest.mark.slow
 def test_a_rule_never_outlives_a_change_that_does_not_announce_itself(rule, change):
     others = [done(f"Never touch the {name} folder.") for name in ("vendor", "legacy", "billing", "audit")]
     parts = (done(rule), *others, *routine(20), done(change), *routine(40)[20:], done("Add a footer."))

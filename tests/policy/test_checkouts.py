@@ -70,6 +70,7 @@ def rule(tool, match="*", decision="deny", **more):
     ],
     ids=["aahub's", "a child's", "the user's", "the user's, inside", "aahub's of the user's"],
 )
+@pytest.mark.slow
 def test_a_path_rule_holds_in_every_checkout(project, make):
     top = make(project)
     for workspace in (top, top / "app"):

@@ -360,6 +360,7 @@ def state(folder):
 
 
 @pytest.mark.parametrize(("name", "expected", "command"), list(cases(READS)))
+@pytest.mark.slow
 def test_a_read_rule_agrees_with_what_a_command_shows(repository, name, expected, command):
     project = repository(name)
     if "BLOB" in command:
@@ -369,6 +370,7 @@ def test_a_read_rule_agrees_with_what_a_command_shows(repository, name, expected
 
 
 @pytest.mark.parametrize(("name", "expected", "command"), list(cases(CHANGES)))
+@pytest.mark.slow
 def test_an_edit_rule_agrees_with_what_a_command_changes(repository, name, expected, command):
     project = repository(name)
     shell("git status", project)  # or git would write anew what the copy has touched

@@ -41,6 +41,7 @@ def window_of(hub):
     return hub.of_type("token_usage")[-1].context_window
 
 
+@pytest.mark.slow
 def test_with_no_model_those_of_the_local_servers_are_offered(sandbox, model):
     assert "PROVIDER:NAME" in sandbox.aahub("chat", "-p", "Hi").stderr
     listed = [

@@ -51,6 +51,7 @@ def firings(bench, ticks, **step):
 @pytest.mark.parametrize("days", [30, 3_000, -11_000])
 @pytest.mark.parametrize("missed", ["once", "skip"])
 @pytest.mark.parametrize("timing", TIMINGS, ids=" ".join)
+@pytest.mark.slow
 def test_after_one_tick_by_a_wrong_clock_all_goes_on_as_without_it(bench, timing, missed, days):
     def live(off):
         bench.now = START

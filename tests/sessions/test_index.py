@@ -66,6 +66,7 @@ def test_only_what_changed_is_read_and_added(empty, redacted):
 
 
 @pytest.mark.parametrize("they_work", [True, False])
+@pytest.mark.slow
 def test_workers_read_many_sessions_or_else_this_process_does(empty, monkeypatch, redacted, they_work):
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     if not they_work:

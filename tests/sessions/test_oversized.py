@@ -51,6 +51,7 @@ def write(request, tmp_path):
 
 @pytest.mark.parametrize("limit", ["SKIM_AFTER_LINES", "SKIM_ABOVE"])
 @pytest.mark.parametrize("name", DOCUMENTS)
+@pytest.mark.slow
 def test_a_large_document_is_skimmed_as_jsonl_is(write, monkeypatch, name, limit):
     monkeypatch.setattr(session_files, limit, 2_000)
     path = write(DOCUMENTS[name])
@@ -83,6 +84,7 @@ def test_only_lone_surrogates_are_replaced(text):
 
 
 @pytest.mark.parametrize("filler", [b"\n", b"a", LINE], ids=["lines", "one line", "messages"])
+@pytest.mark.slow
 def test_a_compressed_bomb_is_refused(tmp_path, monkeypatch, filler):
     monkeypatch.setattr(session_files, "ALWAYS_UNPACKED", 2**22)
     path = tmp_path / "chat.jsonl.zst"

@@ -22,6 +22,7 @@ CHECK = Shell("./pytest -q")
         (["DONE: T2"], "open", "the reply names T2 instead"),
     ],
 )
+@pytest.mark.slow
 def test_a_claim_is_set_beside_what_was_seen(hub, model, sandbox, steps, state, told):
     sandbox.write("TODO.md", "- [ ] T1. job\n")
     sandbox.write("pytest", "#!/bin/sh\ntest -e ok\n")

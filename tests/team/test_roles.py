@@ -39,6 +39,7 @@ EVERYTHING = READING | WEB | WRITING | {"execute", "subagent", "write_todos", "c
         ("gitter", READING | {"execute"}, [], False),
     ],
 )
+@pytest.mark.slow
 def test_each_role_has_its_tools_and_limits(hub, model, sandbox, role, tools, written, has_instructions):
     sandbox.write("AGENTS.md", "The house style.")
     sandbox.commit()

@@ -153,6 +153,7 @@ def test_what_goes_past_the_proxy(monkeypatch, url, no_proxy, direct):
 
 
 @pytest.mark.parametrize("api", APIS)
+@pytest.mark.slow
 async def test_a_prompt_for_this_machine_stays_here(api, model, proxy, monkeypatch):
     proxy.refusal = "403 Forbidden"
     monkeypatch.setenv("HTTP_PROXY", proxy.place)

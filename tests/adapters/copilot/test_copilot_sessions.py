@@ -99,6 +99,7 @@ VALUES = st.recursive(st.none() | st.integers() | st.text(max_size=3), st.lists,
 
 
 @given(st.data())
+@pytest.mark.slow
 def test_a_value_of_another_type_breaks_nothing(data):
     parser, translator = RecordParser(), Translator()
     for each in EVENTS:

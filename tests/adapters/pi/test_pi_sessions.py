@@ -116,6 +116,7 @@ VALUES = st.recursive(
         max_size=4,
     )
 )
+@pytest.mark.slow
 def test_no_record_hides_the_prompt_after_it(records):
     parser = RecordParser(Path(NAME))
     for record in (*records, message("user", RULE)):
