@@ -46,11 +46,11 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
-      - name: Install the sandbox and ctags
+      - name: Install the sandbox, ctags and tmux
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq bubblewrap universal-ctags
+          sudo apt-get install -y -qq bubblewrap universal-ctags tmux
           # Ubuntu keeps bubblewrap, and so Codex's sandbox, from making a user namespace.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: python scripts/test.py
