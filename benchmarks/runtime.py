@@ -80,7 +80,7 @@ async def _bare_request(conversation: Conversation, url: str) -> float:
 
     from hub.runtime.sdk.messages import history as wire_history
 
-    history = wire_history(conversation._agent.prompt(), images=False)[:-1]
+    history = wire_history(conversation._agent.prompt(), images=False, in_results=False)[:-1]
     async with OpenAIChatModel("scripted", provider=OpenAICompatibleProvider("local", base_url=url)) as model:
         start = time.thread_time()
         async with model_request_stream(model, history) as stream:
