@@ -61,7 +61,7 @@ def _overhead(sandbox: Sandbox, agent: str) -> Row:
 
     ours()
     hub, bare = medians(lambda: seconds_of(ours), lambda: seconds_of(by_itself))
-    allowed = 0.9 if agent == "opencode" else 0.5
+    allowed = 0.9 if agent == "opencode" else 0.25
     return Row(
         f"`run` on {agent}", f"{hub:.2f} s", f"bare: {bare:.2f} s", f"+{allowed} s", hub - bare <= allowed
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from hub.sessions.kept import KeptSessions, forgotten_ids
 from hub.sessions.projects import Project
 from hub.sessions.redaction import safe_titles
 from hub.sessions.task_accounts import stored_sessions
-from hub.store.tasks import adopt_session, is_tasks_session, may_be_adopted
+from hub.store.tasks import adopt_session, is_tasks_session, may_be_adopted, tasks_session_test
 from schemas.errors import HubError
 from schemas.transcript import SessionSummary, Transcript
 
@@ -88,7 +89,7 @@ def list_sessions(
         )
         if (subagents or not found.summary.is_subagent) and (everywhere or found.belongs_to(project))
     )
-    sessions = (found for found in map(_marked, sessions) if tasks or not found.summary.is_task)
+    sessions = (found for found in _marked(sessions) if tasks or not found.summary.is_task)
     if search and search.strip():
         from hub.sessions.mentions import mentions
 
@@ -109,9 +110,12 @@ def began_as_task(session: SessionSummary) -> bool:
     return False
 
 
-def _marked(found: Found) -> Found:
-    found.summary.is_task = began_as_task(found.summary)
-    return found
+def _marked(sessions: Iterable[Found]) -> Iterator[Found]:
+    test_for = lru_cache(tasks_session_test)
+    for found in sessions:
+        with suppress(OSError, sqlite3.OperationalError):
+            found.summary.is_task = test_for(found.summary.agent)(found.summary.id)
+        yield found
 
 
 def title_of_session(ref: str, cwd: Path) -> str | None:

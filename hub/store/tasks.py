@@ -1,7 +1,7 @@
 """Rows of tasks, their events, their prompts and the answers to their requests."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -180,14 +180,19 @@ def is_tasks_session(agent: str, session_id: str) -> bool:
 
     Of a task that is gone, its prompt's row tells.
     """
-    rows = connect().execute(
+    return tasks_session_test(agent)(session_id)
+
+
+def tasks_session_test(agent: str) -> Callable[[str], bool]:
+    """`is_tasks_session` for many ids in a row: to find the accounts costs more than the query."""
+    db, accounts = connect(), to_json(accounts_like(agent))
+    query = (
         f"SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND {_BEGAN_ITS_SESSION}"
         " UNION SELECT 1 FROM prompt_authors WHERE session_id = ?2 AND +task IN (?3, ?4)"
         " EXCEPT SELECT 1 FROM adopted_sessions WHERE session_id = ?2"
-        f" EXCEPT SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND +kind = 'chat'",
-        (to_json(accounts_like(agent)), session_id, FORGOTTEN_CHECK, _PRUNED),
+        f" EXCEPT SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND +kind = 'chat'"
     )
-    return bool(rows.fetchall())
+    return lambda session: bool(db.execute(query, (accounts, session, FORGOTTEN_CHECK, _PRUNED)).fetchall())
 
 
 def may_be_adopted(agent: str, session_id: str, updated_at: datetime) -> bool:
