@@ -5,6 +5,7 @@ import shlex
 import sys
 import time
 
+import psutil
 import pytest
 
 from tests.faults.checks import assert_store_is_whole
@@ -34,6 +35,10 @@ class Old(Installation):
             command = shlex.split(re.search("ExecStart=(.*)", unit)[1])
         scheduler = self.sandbox.start(*command)
         assert "Running" in scheduler.stderr.readline()
+        # It says so before it opens the database, for which it reads its own migrations.
+        files = psutil.Process(scheduler.pid).open_files
+        wait_until(lambda: any(file.path.endswith("aahub.db-wal") for file in files()), "its first look")
+        time.sleep(0.5)
         return scheduler
 
 
@@ -112,7 +117,8 @@ def test_a_running_scheduler_goes_on(sandbox, model, old, has_fired):
         query = "SELECT last_task_id FROM schedules WHERE id = ?"
         before = sandbox.sql(query, schedule)
         sandbox.sql("UPDATE schedules SET next_run_at = created_at WHERE id = ?", schedule)
-        wait_until(lambda: sandbox.sql(query, schedule) != before, "a firing")
+        wait_until(lambda: sandbox.sql(query, schedule) != before or scheduler.poll() is not None, "a firing")
+        assert scheduler.poll() is None, scheduler.stderr.read()
         until(sandbox, "succeeded", sandbox.sql(query, schedule)[0][0])
 
     timed = add("Sum up", "--every", "1h", "--allow", "ls *")
