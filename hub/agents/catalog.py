@@ -46,7 +46,8 @@ def is_installed(adapter: Adapter) -> bool:
     """Its program is there, which says nothing of whether it starts."""
     from adapters.discovery.locating import locate, package_version
 
-    own = load_settings().agent(adapter.id)
+    settings = load_settings()
+    own = settings.agent(adapter.id)
     program = None if own.command else adapter.detect.PROGRAM
     if program is None or not (located := locate(program, os.environ, own.path)):
         return program is None
@@ -54,7 +55,7 @@ def is_installed(adapter: Adapter) -> bool:
         return True
     from hub.agents.probes import probes_of
 
-    timeout = load_settings().probe_timeout
+    timeout = settings.probe_timeout
     probes = probes_of({adapter.id: (program, located)}, timeout=timeout, refresh=False, retry_failed=False)
     return not probes[adapter.id].is_another_program
 

@@ -20,7 +20,7 @@ from hub.sessions.kept import KeptSessions, forgotten_ids
 from hub.sessions.projects import Project
 from hub.sessions.redaction import safe_titles
 from hub.sessions.task_accounts import stored_sessions
-from hub.store.tasks import adopt_session, is_tasks_session, may_be_adopted, tasks_session_test
+from hub.store.tasks import adopt_session, may_be_adopted, tasks_session_test
 from schemas.errors import HubError
 from schemas.transcript import SessionSummary, Transcript
 
@@ -104,17 +104,18 @@ def has_unreadable_sessions(agent: str) -> bool:
     return bool(warnings)
 
 
-def began_as_task(session: SessionSummary) -> bool:
+def began_as_task(
+    session: SessionSummary, test_for: Callable[[str], Callable[[str], bool]] = tasks_session_test
+) -> bool:
     with suppress(OSError, sqlite3.OperationalError):  # a listing works without the database
-        return is_tasks_session(session.agent, session.id)
+        return test_for(session.agent)(session.id)
     return False
 
 
 def _marked(sessions: Iterable[Found]) -> Iterator[Found]:
     test_for = lru_cache(tasks_session_test)
     for found in sessions:
-        with suppress(OSError, sqlite3.OperationalError):
-            found.summary.is_task = test_for(found.summary.agent)(found.summary.id)
+        found.summary.is_task = began_as_task(found.summary, test_for)
         yield found
 
 
