@@ -3,7 +3,6 @@
 import re
 import shlex
 import sys
-import time
 
 import psutil
 import pytest
@@ -38,8 +37,13 @@ class Old(Installation):
         # It says so before it opens the database, for which it reads its own migrations.
         files = psutil.Process(scheduler.pid).open_files
         wait_until(lambda: any(file.path.endswith("aahub.db-wal") for file in files()), "its first look")
-        time.sleep(0.5)
         return scheduler
+
+    def upgrade(self):
+        """Once the old processes wait. One that imports while the files are swapped would find none."""
+        busy = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        wait_until(lambda: not self.sandbox.processes(lambda process: process.status() in busy), "a lull")
+        super().upgrade()
 
 
 @pytest.fixture
@@ -98,13 +102,10 @@ def test_the_live_tasks_go_on(sandbox, model, old):
 
 
 def test_a_task_that_waits_for_its_quota_goes_on(sandbox, model, old):
-    def answer(_):
-        return Say("Reset.") if upgraded else Quota(resets_at=int(time.time()) + 2)
-
-    upgraded, model.default = False, answer
+    model.script(Quota.ending_soon, upgrading := Wait(), Say("Reset."))
     first = until(sandbox, "failed", old.detach("Go", "--fallback", "wait"))
     old.upgrade()
-    upgraded = True
+    upgrading.release()
     assert result_of(sandbox, first) == "Reset."
 
 

@@ -72,7 +72,7 @@ def test_a_server_that_cannot_start_is_a_failure(hub):
 def test_the_model_can_raise_the_time_limit(hub):
     hub.set("tools.execute_timeout", 0.05)
     raised = Call("execute", {"command": "sleep .3", "timeout": 60})
-    usual, longer = hub.results([Shell("sleep .3"), raised])
+    usual, longer = hub.results([Shell("sleep 30"), raised])
     assert "timed out after 0.05 s" in usual and longer == "[exit code 0]"
 
 

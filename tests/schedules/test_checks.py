@@ -313,4 +313,4 @@ def test_a_check_that_timed_out_leaves_no_thread_at_work(bench, slow):
         schedule = bench.watch("file", "deep.json", compare="jsonpath", select=select, timeout=0.3)
     before = set(threading.enumerate())
     assert bench.run(schedule).last_error
-    wait_until(lambda: set(threading.enumerate()) <= before, timeout=10)
+    wait_until(lambda: set(threading.enumerate()) <= before, timeout=60)

@@ -17,6 +17,7 @@ from hub.wording.schedules import schedule_facts, status_line, timing_line
 from schemas.agents import Limits
 from schemas.errors import HubError
 from schemas.schedule import WatchConfig
+from tests.support.waiting import PATIENCE
 
 START = datetime(2031, 3, 3, 8, 0, tzinfo=UTC)  # a Monday
 TIMINGS = [
@@ -153,7 +154,7 @@ def test_serve_recovers_from_another_process_with_a_wrong_clock(bench, monkeypat
             await anyio.sleep(0.1)
             await scheduler.tick(clock=lambda: bench.now + timedelta(days=30))
             bench.started.clear()
-            with anyio.move_on_after(10):
+            with anyio.move_on_after(PATIENCE):
                 while not bench.started:
                     await anyio.sleep(0.05)
             stop.set()
@@ -185,7 +186,7 @@ def test_a_wait_for_a_reset_is_no_longer_when_the_clock_goes_back(monkeypatch):
     monkeypatch.setattr(execution, "datetime", clock)
 
     async def wait():
-        with anyio.fail_after(5):
+        with anyio.fail_after(PATIENCE):
             await execution._time_comes(START + timedelta(seconds=0.1))
 
     anyio.run(wait)

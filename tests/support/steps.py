@@ -106,6 +106,11 @@ class Quota:
     resets_at: int = field(default_factory=lambda: int(time.time()) + 7200)
     times: float = math.inf
 
+    @classmethod
+    def ending_soon(cls, _request):
+        """A step, once. Claude Code leaves out a reset that has passed by the time it reads the answer."""
+        return cls(resets_at=int(time.time()) + 8, times=1)
+
     @property
     def seconds_left(self):
         return max(1, round(self.resets_at - time.time()))

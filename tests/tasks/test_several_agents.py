@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import time
 
 import pytest
 
@@ -97,7 +96,7 @@ def test_without_a_fallback_the_error_gives_the_command(sandbox, model):
 
 def test_wait_resumes_the_same_session_once_after_the_reset(sandbox, model):
     sandbox.install("claude-code", model, subscription=True)
-    model.default = lambda request: Quota(resets_at=int(time.time()) + 1)
+    model.script(Quota.ending_soon, Quota())
     task = sandbox.aahub("run", "Go", "--agent", "claude", "--fallback", "wait,wait", "--json").json
     earlier = sandbox.aahub("tasks", "show", task["previous"], "--json").json
     assert (task["error"]["class"], task["next"], earlier["previous"]) == ("quota", None, None)
