@@ -36,7 +36,7 @@ def on_model(launch: Launch, model: str) -> Launch:
     if isinstance(native, ChoosesModel) and (options := native.on_model(model, launch)):
         return replace(launch, ui_options=options)
     raise HubError(
-        f"This {find_adapter(launch.agent).label}'s own UI cannot be opened on a model.",
+        f"This {find_adapter(launch.agent).label}'s own screen cannot be opened on a model.",
         recovery="Name the agent alone, and choose the model there.",
         error_class="unsupported",
     )

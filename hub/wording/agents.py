@@ -27,7 +27,7 @@ CAPABILITIES = {
     "stream_progress": "stream",
     "resume_session": "resume",
     "cancel_task": "cancel",
-    "open_native_ui": "own UI",
+    "open_native_ui": "own screen",
     "structured_result": "schema",
     "permission_bridge": "asks",
 }

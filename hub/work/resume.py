@@ -78,7 +78,7 @@ def prepare_task(task: Task, folder: Path, person: Person) -> OwnUi:
 
 def rules_left_behind(task: Task | None) -> list[str]:
     if task and any(rule.decision != "allow" and not rule.agent for rule in store.spec_of(task.id).rules):
-        return [f"The deny and ask rules of the task {task.id} do not hold in an agent's own UI."]
+        return [f"The deny and ask rules of the task {task.id} do not hold in an agent's own screen."]
     return []
 
 

@@ -37,7 +37,7 @@ def handoff(
     no_record: NoRecordOption = False,
     yes: Yes = False,
 ) -> None:
-    """Review a session's brief, then open another agent's own UI with it. It also works from inside one."""
+    """Review a session's brief and open another agent's own screen with it. Also works from inside one."""
     from hub.cli.brief_review import needs_review
     from hub.cli.person import AtTerminal
     from hub.sessions.handoff_ready import HandoffRequest, take_ready

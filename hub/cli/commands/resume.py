@@ -32,7 +32,7 @@ def resume(
 
     if not has_terminal():
         raise usage_error(
-            "An agent's own UI needs a terminal.",
+            "An agent's own screen needs a terminal.",
             "Run it in one, or go on without: aahub run --from REF --yes PROMPT",
         )
     here = Path.cwd()

@@ -227,7 +227,7 @@ def reply(
 
 @app.command("open")
 def open_natively(task: TaskArgument) -> None:
-    """Take a task's session over in the agent's own UI. A running task is cancelled first, if you agree."""
+    """Take a task's session over in the agent's own screen. If it runs, you are asked to cancel it first."""
 
     from hub.cli.output import has_terminal
     from hub.cli.person import AtTerminal
@@ -242,7 +242,7 @@ def open_natively(task: TaskArgument) -> None:
     control.require_workspace(found)
     if not has_terminal():
         raise HubError(
-            "An agent's own UI needs a terminal.", recovery=f"Use `aahub tasks reply {found.id} TEXT`."
+            "An agent's own screen needs a terminal.", recovery=f"Use `aahub tasks reply {found.id} TEXT`."
         )
     raise typer.Exit(stay_with(prepare_task(found, Path(found.cwd), AtTerminal()), AtTerminal()))
 
