@@ -35,12 +35,28 @@ def plugin_adapters() -> tuple[Adapter, ...]:
             adapter = entry.load()
             if not isinstance(adapter, Adapter):
                 raise TypeError("it is not an adapters.registry.Adapter")
+            _check_guards(adapter)
         except Exception as error:
             logging.getLogger("aahub").warning("warning: the adapter %s was left out: %s", entry.name, error)
             continue
         if folded(adapter.id) not in RESERVED:
             found.setdefault(adapter.id, adapter)
     return tuple(found.values())
+
+
+def _check_guards(adapter: Adapter) -> None:
+    """Every task reads these modules, and their own agent must not run without them."""
+    for module, names in (
+        (adapter.project, ("PATTERNS", "HOUSEKEEPING")),
+        (adapter.restrictions, ("FILES", "ASKS_ONLY_IF_TOLD", "user_files", "rules_in")),
+    ):
+        for name in names if module else ():
+            getattr(module, name)
+
+
+def installed_adapters() -> tuple[Adapter, ...]:
+    """All whose settings files count. Two can have the same id, and then the files of both do."""
+    return (*CLIS, *plugin_adapters())
 
 
 def agent_id(name: str, added: Collection[str]) -> str | None:

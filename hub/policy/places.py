@@ -176,9 +176,9 @@ def names_config(name: str) -> bool:
 
 @cache
 def _config_patterns() -> tuple[str, ...]:
-    from adapters.registry import CLIS  # a hook that judges a call does without it
+    from hub.config.agent_names import installed_adapters  # a hook that judges a call does without it
 
-    projects = [adapter.project for adapter in CLIS if adapter.project]
+    projects = [adapter.project for adapter in installed_adapters() if adapter.project]
     patterns = (pattern for project in projects for pattern in (*project.PATTERNS, *project.HOUSEKEEPING))
     return (*_RUNS_CODE, *(pattern.casefold() for pattern in patterns))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.host.folders import is_repository_top
-from adapters.registry import CLIS
+from hub.config.agent_names import installed_adapters
 from hub.config.paths import own_dirs
 from hub.policy import globs
 from hub.policy.checkouts import main_checkout
@@ -68,10 +68,10 @@ def checkout_folders(cwd: Path) -> list[Path]:
 
 def files_needing_trust(cwd: Path, cli: str | None = None) -> list[HashedFile]:
     """All, or those that `cli` loads. A file that several load is listed under the first of them."""
-    patterns = [(BUILT_IN, OWN_FOLDER)]
-    patterns += [(each.id, pattern) for each in CLIS if each.project for pattern in each.project.PATTERNS]
+    adapters, patterns = installed_adapters(), [(BUILT_IN, OWN_FOLDER)]
+    patterns += [(each.id, name) for each in adapters if each.project for name in each.project.PATTERNS]
     found: dict[Path, HashedFile] = {}
-    shared = [(each.id, name) for each in CLIS for name in each.from_main_checkout]
+    shared = [(each.id, name) for each in adapters for name in each.from_main_checkout]
     own_folders = project_folders(cwd)
     for folder in reversed(checkout_folders(cwd)):
         for agent, pattern in patterns if folder in own_folders else shared:
@@ -120,7 +120,7 @@ def essence(name: str, content: bytes) -> bytes:
 
 def is_housekeeping(name: str) -> bool:
     """Whether a CLI writes this file, named with slashes from any folder above it, for itself."""
-    patterns = (pattern for each in CLIS if each.project for pattern in each.project.HOUSEKEEPING)
+    patterns = (glob for each in installed_adapters() if each.project for glob in each.project.HOUSEKEEPING)
     return any(
         pattern.partition("/")[0].strip("*") in name
         and (globs.matches(f"**/{pattern}", name) or globs.matches(f"**/{pattern}/*", name))

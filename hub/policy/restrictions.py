@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adapters.registry import CLIS
 from hub.config.accounts import cli_of, environment
+from hub.config.agent_names import installed_adapters
 from hub.config.settings import load_settings
 from hub.policy.binding_rules import denials_in
 from hub.policy.policy_file import MAX_PATTERN_LENGTH, MAX_RULES, parse_rules
@@ -65,8 +65,7 @@ def restrictions(cwd: Path, *agents: str, kept: KeptVariables | None = None) -> 
 
 def all_restrictions_of(cli: str, cwd: Path, kept: KeptVariables | None) -> list[Rule]:
     """All that holds back this CLI's own allow rules, also what binds no other agent."""
-    files = reader.user_files(environment(cli, kept)) if (reader := _reader(cli)) else []
-    own = [rule for path in files for rule in _rules_in(cli, path)]
+    own = [rule for _, _, rule in _in_user_files(cli, environment(cli, kept))]
     return binding([*restrictions(cwd), *(_binding(rule, cli, "", project_of(cwd)[1]) for rule in own)], cli)
 
 
@@ -83,13 +82,12 @@ def removed(cwd: Path) -> list[Restriction]:
 
 
 def _in_files(folder: Path) -> Iterator[Restriction]:
-    files = [(BUILT_IN, CONFIG_NAME)]
-    files += [(each.id, name) for each in CLIS if each.restrictions for name in each.restrictions.FILES]
-    for agent, pattern in files:
+    files = [(agent, reader, name) for agent, reader in _readers() for name in reader.FILES]
+    for agent, reader, pattern in [(BUILT_IN, None, CONFIG_NAME), *files]:
         for path in matching_files(folder, pattern):
             project, inner = _place(folder)
             source = well_formed((inner / path.relative_to(folder)).as_posix())
-            for rule in _rules_in(agent, path):
+            for rule in _rules_in(reader, path):
                 yield Restriction(project, inner.as_posix(), source, agent, rule)
 
 
@@ -108,21 +106,25 @@ def _place(folder: Path) -> tuple[str, Path]:
 
 def _of_the_user(agent: str, env: dict[str, str], top: Path) -> Iterator[Rule]:
     """A tool that these settings switch off is kept off by the CLI itself."""
-    if reader := _reader(agent):
-        for path in reader.user_files(env):
-            for rule in _rules_in(agent, path):
-                is_switch = rule.decision == "deny" and rule.match == "*" and not rule.unless
-                if not (is_switch or (reader.ASKS_ONLY_IF_TOLD and _always_asks(rule))):
-                    yield _binding(rule, agent, well_formed(str(path)), top)
+    for reader, path, rule in _in_user_files(agent, env):
+        is_switch = rule.decision == "deny" and rule.match == "*" and not rule.unless
+        if not (is_switch or (reader.ASKS_ONLY_IF_TOLD and _always_asks(rule))):
+            yield _binding(rule, agent, well_formed(str(path)), top)
 
 
-def _reader(cli: str) -> "RestrictionReader | None":
-    return next((each.restrictions for each in CLIS if each.id == cli), None)
+def _in_user_files(cli: str, env: dict[str, str]) -> Iterator[tuple["RestrictionReader", Path, Rule]]:
+    for agent, reader in _readers():
+        for path in reader.user_files(env) if agent == cli else ():
+            yield from ((reader, path, rule) for rule in _rules_in(reader, path))
 
 
-def _rules_in(agent: str, path: Path) -> list[Rule]:
+def _readers() -> list[tuple[str, "RestrictionReader"]]:
+    return [(each.id, reader) for each in installed_adapters() if (reader := each.restrictions)]
+
+
+def _rules_in(reader: "RestrictionReader | None", path: Path) -> list[Rule]:
+    """With no reader, the file is aahub's own."""
     text = decode(read_content(path))
-    reader = _reader(agent)
     try:
         rules = reader.rules_in(path, text) if reader else _own_rules(path, text)
     except (HubError, ValueError, SyntaxError, RecursionError, MemoryError) as error:

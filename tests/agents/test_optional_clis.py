@@ -54,7 +54,7 @@ def test_an_acp_agent_is_not_said_to_leave_project_settings_out(computer, cli):
 
 def test_another_packages_adapter_keeps_its_id(computer, cli, monkeypatch):
     site = computer.root / "site"
-    row = f"Adapter(id='{cli.id}', label='Theirs', package='theirs')"
+    row = f"Adapter(id='{cli.id}', label='Theirs', package='json')"
     computer.write(site / f"their_{cli.id}.py", f"from adapters.registry import Adapter\nROW = {row}")
     computer.write(site / "x-1.dist-info/METADATA", "Name: x\nVersion: 1")
     computer.write(site / "x-1.dist-info/entry_points.txt", f"[aahub.adapters]\nx = their_{cli.id}:ROW")
