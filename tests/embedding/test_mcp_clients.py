@@ -3,12 +3,17 @@
 import json
 import re
 import shlex
+import tomllib
+from pathlib import Path
 
 import pytest
+import tomlkit
 
+from adapters.settings.restrictions import merged
 from tests.embedding.docs import blocks
 from tests.embedding.mcp_client import mcp_call
 from tests.support import Call, Say, Shell, Wait, Write, clis
+from tests.support.hooks import set_up
 
 
 def register(sandbox, agent):
@@ -87,3 +92,26 @@ def test_a_task_outlives_the_cli_that_delegated_it(agent, sandbox, model):
     pause.release()
     task = sandbox.aahub("tasks", "wait", last_report(caller.requests[-1])["id"], "--json").ok().json
     assert (task["access"], task["changed_files"]) == ("edit", ["made.txt"])
+
+
+@pytest.mark.real_cli
+def test_after_setup_codex_s_own_model_finds_the_tools_and_delegates(sandbox, model):
+    sandbox.install("codex", model, default_model=True)
+    sandbox.install("hub", model)
+    own = sandbox.aahub_home / "config.toml"  # Codex gives its servers no keys
+    sandbox.write(own, sandbox.read(own).replace('api_key_env = "LOCAL_KEY"\n', ""))
+    set_up(sandbox, "codex")
+    page = (Path(__file__).parents[2] / "docs/setup.md").read_text(encoding="utf-8")
+    (advised,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    config = sandbox.home / clis.SETTINGS["codex"]
+    sandbox.write(config, tomlkit.dumps(merged(*map(tomllib.loads, (sandbox.read(config), advised)))))
+    look = Call("exec", "text(ALL_TOOLS.map(tool => tool.name))", free_text=True)
+    delegate = tool("codex", "delegate", agent="hub", prompt="Say hello")
+    caller = model.script(look, delegate, Say("Sent."), api="openai-responses")
+    model.script(Say("Hello."), api="openai-chat")
+
+    sandbox.bare("codex", "Have the built-in agent say hello").ok()
+    first, looked, _ = caller.requests
+    assert "mcp__aahub: Delegate work" in first.text and "mcp__aahub__delegate" in looked.tool_results[0]
+    task = sandbox.aahub("tasks", "wait", "last", "--json").ok().json
+    assert (task["result"], task["cwd"]) == ("Hello.", str(sandbox.project))
