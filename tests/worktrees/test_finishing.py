@@ -294,6 +294,42 @@ def test_markers_that_the_agent_left_are_not_accepted(box):
         accept(task, branch="fix")
 
 
+@pytest.mark.posix("a shell")
+@pytest.mark.parametrize(
+    ("is_committed", "command", "at_risk"),
+    [
+        (True, "echo 'new_name()' > cron.py", None),
+        (True, "echo 'new_name()' > src/old.py", None),
+        (False, "echo 'new_name()' > cron.py", "cron.py"),
+        (True, "printf 'first\\ngone\\n' > gone", "gone"),
+        (True, "git reset -q --hard && echo more >> gone", "a.txt, gone, src/old.py"),
+        (True, "git clean -qf cron.py", "cron.py"),
+        (True, "git checkout -q src/old.py && echo more >> src/old.py", "src/old.py"),
+        (True, "echo 'from elsewhere' > src/old.py && git commit -qm Other src/old.py", "src/old.py"),
+        (True, "grep -v MY a.txt > b && mv b a.txt", "a.txt"),
+    ],
+)
+def test_after_a_hand_back_a_committed_line_may_be_rewritten_but_not_dropped(
+    box, is_committed, command, at_risk
+):
+    task, path = worktree_task(box.project)
+    in_conflict(box, task, path)
+    box.write("cron.py", "old_name()\n")
+    box.write("src/old.py", "old_name()\n")
+    box.write("gone", "gone\nold_name()\n")
+    if is_committed:
+        box.commit()
+    lifecycle.merge_users_files(task)
+    box.run("sh", "-c", f"grep -v '^[<=>]' a.txt > b && mv b a.txt && {command}", cwd=path).ok()
+    work = files(path)
+    if at_risk:
+        with pytest.raises(HubError, match=f"remove or revert work of yours in: {at_risk}\\.$"):
+            accept(task)
+    else:
+        assert accept(task).notes == [f"The task edited lines of your commits, in: {command.split()[-1]}."]
+        assert files(box.project) == work
+
+
 @pytest.mark.real_cli
 def test_a_conflict_is_handed_back_to_the_agent(box, model):
     box.install("claude-code", model)

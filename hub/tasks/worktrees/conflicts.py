@@ -2,8 +2,17 @@
 
 from pathlib import Path
 
-from hub.git import git, git_bytes, git_paths, head_commit
-from hub.tasks.trees import Entry, Merge, merge_trees, tree_changes, tree_on_disk, with_entries, write_files
+from hub.git import git, git_bytes, git_paths, head_commit, try_git
+from hub.tasks.trees import (
+    Entry,
+    Merge,
+    is_file_or_link,
+    merge_trees,
+    tree_changes,
+    tree_on_disk,
+    with_entries,
+    write_files,
+)
 from hub.tasks.worktrees.checkouts import base_commit
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.swap import Swap, copy_file
@@ -51,6 +60,21 @@ def left_unresolved(worktree: Worktree, work: str) -> list[str]:
         return []
     search = ("-r", "-z", "--name-only", f"-G^(<+ {TASKS}|>+ {USERS})")
     return git_paths(worktree.path, "diff-tree", *search, worktree.base, work)
+
+
+def was_merged_whole(worktree: Worktree, start: str, name: str) -> bool:
+    """Whether the last merge gave the task the user's version of a file that it had left as at `start`.
+
+    It has not checked another version out since, so a change to that file is a new edit.
+    """
+    path = Path(worktree.path)
+    swap = Swap(path, Kept(worktree).merged)
+    if not is_file_or_link(swap.new, name):
+        return False
+    versions = {try_git(path, "rev-parse", "--verify", "--quiet", f"{at}:{name}") for at in (start, "HEAD")}
+    if not is_file_or_link(swap.old, name):
+        return versions == {None}
+    return versions == {try_git(path, "hash-object", f"--path={name}", str(swap.old / name)) or ""}
 
 
 def prepare_merge(worktree: Worktree, work: str) -> tuple[str, list[str], list[str]] | None:

@@ -1,6 +1,7 @@
 """Work out what `accept` and `undo` would write, or refuse. Nothing here changes the user's files."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +18,7 @@ from hub.tasks.trees import (
     write_files,
 )
 from hub.tasks.worktrees.checkouts import starting_points
-from hub.tasks.worktrees.conflicts import TASKS, USERS, ConflictError, labelled
+from hub.tasks.worktrees.conflicts import TASKS, USERS, ConflictError, labelled, was_merged_whole
 from hub.tasks.worktrees.kept import Kept, remove_tree
 from hub.tasks.worktrees.reverts import taken_back
 from hub.tasks.worktrees.swap import Swap, copy_file, have_same, have_same_bytes, mode_of
@@ -51,7 +52,9 @@ def prepare_accept(
     root, base = Path(worktree.repository), worktree.base
     present = tree_on_disk(root)
     # From each by itself, or committed lines that stay could outweigh uncommitted ones that go.
-    verdicts = [taken_back(root, start, base, work) for start in starting_points(worktree)]
+    head, *earlier = starting_points(worktree)
+    verdicts = [uncommitted := taken_back(root, head, base, work)]
+    verdicts += [taken_back(root, at, base, work, partial(was_merged_whole, worktree, at)) for at in earlier]
     lost = {name: entry for verdict in verdicts for name, entry in verdict.lost.items()}
     edited = {name for verdict in verdicts for name in verdict.edited} - lost.keys()
     dropped: list[str] = []
@@ -82,8 +85,10 @@ def prepare_accept(
         )
     renamed = {each.name: each.source for each in tree_changes(root, base, present, renames=True)}
     at_start = {each.source: renamed.get(each.source, each.source) for each in changes}
-    built_on = [name for name, then in at_start.items() if then in edited and name not in conflicts]
-    notes = _naming("The task edited lines that you had not committed, in", built_on)
+    built_on = {name for name, then in at_start.items() if then in edited and name not in conflicts}
+    unsaved = {name for name in built_on if at_start[name] in uncommitted.edited}
+    notes = _naming("The task edited lines that you had not committed, in", [*unsaved])
+    notes += _naming("The task edited lines of your commits, in", [*built_on - unsaved])
     notes += _naming("Resolve the conflict markers in", conflicts)
     if mine == "keep":
         for name in overwritten:

@@ -5,14 +5,14 @@ An edit that builds on the user's lines is ordinary work: it is named, but not r
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from hub.git import git, git_bytes
 from hub.tasks.trees import Entry, tree_changes
 
-_Fate = Literal["kept", "edited", "lost"]
+_Fate = Literal["kept", "edited", "rewritten", "lost"]  # from the best to the worst
 
 
 class TakenBack(NamedTuple):
@@ -26,19 +26,30 @@ class _Hunk(NamedTuple):
     added: list[str]
 
 
-def taken_back(root: Path, shared: str, base: str, work: str) -> TakenBack:
-    """What became in `work` of the user's changes from `shared` to `base`."""
+def taken_back(
+    root: Path, shared: str, base: str, work: str, may_rewrite: Callable[[str], bool] = lambda name: False
+) -> TakenBack:
+    """What became in `work` of the user's changes from `shared` to `base`.
+
+    Other lines in the place of theirs are a loss, except in a file that the task `may_rewrite`.
+    """
     own = {change.name: change.old for change in tree_changes(root, shared, base)}
-    found = TakenBack({}, [])
+    found, rewritten = TakenBack({}, []), []
     for change in tree_changes(root, base, work, renames=True):
         if change.is_new and change.name in own:  # what the user deleted, or renamed, is back
             found.lost.update({name: own[name] for name in (change.source, change.name) if name in own})
         elif change.source in own and not change.is_submodule:
             fate = _fate_of_file(root, own[change.source], change.old, change.new)
-            if fate == "lost":
-                found.lost[change.source] = own[change.source]
+            if fate == "rewritten" and may_rewrite(change.source):
+                rewritten.append(change.source)
             elif fate == "edited":
                 found.edited.append(change.source)
+            elif fate != "kept":
+                found.lost[change.source] = own[change.source]
+    if found.lost:  # a reset may have taken those lines too, before the task wrote its own
+        found.lost.update({name: own[name] for name in rewritten})
+    else:
+        found.edited.extend(rewritten)
     return found
 
 
@@ -55,7 +66,7 @@ def _fate_of_file(root: Path, shared: Entry | None, mine: Entry | None, theirs: 
         return "lost"
     edit = _Edit(their_hunks)
     fates = {edit.fate_of(hunk) for hunk in _hunks(root, start, mine.id)}
-    return "lost" if "lost" in fates else "edited" if "edited" in fates else "kept"
+    return max(fates, key=get_args(_Fate).index, default="kept")
 
 
 class _Edit:
@@ -72,7 +83,7 @@ class _Edit:
                 self.words_in_place_of[line].append(words)
 
     def fate_of(self, mine: _Hunk) -> _Fate:
-        """Lost if the old lines are back, or if fewer than half of the user's new words are left."""
+        """Lost if the old lines are back. With under half of the user's words left, rewritten at best."""
         lines = Counter(mine.added)
         left = [line for line, count in lines.items() if count > self.removed[line]]
         if not left and any(mine.removed) and self.added.issuperset(mine.removed):
@@ -85,7 +96,9 @@ class _Edit:
         for line in gone:
             for words in self.words_in_place_of[line]:
                 missing -= _words([line]) & words
-        return "lost" if 2 * len(missing) > len(my_words) else "edited"
+        if 2 * len(missing) <= len(my_words):
+            return "edited"
+        return "rewritten" if all(any(self.words_in_place_of[line]) for line in gone) else "lost"
 
 
 def _hunks(root: Path, old: str, new: str) -> list[_Hunk]:
