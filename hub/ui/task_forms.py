@@ -1,4 +1,4 @@
-"""The forms that start tasks: a new one, a reply, a review and a comparison."""
+"""The forms that start tasks: a new one, a reply, a takeover, a review and a comparison."""
 
 import shlex
 from pathlib import Path
@@ -10,12 +10,15 @@ from hub.tasks.findings import attributed
 from hub.tasks.follow_up import reply_spec
 from hub.ui import launching
 from hub.ui.conversation import first_of
-from hub.ui.dialogs import Field, Form, Values
+from hub.ui.dialogs import Choose, Field, Form, Values
 from hub.ui.services import Services
-from hub.ui.text import plain
-from hub.ui.threads import read_in_thread
+from hub.ui.text import dotted, plain
+from hub.ui.threads import read_in_thread, write_in_thread
+from hub.wording.agents import quota_word
 from hub.work.comparing import prepare_comparison
+from hub.work.quota import others_with_room
 from hub.work.review import prepare_review
+from hub.work.takeover import go_on_in
 from schemas.errors import HubError
 from schemas.task import Task, TaskSpec, prompt_text
 
@@ -86,6 +89,16 @@ async def reply(hub: Services, task: Task) -> None:
     intro = plain("It is sent when this task has ended.", "dim") if task.is_live else None
     fields = [Field("prompt", "Message", long=True), _IMAGES]
     await hub.ask(Form(f"Reply to {task.id}", fields, send, button="Send", intro=intro))
+
+
+async def go_on(hub: Services, task: Task) -> None:
+    agents = await read_in_thread(others_with_room, task.agent, for_task=True)
+    if not agents:
+        raise HubError("No other agent has room.", recovery="Press 1 to see why.")
+    choices = {agent.id: dotted(agent.label, quota_word(agent.limits)) for agent in agents}
+    intro = plain(f"It gets a brief of the work so far, and the same access: {task.access}.", "dim")
+    if agent := await hub.ask(Choose(f"Who goes on with {task.id}?", choices, intro=intro)):
+        await launching.start_task(hub, await write_in_thread(go_on_in, agent, task))
 
 
 async def review(hub: Services, task: Task) -> None:

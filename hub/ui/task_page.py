@@ -21,6 +21,7 @@ from hub.ui.text import dotted, facts_grid, gauge, lines, plain
 from hub.ui.threads import read_in_thread, write_in_thread
 from hub.ui.widgets import Log, Note, Rows, retitle
 from hub.wording.tasks import short_count, status_of, task_facts, worktree_state
+from hub.work.takeover import was_cut_off
 from schemas.task import Task
 from schemas.text import one_line
 
@@ -31,6 +32,7 @@ class TaskPage(AnsweringPage):
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
         *ANSWER_KEYS,
+        Binding("g", "go_on", "Go on in another agent"),
         Binding("r", "reply", "Reply"),
         Binding("c", "cancel", "Cancel"),
         Binding("d", "diff", "Diff"),
@@ -94,6 +96,7 @@ class TaskPage(AnsweringPage):
             **dict.fromkeys(("facts", "output", "zoom"), task is not None),
             **dict.fromkeys(("accept", "discard"), is_open and has_ended),
             "undo": bool(worktree and has_ended and (worktree.parts or not is_open)),
+            "go_on": bool(task and was_cut_off(task)),
             "reply": is_not_the_chat,
             "resume": bool(is_not_the_chat and task and task.session_id and not task.pending),
             "brief": has_ended,
@@ -185,6 +188,10 @@ class TaskPage(AnsweringPage):
     @background
     async def action_reply(self) -> None:
         await task_forms.reply(self.hub, self.chosen)
+
+    @background
+    async def action_go_on(self) -> None:
+        await task_forms.go_on(self.hub, self.chosen)
 
     @background
     async def action_review(self) -> None:

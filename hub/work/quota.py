@@ -20,22 +20,22 @@ from schemas.transcript import Entry, Transcript, is_prompt
 _SESSIONS_READ = 3
 
 
-def with_room(agents: list[AgentStatus], besides: str) -> list[AgentStatus]:
-    """Those whose own UI can take work on. The default is first, and one with a known fault last."""
+def with_room(agents: list[AgentStatus], besides: str, *, for_task: bool = False) -> list[AgentStatus]:
+    """Those whose own UI, or a task, can take work on. The default is first, and a faulty one last."""
     others = [
         agent
         for agent in agents
         if agent.id != besides
         and agent.is_usable
-        and agent.capabilities.open_native_ui
+        and (agent.capabilities.start_task if for_task else agent.capabilities.open_native_ui)
         and not agent.is_spent
     ]
     return sorted(others, key=lambda agent: (not agent.is_default, agent.state == "degraded"))
 
 
-def others_with_room(besides: str) -> list[AgentStatus]:
+def others_with_room(besides: str, *, for_task: bool = False) -> list[AgentStatus]:
     """The caller must show them: they are marked as shown, so one may later be picked unasked."""
-    return with_room(list_agents(shown=True), besides)
+    return with_room(list_agents(shown=True), besides, for_task=for_task)
 
 
 def record_reading(agent: str, limits: Limits | None) -> None:

@@ -16,11 +16,13 @@ from hub.sessions.task_sessions import task_transcript
 from hub.store import tasks as store
 from hub.store import threads
 from hub.tasks.control import require_folder
+from hub.tasks.failover import CAUSES
 from hub.tasks.prompts import caller, whole_request
 from hub.tasks.worktrees.lifecycle import make_ready
 from hub.work.choosing import choose
 from hub.work.person import Person
 from schemas.brief import Brief
+from schemas.errors import usage_error
 from schemas.ids import BUILT_IN
 from schemas.policy import with_restrictions
 from schemas.task import Task, TaskSpec
@@ -123,6 +125,30 @@ class Takeover:
         spec = handover.prepended_to(_restricted_like(task, spec))
         record_handoff(self.source, spec.agent, cwd=spec.cwd, target_session=spec.resume)
         return spec
+
+
+def was_cut_off(task: Task) -> bool:
+    """By its agent's quota, login or connection, so that another agent could go on with it."""
+    return bool(task.error and task.error.class_ in CAUSES and task.parent is None)
+
+
+def go_on_in(agent: str, task: Task) -> TaskSpec:
+    """What the command in the error of a task that `was_cut_off` would run, with this agent."""
+    earlier = store.spec_of(task.id)
+    if earlier.kind == "review":
+        raise usage_error("A review is not taken over.", "Start it again with another reviewer.")
+    spec = TaskSpec(
+        prompt=[],
+        cwd=task.project_folder,
+        agent=agent,
+        access=task.access,
+        rules=earlier.rules,
+        check=earlier.check,
+        reviewer=earlier.reviewer,
+        images=earlier.images,
+        no_record=earlier.no_record,
+    )
+    return Takeover(task.id, Path(spec.cwd), Person()).prepare(spec, "same", goes_back=True)
 
 
 def _restricted_like(task: Task | None, spec: TaskSpec) -> TaskSpec:

@@ -131,3 +131,24 @@ async def test_a_session_that_its_quota_cut_off_is_read_and_handed_on(box, model
         await user.press("0")
         await user.see("hub succeeded")
         assert "ran out" not in user.text and "Add a CSV export." in model.last.text
+
+
+@pytest.mark.real_cli
+async def test_a_task_that_its_quota_cut_off_goes_on_in_an_agent_with_room(box, model, threaded):
+    box.install("claude-code", model, subscription=True)
+    os.environ.update(box.env)
+    model.script(Shell("touch begun"), Quota(), api="anthropic")
+    flags = ("--access", "edit", "--allow", "touch *", "--check", "ls begun ended", "--worktree", "--json")
+    cut_off = box.aahub("run", "Add a CSV export.", "-a", "claude", *flags).json
+    second = model.script(Shell("touch ended"), Say("Added."), api="openai-chat")
+    async with dashboard("inbox") as user:
+        await user.see("claude-code failed (quota)", "g Go on in another agent")
+        await user.press("g")
+        await user.see("Who goes on", "Built-in agent")
+        await user.press("enter")
+        await user.see("Inbox (1)", "hub succeeded, in a worktree", "a Accept")
+        await user.see_no("g Go on")
+    went_on = next(each for each in list_tasks() if each.agent == "hub")
+    assert (went_on.cwd, went_on.access) == (cut_off["cwd"], "edit")
+    assert store.spec_of(went_on.id).check == "ls begun ended"
+    assert "Add a CSV export." in second.requests[0].user_text
