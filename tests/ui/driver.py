@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from rich.cells import cell_len
+from textual.events import Click, MouseDown, MouseUp
+from textual.pilot import _get_mouse_message_arguments
 
 from hub.ui.app import Dashboard
 from tests.support.waiting import PATIENCE
@@ -48,12 +50,21 @@ class User:
         await self.until(lambda: text not in self.text, f"end of {text!r}")
 
     async def click(self, text, *, offset=0, times=1):
-        """On the last place where it is shown."""
+        """On the last place where it is shown. `Pilot.click` would wait first, while the text can move."""
         await self.see(text)
-        await self.pilot.pause()  # the layout may still move
-        await self.see(text)
-        y, line = [(y, line) for y, line in enumerate(self.lines) if text in line][-1]
-        await self.pilot.click(offset=(cell_len(line[: line.index(text)]) + offset, y), times=times)
+        await self.pilot.pause()
+        x, y = await self.until(lambda: self._place_of(text), repr(text))
+        screen = self.app.screen
+        where = _get_mouse_message_arguments(screen, (x + offset, y), button=1)
+        for chain in range(1, times + 1):
+            for event in (MouseDown(**where), MouseUp(**where), Click(**where, chain=chain)):
+                screen._forward_event(event)
+        await self.pilot.pause()
+
+    def _place_of(self, text):
+        self._forget()
+        rows = reversed(list(enumerate(self.lines)))
+        return next(((cell_len(line.partition(text)[0]), y) for y, line in rows if text in line), None)
 
     async def fill(self, **values):
         await self.until(lambda: hasattr(self.app.screen, "inputs") and self.app.screen.is_mounted, "form")
