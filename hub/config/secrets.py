@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
 from schemas.errors import HubError
@@ -22,14 +23,16 @@ _NAMES_A_PLACE = re.compile(r"_(?:FILE|PATH|DIR|SOCK|HELPER|TYPE|MODE|ENV|NAME)$
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
+@lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _NAMES_A_PLACE.search(name)
 
 
 def known_secrets() -> list[str]:
     """The values of secret-looking variables, and the passwords in any variable's URL. The longest first."""
-    values = {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
-    values |= {password for value in os.environ.values() for password in _URL_PASSWORD.findall(value)}
+    variables = dict(os.environ)
+    values = {value.strip() for name, value in variables.items() if is_secret_name(name)}
+    values.update(_URL_PASSWORD.findall(" ".join(variables.values())))
     long_enough = (value for value in values | _read_from_keyring if len(value) >= _SHORTEST_SECRET)
     return sorted(long_enough, key=lambda value: (-len(value), value))
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from hub.config.folders import data_folder
 from hub.config.paths import data_dir, private_dir
 from schemas.errors import HubError
 
@@ -37,11 +38,11 @@ def database_path() -> Path:
 
 def connect() -> sqlite3.Connection:
     """This thread's connection, in autocommit mode. Write inside `transaction()`."""
-    path = database_path()
-    if getattr(_local, "path", None) != path:
+    folder = data_folder()  # to make a Path of it would cost more than most queries
+    if getattr(_local, "folder", None) != folder:
         close()
-        _local.connection = _open_stand_in(path) if _stand_in.is_set() else _open(path)
-        _local.path = path
+        _local.connection = (_open_stand_in if _stand_in.is_set() else _open)(database_path())
+        _local.folder = folder
         _local.closer = _Closer(_local.connection)
     connection: sqlite3.Connection = _local.connection
     return connection
@@ -50,8 +51,8 @@ def connect() -> sqlite3.Connection:
 @atexit.register
 def close() -> None:
     """The last to close folds the WAL into the file, so that a copy of that file alone is whole."""
-    if getattr(_local, "path", None):
-        _local.path = None
+    if getattr(_local, "folder", None):
+        _local.folder = None
         _local.connection.close()
 
 

@@ -185,14 +185,19 @@ def is_tasks_session(agent: str, session_id: str) -> bool:
 
 def tasks_session_test(agent: str) -> Callable[[str], bool]:
     """`is_tasks_session` for many ids in a row: to find the accounts costs more than the query."""
-    db, accounts = connect(), to_json(accounts_like(agent))
+    db, accounts = connect(), accounts_like(agent)
+    # With UNION, EXCEPT or json_each, SQLite would make temporary tables for each id.
+    agents = ", ".join(f"?{number}" for number in range(4, 4 + len(accounts)))
+    in_it = f"SELECT 1 FROM tasks WHERE agent IN ({agents}) AND session_id = ?1"
     query = (
-        f"SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND {_BEGAN_ITS_SESSION}"
-        " UNION SELECT 1 FROM prompt_authors WHERE session_id = ?2 AND +task IN (?3, ?4)"
-        " EXCEPT SELECT 1 FROM adopted_sessions WHERE session_id = ?2"
-        f" EXCEPT SELECT 1 FROM tasks WHERE agent IN {_LISTED} AND session_id = ?2 AND +kind = 'chat'"
+        f"SELECT (EXISTS ({in_it} AND {_BEGAN_ITS_SESSION})"
+        " OR EXISTS (SELECT 1 FROM prompt_authors WHERE session_id = ?1 AND +task IN (?2, ?3)))"
+        " AND NOT EXISTS (SELECT 1 FROM adopted_sessions WHERE session_id = ?1)"
+        f" AND NOT EXISTS ({in_it} AND +kind = 'chat')"
     )
-    return lambda session: bool(db.execute(query, (accounts, session, FORGOTTEN_CHECK, _PRUNED)).fetchall())
+    return lambda session: bool(
+        db.execute(query, (session, FORGOTTEN_CHECK, _PRUNED, *accounts)).fetchone()[0]
+    )
 
 
 def may_be_adopted(agent: str, session_id: str, updated_at: datetime) -> bool:
