@@ -163,8 +163,14 @@ def _route(scheme: str, proxy: Proxy | None) -> httpx2.AsyncHTTPTransport:
     if proxy:
         url = proxy.url()
         through = httpx2.Proxy(url, ssl_context=_trust().context if url.scheme == "https" else None)
-    # Plain HTTP has no certificate to check, and loading them takes time.
-    return httpx2.AsyncHTTPTransport(proxy=through, verify=scheme == "https" and _trust().context)
+    context = _trust().context if scheme == "https" else _unused_context()
+    return httpx2.AsyncHTTPTransport(proxy=through, verify=context)
+
+
+@cache
+def _unused_context() -> ssl.SSLContext:
+    """For plain HTTP. To load the certificates takes time, and so does a new context for each request."""
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def proxy_failure(host: str, proxy: Proxy, reason: str) -> RouteError:

@@ -94,7 +94,7 @@ class DueSchedule:
         except HubError as error:
             self._set_aside(row, error.failure)
             return True
-        if (row := self._load()) and row.starting_task_id:
+        if row.starting_task_id and (row := self._load()) and row.starting_task_id:  # unless edited since
             await self._start(row)
         return True
 
@@ -118,9 +118,8 @@ class DueSchedule:
         last = last_of(row.last_task_id) if wants_task else None
         running = last.id if last and last.is_live else None
         with transaction():
-            current = store.load(row.id)
-            if current is None or current.revision != row.revision:
-                return current is None
+            if (revision := store.revision_of(row.id)) != row.revision:
+                return revision is None
             if outcome:
                 self._persist_check(row, outcome)
             elif is_due or self.forced:

@@ -112,6 +112,11 @@ def load(schedule_id: str) -> StoredSchedule | None:
     return _decode(row) if row else None
 
 
+def revision_of(schedule_id: str) -> int | None:
+    row = connect().execute("SELECT revision FROM schedules WHERE id = ?", (schedule_id,)).fetchone()
+    return row[0] if row else None
+
+
 def load_all() -> list[StoredSchedule]:
     return [_decode(row) for row in connect().execute(f"{_SELECT} ORDER BY created_at, rowid").fetchall()]
 
