@@ -49,6 +49,11 @@ def private_dir(*names: str, under: Path | None = None) -> Path:
     return folder
 
 
+def task_lock(task_id: str) -> Path:
+    """Held by the process that runs the task."""
+    return private_dir("locks") / f"{task_id}.lock"
+
+
 def closings_dir() -> Path:
     """Holds a file for each worktree that is being closed or reopened."""
     return data_dir() / "closings"

@@ -2,12 +2,15 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adapters.host.folders import folders_to_top
 from adapters.registry import CLIS, Adapter
 from adapters.settings.files import read_text
-from schemas.policy import Access, Rule
 from schemas.tools import ToolCall
+
+if TYPE_CHECKING:
+    from schemas.policy import Access, Rule
 
 POINTER = "Read the project's instructions in "
 
@@ -35,7 +38,7 @@ def _adds_nothing(name: str, text: str, own: dict[str, str]) -> bool:
     )
 
 
-def pointer_for(target: Adapter, cwd: Path, access: Access, rules: list[Rule]) -> str:
+def pointer_for(target: Adapter, cwd: Path, access: "Access", rules: "list[Rule]") -> str:
     """Only to files that it may read unasked: a task must not wait, or fail, for aahub's own advice."""
     if not (names := unloaded_files(cwd, target)):
         return ""

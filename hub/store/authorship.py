@@ -1,6 +1,5 @@
 """Who wrote each part of a prompt that aahub sent. It holds no text, so it can outlive a pruned task."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -31,6 +30,8 @@ def packed(text: str) -> str:
 
 
 def ending_of(packed_text: str, length: int) -> str:
+    import hashlib  # most sessions were sent nothing, and need no digest
+
     ending = packed_text[-min(length, ENOUGH_TO_TELL) :]
     return hashlib.sha256(ending.encode("utf-8", "replace")).hexdigest()[:16]
 

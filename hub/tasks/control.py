@@ -6,23 +6,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from adapters.host.process_tree import ProcessTree
 from adapters.host.system import is_locked
+from hub.config.paths import task_lock
 from hub.sessions import task_refs
 from hub.sessions.projects import Project
 from hub.store import tasks as store
 from hub.task_marker import refuse_inside_a_task
 from hub.tasks.guard import settle
 from hub.tasks.prompts import caller
-from hub.tasks.record import lock_path
 from schemas.errors import HubError
-from schemas.events import Event
 from schemas.policy import Approval, Decision
 from schemas.task import Task
 from schemas.text import well_formed
 from schemas.tools import ToolCall
+
+if TYPE_CHECKING:
+    from schemas.events import Event
 
 POLL_SECONDS = 0.05
 _IDLE_POLL_SECONDS = 0.1
@@ -80,7 +81,7 @@ class Watch:
 
     def has_news(self, task_id: str) -> bool:
         before, self._seen = self._seen, (task_id, store.progress(task_id))
-        return self._seen != before or not is_locked(lock_path(task_id))
+        return self._seen != before or not is_locked(task_lock(task_id))
 
     def wait(self, task_id: str, deadline: float = math.inf) -> None:
         pause = POLL_SECONDS
@@ -108,7 +109,7 @@ def wait_for(
     return task
 
 
-def follow(task: Task, *, wait: bool = True) -> Iterator[Event]:
+def follow(task: Task, *, wait: bool = True) -> "Iterator[Event]":
     """The events so far; with `wait`, also those to come, through any failover."""
     after = 0
     watch = Watch()
@@ -216,6 +217,8 @@ def cancel(reference: str) -> Task:
         time.sleep(POLL_SECONDS)
         task = latest(get_task(task.id))
     if task.is_live and task.worker_pid and (started := store.worker_started(task.id)):
+        from adapters.host.process_tree import ProcessTree
+
         ProcessTree(known={task.worker_pid: started}).end(grace=0)
         task = wait_for(task.id, CANCEL_PATIENCE)
     if task.is_live:

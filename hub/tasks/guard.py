@@ -3,20 +3,22 @@
 from contextlib import suppress
 
 from adapters.host import system
-from adapters.host.process_tree import ProcessTree
+from hub.config.paths import task_lock
 from hub.store import tasks as store
 from hub.store.db import transaction
 from hub.task_marker import MARKERS
-from hub.tasks.notify import notify
-from hub.tasks.record import end_task, lock_path
 from schemas.errors import Failure
 from schemas.task import Task
 
 
 def settle(task: Task) -> Task:
     """The task as it really is: one that is recorded as live while its lock is free has lost its worker."""
-    if not task.is_live or system.is_locked(lock_path(task.id)):
+    if not task.is_live or system.is_locked(task_lock(task.id)):
         return task
+    from adapters.host.process_tree import ProcessTree
+    from hub.tasks.notify import notify
+    from hub.tasks.record import end_task
+
     if store.is_live(task.id):  # else it ended between the two looks
         tree = ProcessTree(
             MARKERS, task.id, since=task.created_at.timestamp(), known=store.processes(task.id)
@@ -33,7 +35,7 @@ def settle(task: Task) -> Task:
         store.append_events([last])
         store.save(task)
     with suppress(OSError):
-        lock_path(task.id).unlink()
+        task_lock(task.id).unlink()
     notify(task)
     return task
 
@@ -52,6 +54,8 @@ def _lost(task: Task) -> Failure:
 
 def main(task_id: str) -> None:
     """What the guard runs. The task's children and its failover died with it, so look at every live task."""
+    from adapters.host.process_tree import ProcessTree
+
     try:
         for task in sorted(store.live(), key=lambda task: task.id != task_id):
             settle(task)

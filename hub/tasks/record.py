@@ -6,12 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 import psutil
 
 from adapters.host import system
-from hub.config.paths import private_dir
+from hub.config.paths import task_lock
 from hub.config.secrets import without_secrets
 from hub.store import authorship
 from hub.store import tasks as store
@@ -28,10 +27,6 @@ _MOST_UNWRITTEN = 500
 _MOST_WARNINGS = 50
 # Written at once, with the task, since another process acts on them. The rest waits for the next `flush`.
 _URGENT = (events.Started, events.Interrupt, events.Decided, events.WorkspaceChanged)
-
-
-def lock_path(task_id: str) -> Path:
-    return private_dir("locks") / f"{task_id}.lock"
 
 
 def new_task(spec: TaskSpec, task_id: str | None = None) -> Task:
@@ -88,7 +83,7 @@ class TaskRecord:
             os.set_inheritable(held_lock, False)
             self._lock, self.seq = held_lock, store.last_seq(task.id)
             return
-        lock = system.try_lock(lock_path(task.id))
+        lock = system.try_lock(task_lock(task.id))
         if lock is None:
             raise AlreadyStartedError(task.id)
         self._lock = lock
@@ -188,4 +183,4 @@ class TaskRecord:
     def _unlock(self) -> None:
         os.close(self._lock)
         with suppress(OSError):
-            lock_path(self.task.id).unlink()
+            task_lock(self.task.id).unlink()
