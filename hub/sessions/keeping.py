@@ -13,7 +13,8 @@ from hub.config.paths import private_dir
 from hub.config.settings import load_settings
 from hub.failures import explain
 from hub.sessions import kept
-from hub.sessions.listing import Found, Warn, find_sessions, log_warning
+from hub.sessions.found import Found
+from hub.sessions.listing import Warn, find_sessions, log_warning
 from hub.sessions.projects import Project
 from hub.sessions.redaction import redact_entries, redact_texts
 from schemas.codec import parse_json, to_json

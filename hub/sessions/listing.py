@@ -5,7 +5,6 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from itertools import islice
@@ -13,56 +12,23 @@ from pathlib import Path
 
 from adapters.reading.listing import noting_unreadable
 from adapters.registry import Adapter
-from adapters.stored import Origin, SessionReader, StoredSession, UnknownStoreError
+from adapters.stored import SessionReader, StoredSession, UnknownStoreError
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.cache import SummaryCache
+from hub.sessions.found import Found
 from hub.sessions.kept import KeptSessions, forgotten_ids
 from hub.sessions.projects import Project
 from hub.sessions.redaction import safe_titles
 from hub.sessions.task_accounts import stored_sessions
 from hub.store.tasks import adopt_session, may_be_adopted, tasks_session_test
 from schemas.errors import HubError
-from schemas.transcript import SessionSummary, Transcript
+from schemas.transcript import SessionSummary
 
 Warn = Callable[[str], None]
 _Row = tuple[StoredSession, SessionSummary | None]
 
 _REDACTED_AT_ONCE = 100
 _SILENT_ONES_READ = 3
-
-
-@dataclass(slots=True)
-class Found:
-    reader: SessionReader
-    stored: StoredSession
-    summary: SessionSummary
-
-    def read_all(self) -> Transcript:
-        """With its true authors. Only one that is too large to hold at once is skimmed."""
-        from hub.sessions.authorship import relabel
-
-        try:
-            transcript = self.reader.read(self.stored, whole=True)
-        except HubError:
-            transcript = self.reader.read(self.stored)
-        transcript.agent, transcript.id = self.summary.agent, self.summary.id
-        transcript.cwd = transcript.cwd or self.summary.cwd
-        return relabel(transcript)
-
-    def belongs_to(self, project: Project) -> bool:
-        return project.holds_session(self.summary.cwd, self.summary.agent, self._origin)
-
-    def _origin(self) -> Origin | None:
-        with suppress(OSError, ValueError, HubError):
-            reader = find_adapter(self.summary.agent).origins
-            return reader.origin(self.stored) if reader and not self.summary.is_kept else None
-        return None
-
-
-def reader_of(session: SessionSummary) -> SessionReader:
-    reader = KeptSessions(session.agent) if session.is_kept else find_adapter(session.agent).sessions
-    assert reader
-    return reader
 
 
 def log_warning(warning: str) -> None:

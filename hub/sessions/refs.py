@@ -8,7 +8,8 @@ from pathlib import Path
 from adapters.registry import Adapter
 from hub.agents.catalog import all_adapters, find_adapter
 from hub.sessions.authorship import relabel
-from hub.sessions.listing import Found, find_sessions
+from hub.sessions.found import Found
+from hub.sessions.listing import find_sessions
 from hub.sessions.projects import Project
 from hub.sessions.task_refs import READ_WORK, find_tasks
 from hub.sessions.task_sessions import find_task_transcript

@@ -7,8 +7,9 @@ from hub.agents.catalog import find_adapter
 from hub.config.accounts import accounts_like
 from hub.sessions import kept
 from hub.sessions.cache import forget_summary
+from hub.sessions.found import Found
 from hub.sessions.index.updating import forget_sessions
-from hub.sessions.listing import Found, find_sessions
+from hub.sessions.listing import find_sessions
 from hub.sessions.projects import Project
 from hub.sessions.record_files import records_holding
 from hub.sessions.refs import Resolver

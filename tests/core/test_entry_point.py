@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 
@@ -56,3 +57,17 @@ def test_the_debug_log_holds_no_secret(sandbox, model):
     )
     logged = [line for line in done.ok().stderr.splitlines() if line.startswith("debug")]
     assert any("--model=" in line for line in logged) and planted not in "".join(logged)
+
+
+@pytest.mark.parametrize(
+    ("modules", "spared"),
+    [
+        ("hub.sessions.index.workers, hub.sessions.authorship", {"pydantic"}),
+        ("hub.sessions.briefing, hub.sessions.authorship", {"pydantic", "hashlib", "schemas.policy"}),
+        ("hub.tasks.control", {"psutil", "schemas.events"}),
+    ],
+)
+def test_a_search_worker_a_brief_and_an_answer_import_only_what_they_use(modules, spared):
+    code = f"import sys, {modules}; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-I", "-c", code], text=True).split()
+    assert not spared & {*imported}

@@ -10,9 +10,10 @@ from zlib import crc32
 
 from hub.agents.catalog import all_adapters
 from hub.config.secrets import known_secrets
+from hub.sessions.found import Found
 from hub.sessions.index import bundles
 from hub.sessions.index.database import BusyError, Index, index_path, with_index, with_index_file
-from hub.sessions.listing import Found, Warn, find_sessions
+from hub.sessions.listing import Warn, find_sessions
 from hub.sessions.projects import Project
 from hub.store.db import is_standing_in
 from schemas.codec import to_json

@@ -17,7 +17,7 @@ from hub.internal import internal_command
 from hub.sessions.index.writing import Job, Reading, Unreadable, read_job
 from hub.store.db import is_standing_in
 
-WORKERS = 2  # each takes about 45 MB
+WORKERS = 2  # each takes about 35 MB
 _WORTH_STARTING = 40  # sessions
 _READ_AHEAD = 6
 

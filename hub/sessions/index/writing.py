@@ -5,11 +5,14 @@
 
 import sqlite3
 from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple
 from zlib import crc32
 
-from adapters.stored import StoredSession
+from adapters.stored import SessionReader, StoredSession
 from hub.failures import explain
+from hub.sessions.found import Found
 from hub.sessions.index.bundles import (
     BUNDLE_SIZE,
     Bundle,
@@ -24,7 +27,6 @@ from hub.sessions.index.bundles import (
 from hub.sessions.index.database import Index
 from hub.sessions.index.edits import files_of
 from hub.sessions.index.passages import passages_of
-from hub.sessions.listing import Found, reader_of
 from hub.sessions.redaction import redact_texts
 from schemas.errors import HubError
 from schemas.transcript import SessionSummary
@@ -35,6 +37,8 @@ BundleKey = tuple[int, int]
 
 class Job(NamedTuple):
     number: int
+    reader: str | SessionReader
+    """A module goes to a worker by its name."""
     stored: StoredSession
     summary: SessionSummary
     indexed: set[BundleKey]
@@ -53,12 +57,14 @@ class Unreadable(NamedTuple):
 
 def job_for(index: Index, number: int, found: Found) -> Job:
     query = "SELECT first, digest FROM bundles WHERE first BETWEEN ? AND ?"
-    return Job(number, found.stored, found.summary, set(index.execute(query, rowids_of(number))))
+    reader = found.reader.__name__ if isinstance(found.reader, ModuleType) else found.reader
+    return Job(number, reader, found.stored, found.summary, set(index.execute(query, rowids_of(number))))
 
 
 def read_job(job: Job) -> Reading | Unreadable:
     try:
-        transcript = Found(reader_of(job.summary), job.stored, job.summary).read_all()
+        reader = import_module(job.reader) if isinstance(job.reader, str) else job.reader
+        transcript = Found(reader, job.stored, job.summary).read_all()
     except (OSError, ValueError, HubError, sqlite3.Error) as error:
         reason = str(error) if isinstance(error, ValueError) else explain(error).message
         return Unreadable(reason, may_pass=not isinstance(error, ValueError | HubError))
