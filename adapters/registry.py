@@ -83,7 +83,9 @@ class Adapter:
 
     @property
     def restrictions(self) -> "RestrictionReader | None":
-        return cast("RestrictionReader | None", self._part("restrictions"))
+        module = self._part("restrictions")  # a package for 0.1.0 may have another use for that name
+        is_reader = hasattr(module, "FILES") or hasattr(module, "rules_in")
+        return cast("RestrictionReader", module) if is_reader else None
 
     @property
     def allowed(self) -> "AllowedReader | None":

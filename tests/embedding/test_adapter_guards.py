@@ -75,6 +75,11 @@ def test_with_a_broken_one_the_agent_does_not_run(sandbox, model, modules):
     sandbox.aahub("trust", "--yes").ok()
 
 
+def test_a_module_that_only_shares_the_name_is_not_taken_for_a_reader(sandbox, model):
+    install(sandbox, model, restrictions="MOST_STEPS = 5")
+    assert sandbox.aahub("run", "Go", "-a", "mini").ok().stdout == "Done.\n"
+
+
 def test_a_hook_that_judges_a_call_loads_no_adapter_of_another_package(sandbox, model):
     sandbox.aahub("rules", "add", "Keep the lock", "--deny", "edit_file:uv.lock").ok()
     loaded = sandbox.root / "loaded"
