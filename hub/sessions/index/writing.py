@@ -11,6 +11,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from adapters.stored import SessionReader, StoredSession
+from briefs.shell import read_command
 from hub.failures import explain
 from hub.sessions.found import Found
 from hub.sessions.index.bundles import (
@@ -69,6 +70,7 @@ def read_job(job: Job) -> Reading | Unreadable:
         reason = str(error) if isinstance(error, ValueError) else explain(error).message
         return Unreadable(reason, may_pass=not isinstance(error, ValueError | HubError))
     files = files_of(transcript)
+    read_command.cache_clear()  # the next session has other commands, and these hold whole scripts
     changes = [pack(each) if each else None for each in files.values()]
     paths = redact_texts(list(files))
     return Reading(_bundles(job, passages_of(transcript)), list(zip(paths, changes, strict=True)))
