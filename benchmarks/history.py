@@ -106,7 +106,7 @@ def _tasks(box: Sandbox, model: ModelServer, size: int) -> Figures:
 
 def _refresh(box: Sandbox) -> float:
     start = time.process_time()
-    TaskRows().read(), live_tasks(), list_sessions(box.project, limit=LISTED)
+    TaskRows().read(), live_tasks(), list_sessions(box.project, limit=LISTED, tasks="last")
     db.close()
     return 1_000 * (time.process_time() - start)
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from adapters.reading.listing import noting_unreadable
 from adapters.registry import Adapter
@@ -43,10 +44,13 @@ def list_sessions(
     search: str | None = None,
     limit: int | None = None,
     subagents: bool = False,
-    tasks: bool = True,
+    tasks: bool | Literal["last"] = True,
     warn: Warn = log_warning,
 ) -> list[SessionSummary]:
-    """This project's sessions, with redacted titles. One that cannot be read is left out, with a warning."""
+    """This project's sessions, with redacted titles. One that cannot be read is left out, with a warning.
+
+    Those that tasks began can be left out, or come "last", in the room that the user's own leave.
+    """
     project = Project(cwd)
     sessions: Iterable[Found] = (
         found
@@ -60,6 +64,8 @@ def list_sessions(
         from hub.sessions.mentions import mentions
 
         sessions = (it for it in sessions if mentions(it.reader, it.stored, it.summary, search, warn))
+    if tasks == "last":
+        sessions = _own_first(sessions, limit)
     return [found.summary for found in islice(sessions, limit and min(limit, 1 << 30))]
 
 
@@ -83,6 +89,16 @@ def _marked(sessions: Iterable[Found]) -> Iterator[Found]:
     for found in sessions:
         found.summary.is_task = began_as_task(found.summary, test_for)
         yield found
+
+
+def _own_first(sessions: Iterable[Found], limit: int | None) -> Iterator[Found]:
+    of_tasks: list[Found] = []
+    for found in sessions:
+        if not found.summary.is_task:
+            yield found
+        elif len(of_tasks) != limit:
+            of_tasks.append(found)
+    yield from of_tasks
 
 
 def title_of_session(ref: str, cwd: Path) -> str | None:

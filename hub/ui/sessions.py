@@ -124,16 +124,10 @@ class SessionsPage(Page):
         self.refresh_bindings()
 
     def _find(self, search: str, everywhere: bool, agent: str | None, warn: Warn) -> Sequence[Row]:
-        """With no search, the user's own come first, and those of tasks take the room that is left."""
         cwd = self.hub.cwd
         if search:
             return search_sessions(search, cwd, everywhere=everywhere, agent=agent, limit=FOUND, warn=warn)
-        listed = partial(list_sessions, cwd, everywhere=everywhere, agent=agent, limit=LISTED, warn=warn)
-        newest = listed()
-        of_tasks = [each for each in newest if each.is_task]
-        is_crowded = of_tasks and len(newest) == LISTED
-        own = listed(tasks=False) if is_crowded else [each for each in newest if not each.is_task]
-        return [*own, *of_tasks][:LISTED]
+        return list_sessions(cwd, everywhere=everywhere, agent=agent, limit=LISTED, tasks="last", warn=warn)
 
     def _advice(self) -> str:
         search, everywhere, _ = self._query()

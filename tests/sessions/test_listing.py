@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from adapters.claude_code import sessions as claude_code
-from hub.sessions import refs
+from hub.sessions import listing, refs
 from hub.sessions.listing import list_sessions
 from hub.sessions.reading import read_session
 from hub.store import db
@@ -97,6 +97,15 @@ def test_files_without_a_conversation_are_not_listed(home, tmp_path):
     (home / ".claude/projects/p/empty.jsonl").touch()
     (home / ".claude/projects/p/folder.jsonl").mkdir()
     assert ids(tmp_path, everywhere=True) == []
+
+
+def test_those_of_tasks_can_come_last_in_the_room_that_is_left(project, home, monkeypatch):
+    for day, name in enumerate(("mine-old", "task-1", "mine-new", "task-2", "task-3"), 1):
+        store(home, name, project, day=day)
+    monkeypatch.setattr(listing, "tasks_session_test", lambda agent: lambda name: name.startswith("task"))
+    in_order = ["mine-new", "mine-old", "task-3", "task-2", "task-1"]
+    for limit in (1, 2, 3, None):
+        assert ids(project, tasks="last", limit=limit) == in_order[:limit]
 
 
 def test_with_no_ref_it_is_the_caller_or_else_the_newest_of_the_users_own(project, home, monkeypatch):
