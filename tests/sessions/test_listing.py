@@ -99,13 +99,13 @@ def test_files_without_a_conversation_are_not_listed(home, tmp_path):
     assert ids(tmp_path, everywhere=True) == []
 
 
-def test_those_of_tasks_can_come_last_in_the_room_that_is_left(project, home, monkeypatch):
+def test_those_of_tasks_can_come_last_in_the_room_that_is_left(home, tmp_path, monkeypatch):
     for day, name in enumerate(("mine-old", "task-1", "mine-new", "task-2", "task-3"), 1):
-        store(home, name, project, day=day)
+        store(home, name, tmp_path, day=day)
     monkeypatch.setattr(listing, "tasks_session_test", lambda agent: lambda name: name.startswith("task"))
     in_order = ["mine-new", "mine-old", "task-3", "task-2", "task-1"]
     for limit in (1, 2, 3, None):
-        assert ids(project, tasks="last", limit=limit) == in_order[:limit]
+        assert ids(tmp_path, tasks="last", limit=limit) == in_order[:limit]
 
 
 def test_with_no_ref_it_is_the_caller_or_else_the_newest_of_the_users_own(project, home, monkeypatch):
