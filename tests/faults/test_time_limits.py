@@ -54,7 +54,7 @@ def test_a_brief_goes_without_the_state_of_a_git_that_hangs(sandbox, model):
 def test_an_acp_agent_that_never_answers_fails_its_task(sandbox):
     sandbox.aahub("config", "set", "agents.mute.command", "sleep 600").ok()
     done = sandbox.aahub("run", "Go", "--agent", "mute", "--json", timeout=PATIENCE)
-    assert "in 120 s" in assert_clear_error(done, "agent_error")
+    assert "no answer in the 120 s" in assert_clear_error(done, "agent_error")
     assert_nothing_runs(sandbox)
     assert_store_is_whole(sandbox)
 
@@ -64,7 +64,7 @@ def test_an_opencode_server_that_never_listens_fails_its_task(sandbox, model):
     sandbox.install("opencode", model)
     hang_on(sandbox, "opencode", "serve")
     done = sandbox.aahub("run", "Go", "--agent", "opencode", "--json", timeout=PATIENCE)
-    assert "in 120 s" in assert_clear_error(done, "agent_error")
+    assert "no answer in the 120 s" in assert_clear_error(done, "agent_error")
     assert_nothing_runs(sandbox)
     assert_store_is_whole(sandbox)
 
