@@ -83,9 +83,9 @@ class Adapter:
 
     @property
     def restrictions(self) -> "RestrictionReader | None":
-        module = self._part("restrictions")  # a package for 0.1.0 may have another use for that name
-        is_reader = hasattr(module, "FILES") or hasattr(module, "rules_in")
-        return cast("RestrictionReader", module) if is_reader else None
+        # A package for 0.1.0 may have another use for that name.
+        module = self._part("restrictions", having="FILES") or self._part("restrictions", having="rules_in")
+        return cast("RestrictionReader | None", module)
 
     @property
     def allowed(self) -> "AllowedReader | None":
